@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.25)
+project(serrate VERSION 0.1.0 DESCRIPTION "A kernel compiler for dense and ragged tensors" LANGUAGES C CXX)
+
+option(SERRATE_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SERRATE_WERROR "Treat warnings as errors" OFF)
+set(SERRATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+# Assertions guard the compiler, not the generated code, so releases keep them.
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE SERRATE_VERSION="${PROJECT_VERSION}")
+# No contraction: the reference interpreter must round exactly where the graph does.
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+                    -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
+                    $<$<BOOL:${SERRATE_WERROR}>:-Werror>)
+if(SERRATE_SANITIZE)
+  add_compile_options(-g -fsanitize=${SERRATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SERRATE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+include(cmake/llvm.cmake)
+
+function(serrate_add_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${name} OBJECT ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+endfunction()
+
+serrate_add_layer(layer_runtime runtime/*.c)
+serrate_add_layer(layer_ir ir/*.c)
+serrate_add_layer(layer_codegen codegen/*.c)
+serrate_add_layer(layer_frontend frontend/*.c frontend/functions/*.c frontend/language/*.c)
+target_link_libraries(layer_codegen PUBLIC llvm_static)
+set(SERRATE_LAYERS layer_runtime layer_ir layer_codegen layer_frontend)
+
+add_library(serrate_runtime STATIC $<TARGET_OBJECTS:layer_runtime>)
+target_link_libraries(serrate_runtime PUBLIC Threads::Threads)
+
+add_library(serrate SHARED)
+target_link_libraries(serrate PRIVATE ${SERRATE_LAYERS} Threads::Threads m)
+target_link_options(serrate PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(serrate PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX)
+
+foreach(library serrate serrate_runtime)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
+add_library(serrate::serrate ALIAS serrate)
+add_library(serrate::runtime ALIAS serrate_runtime)
+
+if(SERRATE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

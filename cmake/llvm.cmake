@@ -1,0 +1,29 @@
+# Defines llvm_static. LLVM and its C++ library are linked in and hidden, because a second LLVM or libstdc++ in a
+# process's global scope breaks other libraries that bring their own (PoCL, Numba).
+find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+
+function(llvm_config variable)
+  execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output OUTPUT_STRIP_TRAILING_WHITESPACE
+                  COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(output UNIX_COMMAND "${output}")
+  set(${variable} ${output} PARENT_SCOPE)
+endfunction()
+
+llvm_config(LLVM_VERSION --version)
+if(NOT LLVM_VERSION MATCHES "^22\\.")
+  message(FATAL_ERROR "Serrate needs LLVM 22, but ${LLVM_CONFIG} is ${LLVM_VERSION}. Set LLVM_CONFIG.")
+endif()
+llvm_config(LLVM_INCLUDE_DIR --includedir)
+llvm_config(LLVM_BIN_DIR --bindir)
+llvm_config(LLVM_LIBRARIES --link-static --libfiles x86 aarch64 orcjit passes)
+
+add_library(llvm_static INTERFACE)
+target_include_directories(llvm_static SYSTEM INTERFACE ${LLVM_INCLUDE_DIR})
+target_link_libraries(llvm_static INTERFACE ${LLVM_LIBRARIES} z zstd ${CMAKE_DL_LIBS})
+target_link_options(llvm_static INTERFACE -static-libstdc++ LINKER:--gc-sections LINKER:--exclude-libs,ALL
+                    LINKER:--as-needed LINKER:--build-id)
+
+# lld links LLVM several times faster.
+if(EXISTS ${LLVM_BIN_DIR}/ld.lld)
+  target_link_options(llvm_static INTERFACE -B${LLVM_BIN_DIR} -fuse-ld=lld)
+endif()

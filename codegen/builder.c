@@ -1,0 +1,108 @@
+/* Conveniences over LLVM's builder. */
+#include "codegen/builder.h"
+
+#include <assert.h>
+#include <string.h>
+
+enum { MAX_LANES = 256 };
+
+static unsigned type_lanes(LLVMTypeRef type) {
+    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 0;
+}
+
+unsigned code_lanes(LLVMValueRef value) {
+    return type_lanes(LLVMTypeOf(value));
+}
+
+LLVMTypeRef code_vector_type(LLVMTypeRef scalar, unsigned lanes) {
+    return lanes ? LLVMVectorType(scalar, lanes) : scalar;
+}
+
+LLVMTypeRef code_scalar_type(LLVMTypeRef type) {
+    return type_lanes(type) ? LLVMGetElementType(type) : type;
+}
+
+LLVMTypeRef code_int_type(code_builder *code, unsigned bits, unsigned lanes) {
+    return code_vector_type(LLVMIntTypeInContext(code->context, bits), lanes);
+}
+
+static LLVMValueRef repeat(LLVMValueRef constant, unsigned lanes) {
+    assert(lanes <= MAX_LANES);
+    LLVMValueRef all[MAX_LANES];
+    for (unsigned lane = 0; lane < lanes; lane++)
+        all[lane] = constant;
+    return lanes ? LLVMConstVector(all, lanes) : constant;
+}
+
+LLVMValueRef code_int(LLVMTypeRef type, int64_t value) {
+    LLVMTypeRef scalar = code_scalar_type(type);
+    unsigned bits = LLVMGetIntTypeWidth(scalar);
+    uint64_t low = bits < 64 ? (uint64_t)value & ((UINT64_C(1) << bits) - 1) : (uint64_t)value;
+    return repeat(LLVMConstInt(scalar, low, false), type_lanes(type));
+}
+
+LLVMValueRef code_real(LLVMTypeRef type, double value) {
+    return repeat(LLVMConstReal(code_scalar_type(type), value), type_lanes(type));
+}
+
+LLVMValueRef code_splat(code_builder *code, LLVMValueRef value, unsigned lanes) {
+    if (!lanes || code_lanes(value))
+        return value;
+    LLVMValueRef blank = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(value), lanes));
+    LLVMValueRef one = LLVMBuildInsertElement(code->builder, blank, value, code_int(code_int_type(code, 32, 0), 0), "");
+    return LLVMBuildShuffleVector(code->builder, one, blank, code_int(code_int_type(code, 32, lanes), 0), "");
+}
+
+LLVMValueRef code_slice(code_builder *code, LLVMValueRef vector, unsigned first, unsigned count) {
+    assert(count <= MAX_LANES);
+    unsigned lanes = code_lanes(vector);
+    LLVMValueRef picks[MAX_LANES];
+    for (unsigned i = 0; i < count; i++)
+        picks[i] = code_int(code_int_type(code, 32, 0), first + i < lanes ? first + i : lanes);
+    return LLVMBuildShuffleVector(code->builder, vector, LLVMConstNull(LLVMTypeOf(vector)),
+                                  LLVMConstVector(picks, count), "");
+}
+
+LLVMValueRef code_any(code_builder *code, LLVMValueRef condition) {
+    return code_lanes(condition) ? code_call(code, "llvm.vector.reduce.or", &condition, 1) : condition;
+}
+
+LLVMValueRef code_intrinsic(code_builder *code, const char *name, const LLVMTypeRef *overloads, unsigned overload_count,
+                            const LLVMValueRef *operands, unsigned operand_count) {
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    assert(id != 0);
+    LLVMValueRef function = LLVMGetIntrinsicDeclaration(code->module, id, (LLVMTypeRef *)overloads, overload_count);
+    return LLVMBuildCall2(code->builder, LLVMGlobalGetValueType(function), function, (LLVMValueRef *)operands,
+                          operand_count, "");
+}
+
+LLVMValueRef code_call(code_builder *code, const char *name, const LLVMValueRef *operands, unsigned operand_count) {
+    LLVMTypeRef type = LLVMTypeOf(operands[0]);
+    return code_intrinsic(code, name, &type, 1, operands, operand_count);
+}
+
+static LLVMValueRef current_function(code_builder *code) {
+    return LLVMGetBasicBlockParent(LLVMGetInsertBlock(code->builder));
+}
+
+LLVMBasicBlockRef code_block(code_builder *code, const char *name) {
+    return LLVMAppendBasicBlockInContext(code->context, current_function(code), name);
+}
+
+void code_branch_rarely(code_builder *code, LLVMValueRef condition, LLVMBasicBlockRef rare, LLVMBasicBlockRef usual) {
+    LLVMTypeRef weight = code_int_type(code, 32, 0);
+    LLVMMetadataRef parts[] = {LLVMMDStringInContext2(code->context, "branch_weights", strlen("branch_weights")),
+                               LLVMValueAsMetadata(code_int(weight, 1)), LLVMValueAsMetadata(code_int(weight, 2000))};
+    LLVMSetMetadata(LLVMBuildCondBr(code->builder, condition, rare, usual),
+                    LLVMGetMDKindIDInContext(code->context, "prof", (unsigned)strlen("prof")),
+                    LLVMMetadataAsValue(code->context, LLVMMDNodeInContext2(code->context, parts, 3)));
+}
+
+LLVMValueRef code_variable(code_builder *code, LLVMTypeRef type) {
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(code->builder);
+    LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(current_function(code));
+    LLVMPositionBuilder(code->builder, entry, LLVMGetFirstInstruction(entry));
+    LLVMValueRef variable = LLVMBuildAlloca(code->builder, type, "");
+    LLVMPositionBuilderAtEnd(code->builder, here);
+    return variable;
+}

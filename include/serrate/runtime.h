@@ -1,0 +1,163 @@
+/* Serrate's runtime: errors, dtypes, tensors and threads. It needs no compiler; <serrate/serrate.h> includes it.
+ *
+ * Every function may be called from any thread unless it says otherwise. Nothing prints or exits.
+ * A function that returns a status fills `err`, unless that is NULL, when the status is not SERRATE_OK.
+ * A struct with a `struct_size` may grow: zero it, then set `struct_size` to its sizeof. */
+#ifndef SERRATE_RUNTIME_H
+#define SERRATE_RUNTIME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SERRATE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Why a call failed. Each names the exception that PyTorch raises for the same fault. */
+typedef enum serrate_status {
+    SERRATE_OK = 0,
+    SERRATE_BAD_ARGUMENT = 1, /**< Shapes, dtypes or data that the operation refuses: RuntimeError. */
+    SERRATE_BAD_CALL = 2,     /**< A missing, surplus or ill-typed parameter: TypeError. */
+    SERRATE_BAD_VALUE = 3,    /**< A malformed tensor or option: ValueError. */
+    SERRATE_OUT_OF_RANGE = 4, /**< An index or a dimension: IndexError. */
+    SERRATE_BAD_SOURCE = 5,   /**< Text outside the kernel language, or an unknown name: SyntaxError. */
+    SERRATE_UNSUPPORTED = 6,  /**< No implementation for this dtype or target: NotImplementedError. */
+    SERRATE_NO_MEMORY = 7,    /**< MemoryError. */
+    SERRATE_INTERNAL = 8,     /**< A fault in Serrate or LLVM. */
+} serrate_status;
+
+typedef struct serrate_error {
+    serrate_status status;
+    char message[1020];
+} serrate_error;
+
+/** Element types. The last three can only be loaded, stored and cast. */
+typedef enum serrate_dtype {
+    SERRATE_BOOL = 0,
+    SERRATE_UINT8 = 1,
+    SERRATE_INT8 = 2,
+    SERRATE_INT16 = 3,
+    SERRATE_INT32 = 4,
+    SERRATE_INT64 = 5,
+    SERRATE_FLOAT16 = 6,
+    SERRATE_BFLOAT16 = 7,
+    SERRATE_FLOAT32 = 8,
+    SERRATE_FLOAT64 = 9,
+    SERRATE_UINT16 = 10,
+    SERRATE_UINT32 = 11,
+    SERRATE_UINT64 = 12,
+} serrate_dtype;
+
+/** "float32" and so on; NULL for a number that is no dtype, so counting up from zero lists them all. */
+SERRATE_API const char *serrate_dtype_name(serrate_dtype dtype);
+
+/** Bytes in one element; 0 for a number that is no dtype. */
+SERRATE_API int64_t serrate_dtype_size(serrate_dtype dtype);
+
+enum {
+    SERRATE_MAX_RANK = 16,
+    SERRATE_RAGGED = -1, /**< The size of a dimension whose rows have lengths of their own. */
+};
+
+/** A counted reference to values and their dimensions. */
+typedef struct serrate_tensor serrate_tensor;
+
+/** The rows of one ragged dimension. As in Arrow, position `p` of the dimensions before it holds the items from
+ *  `offsets[p]` up to `offsets[p + 1]`. Offsets need not start at zero, nor reach the end of what they index. */
+typedef struct serrate_rows {
+    const void *offsets;
+    int64_t offset_count;
+    serrate_dtype offset_dtype; /**< SERRATE_INT32 or SERRATE_INT64. */
+    /** Zero, unless the lengths depend on only some earlier dimensions: then bit `d` is set for each of those, and
+     *  `lengths` is a packed int64 tensor over just them, with int64 offsets. */
+    uint32_t parents;
+    serrate_tensor *lengths;
+} serrate_rows;
+
+/** Where a tensor's values lie. */
+typedef struct serrate_layout {
+    size_t struct_size;
+    serrate_dtype dtype;
+    int rank;
+    const int64_t *sizes; /**< One for each dimension: its size or, except for the first, SERRATE_RAGGED. */
+    /** In elements, one for each dimension; NULL if packed in dimension order. The last ragged dimension's stride
+     *  separates its items, counted through all rows, and the strides before it are ignored. */
+    const int64_t *strides;
+    const serrate_rows *rows; /**< One for each ragged dimension, outermost first. */
+    void *data;               /**< Aligned to the element size. */
+    int64_t item_count;       /**< How many items of the last ragged dimension `data` holds. Unused when dense. */
+    bool read_only;
+} serrate_layout;
+
+/** Makes a tensor over the caller's values and offsets, without copying them. The offsets are checked here, once,
+ *  and must not change while the tensor lives. Results never refer to them.
+ *
+ *  `release(owner)`, unless NULL, is called when the buffers are no longer needed, on any thread, and not on failure.
+ *  On success `*out` is yours to pass to serrate_tensor_release(). */
+SERRATE_API serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)(void *owner), void *owner,
+                                               serrate_tensor **out, serrate_error *err);
+
+/** Makes a packed, writable tensor that owns its memory, with offsets from zero. It holds a copy of the values that
+ *  `layout` describes, or unset values if `layout->data` is NULL. Like results, it may be resized by `out=`. */
+SERRATE_API serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tensor **out,
+                                                 serrate_error *err);
+
+/** Makes a second tensor over the same memory, which keeps it alive even if the first is resized. */
+SERRATE_API serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err);
+
+/** Fills `layout`, whose `struct_size` you set. `strides` is never NULL. The pointers are borrowed: they hold until
+ *  the tensor is released or resized. */
+SERRATE_API void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout);
+
+/** Adds a reference and returns `tensor`. */
+SERRATE_API serrate_tensor *serrate_tensor_retain(serrate_tensor *tensor);
+
+/** Drops a reference. Accepts NULL. */
+SERRATE_API void serrate_tensor_release(serrate_tensor *tensor);
+
+typedef enum serrate_kind {
+    SERRATE_KIND_NONE = 0,
+    SERRATE_KIND_BOOL = 1,
+    SERRATE_KIND_INT = 2,
+    SERRATE_KIND_FLOAT = 3,
+    SERRATE_KIND_TENSOR = 4,
+    SERRATE_KIND_TEXT = 5,
+    SERRATE_KIND_DTYPE = 6,
+    SERRATE_KIND_TUPLE = 7,    /**< A tuple or a list. */
+    SERRATE_KIND_SLICE = 8,    /**< Three items: start, stop and step. */
+    SERRATE_KIND_ELLIPSIS = 9, /**< `...` in an index. */
+    SERRATE_KIND_SYMBOL = 10,  /**< A tensor or a run-time number, while a kernel is traced. */
+} serrate_kind;
+
+typedef struct serrate_symbol serrate_symbol;
+
+/** An argument, as Python would pass it. It borrows all that it points to. */
+typedef struct serrate_value {
+    serrate_kind kind;
+    int item_count;   /**< Of a tuple or slice. */
+    const char *name; /**< The keyword of an argument, or the field of a tuple's item; NULL if it has none. */
+    union {
+        bool boolean;
+        int64_t integer;
+        double real;
+        serrate_tensor *tensor;
+        const char *text;
+        serrate_dtype dtype;
+        const struct serrate_value *items;
+        serrate_symbol *symbol;
+    } as;
+} serrate_value;
+
+/** Sets how many threads a large call uses, the caller's included. Zero restores the default: SERRATE_NUM_THREADS, or
+ *  else the cores that this process may use. Results do not depend on it. */
+SERRATE_API void serrate_threads_set(int count);
+
+SERRATE_API int serrate_threads_get(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

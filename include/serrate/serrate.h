@@ -1,0 +1,126 @@
+/* Serrate's compiler: kernels from text or from builder calls, compiled on first use for each kind of arguments.
+ * The conventions of <serrate/runtime.h> hold here too. */
+#ifndef SERRATE_SERRATE_H
+#define SERRATE_SERRATE_H
+
+#include <serrate/runtime.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    SERRATE_MAX_ARGUMENTS = 1024, /**< Counting each item of a tuple. */
+    SERRATE_MAX_RESULTS = 1024,
+};
+
+/** A program over tensors, with the machine code compiled for it so far. Threads may share one. */
+typedef struct serrate_kernel serrate_kernel;
+
+/** Records a kernel's operations. It lives for one call of a serrate_trace_fn, as do its symbols and tuples. */
+typedef struct serrate_builder serrate_builder;
+
+/** Describes a kernel by builder calls. It runs once for each new signature, on the thread that calls the kernel.
+ *  `arguments` are the call's, with a symbol in place of each tensor and number.
+ *  It sets `*result` to a symbol, a number, None, or tuples of these; or it fills `err` and returns its status. */
+typedef serrate_status (*serrate_trace_fn)(void *context, serrate_builder *builder, const serrate_value *arguments,
+                                           int argument_count, serrate_value *result, serrate_error *err);
+
+/** Makes a kernel from `trace`. `release(context)`, unless NULL, is called when the kernel is destroyed.
+ *  On success `*out` is yours to pass to serrate_kernel_destroy(). */
+SERRATE_API serrate_status serrate_kernel_create(serrate_trace_fn trace, void *context, void (*release)(void *context),
+                                                 serrate_kernel **out, serrate_error *err);
+
+typedef struct serrate_parse_options {
+    size_t struct_size;
+    const char *file_name;   /**< For messages. The default is "<kernel>". */
+    const char *kernel_name; /**< Which `def` is the kernel. The default is the last. */
+    bool is_expression;      /**< The text is one expression, whose names are the call's keyword arguments. */
+} serrate_parse_options;
+
+/** Makes a kernel from UTF-8 text in the kernel language, which is copied. `options` may be NULL.
+ *  Syntax errors are reported here; errors that depend on the arguments, by the call. */
+SERRATE_API serrate_status serrate_kernel_parse(const char *text, size_t size_bytes,
+                                                const serrate_parse_options *options, serrate_kernel **out,
+                                                serrate_error *err);
+
+/** Frees a kernel and its code. No call may be in progress. Results outlive it. Accepts NULL. */
+SERRATE_API void serrate_kernel_destroy(serrate_kernel *kernel);
+
+/** Runs a kernel, compiling it first if it has no code for these dtypes, ranks and layouts.
+ *
+ *  Tensors and numbers, inside tuples too, may change from call to call; the rest are compile-time constants.
+ *  The returned tensors, tuples flattened, go to `results` and are yours to release. If they number more than
+ *  `result_capacity`, nothing runs. `result_count` may be NULL. A returned argument that the kernel wrote in place
+ *  is that same tensor; every other result has memory of its own. After a failure every argument is as it was. */
+SERRATE_API serrate_status serrate_kernel_call(serrate_kernel *kernel, const serrate_value *arguments,
+                                               int argument_count, serrate_tensor **results, int result_capacity,
+                                               int *result_count, serrate_error *err);
+
+typedef struct serrate_explain_options {
+    size_t struct_size;
+    const char *stage;     /**< "graph", "loops", "plan", "llvm" or "asm". The default is the plan and the loops. */
+    const char *target;    /**< "host", the default, or a triple with an optional ":cpu". */
+    const char *signature; /**< Stands in for the arguments: "f(float32[b, *, 64], float)". */
+} serrate_explain_options;
+
+/** Shows what a call would compile, without running it. `options` may be NULL.
+ *  On success `*text` is yours to pass to serrate_text_destroy(). */
+SERRATE_API serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_value *arguments,
+                                                  int argument_count, const serrate_explain_options *options,
+                                                  char **text, serrate_error *err);
+
+/** Accepts NULL. */
+SERRATE_API void serrate_text_destroy(char *text);
+
+/** Applies a function of the library ("softmax", "add_") or a Python operator ("+", "+=", "[]"; "-" with one argument
+ *  negates) to `arguments`, positional ones first. A tensor among them is captured: the kernel keeps it alive, and
+ *  reads it on every call. A failure leaves the builder usable. */
+SERRATE_API serrate_status serrate_builder_call(serrate_builder *builder, const char *function,
+                                                const serrate_value *arguments, int argument_count,
+                                                serrate_value *result, serrate_error *err);
+
+/** What is known of a symbol while tracing. Dimensions that vmap hides are left out. */
+typedef struct serrate_symbol_info {
+    size_t struct_size;
+    serrate_dtype dtype;
+    int rank;
+    uint32_t ragged; /**< Bit `d` is set if dimension `d` is ragged. */
+    bool is_number;  /**< A Python number rather than a tensor. */
+    bool is_batched; /**< It carries a vmap level. */
+} serrate_symbol_info;
+
+SERRATE_API void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *info);
+
+/** Turns a run-time number, such as a size, into the value it has in this call. The kernel is traced again for a call
+ *  in which it differs. Fails for a number that depends on a tensor's values. */
+SERRATE_API serrate_status serrate_builder_specialize(serrate_builder *builder, const serrate_value *number,
+                                                      serrate_value *constant, serrate_error *err);
+
+/** vmap: traces `body` once, on `arguments` less their mapped dimensions, and puts the dimension back in its results.
+ *  `in_dims` and `out_dims` are as in PyTorch: an int, None, or tuples of these; NULL means 0. */
+SERRATE_API serrate_status serrate_builder_vmap(serrate_builder *builder, serrate_trace_fn body, void *context,
+                                                const serrate_value *arguments, int argument_count,
+                                                const serrate_value *in_dims, const serrate_value *out_dims,
+                                                serrate_value *result, serrate_error *err);
+
+/** The name of the library's function number `index`, or NULL past the last. Unless `parameters` is NULL it is set to
+ *  the parameter list as Python writes it. Both strings are static. */
+SERRATE_API const char *serrate_function_name(int index, const char **parameters);
+
+typedef struct serrate_cache_info {
+    size_t struct_size;
+    int64_t compiles;  /**< Kernel variants that LLVM has compiled in this process. */
+    int64_t hits;      /**< Calls that found their code in memory. */
+    int64_t disk_hits; /**< Variants loaded from the disk cache. */
+} serrate_cache_info;
+
+SERRATE_API void serrate_cache_describe(serrate_cache_info *info);
+
+/** "major.minor.patch". */
+SERRATE_API const char *serrate_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

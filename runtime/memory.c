@@ -1,0 +1,118 @@
+/* The allocator, and the pool of large buffers. */
+#include "runtime/memory.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    VECTOR_ALIGNMENT = 64,
+    HUGE_PAGE_BYTES = 2 << 20,
+    SMALLEST_POOLED_BYTES = 64 << 10,
+    POOL_BYTES = 512 << 20,
+    POOL_BUFFERS = 32,
+};
+
+static void *system_allocate(size_t size_bytes, size_t alignment) {
+    if (alignment <= _Alignof(max_align_t))
+        return malloc(size_bytes);
+    void *block = NULL;
+    if (posix_memalign(&block, alignment, size_bytes) != 0)
+        return NULL;
+    if (alignment == HUGE_PAGE_BYTES)
+        (void)madvise(block, size_bytes, MADV_HUGEPAGE);
+    return block;
+}
+
+static const memory_allocator system_allocator = {system_allocate, free};
+static const memory_allocator *current = &system_allocator;
+
+static struct {
+    pthread_mutex_t lock;
+    memory_buffer buffers[POOL_BUFFERS]; /* oldest first */
+    int count;
+    size_t held_bytes;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock_pool(void) {
+    pthread_mutex_lock(&pool.lock);
+}
+
+static void unlock_pool(void) {
+    pthread_mutex_unlock(&pool.lock);
+}
+
+__attribute__((constructor)) static void hold_pool_across_fork(void) {
+    pthread_atfork(lock_pool, unlock_pool, unlock_pool);
+}
+
+void memory_use(const memory_allocator *allocator) {
+    memory_drain_pool();
+    current = allocator ? allocator : &system_allocator;
+}
+
+void *memory_allocate(size_t size_bytes) {
+    void *block = current->allocate(size_bytes ? size_bytes : 1, _Alignof(max_align_t));
+    return block ? memset(block, 0, size_bytes) : NULL;
+}
+
+void memory_free(void *block) {
+    if (block)
+        current->free(block);
+}
+
+static memory_buffer remove_from_pool(int index) {
+    memory_buffer buffer = pool.buffers[index];
+    pool.count--;
+    pool.held_bytes -= buffer.capacity_bytes;
+    memmove(&pool.buffers[index], &pool.buffers[index + 1], (size_t)(pool.count - index) * sizeof buffer);
+    return buffer;
+}
+
+/* The newest buffer that wastes at most a quarter: it is the likeliest to be in cache. */
+static memory_buffer reuse(size_t size_bytes) {
+    memory_buffer buffer = {0};
+    lock_pool();
+    for (int i = pool.count - 1; i >= 0 && !buffer.data; i--) {
+        size_t capacity = pool.buffers[i].capacity_bytes;
+        if (capacity >= size_bytes && capacity - size_bytes <= size_bytes / 4)
+            buffer = remove_from_pool(i);
+    }
+    unlock_pool();
+    return buffer;
+}
+
+memory_buffer memory_take_buffer(size_t size_bytes) {
+    if (size_bytes < SMALLEST_POOLED_BYTES) {
+        /* An aligned allocation costs as much as a whole call on a tiny tensor. */
+        size_t alignment = size_bytes <= 512 ? _Alignof(max_align_t) : VECTOR_ALIGNMENT;
+        return (memory_buffer){current->allocate(size_bytes ? size_bytes : 1, alignment), size_bytes};
+    }
+    memory_buffer buffer = reuse(size_bytes);
+    if (buffer.data)
+        return buffer;
+    size_t alignment = size_bytes >= 2 * (size_t)HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : VECTOR_ALIGNMENT;
+    return (memory_buffer){current->allocate(size_bytes, alignment), size_bytes};
+}
+
+void memory_return_buffer(memory_buffer buffer) {
+    if (!buffer.data || buffer.capacity_bytes < SMALLEST_POOLED_BYTES || buffer.capacity_bytes > POOL_BYTES) {
+        memory_free(buffer.data);
+        return;
+    }
+    lock_pool();
+    while (pool.count == POOL_BUFFERS || pool.held_bytes + buffer.capacity_bytes > POOL_BYTES)
+        memory_free(remove_from_pool(0).data);
+    pool.buffers[pool.count++] = buffer;
+    pool.held_bytes += buffer.capacity_bytes;
+    unlock_pool();
+}
+
+void memory_drain_pool(void) {
+    lock_pool();
+    while (pool.count > 0)
+        memory_free(remove_from_pool(0).data);
+    unlock_pool();
+}

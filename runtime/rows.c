@@ -1,0 +1,138 @@
+/* The offsets of one ragged dimension. */
+#include "runtime/rows.h"
+
+#include "runtime/error.h"
+
+#include <inttypes.h>
+
+static serrate_status create(serrate_rows view, int64_t first, int64_t last, rows **out, serrate_error *err) {
+    rows *made = memory_allocate(sizeof *made);
+    if (!made)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for a ragged dimension");
+    atomic_init(&made->references, 1);
+    made->view = view;
+    made->first = first;
+    made->last = last;
+    if (view.lengths)
+        serrate_tensor_retain(view.lengths);
+    *out = made;
+    return SERRATE_OK;
+}
+
+static serrate_status check_offsets(const rows *rows, int dim, serrate_error *err) {
+    if (rows_offset(rows, rows->first) < 0)
+        return error_set(err, SERRATE_BAD_VALUE, "the offsets of dimension %d start at %" PRId64 ", below zero", dim,
+                         rows_offset(rows, rows->first));
+    for (int64_t row = rows->first; row < rows->last; row++)
+        if (rows_offset(rows, row + 1) < rows_offset(rows, row))
+            return error_set(err, SERRATE_BAD_VALUE,
+                             "the offsets of dimension %d decrease: row %" PRId64 " ends at %" PRId64
+                             ", before its start at %" PRId64,
+                             dim, row, rows_offset(rows, row + 1), rows_offset(rows, row));
+    return SERRATE_OK;
+}
+
+serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64_t last, rows **out,
+                         serrate_error *err) {
+    if (view->offset_dtype != SERRATE_INT32 && view->offset_dtype != SERRATE_INT64)
+        return error_set(err, SERRATE_BAD_VALUE, "the offsets of dimension %d must be int32 or int64", dim);
+    if (!view->offsets || view->offset_count <= last)
+        return error_set(err, SERRATE_BAD_VALUE,
+                         "dimension %d has %" PRId64 " offsets, too few for the %" PRId64 " rows before it", dim,
+                         view->offsets ? view->offset_count : 0, last);
+    if ((uintptr_t)view->offsets % (uintptr_t)serrate_dtype_size(view->offset_dtype) != 0)
+        return error_set(err, SERRATE_BAD_VALUE, "the offsets of dimension %d are not aligned to their size", dim);
+    TRY(check_offsets(&(rows){.view = *view, .first = first, .last = last}, dim, err));
+    return create(*view, first, last, out, err);
+}
+
+/* Owned rows whose offsets the caller fills in. */
+static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tensor *parent_lengths, rows **out,
+                                   serrate_error *err) {
+    memory_buffer buffer = memory_take_buffer(((size_t)count + 1) * sizeof(int64_t));
+    if (!buffer.data)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for the offsets of %" PRId64 " rows", count);
+    serrate_rows view = {buffer.data, count + 1, SERRATE_INT64, parents, parent_lengths};
+    serrate_status status = create(view, 0, count, out, err);
+    if (status == SERRATE_OK)
+        (*out)->owned = buffer;
+    else
+        memory_return_buffer(buffer);
+    return status;
+}
+
+serrate_status rows_from_lengths(const int64_t *lengths, int64_t count, uint32_t parents,
+                                 serrate_tensor *parent_lengths, rows **out, serrate_error *err) {
+    rows *made;
+    TRY(create_owned(count, parents, parent_lengths, &made, err));
+    int64_t *offsets = made->owned.data;
+    int64_t total = 0;
+    offsets[0] = 0;
+    for (int64_t row = 0; row < count; row++) {
+        if (__builtin_add_overflow(total, lengths[row], &total)) {
+            rows_release(made);
+            return error_set(err, SERRATE_NO_MEMORY, "a ragged result has more than 2^63 items");
+        }
+        offsets[row + 1] = total;
+    }
+    *out = made;
+    return SERRATE_OK;
+}
+
+serrate_status rows_rebase(rows *source, rows **out, serrate_error *err) {
+    rows *rebased = source->owned.data ? source : atomic_load(&source->rebased);
+    if (!rebased) {
+        int64_t count = source->last - source->first;
+        TRY(create_owned(count, source->view.parents, source->view.lengths, &rebased, err));
+        int64_t *offsets = rebased->owned.data;
+        int64_t base = rows_offset(source, source->first);
+        for (int64_t row = 0; row <= count; row++)
+            offsets[row] = rows_offset(source, source->first + row) - base;
+        rows *winner = NULL;
+        if (!atomic_compare_exchange_strong(&source->rebased, &winner, rebased)) {
+            rows_release(rebased);
+            rebased = winner;
+        }
+    }
+    *out = rows_retain(rebased);
+    return SERRATE_OK;
+}
+
+int64_t rows_first_difference(const rows *a, const rows *b) {
+    bool same_memory =
+        a->view.offsets == b->view.offsets && a->view.offset_dtype == b->view.offset_dtype && a->first == b->first;
+    if (same_memory || atomic_load(&a->rebased) == b || atomic_load(&b->rebased) == a)
+        return -1;
+    int64_t shift = rows_offset(b, b->first) - rows_offset(a, a->first);
+    for (int64_t row = 0; row < a->last - a->first; row++)
+        if (rows_offset(b, b->first + row + 1) - rows_offset(a, a->first + row + 1) != shift)
+            return row;
+    return -1;
+}
+
+int64_t rows_find(const rows *rows, int64_t item) {
+    int64_t low = rows->first;
+    int64_t high = rows->last;
+    while (high - low > 1) {
+        int64_t middle = low + ((high - low) / 2);
+        if (rows_offset(rows, middle) <= item)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+rows *rows_retain(rows *rows) {
+    atomic_fetch_add_explicit(&rows->references, 1, memory_order_relaxed);
+    return rows;
+}
+
+void rows_release(rows *rows) {
+    if (!rows || atomic_fetch_sub_explicit(&rows->references, 1, memory_order_acq_rel) != 1)
+        return;
+    rows_release(atomic_load(&rows->rebased));
+    serrate_tensor_release(rows->view.lengths);
+    memory_return_buffer(rows->owned);
+    memory_free(rows);
+}

@@ -1,0 +1,76 @@
+/* Tensors as the runtime sees them. */
+#ifndef SERRATE_RUNTIME_TENSOR_H
+#define SERRATE_RUNTIME_TENSOR_H
+
+#include "runtime/dtype.h"
+#include "runtime/rows.h"
+
+typedef enum tensor_packing {
+    TENSOR_PACKED,      /* in dimension order, without gaps */
+    TENSOR_UNIT_STRIDE, /* only the last dimension is known to be contiguous */
+    TENSOR_STRIDED,
+} tensor_packing;
+
+/* What generated code assumes of a tensor. Masks have a bit for each dimension. It has no padding: compare its bytes. */
+typedef struct tensor_type {
+    uint8_t dtype, rank;
+    uint16_t packing;
+    uint16_t ragged;
+    uint16_t narrow_offsets;            /* int32 */
+    uint16_t units;                     /* size one; the first dimension is never marked, since it counts rows */
+    uint16_t parents[SERRATE_MAX_RANK]; /* what a ragged dimension's lengths depend on */
+} tensor_type;
+
+struct serrate_tensor {
+    atomic_int references;
+    tensor_type type;
+    bool read_only;
+    void *data;
+    int64_t item_count;
+    struct tensor_storage *storage;
+    int64_t sizes[SERRATE_MAX_RANK], strides[SERRATE_MAX_RANK];
+    rows *rows[SERRATE_MAX_RANK]; /* NULL for a regular dimension */
+    serrate_rows *public_rows;    /* the same, as serrate_layout lists them */
+};
+
+/* Makes a packed tensor with unset values. It takes a reference to each of `rows`, which start at zero. */
+serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+                               serrate_tensor **out, serrate_error *err);
+
+/* Whether its memory is ours, so that `out=` may give it another shape. */
+bool tensor_is_resizable(const serrate_tensor *tensor);
+
+/* Exchanges the shapes and memory of two tensors. */
+void tensor_swap(serrate_tensor *a, serrate_tensor *b);
+
+/* How many indices the first `rank` dimensions have together. */
+int64_t tensor_position_count(const serrate_tensor *tensor, int rank);
+
+/* Where `index` lies among the positions of the first `rank` dimensions: what dimension `rank`'s offsets index. */
+int64_t tensor_position(const serrate_tensor *tensor, int rank, const int64_t *index);
+
+/* The inverse of tensor_position(). */
+void tensor_index_of(const serrate_tensor *tensor, int rank, int64_t position, int64_t *index);
+
+/* The length of dimension `dim` at `index`, of which only the dimension's parents are read. */
+int64_t tensor_length_at(const serrate_tensor *tensor, int dim, const int64_t *index);
+
+/* The distance in elements from `data` to the element at `index`. */
+int64_t tensor_element_offset(const serrate_tensor *tensor, const int64_t *index);
+
+bool tensor_same_shape(const serrate_tensor *a, const serrate_tensor *b);
+
+/* Copies values between tensors of one dtype and shape that do not overlap. */
+void tensor_copy_values(serrate_tensor *to, const serrate_tensor *from);
+
+typedef enum tensor_overlap { TENSOR_DISJOINT, TENSOR_IDENTICAL, TENSOR_MAY_OVERLAP } tensor_overlap;
+
+tensor_overlap tensor_overlap_of(const serrate_tensor *a, const serrate_tensor *b);
+
+/* Whether two of its elements may be one place in memory. */
+bool tensor_overlaps_itself(const serrate_tensor *tensor);
+
+/* Appends "[3, *, 2]". */
+void tensor_append_shape(serrate_error *err, const serrate_tensor *tensor);
+
+#endif

@@ -1,0 +1,23 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+# The library with its internal names visible, so that LLVM is linked once for all the tests.
+add_library(serrate_internal SHARED)
+target_link_libraries(serrate_internal PRIVATE ${SERRATE_LAYERS} PUBLIC Threads::Threads m)
+target_include_directories(serrate_internal PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(serrate_internal PROPERTIES LINKER_LANGUAGE CXX)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC serrate_internal PkgConfig::cmocka)
+target_include_directories(test_support SYSTEM PUBLIC ${LLVM_INCLUDE_DIR})
+target_compile_definitions(test_support PUBLIC TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+
+file(GLOB test_sources CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${test_sources})
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT SERRATE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+endforeach()
