@@ -75,7 +75,10 @@ SERRATE_API void serrate_text_destroy(char *text);
 
 /** Applies a function of the library ("softmax", "add_") or a Python operator ("+", "+=", "[]"; "-" with one argument
  *  negates) to `arguments`, positional ones first. A tensor among them is captured: the kernel keeps it alive, and
- *  reads it on every call. A failure leaves the builder usable. */
+ *  reads it on every call. A failure leaves the builder usable.
+ *
+ *  A method is "Tensor.where", with the tensor first. An attribute is ".shape", ".dtype", ".ndim", ".T" or ".mT".
+ *  "[]" takes the tensor and one index, which may be a tuple; within that, a tuple is a list of positions. */
 SERRATE_API serrate_status serrate_builder_call(serrate_builder *builder, const char *function,
                                                 const serrate_value *arguments, int argument_count,
                                                 serrate_value *result, serrate_error *err);
@@ -105,7 +108,7 @@ SERRATE_API serrate_status serrate_builder_vmap(serrate_builder *builder, serrat
                                                 serrate_value *result, serrate_error *err);
 
 /** The name of the library's function number `index`, or NULL past the last. Unless `parameters` is NULL it is set to
- *  the parameter list as Python writes it. Both strings are static. */
+ *  the parameter list as Python writes it. Both strings are static. Overloads have adjacent numbers. */
 SERRATE_API const char *serrate_function_name(int index, const char **parameters);
 
 typedef struct serrate_cache_info {

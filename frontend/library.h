@@ -1,0 +1,50 @@
+/* The function library: tables of functions, and finding one by name.
+ *
+ * A function is a C body and a row in its file's table. `out=`, the trailing underscore, augmented assignment and vmap
+ * are added around the body, which knows of none of them. */
+#ifndef SERRATE_FRONTEND_LIBRARY_H
+#define SERRATE_FRONTEND_LIBRARY_H
+
+#include <serrate/serrate.h>
+
+typedef struct call call;
+
+/* Adjacent rows of one name are overloads, and the first that accepts the arguments is called.
+ *
+ * `name` is an identifier ("softmax"), an operator ("+", "[]") or an attribute (".shape"). A method is called as
+ * "Tensor.where", which means "where" unless a row has the longer name.
+ *
+ * `parameters` is written as in Python: "input: Tensor, dim: Ints = None, keepdim: bool = False, *, alpha: Number = 1".
+ *
+ *     annotation    accepts
+ *     (none)        a tensor or a number
+ *     Tensor        a tensor;  Tensors: a tuple of them
+ *     Number        a number, or a tensor with no dimensions;  float: the same
+ *     int           an integer, or an integer tensor with no dimensions;  Ints: one of these or a tuple of them
+ *     bool, str, dtype, Any
+ *
+ * Annotations may be joined by " | ". A default of None admits None. Other defaults are numbers, True, False and
+ * 'text'. */
+typedef struct function {
+    const char *name;
+    const char *parameters;
+    serrate_value (*body)(call *call);
+    int variant; /* for a body that several rows share, such as an ir_op */
+} function;
+
+/* Each file in functions/ exports NAME_functions, which ends with a row of zeros. */
+#define LIBRARY_TABLE(name) extern const function name##_functions[];
+#include "frontend/functions/tables.def"
+#undef LIBRARY_TABLE
+
+/* What a name given to serrate_builder_call() means. */
+typedef struct library_entry {
+    const function *overloads; /* NULL if the name is unknown */
+    int overload_count;
+    enum { FORM_PLAIN, FORM_IN_PLACE /* "add_" */, FORM_AUGMENTED /* "+=" */ } form;
+} library_entry;
+
+/* serrate_function_name() lists the identifiers that this knows. */
+library_entry library_find(const char *name);
+
+#endif
