@@ -16,7 +16,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_definitions(_GNU_SOURCE SERRATE_VERSION="${PROJECT_VERSION}")
 # No contraction: the reference interpreter must round exactly where the graph does.
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+add_compile_options(-Wall -Wextra $<$<C_COMPILER_ID:GNU>:-Wshadow=local> -Wconversion -Wstrict-prototypes -Wmissing-prototypes
                     -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition
                     $<$<BOOL:${SERRATE_WERROR}>:-Werror>)
 if(SERRATE_SANITIZE)

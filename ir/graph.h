@@ -45,7 +45,7 @@ typedef enum ir_kind {
     IR_CHECK,      /* operand 0, once operand 1 is seen to hold; the rest are the details of `message` */
     IR_REINDEX,    /* operand 0 at `indices`; if there is an operand 1, only where that holds */
     IR_REDUCE,     /* `op` over `dims` */
-    IR_SCAN,       /* `op` along `dim`; with a second operand, the recurrence of ir_linear_scan() */
+    IR_SCAN,       /* `op` along `dim`; or ir_linear_scan(), whose operands are b and a */
     IR_ARGSORT,    /* along `dim` */
     IR_FILTER,     /* the positions at which operand 0 holds, along its last dimension */
     IR_PACKED,     /* operand 0, stored in dimension order */
@@ -76,9 +76,9 @@ struct ir_node {
 /* An argument as the graph sees it. */
 typedef struct ir_parameter {
     bool is_number;
-    bool has_example;                /* `sizes` or `bits` are those of a real call */
-    tensor_type type;                /* of a number, only the dtype: bool, int64 or float64 */
-    uint32_t fixed;                  /* dimensions whose sizes are compiled in, besides `type.units` */
+    bool has_example; /* `sizes` or `bits` are those of a real call */
+    tensor_type type; /* of a number, only the dtype: bool, int64 or float64 */
+    uint32_t fixed;   /* dimensions whose sizes are compiled in, besides `type.units` */
     int64_t sizes[SERRATE_MAX_RANK];
     element bits;
 } ir_parameter;
@@ -245,10 +245,7 @@ void ir_guard(ir_graph *graph, ir_node *condition);
 void ir_verify(ir_graph *graph);
 
 void ir_print(const ir_graph *graph, text *out);
-
-/* The reference interpreter: one whole node at a time, plainly. `arguments` are the tensors and numbers, captured
- * ones too. It sets `results`, and `written` to the new value of each of `graph->writes`; it changes no argument. */
-serrate_status ir_interpret(const ir_graph *graph, const serrate_value *arguments, serrate_tensor **results,
-                            serrate_tensor **written, serrate_error *err);
+void ir_print_node(const ir_node *node, text *out);
+void ir_print_element(serrate_dtype dtype, element bits, text *out);
 
 #endif

@@ -11,7 +11,8 @@ typedef enum tensor_packing {
     TENSOR_STRIDED,
 } tensor_packing;
 
-/* What generated code assumes of a tensor. Masks have a bit for each dimension. It has no padding: compare its bytes. */
+/* What generated code assumes of a tensor. Masks have a bit for each dimension. It has no padding: compare its bytes.
+ */
 typedef struct tensor_type {
     uint8_t dtype, rank;
     uint16_t packing;
@@ -37,6 +38,12 @@ struct serrate_tensor {
 serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
                                serrate_tensor **out, serrate_error *err);
 
+/* The same, with the dtype and shape of `model`. */
+serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err);
+
+/* Checks the serrate_rows.lengths of dimension `dim`, if it has them, against the dimensions up to it. */
+serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serrate_error *err);
+
 /* Whether its memory is ours, so that `out=` may give it another shape. */
 bool tensor_is_resizable(const serrate_tensor *tensor);
 
@@ -57,6 +64,10 @@ int64_t tensor_length_at(const serrate_tensor *tensor, int dim, const int64_t *i
 
 /* The distance in elements from `data` to the element at `index`. */
 int64_t tensor_element_offset(const serrate_tensor *tensor, const int64_t *index);
+
+/* Steps `index` through the first `rank` dimensions in order. Both return false when there is no such index. */
+bool tensor_first_index(const serrate_tensor *tensor, int rank, int64_t *index);
+bool tensor_next_index(const serrate_tensor *tensor, int rank, int64_t *index);
 
 bool tensor_same_shape(const serrate_tensor *a, const serrate_tensor *b);
 

@@ -1,0 +1,293 @@
+/* Making and releasing tensors. */
+#include "runtime/tensor.h"
+
+#include "runtime/error.h"
+#include "runtime/util.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct tensor_storage {
+    atomic_int references;
+    memory_buffer owned; /* empty if borrowed */
+    void (*release)(void *owner);
+    void *owner;
+};
+
+static void release_storage(struct tensor_storage *storage) {
+    if (!storage || atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) != 1)
+        return;
+    if (storage->release)
+        storage->release(storage->owner);
+    memory_return_buffer(storage->owned);
+    memory_free(storage);
+}
+
+serrate_tensor *serrate_tensor_retain(serrate_tensor *tensor) {
+    atomic_fetch_add_explicit(&tensor->references, 1, memory_order_relaxed);
+    return tensor;
+}
+
+void serrate_tensor_release(serrate_tensor *tensor) {
+    if (!tensor || atomic_fetch_sub_explicit(&tensor->references, 1, memory_order_acq_rel) != 1)
+        return;
+    for (int dim = 0; dim < tensor->type.rank; dim++)
+        rows_release(tensor->rows[dim]);
+    release_storage(tensor->storage);
+    memory_free(tensor->public_rows);
+    memory_free(tensor);
+}
+
+static serrate_status no_memory(serrate_error *err) {
+    return error_set(err, SERRATE_NO_MEMORY, "no memory for a tensor");
+}
+
+/* A tensor with its sizes, but no rows or values yet. */
+static serrate_status begin(serrate_dtype dtype, int rank, const int64_t *sizes, serrate_tensor **out,
+                            serrate_error *err) {
+    serrate_tensor *tensor = *out = memory_allocate(sizeof *tensor);
+    if (!tensor)
+        return no_memory(err);
+    atomic_init(&tensor->references, 1);
+    tensor->type = (tensor_type){.dtype = (uint8_t)dtype, .rank = (uint8_t)rank};
+    for (int dim = 0; dim < rank; dim++) {
+        tensor->sizes[dim] = sizes[dim];
+        if (sizes[dim] == SERRATE_RAGGED)
+            tensor->type.ragged |= (uint16_t)dim_bit(dim);
+        if (sizes[dim] == 1 && dim > 0)
+            tensor->type.units |= (uint16_t)dim_bit(dim);
+    }
+    if (tensor->type.ragged)
+        tensor->public_rows = memory_allocate((size_t)dims_count(tensor->type.ragged) * sizeof(serrate_rows));
+    return tensor->type.ragged && !tensor->public_rows ? no_memory(err) : SERRATE_OK;
+}
+
+/* Takes over a reference to `rows`. */
+static void attach_rows(serrate_tensor *tensor, int dim, rows *rows) {
+    tensor->rows[dim] = rows;
+    tensor->public_rows[dims_count(tensor->type.ragged & dims_before(dim))] = rows->view;
+    tensor->type.parents[dim] = (uint16_t)(rows->view.parents ? rows->view.parents : dims_before(dim));
+    if (rows->view.offset_dtype == SERRATE_INT32)
+        tensor->type.narrow_offsets |= (uint16_t)dim_bit(dim);
+}
+
+static serrate_status attach_storage(serrate_tensor *tensor, serrate_error *err) {
+    tensor->storage = memory_allocate(sizeof *tensor->storage);
+    if (!tensor->storage)
+        return no_memory(err);
+    atomic_init(&tensor->storage->references, 1);
+    return SERRATE_OK;
+}
+
+/* Hands over a tensor under construction, or releases it. */
+static serrate_status finish(serrate_status status, serrate_tensor *tensor, serrate_tensor **out) {
+    if (status != SERRATE_OK)
+        serrate_tensor_release(tensor);
+    *out = status == SERRATE_OK ? tensor : NULL;
+    return status;
+}
+
+/* Whether positions and byte offsets stay below 2^63, even in an empty tensor. */
+static bool is_addressable(const serrate_tensor *tensor) {
+    int64_t span = serrate_dtype_size(tensor->type.dtype);
+    for (int dim = tensor->type.rank - 1; dim >= 0 && span < INT64_MAX; dim--) {
+        const rows *rows = tensor->rows[dim];
+        span = saturating_mul(span, max_i64(rows ? rows_offset(rows, rows->last) : tensor->sizes[dim], 1));
+        if (rows)
+            break;
+    }
+    return span < INT64_MAX;
+}
+
+static void set_strides(serrate_tensor *tensor, const int64_t *strides) {
+    int last = tensor->type.rank - 1;
+    int64_t packed_stride = 1;
+    bool is_packed = true;
+    bool is_empty = false;
+    for (int dim = last; dim >= 0 && dim >= dims_last(tensor->type.ragged); dim--) {
+        tensor->strides[dim] = strides && tensor->sizes[dim] != 1 ? strides[dim] : packed_stride;
+        is_packed &= tensor->strides[dim] == packed_stride;
+        is_empty |= tensor->sizes[dim] == 0;
+        packed_stride *= max_i64(tensor->sizes[dim], 1);
+    }
+    if (!is_packed && !is_empty)
+        tensor->type.packing = tensor->strides[last] == 1 ? TENSOR_UNIT_STRIDE : TENSOR_STRIDED;
+}
+
+static serrate_status allocate_values(serrate_tensor *tensor, serrate_error *err) {
+    TRY(attach_storage(tensor, err));
+    int64_t size_bytes = INT64_MAX;
+    if (is_addressable(tensor)) {
+        size_bytes = tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype);
+        tensor->storage->owned = memory_take_buffer((size_t)size_bytes);
+    }
+    tensor->data = tensor->storage->owned.data;
+    if (!tensor->data) {
+        error_write(err, SERRATE_NO_MEMORY, "cannot allocate %s%" PRId64 " bytes for a %s tensor of shape ",
+                    size_bytes == INT64_MAX ? "more than " : "", size_bytes, serrate_dtype_name(tensor->type.dtype));
+        tensor_append_shape(err, tensor);
+        return SERRATE_NO_MEMORY;
+    }
+    if (tensor->type.ragged)
+        tensor->item_count = tensor_position_count(tensor, dims_last(tensor->type.ragged) + 1);
+    set_strides(tensor, NULL);
+    return SERRATE_OK;
+}
+
+serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+                               serrate_tensor **out, serrate_error *err) {
+    serrate_tensor *tensor;
+    serrate_status status = begin(dtype, rank, sizes, &tensor, err);
+    for (int dim = 0; dim < rank && status == SERRATE_OK; dim++)
+        if (sizes[dim] == SERRATE_RAGGED)
+            attach_rows(tensor, dim, rows_retain(rows[dim]));
+    return finish(status == SERRATE_OK ? allocate_values(tensor, err) : status, tensor, out);
+}
+
+static serrate_status check_layout(const serrate_layout *layout, serrate_error *err) {
+    if (!layout || layout->struct_size < offsetof(serrate_layout, read_only) + sizeof layout->read_only)
+        return error_set(err, SERRATE_BAD_CALL, "the layout is missing, or its struct_size is not set");
+    if (!serrate_dtype_name(layout->dtype))
+        return error_set(err, SERRATE_BAD_VALUE, "%d is not a dtype", (int)layout->dtype);
+    if (layout->rank < 0 || layout->rank > SERRATE_MAX_RANK)
+        return error_set(err, SERRATE_BAD_VALUE, "a tensor has from 0 to %d dimensions, not %d", SERRATE_MAX_RANK,
+                         layout->rank);
+    if (layout->rank > 0 && !layout->sizes)
+        return error_set(err, SERRATE_BAD_VALUE, "the layout has no sizes");
+    for (int dim = 0; dim < layout->rank; dim++) {
+        if (layout->sizes[dim] == SERRATE_RAGGED && dim == 0)
+            return error_set(err, SERRATE_BAD_VALUE, "the first dimension cannot be ragged");
+        if (layout->sizes[dim] == SERRATE_RAGGED && !layout->rows)
+            return error_set(err, SERRATE_BAD_VALUE, "ragged dimension %d has no offsets", dim);
+        if (layout->sizes[dim] < SERRATE_RAGGED)
+            return error_set(err, SERRATE_BAD_VALUE, "dimension %d has the negative size %" PRId64, dim,
+                             layout->sizes[dim]);
+    }
+    if ((uintptr_t)layout->data % (uintptr_t)serrate_dtype_size(layout->dtype) != 0)
+        return error_set(err, SERRATE_BAD_VALUE, "the values are not aligned to the size of %s",
+                         serrate_dtype_name(layout->dtype));
+    return SERRATE_OK;
+}
+
+/* Checks each level's offsets over the rows that the level before it reaches. */
+static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tensor **out, serrate_error *err) {
+    *out = NULL;
+    TRY(check_layout(layout, err));
+    TRY(begin(layout->dtype, layout->rank, layout->sizes, out, err));
+    serrate_tensor *tensor = *out;
+    const serrate_rows *next = layout->rows;
+    int64_t first = 0;
+    int64_t last = 1;
+    for (int dim = 0; dim <= dims_last(tensor->type.ragged); dim++) {
+        if (layout->sizes[dim] != SERRATE_RAGGED) {
+            first = saturating_mul(first, layout->sizes[dim]);
+            last = saturating_mul(last, layout->sizes[dim]);
+            continue;
+        }
+        serrate_rows view = *next++;
+        if (view.parents == 0 || view.parents == dims_before(dim))
+            view = (serrate_rows){view.offsets, view.offset_count, view.offset_dtype};
+        rows *rows;
+        TRY(rows_wrap(&view, dim, first, last, &rows, err));
+        attach_rows(tensor, dim, rows);
+        TRY(tensor_check_parents(tensor, dim, err));
+        first = rows_offset(rows, first);
+        last = rows_offset(rows, last);
+    }
+    if (tensor->type.ragged && layout->data && last > layout->item_count)
+        return error_set(err, SERRATE_BAD_VALUE,
+                         "the offsets of dimension %d run to %" PRId64 ", past the %" PRId64 " values",
+                         dims_last(tensor->type.ragged), last, layout->item_count);
+    if (!is_addressable(tensor))
+        return error_set(err, SERRATE_BAD_VALUE, "the tensor's size overflows 64 bits");
+    tensor->data = layout->data;
+    tensor->item_count = tensor->type.ragged ? max_i64(layout->item_count, 0) : 0;
+    tensor->read_only = layout->read_only;
+    set_strides(tensor, layout->strides);
+    return SERRATE_OK;
+}
+
+serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)(void *owner), void *owner,
+                                   serrate_tensor **out, serrate_error *err) {
+    serrate_tensor *tensor;
+    serrate_status status = wrap_dimensions(layout, &tensor, err);
+    if (status == SERRATE_OK && !layout->data && tensor_position_count(tensor, layout->rank) > 0)
+        status =
+            error_set(err, SERRATE_BAD_VALUE, "the shape or offsets call for %" PRId64 " values, but there are none",
+                      tensor_position_count(tensor, layout->rank));
+    if (status == SERRATE_OK)
+        status = attach_storage(tensor, err);
+    if (status == SERRATE_OK) {
+        tensor->storage->release = release;
+        tensor->storage->owner = owner;
+    }
+    return finish(status, tensor, out);
+}
+
+serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err) {
+    rows *rebased[SERRATE_MAX_RANK] = {0};
+    serrate_status status = SERRATE_OK;
+    for (int dim = 0; dim < model->type.rank && status == SERRATE_OK; dim++)
+        if (model->rows[dim])
+            status = rows_rebase(model->rows[dim], &rebased[dim], err);
+    if (status == SERRATE_OK)
+        status = tensor_allocate(model->type.dtype, model->type.rank, model->sizes, rebased, out, err);
+    for (int dim = 0; dim < model->type.rank; dim++)
+        rows_release(rebased[dim]);
+    return status;
+}
+
+serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tensor **out, serrate_error *err) {
+    *out = NULL;
+    serrate_tensor *source;
+    serrate_status status = wrap_dimensions(layout, &source, err);
+    if (status == SERRATE_OK)
+        status = tensor_allocate_like(source, out, err);
+    if (status == SERRATE_OK && layout->data)
+        tensor_copy_values(*out, source);
+    serrate_tensor_release(source);
+    return status;
+}
+
+serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err) {
+    serrate_tensor *twin;
+    serrate_status status = begin(tensor->type.dtype, tensor->type.rank, tensor->sizes, &twin, err);
+    if (status == SERRATE_OK) {
+        for (int dim = 0; dim < tensor->type.rank; dim++)
+            if (tensor->rows[dim])
+                attach_rows(twin, dim, rows_retain(tensor->rows[dim]));
+        twin->type = tensor->type;
+        twin->read_only = tensor->read_only;
+        twin->data = tensor->data;
+        twin->item_count = tensor->item_count;
+        memcpy(twin->strides, tensor->strides, sizeof twin->strides);
+        twin->storage = tensor->storage;
+        atomic_fetch_add_explicit(&twin->storage->references, 1, memory_order_relaxed);
+    }
+    return finish(status, twin, out);
+}
+
+void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout) {
+    serrate_layout all = {.struct_size = layout->struct_size,
+                          .dtype = tensor->type.dtype,
+                          .rank = tensor->type.rank,
+                          .sizes = tensor->sizes,
+                          .strides = tensor->strides,
+                          .rows = tensor->public_rows,
+                          .data = tensor->data,
+                          .item_count = tensor->item_count,
+                          .read_only = tensor->read_only};
+    memcpy(layout, &all, layout->struct_size < sizeof all ? layout->struct_size : sizeof all);
+}
+
+bool tensor_is_resizable(const serrate_tensor *tensor) {
+    return tensor->storage->owned.data != NULL;
+}
+
+void tensor_swap(serrate_tensor *a, serrate_tensor *b) {
+    enum { START = offsetof(serrate_tensor, type), SIZE = sizeof(serrate_tensor) - START };
+    char held[SIZE];
+    memcpy(held, (char *)a + START, SIZE);
+    memcpy((char *)a + START, (char *)b + START, SIZE);
+    memcpy((char *)b + START, held, SIZE);
+}
