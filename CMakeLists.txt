@@ -54,6 +54,8 @@ endforeach()
 add_library(serrate::serrate ALIAS serrate)
 add_library(serrate::runtime ALIAS serrate_runtime)
 
+add_subdirectory(frontend/cli EXCLUDE_FROM_ALL)
+
 if(SERRATE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,127 @@
+/* The command `serrate`. It uses only the library's public interface. */
+#include "frontend/cli/arguments.h"
+#include "frontend/cli/info.h"
+#include "frontend/cli/options.h"
+#include "frontend/cli/print.h"
+#include "frontend/cli/save.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXIT_USAGE = 2 };
+
+/* Well above the language's own limit, which gives the better message. */
+enum { MAX_KERNEL_BYTES = 64 << 20 };
+
+static bool load_kernel(const options *options, serrate_kernel **kernel, serrate_error *err) {
+    char *text = options->expression ? format_text("%s", options->expression)
+                                     : read_text_file(options->kernel_path, MAX_KERNEL_BYTES, err);
+    if (!text)
+        return FAIL_AT(err, "%s", options->kernel_path);
+    serrate_parse_options parse = {.struct_size = sizeof parse,
+                                   .file_name = options->expression ? "<expression>" : options->kernel_path,
+                                   .kernel_name = options->kernel_name,
+                                   .is_expression = options->expression != NULL};
+    serrate_status status = serrate_kernel_parse(text, strlen(text), &parse, kernel, err);
+    free(text);
+    return status == SERRATE_OK;
+}
+
+static bool load_arguments(const options *options, argument_list *arguments, serrate_error *err) {
+    if (options->arguments_path && !arguments_add_file(arguments, options->arguments_path, err))
+        return false;
+    for (int i = 0; i < options->assignment_count; i++)
+        if (!arguments_add_assignment(arguments, options->assignments[i], err))
+            return false;
+    return true;
+}
+
+static bool check_not_input(const char *output, const char *input, serrate_error *err) {
+    return !input || !is_same_file(output, input) ||
+           FAIL(err, "-o %s would replace the input file %s; choose another name", output, input);
+}
+
+static bool check_outputs(const options *options, const argument_list *arguments, serrate_error *err) {
+    for (int i = 0; i < options->output_count; i++) {
+        const char *output = options->outputs[i];
+        if (!check_not_input(output, options->kernel_path, err) ||
+            !check_not_input(output, options->arguments_path, err))
+            return false;
+        for (int argument = 0; argument < arguments->count; argument++)
+            if (!check_not_input(output, arguments->paths[argument], err))
+                return false;
+        for (int earlier = 0; earlier < i; earlier++)
+            if (is_same_file(output, options->outputs[earlier]))
+                return FAIL(err, "-o names the file %s twice", output);
+    }
+    return true;
+}
+
+static bool run(const options *options, serrate_kernel *kernel, const argument_list *arguments, serrate_error *err) {
+    serrate_tensor *results[SERRATE_MAX_RESULTS];
+    int count;
+    if (options->thread_count)
+        serrate_threads_set(options->thread_count);
+    if (serrate_kernel_call(kernel, arguments->values, arguments->count, results, SERRATE_MAX_RESULTS, &count, err) !=
+        SERRATE_OK)
+        return false;
+    bool ok = options->output_count == 0 || save_results(results, count, options->outputs, options->output_count, err);
+    if (ok && options->json)
+        print_json(results, count, false, stdout);
+    else if (options->output_count == 0)
+        print_readable(results, count, stdout);
+    for (int i = 0; i < count; i++)
+        serrate_tensor_release(results[i]);
+    return ok;
+}
+
+static bool explain(const options *options, serrate_kernel *kernel, const argument_list *arguments,
+                    serrate_error *err) {
+    serrate_explain_options explain = {sizeof explain, options->stage, options->target, options->signature};
+    char *text;
+    if (serrate_kernel_explain(kernel, arguments->values, arguments->count, &explain, &text, err) != SERRATE_OK)
+        return false;
+    fputs(text, stdout);
+    serrate_text_destroy(text);
+    return true;
+}
+
+static int use_kernel(const options *options, serrate_error *err) {
+    serrate_kernel *kernel = NULL;
+    argument_list arguments = {0};
+    int status = EXIT_FAILURE;
+    if (load_kernel(options, &kernel, err) && load_arguments(options, &arguments, err)) {
+        if (!check_outputs(options, &arguments, err))
+            status = EXIT_USAGE;
+        else if ((options->command == COMMAND_RUN ? run : explain)(options, kernel, &arguments, err))
+            status = EXIT_SUCCESS;
+    }
+    arguments_release(&arguments);
+    serrate_kernel_destroy(kernel);
+    return status;
+}
+
+static int execute(const options *options, serrate_error *err) {
+    switch (options->command) {
+    case COMMAND_HELP: print_help(stdout); break;
+    case COMMAND_VERSION: printf("serrate %s\n", serrate_version()); break;
+    case COMMAND_INFO: print_info(stdout); break;
+    case COMMAND_RUN:
+    case COMMAND_EXPLAIN: return use_kernel(options, err);
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    serrate_error err = {0};
+    options options = {0};
+    int status = options_parse(argc, argv, &options, &err) ? execute(&options, &err) : EXIT_USAGE;
+    if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout))) {
+        set_message(&err, "cannot write to standard output: %s", strerror(errno));
+        status = EXIT_FAILURE;
+    }
+    if (status != EXIT_SUCCESS)
+        fprintf(stderr, "serrate: %s\n%s", err.message, status == EXIT_USAGE ? "See 'serrate --help'.\n" : "");
+    return status;
+}

@@ -1,0 +1,221 @@
+/* The command line. */
+#include "frontend/cli/options.h"
+
+#include "frontend/cli/arguments.h"
+#include "runtime/util.h"
+
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_THREADS = 1024 };
+
+static const char help[] =
+    "Serrate compiles expressions over dense and ragged tensors into fused machine code.\n"
+    "\n"
+    "Usage:\n"
+    "  serrate run     KERNEL ARGS [--json] [-o FILE]... [--device cpu] [--threads N]\n"
+    "  serrate explain KERNEL (ARGS | --sig SIG) [--stage STAGE] [--target TARGET]\n"
+    "  serrate info\n"
+    "  serrate --help | --version\n"
+    "\n"
+    "Commands:\n"
+    "  run      compile a kernel, run it, and print or save its results\n"
+    "  explain  show what a call compiles to, without running it\n"
+    "  info     show the version, targets, devices, threads, cache and functions\n"
+    "\n"
+    "KERNEL:\n"
+    "  FILE [--kernel NAME]   a def in a file of Python's syntax; by default, the last\n"
+    "  -e EXPRESSION          one expression over the arguments' names\n"
+    "\n"
+    "ARGS:\n"
+    "  NAME[:DTYPE]=VALUE...  DTYPE is bool, int8, float16, float64 and so on\n"
+    "  --args FILE            a JSON object of name: value\n"
+    "\n"
+    "VALUE:\n"
+    "  2.5  true              a scalar\n"
+    "  [[1, 2], [], [3]]      a tensor, ragged where the lengths differ\n"
+    "  f.json  f.npy          the file's value\n"
+    "  f.jsonl#field          a row from each line; without #field, the whole line\n"
+    "  f.npz#member           one array of the archive\n"
+    "  f.npz#values,offsets   a ragged tensor from two of them\n"
+    "\n"
+    "Options of run:\n"
+    "  --json                 print the results in full, as JSON\n"
+    "  -o, --output FILE      save them as .json, .npy or .npz: in one file, or one file each\n"
+    "  --device cpu           where to run\n"
+    "  --threads N            threads for large calls; by default, one for each core\n"
+    "\n"
+    "Options of explain:\n"
+    "  --sig SIG              types in place of ARGS: 'f(float32[b, *, 64], float)'\n"
+    "  --stage STAGE          graph, loops, plan, llvm or asm; by default, the plan and the loops\n"
+    "  --target TARGET        host, or a triple with an optional CPU: aarch64-linux-gnu:neoverse-n1\n"
+    "\n"
+    "Examples:\n"
+    "  serrate run -e 'softmax(x, 1)' 'x=[[1.0, 2.0], [], [3.0]]'\n"
+    "  serrate run -e '(pt > 20).sum(1)' pt=events.jsonl#pt -o counts.npy\n"
+    "  serrate explain -e 'x.sum(1)' 'x=[[1.0, 2.0], [3.0]]' --stage asm\n"
+    "\n"
+    "SERRATE_NUM_THREADS sets the default for --threads, and SERRATE_CACHE_DIR where compiled code is kept.\n"
+    "The exit status is 0; 1 for an error in the kernel or the data; 2 for wrong usage.\n";
+
+void print_help(FILE *out) {
+    fputs(help, out);
+}
+
+enum {
+    OPTION_WORD = 1, /* what getopt returns for a word that is no option */
+    OPTION_ARGS = 256,
+    OPTION_DEVICE,
+    OPTION_JSON,
+    OPTION_KERNEL,
+    OPTION_SIG,
+    OPTION_STAGE,
+    OPTION_TARGET,
+    OPTION_THREADS,
+};
+
+static const struct option run_options[] = {
+    {"args", required_argument, NULL, OPTION_ARGS},
+    {"device", required_argument, NULL, OPTION_DEVICE},
+    {"help", no_argument, NULL, 'h'},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"kernel", required_argument, NULL, OPTION_KERNEL},
+    {"output", required_argument, NULL, 'o'},
+    {"threads", required_argument, NULL, OPTION_THREADS},
+    {0},
+};
+
+static const struct option explain_options[] = {
+    {"args", required_argument, NULL, OPTION_ARGS},
+    {"help", no_argument, NULL, 'h'},
+    {"kernel", required_argument, NULL, OPTION_KERNEL},
+    {"sig", required_argument, NULL, OPTION_SIG},
+    {"stage", required_argument, NULL, OPTION_STAGE},
+    {"target", required_argument, NULL, OPTION_TARGET},
+    {0},
+};
+
+static const struct option plain_options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+
+typedef struct command_syntax {
+    const char *name;
+    command command;
+    const char *letters; /* for getopt: '-' keeps words in order, and ':' leaves messages to us */
+    const struct option *options;
+} command_syntax;
+
+static const command_syntax commands[] = {
+    {"run", COMMAND_RUN, "-:he:o:", run_options},   {"explain", COMMAND_EXPLAIN, "-:he:", explain_options},
+    {"info", COMMAND_INFO, "-:h", plain_options},   {"--version", COMMAND_VERSION, "-:h", plain_options},
+    {"--help", COMMAND_HELP, "-:h", plain_options}, {"-h", COMMAND_HELP, "-:h", plain_options},
+    {"help", COMMAND_HELP, "-:h", plain_options},
+};
+
+static bool set_once(const char **option, const char *name, const char *value, serrate_error *err) {
+    if (*option)
+        return FAIL(err, "%s is given twice", name);
+    *option = value;
+    return true;
+}
+
+static bool add_word(options *options, const char *word, serrate_error *err) {
+    if (options->command != COMMAND_RUN && options->command != COMMAND_EXPLAIN)
+        return options->command == COMMAND_HELP || FAIL(err, "'%s' is not expected here", word);
+    if (!options->kernel_path && !options->expression && !is_assignment(word)) {
+        options->kernel_path = word;
+        return true;
+    }
+    if (options->assignment_count == SERRATE_MAX_ARGUMENTS)
+        return FAIL(err, "a kernel takes at most %d arguments", SERRATE_MAX_ARGUMENTS);
+    options->assignments[options->assignment_count++] = word;
+    return check_assignment(word, err);
+}
+
+static bool add_output(options *options, const char *path, serrate_error *err) {
+    file_format format = format_of_path(path, strlen(path));
+    if (format != FORMAT_JSON && format != FORMAT_NPY && format != FORMAT_NPZ)
+        return FAIL(err, "-o %s: the name should end in .json, .npy or .npz", path);
+    if (options->output_count == SERRATE_MAX_RESULTS)
+        return FAIL(err, "a kernel gives at most %d results", SERRATE_MAX_RESULTS);
+    options->outputs[options->output_count++] = path;
+    return true;
+}
+
+static bool set_threads(options *options, const char *text, serrate_error *err) {
+    char *end;
+    long count = strtol(text, &end, 10);
+    if (*end || count < 1 || count > MAX_THREADS)
+        return FAIL(err, "--threads takes a number from 1 to %d, not '%s'", MAX_THREADS, text);
+    options->thread_count = (int)count;
+    return true;
+}
+
+static bool set_stage(options *options, const char *stage, serrate_error *err) {
+    static const char *const stages[] = {"graph", "loops", "plan", "llvm", "asm"};
+    set_message(err, "there is no stage '%s'; use one of", stage);
+    for (size_t i = 0; i < COUNT_OF(stages); i++) {
+        if (strcmp(stage, stages[i]) == 0)
+            return set_once(&options->stage, "--stage", stage, err);
+        append_choice(err, i, stages[i]);
+    }
+    return false;
+}
+
+/* `word` is the one that held the option. */
+static bool apply_option(options *options, int option, const char *word, serrate_error *err) {
+    switch (option) {
+    case OPTION_WORD: return add_word(options, optarg, err);
+    case OPTION_ARGS: return set_once(&options->arguments_path, "--args", optarg, err);
+    case OPTION_DEVICE:
+        return strcmp(optarg, "cpu") == 0 || FAIL(err, "--device %s is not supported: the only device is cpu", optarg);
+    case OPTION_JSON: options->json = true; return true;
+    case OPTION_KERNEL: return set_once(&options->kernel_name, "--kernel", optarg, err);
+    case OPTION_SIG: return set_once(&options->signature, "--sig", optarg, err);
+    case OPTION_STAGE: return set_stage(options, optarg, err);
+    case OPTION_TARGET: return set_once(&options->target, "--target", optarg, err);
+    case OPTION_THREADS: return set_threads(options, optarg, err);
+    case 'e': return set_once(&options->expression, "-e", optarg, err);
+    case 'o': return add_output(options, optarg, err);
+    case 'h': options->command = COMMAND_HELP; return true;
+    case ':': return FAIL(err, "%s needs a value", word);
+    default: return FAIL(err, "this command has no option %s", word);
+    }
+}
+
+static bool check_combination(const options *options, serrate_error *err) {
+    if (options->command != COMMAND_RUN && options->command != COMMAND_EXPLAIN)
+        return true;
+    if (!options->kernel_path == !options->expression)
+        return FAIL(err, "give the kernel either as a FILE or as -e EXPRESSION");
+    if (options->expression && options->kernel_name)
+        return FAIL(err, "--kernel chooses a def in a file, so it cannot go with -e");
+    if (options->signature && (options->assignment_count || options->arguments_path))
+        return FAIL(err, "--sig stands in for the arguments, so give one or the other");
+    return true;
+}
+
+static bool parse_command(const command_syntax *syntax, int argc, char **argv, options *options, serrate_error *err) {
+    options->command = syntax->command;
+    while (options->command != COMMAND_HELP) {
+        const char *word = argv[optind];
+        int option = getopt_long(argc, argv, syntax->letters, syntax->options, NULL);
+        if (option == -1)
+            break;
+        if (!apply_option(options, option, word, err))
+            return false;
+    }
+    for (int i = optind; i < argc; i++)
+        if (!add_word(options, argv[i], err))
+            return false;
+    return check_combination(options, err);
+}
+
+bool options_parse(int argc, char **argv, options *options, serrate_error *err) {
+    if (argc < 2)
+        return FAIL(err, "give a command: run, explain or info");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return parse_command(&commands[i], argc - 1, argv + 1, options, err);
+    return FAIL(err, "there is no command '%s'; use run, explain or info", argv[1]);
+}

@@ -1,0 +1,28 @@
+/* The command line, parsed and checked. Nothing here reads a file. */
+#ifndef SERRATE_CLI_OPTIONS_H
+#define SERRATE_CLI_OPTIONS_H
+
+#include "frontend/cli/support.h"
+
+typedef enum command { COMMAND_HELP, COMMAND_VERSION, COMMAND_RUN, COMMAND_EXPLAIN, COMMAND_INFO } command;
+
+/* The strings are borrowed from argv, and NULL where not given. */
+typedef struct options {
+    command command;
+    const char *kernel_path, *kernel_name, *expression;
+    const char *arguments_path;
+    const char *assignments[SERRATE_MAX_ARGUMENTS];
+    int assignment_count;
+    const char *outputs[SERRATE_MAX_RESULTS];
+    int output_count;
+    const char *signature, *stage, *target;
+    int thread_count; /* 0 for the default */
+    bool json;
+} options;
+
+/* `options` starts zeroed. A failure is wrong usage. */
+bool options_parse(int argc, char **argv, options *options, serrate_error *err);
+
+void print_help(FILE *out);
+
+#endif
