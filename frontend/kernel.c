@@ -24,6 +24,12 @@ void serrate_kernel_destroy(serrate_kernel *kernel) {
     memory_free(kernel);
 }
 
+serrate_status serrate_builder_inline(serrate_builder *builder, const serrate_kernel *kernel,
+                                      const serrate_value *arguments, int argument_count, serrate_value *result,
+                                      serrate_error *err) {
+    return kernel->trace(kernel->context, builder, arguments, argument_count, result, err);
+}
+
 typedef struct call {
     ir_graph graph;
     serrate_kernel *kernel;

@@ -12,6 +12,7 @@ struct tensor_storage {
     memory_buffer owned; /* empty if borrowed */
     void (*release)(void *owner);
     void *owner;
+    bool is_resizable; /* though borrowed */
 };
 
 static void release_storage(struct tensor_storage *storage) {
@@ -145,7 +146,7 @@ serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *siz
 }
 
 static serrate_status check_layout(const serrate_layout *layout, serrate_error *err) {
-    if (!layout || layout->struct_size < offsetof(serrate_layout, read_only) + sizeof layout->read_only)
+    if (!layout || layout->struct_size < offsetof(serrate_layout, resizable) + sizeof layout->resizable)
         return error_set(err, SERRATE_BAD_CALL, "the layout is missing, or its struct_size is not set");
     if (!serrate_dtype_name(layout->dtype))
         return error_set(err, SERRATE_BAD_VALUE, "%d is not a dtype", (int)layout->dtype);
@@ -220,6 +221,7 @@ serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)
     if (status == SERRATE_OK) {
         tensor->storage->release = release;
         tensor->storage->owner = owner;
+        tensor->storage->is_resizable = layout->resizable;
     }
     return finish(status, tensor, out);
 }
@@ -276,12 +278,13 @@ void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout)
                           .rows = tensor->public_rows,
                           .data = tensor->data,
                           .item_count = tensor->item_count,
-                          .read_only = tensor->read_only};
+                          .read_only = tensor->read_only,
+                          .resizable = tensor_is_resizable(tensor)};
     memcpy(layout, &all, layout->struct_size < sizeof all ? layout->struct_size : sizeof all);
 }
 
 bool tensor_is_resizable(const serrate_tensor *tensor) {
-    return tensor->storage->owned.data != NULL;
+    return tensor->storage->owned.data || tensor->storage->is_resizable;
 }
 
 void tensor_swap(serrate_tensor *a, serrate_tensor *b) {

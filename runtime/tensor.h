@@ -44,7 +44,7 @@ serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor 
 /* Checks the serrate_rows.lengths of dimension `dim`, if it has them, against the dimensions up to it. */
 serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serrate_error *err);
 
-/* Whether its memory is ours, so that `out=` may give it another shape. */
+/* Whether `out=` may give it another shape. */
 bool tensor_is_resizable(const serrate_tensor *tensor);
 
 /* Exchanges the shapes and memory of two tensors. */

@@ -90,6 +90,8 @@ typedef struct serrate_layout {
     void *data;               /**< Aligned to the element size. */
     int64_t item_count;       /**< How many items of the last ragged dimension `data` holds. Unused when dense. */
     bool read_only;
+    /** Lets `out=` give a wrapped tensor another shape. It then leaves the caller's values for memory of its own. */
+    bool resizable;
 } serrate_layout;
 
 /** Makes a tensor over the caller's values and offsets, without copying them. The offsets are checked here, once,

@@ -83,6 +83,11 @@ SERRATE_API serrate_status serrate_builder_call(serrate_builder *builder, const 
                                                 const serrate_value *arguments, int argument_count,
                                                 serrate_value *result, serrate_error *err);
 
+/** Traces `kernel` on `arguments` as a part of the kernel being built, which keeps no reference to it. */
+SERRATE_API serrate_status serrate_builder_inline(serrate_builder *builder, const serrate_kernel *kernel,
+                                                  const serrate_value *arguments, int argument_count,
+                                                  serrate_value *result, serrate_error *err);
+
 /** What is known of a symbol while tracing. Dimensions that vmap hides are left out. */
 typedef struct serrate_symbol_info {
     size_t struct_size;
