@@ -27,6 +27,9 @@ typedef struct operand {
 
 _Noreturn void call_fail(const call *call, serrate_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* The function as messages name it: "softmax". */
+const char *call_name(const call *call);
+
 /* --- Arguments --- */
 
 /* None, if the function has no such parameter. */
@@ -64,6 +67,12 @@ int call_wrap_dim(const call *call, int64_t dim, int rank);
 
 /* The dimension of `x` that an argument names; -1 if `x` has none, as PyTorch then still accepts 0 and -1. */
 int call_dim(const call *call, const char *name, const ir_node *x);
+
+/* The items of an Ints argument, which may be a lone int. */
+const serrate_value *call_items(const call *call, const char *name, int *count);
+
+/* Of one of those. */
+int64_t call_int_of(const call *call, const serrate_value *value);
 
 /* The dimensions of `x` that an int or a tuple names, each at most once. None and () name them all. */
 uint32_t call_dims(const call *call, const char *name, const ir_node *x);

@@ -13,6 +13,14 @@ static const function *const tables[] = {
 
 static const char method_prefix[] = "Tensor.";
 
+const char *library_short_name(const char *name) {
+    return strncmp(name, method_prefix, strlen(method_prefix)) == 0 ? name + strlen(method_prefix) : name;
+}
+
+bool library_is_identifier(const char *name) {
+    return isalpha((unsigned char)name[0]);
+}
+
 static bool is_named(const function *row, const char *name, size_t length) {
     return row->name && strncmp(row->name, name, length) == 0 && row->name[length] == '\0';
 }
@@ -32,7 +40,7 @@ static library_entry find_any_form(const char *name) {
     library_entry entry = find_exact(name, length);
     if (entry.overloads || length < 2)
         return entry;
-    bool is_identifier = isalpha((unsigned char)name[0]);
+    bool is_identifier = library_is_identifier(name);
     if (name[length - 1] == (is_identifier ? '_' : '=')) {
         entry = find_exact(name, length - 1);
         entry.form = is_identifier ? FORM_IN_PLACE : FORM_AUGMENTED;
@@ -42,9 +50,7 @@ static library_entry find_any_form(const char *name) {
 
 library_entry library_find(const char *name) {
     library_entry entry = find_any_form(name);
-    if (!entry.overloads && strncmp(name, method_prefix, strlen(method_prefix)) == 0)
-        return find_any_form(name + strlen(method_prefix));
-    return entry;
+    return entry.overloads ? entry : find_any_form(library_short_name(name));
 }
 
 const char *serrate_function_name(int index, const char **parameters) {

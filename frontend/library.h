@@ -47,4 +47,10 @@ typedef struct library_entry {
 /* serrate_function_name() lists the identifiers that this knows. */
 library_entry library_find(const char *name);
 
+/* `name` without "Tensor.". */
+const char *library_short_name(const char *name);
+
+/* Whether `name` is that of a function or method, not of an operator or attribute. */
+bool library_is_identifier(const char *name);
+
 #endif

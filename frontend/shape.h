@@ -2,10 +2,17 @@
 #ifndef SERRATE_FRONTEND_SHAPE_H
 #define SERRATE_FRONTEND_SHAPE_H
 
-#include "ir/graph.h"
+#include "frontend/frame.h"
 
 /* Inserts axes of length one, which are the result's `dims`: keepdim, and unsqueeze. */
 ir_node *shape_insert_units(ir_graph *graph, ir_node *x, uint32_t dims);
+
+/* Removes `dims`, each of length one. */
+ir_node *shape_remove_units(ir_graph *graph, ir_node *x, uint32_t dims);
+
+/* Axis `d` of the result is axis `order[d]` of `x`. Refuses to move a ragged axis before a parent, in a message that
+ * starts with `who` and counts dimensions from `hidden`. */
+ir_node *shape_permute(ir_graph *graph, ir_node *x, const int *order, const char *who, int hidden);
 
 /* Reverses `dims`. */
 ir_node *shape_flip(ir_graph *graph, ir_node *x, uint32_t dims);
@@ -15,5 +22,19 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last);
 
 /* `x` at `positions` along `dim`, which are in range. Their other axes are those of `x`. */
 ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positions);
+
+/* The int64 parts of a Python slice, as terms of the frame. An absent one has no node. The step is positive. */
+typedef struct slice {
+    term start, stop, step;
+} slice;
+
+/* Appends to the frame what a slice leaves of `dim`. */
+void shape_read_slice(reading *reading, int dim, slice bounds);
+
+/* The same, for a whole node. The terms are over axes before `dim`. */
+ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds);
+
+/* "[3, *, 2]", for the axes from `first` on, with the sizes of the call being traced. */
+const char *shape_describe(ir_graph *graph, const ir_node *x, int first);
 
 #endif

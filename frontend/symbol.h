@@ -1,29 +1,87 @@
-/* The builder and its symbols: the tensors and run-time numbers of a kernel that is being traced. */
+/* The builder and its symbols: the tensors and run-time numbers of a kernel that is being traced.
+ * The functions here run under arena_try(). */
 #ifndef SERRATE_FRONTEND_SYMBOL_H
 #define SERRATE_FRONTEND_SYMBOL_H
 
-#include "ir/graph.h"
+#include "frontend/frame.h"
 
 #include <serrate/serrate.h>
 
-/* One enclosing vmap. The parents of its axis are other levels. */
-typedef struct vmap_level {
-    ir_axis axis;
-    bool has_ended;
-} vmap_level;
-
 struct serrate_builder {
     ir_graph *graph;
-    int level_count;
-    vmap_level *levels[SERRATE_MAX_RANK]; /* outermost first */
-    arena_map arguments;                  /* the symbol of each argument's node */
+    ir_shape levels;                      /* an axis for each enclosing vmap, outermost first */
+    int level_serials[SERRATE_MAX_RANK];  /* which vmap of this kernel each is */
+    int vmap_count;
+    arena_map arguments; /* the symbol of each tensor argument's node */
 };
+
+/* What PyTorch would keep in one block of memory: a tensor and its views. */
+typedef struct storage {
+    serrate_symbol *owner;
+    int argument; /* -1 for a temporary */
+    int version;  /* counts writes */
+} storage;
 
 /* A mutable cell: every name for one tensor holds the same symbol, and so sees a write to it. */
 struct serrate_symbol {
+    serrate_builder *builder;
     ir_node *node;
     bool is_number;
-    uint32_t levels; /* of vmap; they are the node's first axes, in order */
+    uint32_t levels;  /* of vmap, with their parents; they are the node's first axes, in order */
+    int level_serial; /* of the innermost */
+    storage *storage;
+    int version; /* of the storage, when `node` was its value */
+
+    serrate_symbol *mapped_from; /* for an argument of vmap: the tensor outside, and... */
+    int mapped_dim;              /* ...the dimension of it that is mapped, as the user counts */
 };
+
+/* A tensor with memory of its own. */
+serrate_symbol *symbol_create(serrate_builder *builder, ir_node *node, uint32_t levels);
+
+/* A tensor that shares the memory of `base`. */
+serrate_symbol *symbol_create_view(const serrate_symbol *base, ir_node *node, uint32_t levels);
+
+/* The one symbol of the tensor argument `node`. */
+serrate_symbol *symbol_of_argument(serrate_builder *builder, ir_node *node);
+
+serrate_value symbol_value(serrate_symbol *symbol);
+
+/* How many dimensions the user sees. */
+int symbol_rank(const serrate_symbol *symbol);
+
+/* The axes of the vmap `levels`, which include their parents. */
+frame symbol_level_frame(const serrate_builder *builder, uint32_t levels);
+
+/* Starts to read a symbol into the frame of `levels`, which include its own. */
+reading symbol_start_reading(const serrate_symbol *symbol, frame *frame, uint32_t levels);
+
+/* The present value, with the axes of `levels`. */
+ir_node *symbol_read(const serrate_symbol *symbol, uint32_t levels);
+
+/* --- Values --- */
+
+/* A copy of what the user passed, with a symbol in place of each tensor, which is captured. Refuses a malformed value,
+ * and a symbol of another kernel or of a vmap that has ended. Adds the levels of the symbols to `*levels`. */
+serrate_value value_adopt(serrate_builder *builder, const serrate_value *value, uint32_t *levels);
+
+/* Of adopted values. */
+bool value_is_tensor(const serrate_value *value);
+bool value_is_number(const serrate_value *value);
+
+/* Of a tensor or a number. */
+serrate_dtype value_dtype(const serrate_value *value);
+
+/* The node of a tensor or a number, with the axes of `levels` unless it is a number that carries none. */
+ir_node *value_read(serrate_builder *builder, const serrate_value *value, uint32_t levels);
+
+/* A bool, int or float. */
+serrate_value value_of_constant(serrate_dtype dtype, element bits);
+
+/* The constant that a number is in the call being traced, to which this commits the graph. `what` is for messages. */
+serrate_value value_specialize(serrate_builder *builder, const serrate_value *number, const char *what);
+
+/* Python's name for its type. */
+const char *value_type_name(const serrate_value *value);
 
 #endif

@@ -1,0 +1,242 @@
+/* Broadcasting over sizes that are only known at run time. */
+#include "frontend/broadcast.h"
+
+#include "frontend/shape.h"
+
+/* Only the first dimension of an argument can be one without its type saying so. */
+static bool is_never_one(const ir_node *length) {
+    return length->kind == IR_CONST ? length->bits != 1 : length->kind == IR_SIZE && length->dim > 0;
+}
+
+/* Whether a guard can settle a question about this length. */
+static bool is_decidable(const ir_node *length) {
+    return length->kind == IR_CONST || (length->on_host && length->has_example);
+}
+
+static ir_node *equals_one(ir_graph *graph, ir_node *length) {
+    return ir_binary(graph, IR_OP_EQ, length, ir_int(graph, 1));
+}
+
+verdict broadcast_is_unit(ir_graph *graph, ir_axis axis) {
+    ir_node *length = ir_find(axis.length);
+    if (axis.parents || is_never_one(length) || is_never_one(axis.length))
+        return VERDICT_NO;
+    if (!is_decidable(length))
+        return length->on_host ? VERDICT_NO : VERDICT_DEPENDS_ON_DATA;
+    element value;
+    if (length->bits == 1 && ir_specialize(graph, length, &value))
+        return VERDICT_YES;
+    ir_guard(graph, ir_binary(graph, IR_OP_NE, length, ir_int(graph, 1)));
+    return VERDICT_NO;
+}
+
+bool broadcast_are_equal(ir_graph *graph, term a, term b) {
+    ir_node *left = ir_find(a.node);
+    ir_node *right = ir_find(b.node);
+    if (a.dims == b.dims && left == right)
+        return true;
+    if (!is_decidable(left) || !is_decidable(right))
+        return false;
+    bool are_equal = left->bits == right->bits;
+    ir_guard(graph, ir_binary(graph, are_equal ? IR_OP_EQ : IR_OP_NE, left, right));
+    if (are_equal)
+        ir_require_equal(graph, left, right, SERRATE_INTERNAL, "sizes {} and {} differ despite a guard");
+    return are_equal;
+}
+
+/* How two axes meet: whether each expands, and the result's length. */
+typedef struct meeting {
+    verdict expands[2];
+    term length; /* without a node until it is settled */
+} meeting;
+
+static bool is_one_in_example(ir_axis axis) {
+    return !axis.parents && is_decidable(ir_find(axis.length)) && ir_find(axis.length)->bits == 1;
+}
+
+/* Asks as little as it can, since each answer is a guard. */
+static meeting decide_expansion(ir_graph *graph, const ir_axis axes[2]) {
+    meeting result = {{VERDICT_NO, VERDICT_NO}};
+    ir_node *a = ir_find(axes[0].length);
+    ir_node *b = ir_find(axes[1].length);
+    bool are_regular = !axes[0].parents && !axes[1].parents;
+    if (are_regular && a == b)
+        return result;
+    for (int side = 0; side < 2; side++) {
+        bool is_unit = !axes[side].parents && ir_is_const(axes[side].length, 1);
+        if (is_unit || (is_one_in_example(axes[side]) && !is_one_in_example(axes[1 - side]))) {
+            result.expands[side] = broadcast_is_unit(graph, axes[side]);
+            return result;
+        }
+    }
+    /* One graph serves all calls in which neither expands, those with one row in both included. */
+    if (are_regular && is_decidable(a) && is_decidable(b) && !is_never_one(a) && !is_never_one(b)) {
+        ir_guard(graph, ir_binary(graph, IR_OP_EQ, equals_one(graph, a), equals_one(graph, b)));
+        return result;
+    }
+    result.expands[0] = broadcast_is_unit(graph, axes[0]);
+    result.expands[1] = broadcast_is_unit(graph, axes[1]);
+    return result;
+}
+
+/* The result's length, after the check that the two lengths of the objection need. */
+static term settle_length(const frame *frame, const verdict expands[2], objection lengths) {
+    if (expands[0] == VERDICT_YES || expands[1] == VERDICT_YES)
+        return expands[0] == VERDICT_YES ? lengths.b : lengths.a;
+    if (expands[0] == VERDICT_NO && expands[1] == VERDICT_NO)
+        return term_match(frame, lengths);
+
+    term a_is_one = term_binary(frame, IR_OP_EQ, lengths.a, term_int(frame, 1));
+    term b_is_one = term_binary(frame, IR_OP_EQ, lengths.b, term_int(frame, 1));
+    term ok = term_binary(frame, IR_OP_EQ, lengths.a, lengths.b);
+    ok = expands[0] == VERDICT_NO ? ok : term_binary(frame, IR_OP_OR, ok, a_is_one);
+    ok = expands[1] == VERDICT_NO ? ok : term_binary(frame, IR_OP_OR, ok, b_is_one);
+    term_require(frame, ok, lengths);
+    if (expands[0] != expands[1])
+        return expands[0] == VERDICT_NO ? lengths.a : lengths.b;
+    return term_select(frame, a_is_one, lengths.b, lengths.a);
+}
+
+/* Two values being read into their common shape. */
+typedef struct pair {
+    frame frame;
+    reading sides[2];
+    int hidden, rank;
+    const contraction *contracted;
+} pair;
+
+/* The dimension of one side that lines up with the result's `dim`; one of the hidden, or less, if there is none. */
+static int side_dim(const pair *pair, int side, int dim) {
+    return dim - (pair->rank - pair->sides[side].source->rank);
+}
+
+static ir_axis side_axis(const pair *pair, int side, int dim) {
+    int own = side_dim(pair, side, dim);
+    return own >= pair->hidden ? pair->sides[side].source->axes[own] : (ir_axis){ir_int(pair->frame.graph, 1)};
+}
+
+static term side_length(const pair *pair, int side, int dim) {
+    ir_axis axis = side_axis(pair, side, dim);
+    if (!axis.parents)
+        return term_of(axis.length);
+    int own = side_dim(pair, side, dim);
+    term length = reading_length(&pair->sides[side], own);
+    /* It stays ragged when all its parents expand. */
+    return length.dims ? length : term_spread(&pair->frame, length, dim_bit(dims_last(axis.parents) + dim - own));
+}
+
+static meeting meet(const pair *pair, int dim) {
+    ir_graph *graph = pair->frame.graph;
+    bool is_contracted = pair->contracted && dim == pair->rank - pair->contracted->from_end;
+    ir_axis axes[2] = {side_axis(pair, 0, dim), side_axis(pair, 1, dim)};
+    meeting result = is_contracted ? (meeting){{VERDICT_NO, VERDICT_NO}} : decide_expansion(graph, axes);
+    objection lengths = {SERRATE_BAD_ARGUMENT};
+    lengths.pattern = is_contracted ? pair->contracted->pattern
+                                    : arena_format(&graph->arena,
+                                                   "The size of tensor a ({}) must match the size of tensor b ({}) at "
+                                                   "non-singleton dimension %d",
+                                                   dim - pair->hidden);
+    lengths.a = side_length(pair, 0, dim);
+    lengths.b = side_length(pair, 1, dim);
+    result.length = settle_length(&pair->frame, result.expands, lengths);
+    return result;
+}
+
+static void index_side(pair *pair, int side, int dim, verdict expands) {
+    const frame *frame = &pair->frame;
+    reading *source = &pair->sides[side];
+    int own = side_dim(pair, side, dim);
+    if (own < pair->hidden)
+        return;
+    term zero = term_int(frame, 0);
+    if (expands == VERDICT_NO) {
+        reading_follow(source, own, dim);
+    } else if (expands == VERDICT_YES) {
+        reading_index(source, own, zero);
+    } else {
+        term is_one = term_of(equals_one(frame->graph, source->source->axes[own].length));
+        reading_index(source, own, term_select(frame, is_one, zero, frame_position(frame, dim)));
+    }
+}
+
+/* Broadcasts `nodes[last]` against `nodes[first]`, whose shape those in between share. */
+static void broadcast_pair(pair *pair, ir_node **nodes, int first, int last) {
+    pair->sides[0] = reading_start(&pair->frame, nodes[first], pair->hidden);
+    pair->sides[1] = reading_start(&pair->frame, nodes[last], pair->hidden);
+    pair->rank = (int)max_i64(nodes[first]->rank, nodes[last]->rank);
+
+    /* PyTorch reports the last mismatch, but a ragged axis can only be checked after its parents. */
+    meeting meetings[SERRATE_MAX_RANK] = {0};
+    for (int dim = pair->rank - 1; dim >= pair->hidden; dim--)
+        if (!side_axis(pair, 0, dim).parents && !side_axis(pair, 1, dim).parents)
+            meetings[dim] = meet(pair, dim);
+    for (int dim = pair->hidden; dim < pair->rank; dim++) {
+        meeting met = meetings[dim].length.node ? meetings[dim] : meet(pair, dim);
+        frame_push(&pair->frame, met.length);
+        index_side(pair, 0, dim, met.expands[0]);
+        index_side(pair, 1, dim, met.expands[1]);
+    }
+
+    for (int i = first; i <= last; i++) {
+        if (!nodes[i] || nodes[i]->rank == 0)
+            continue;
+        reading *source = &pair->sides[i == last];
+        source->source = nodes[i];
+        nodes[i] = reading_finish(source);
+    }
+}
+
+static bool have_one_shape(const ir_node *a, const ir_node *b) {
+    return a->rank == b->rank && ir_same_axes(a->axes, b->axes, a->rank);
+}
+
+void broadcast_nodes(ir_graph *graph, ir_node **nodes, int count, int hidden, const contraction *contracted) {
+    for (int first = -1, i = 0; i < count; i++) {
+        if (!nodes[i] || nodes[i]->rank == 0)
+            continue;
+        if (first < 0)
+            first = i;
+        if (have_one_shape(nodes[first], nodes[i]))
+            continue;
+        pair pair = {frame_of(graph, nodes[first], hidden), .hidden = hidden, .contracted = contracted};
+        broadcast_pair(&pair, nodes, first, i);
+    }
+}
+
+/* Appends the shape of `x` to a complaint. */
+static void append_shape(text *pattern, ir_complaint *complaint, const ir_node *x, int hidden) {
+    text_append(pattern, "[");
+    for (int dim = hidden; dim < x->rank; dim++) {
+        text_append(pattern, "%s%s", dim > hidden ? ", " : "", x->axes[dim].parents ? "*" : "{}");
+        if (!x->axes[dim].parents)
+            complaint->details[complaint->detail_count++] = x->axes[dim].length;
+    }
+    text_append(pattern, "]");
+}
+
+ir_node *broadcast_conform(ir_graph *graph, ir_node *x, const ir_node *target, int hidden) {
+    if (have_one_shape(x, target))
+        return x;
+    if (x->rank != target->rank)
+        arena_fail(&graph->arena, SERRATE_BAD_ARGUMENT, "output with shape %s doesn't match the broadcast shape %s",
+                   shape_describe(graph, target, hidden), shape_describe(graph, x, hidden));
+
+    ir_complaint complaint = {SERRATE_BAD_ARGUMENT};
+    text pattern = {.arena = &graph->arena};
+    text_append(&pattern, "output with shape ");
+    append_shape(&pattern, &complaint, target, hidden);
+    text_append(&pattern, " doesn't match the broadcast shape ");
+    append_shape(&pattern, &complaint, x, hidden);
+    complaint.pattern = pattern.chars;
+
+    frame result = frame_of(graph, target, target->rank);
+    reading source = reading_start(&result, x, hidden);
+    for (int dim = hidden; dim < x->rank; dim++) {
+        term wanted = frame_length(&result, dim);
+        term found = reading_length(&source, dim);
+        if (!broadcast_are_equal(graph, wanted, found))
+            ir_require(graph, term_binary(&result, IR_OP_EQ, wanted, found).node, &complaint);
+        reading_follow(&source, dim, dim);
+    }
+    return reading_finish(&source);
+}

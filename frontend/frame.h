@@ -1,0 +1,103 @@
+/* Building a result's shape axis by axis, and reading other values into it.
+ *
+ * A length or an index is kept over only the dimensions that it depends on. That keeps the parents of a ragged axis
+ * as few as they truly are, and has an index checked once however many elements it selects. */
+#ifndef SERRATE_FRONTEND_FRAME_H
+#define SERRATE_FRONTEND_FRAME_H
+
+#include "ir/graph.h"
+
+typedef struct frame {
+    ir_graph *graph;
+    ir_shape shape;
+} frame;
+
+/* A value whose axes are the frame's `dims`, which include their parents. */
+typedef struct term {
+    ir_node *node;
+    uint32_t dims;
+} term;
+
+/* A frame that starts with the first `rank` axes of `x`. */
+frame frame_of(ir_graph *graph, const ir_node *x, int rank);
+
+/* Appends an axis, and gives its dimension. It is ragged if `length` has dimensions. */
+int frame_push(frame *frame, term length);
+
+/* `dims` and their parents. */
+uint32_t frame_lineage(const frame *frame, uint32_t dims);
+
+term frame_length(const frame *frame, int dim);
+term frame_position(const frame *frame, int dim);
+
+/* How many indices `dims` have together. They are adjacent. */
+term frame_count(const frame *frame, uint32_t dims);
+
+/* A node whose axes are the frame's first ones. */
+term term_of(ir_node *node);
+term term_int(const frame *frame, int64_t value);
+
+/* `x` over `dims` too. */
+term term_spread(const frame *frame, term x, uint32_t dims);
+
+/* A node of the frame's whole shape. */
+ir_node *term_fill(const frame *frame, term x);
+
+term term_binary(const frame *frame, ir_op op, term a, term b);
+term term_select(const frame *frame, term condition, term if_true, term if_false);
+
+/* Reduces those of `dims` that `x` has. None of them is the parent of another dimension of `x`. */
+term term_reduce(const frame *frame, ir_op op, term x, uint32_t dims);
+
+/* A message with a "{}" for each of `a` and `b` that is given. */
+typedef struct objection {
+    serrate_status status;
+    const char *pattern;
+    term a, b;
+} objection;
+
+/* As ir_check(), but made up front if sizes alone decide it. */
+term term_check(const frame *frame, term value, term ok, objection objection);
+
+/* As ir_require(). */
+void term_require(const frame *frame, term ok, objection objection);
+
+/* Requires the lengths `a` and `b` of an objection to be equal. Gives a ragged one if there is one. */
+term term_match(const frame *frame, objection lengths);
+
+/* A value being read into a frame. Give each of its dimensions an index, after those of its parents. */
+typedef struct reading {
+    frame *frame;
+    ir_node *source;
+    uint32_t given;
+    term indices[SERRATE_MAX_RANK]; /* without a node, the frame's own index along the last of `dims` */
+    term valid;                     /* if it has a node, computed indices are in range only where this holds */
+} reading;
+
+/* The first `shared` dimensions of `source` are the frame's. */
+reading reading_start(frame *frame, ir_node *source, int shared);
+
+/* The length of the source's `dim`, at the indices of its parents; zero where those are not valid. */
+term reading_length(const reading *reading, int dim);
+
+/* Whether a computed index picks the row of `dim`. */
+bool reading_is_indirect(const reading *reading, int dim);
+
+void reading_index(reading *reading, int dim, term index);
+
+/* Indexes `dim` by the frame's `frame_dim`, which is no longer. */
+void reading_follow(reading *reading, int dim, int frame_dim);
+
+/* Appends `dim` to the frame as it is. */
+void reading_keep(reading *reading, int dim);
+
+/* Narrows `valid`. */
+void reading_restrict(reading *reading, term condition);
+
+/* Keeps the dimensions that have no index yet, and reads the source: over the dimensions that its indices have... */
+term reading_term(reading *reading);
+
+/* ...or over the whole frame. */
+ir_node *reading_finish(reading *reading);
+
+#endif
