@@ -1,0 +1,233 @@
+/* Walking the syntax tree: expressions, assignments and statements. */
+#include "frontend/language/evaluator.h"
+
+static const object *evaluate(evaluator *ev, variable_frame *frame, const syntax_expression *node);
+
+/* --- Variables --- */
+
+variable_frame *evaluator_frame(evaluator *ev, const syntax_scope *scope, variable_frame *outer) {
+    evaluator_spend(ev, scope->variables.count);
+    variable_frame frame = {outer, scope, ARENA_NEW(ev->memory, const object *, scope->variables.count)};
+    return arena_copy(ev->memory, &frame, sizeof frame);
+}
+
+/* As in Python, a global that has no value yet lets a built-in name show through, and a local does not. */
+static const object *read_variable(evaluator *ev, const variable_frame *frame, const syntax_expression *name) {
+    if (name->variable.slot == SYNTAX_NO_SLOT)
+        return names_find(ev, name->name); /* it was seen to exist when the text was parsed */
+    for (int i = 0; i < name->variable.scopes_out; i++)
+        frame = frame->outer;
+    const object *value = frame->slots[name->variable.slot];
+    if (!value && !frame->outer)
+        value = names_find(ev, name->name);
+    if (!value)
+        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'%s' is used before it is assigned", name->name);
+    return value;
+}
+
+static const object *make_function(evaluator *ev, variable_frame *frame, const syntax_def *def) {
+    evaluator_spend(ev, def->parameters.count);
+    const object **defaults = ARENA_NEW(ev->memory, const object *, def->parameters.count);
+    for (int i = 0; i < def->parameters.count; i++)
+        if (def->parameters.items[i].default_value)
+            defaults[i] = evaluate(ev, frame, def->parameters.items[i].default_value);
+    object *function = ARENA_NEW(ev->memory, object, 1);
+    *function = (object){OBJECT_DEF, def->name, .def = {def, frame, defaults}};
+    return function;
+}
+
+/* --- Expressions --- */
+
+static object_items items_of(evaluator *ev, const object *x) {
+    if (!object_is_sequence(x))
+        EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "cannot unpack %s, only a tuple or a list", object_describe(ev, x));
+    evaluator_spend(ev, x->items.count);
+    return x->items;
+}
+
+/* Evaluates an operand, and comes back to the place of the operation. */
+static const object *operand_value(evaluator *ev, variable_frame *frame, const syntax_expression *node, int index) {
+    const object *value = evaluate(ev, frame, node->operands.items[index]);
+    ev->place = node->place;
+    return value;
+}
+
+static object_items operand_values(evaluator *ev, variable_frame *frame, const syntax_expression *node) {
+    object_items values = {0};
+    for (int i = 0; i < node->operands.count; i++) {
+        const syntax_expression *item = node->operands.items[i];
+        if (item->kind != SYNTAX_STARRED) {
+            LIST_PUSH(ev->memory, values, (object_item){item->keyword, evaluate(ev, frame, item)});
+            continue;
+        }
+        object_items spread = items_of(ev, operand_value(ev, frame, item, 0));
+        for (int j = 0; j < spread.count; j++)
+            LIST_PUSH(ev->memory, values, (object_item){.value = spread.items[j].value});
+    }
+    ev->place = node->place;
+    return values;
+}
+
+static const object *make_sequence(evaluator *ev, object_kind kind, object_items items) {
+    object *sequence = ARENA_NEW(ev->memory, object, 1);
+    sequence->kind = kind;
+    sequence->items = items;
+    return sequence;
+}
+
+static const object *make_slice(evaluator *ev, object_items bounds) {
+    object *slice = ARENA_NEW(ev->memory, object, 1);
+    slice->value = (serrate_value){SERRATE_KIND_SLICE, bounds.count, .as.items = object_items_to_values(ev, bounds)};
+    return slice;
+}
+
+static const object *take_step(evaluator *ev, variable_frame *frame, const object *so_far,
+                               const syntax_expression *step) {
+    ev->place = step->place;
+    evaluator_spend(ev, 1);
+    switch (step->kind) {
+    case SYNTAX_STEP_OPERATOR: return operation_operator(ev, step->name, so_far, operand_value(ev, frame, step, 0));
+    case SYNTAX_STEP_AND: return operation_truth(ev, so_far) ? operand_value(ev, frame, step, 0) : so_far;
+    case SYNTAX_STEP_OR: return operation_truth(ev, so_far) ? so_far : operand_value(ev, frame, step, 0);
+    case SYNTAX_STEP_IS: return object_bool(ev, operation_is(ev, so_far, operand_value(ev, frame, step, 0)));
+    case SYNTAX_STEP_IS_NOT: return object_bool(ev, !operation_is(ev, so_far, operand_value(ev, frame, step, 0)));
+    case SYNTAX_STEP_ATTRIBUTE: return operation_attribute(ev, so_far, step->name);
+    case SYNTAX_STEP_CALL: return evaluator_call(ev, so_far, operand_values(ev, frame, step));
+    default: return operation_index(ev, so_far, operand_value(ev, frame, step, 0));
+    }
+}
+
+/* Of its first `length` operands. */
+static const object *evaluate_chain(evaluator *ev, variable_frame *frame, const syntax_expression *chain, int length) {
+    const object *so_far = evaluate(ev, frame, chain->operands.items[0]);
+    for (int i = 1; i < length; i++)
+        so_far = take_step(ev, frame, so_far, chain->operands.items[i]);
+    return so_far;
+}
+
+static const object *evaluate_by_kind(evaluator *ev, variable_frame *frame, const syntax_expression *node) {
+    switch (node->kind) {
+    case SYNTAX_CONSTANT: return object_from_value(ev, &node->constant);
+    case SYNTAX_NAME: return read_variable(ev, frame, node);
+    case SYNTAX_IMPORT: return names_import(ev, node->name);
+    case SYNTAX_DEF: return make_function(ev, frame, node->def);
+    case SYNTAX_TUPLE: return make_sequence(ev, OBJECT_TUPLE, operand_values(ev, frame, node));
+    case SYNTAX_LIST: return make_sequence(ev, OBJECT_LIST, operand_values(ev, frame, node));
+    case SYNTAX_SLICE: return make_slice(ev, operand_values(ev, frame, node));
+    case SYNTAX_UNARY: return operation_operator(ev, node->name, operand_value(ev, frame, node, 0), NULL);
+    case SYNTAX_NOT: return object_bool(ev, !operation_truth(ev, operand_value(ev, frame, node, 0)));
+    case SYNTAX_CONDITIONAL:
+        return operand_value(ev, frame, node, operation_truth(ev, operand_value(ev, frame, node, 1)) ? 0 : 2);
+    default: return evaluate_chain(ev, frame, node, node->operands.count);
+    }
+}
+
+static const object *evaluate(evaluator *ev, variable_frame *frame, const syntax_expression *node) {
+    ev->place = node->place;
+    evaluator_spend(ev, 1);
+    if (++ev->depth > SYNTAX_MAX_DEPTH)
+        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "calls and expressions are nested too deeply: the limit is %d",
+                       SYNTAX_MAX_DEPTH);
+    const object *value = evaluate_by_kind(ev, frame, node);
+    ev->depth--;
+    return value;
+}
+
+/* --- Assignments --- */
+
+/* `container[index]`, evaluated once. */
+typedef struct subscript {
+    const object *container, *index;
+} subscript;
+
+static subscript evaluate_subscript(evaluator *ev, variable_frame *frame, const syntax_expression *chain) {
+    int last = chain->operands.count - 1;
+    const object *container = evaluate_chain(ev, frame, chain, last);
+    return (subscript){container, operand_value(ev, frame, chain->operands.items[last], 0)};
+}
+
+static void assign(evaluator *ev, variable_frame *frame, const syntax_expression *target, const object *value);
+
+static int starred_position(const syntax_expression *targets) {
+    for (int i = 0; i < targets->operands.count; i++)
+        if (targets->operands.items[i]->kind == SYNTAX_STARRED)
+            return i;
+    return -1;
+}
+
+static void unpack(evaluator *ev, variable_frame *frame, const syntax_expression *targets, object_items values) {
+    int star = starred_position(targets);
+    int needed = targets->operands.count - (star >= 0);
+    int spare = values.count - needed;
+    if (spare < 0 || (spare > 0 && star < 0))
+        EVALUATOR_FAIL(ev, SERRATE_BAD_VALUE, "%s values to unpack (expected %s%d, got %d)",
+                       spare < 0 ? "not enough" : "too many", star < 0 ? "" : "at least ", needed, values.count);
+    for (int i = 0, next = 0; i < targets->operands.count; i++) {
+        const syntax_expression *target = targets->operands.items[i];
+        if (i != star) {
+            assign(ev, frame, target, values.items[next++].value);
+            continue;
+        }
+        object_items rest = {0};
+        while (rest.count < spare)
+            LIST_PUSH(ev->memory, rest, (object_item){.value = values.items[next++].value});
+        assign(ev, frame, target->operands.items[0], make_sequence(ev, OBJECT_LIST, rest));
+    }
+}
+
+static void assign(evaluator *ev, variable_frame *frame, const syntax_expression *target, const object *value) {
+    ev->place = target->place;
+    evaluator_spend(ev, 1);
+    ev->depth++;
+    if (target->kind == SYNTAX_NAME) {
+        frame->slots[target->variable.slot] = value;
+    } else if (target->kind == SYNTAX_CHAIN) {
+        subscript item = evaluate_subscript(ev, frame, target);
+        operation_store(ev, item.container, item.index, value);
+    } else {
+        unpack(ev, frame, target, items_of(ev, value));
+    }
+    ev->depth--;
+}
+
+static const object *evaluate_value(evaluator *ev, variable_frame *frame, const syntax_statement *statement) {
+    const object *value = evaluate(ev, frame, statement->value);
+    ev->place = statement->place;
+    return value;
+}
+
+static void augment(evaluator *ev, variable_frame *frame, const syntax_statement *statement) {
+    const syntax_expression *target = statement->targets.items[0];
+    if (target->kind == SYNTAX_NAME) {
+        const object *old = evaluate(ev, frame, target);
+        frame->slots[target->variable.slot] =
+            operation_operator(ev, statement->operator_name, old, evaluate_value(ev, frame, statement));
+        return;
+    }
+    subscript item = evaluate_subscript(ev, frame, target);
+    object_item old = {.value = operation_index(ev, item.container, item.index)};
+    const object *change = evaluate_value(ev, frame, statement);
+    /* Updating a copy leaves the store as the only write, so none goes through a view. */
+    if (object_is_tensor(old.value))
+        old.value = operation_apply(ev, "clone", (object_items){&old, 1});
+    const object *value = operation_operator(ev, statement->operator_name, old.value, change);
+    operation_store(ev, item.container, item.index, value);
+}
+
+/* --- Statements --- */
+
+const object *evaluator_run(evaluator *ev, variable_frame *frame) {
+    for (int i = 0; i < frame->scope->statements.count; i++) {
+        const syntax_statement *statement = &frame->scope->statements.items[i];
+        if (statement->kind == SYNTAX_AUGMENT) {
+            augment(ev, frame, statement);
+            continue;
+        }
+        const object *value = evaluate_value(ev, frame, statement);
+        if (statement->kind == SYNTAX_RETURN)
+            return value;
+        for (int j = 0; j < statement->targets.count; j++)
+            assign(ev, frame, statement->targets.items[j], value);
+    }
+    return object_none();
+}

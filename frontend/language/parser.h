@@ -1,0 +1,42 @@
+/* What the two halves of the parser share. */
+#ifndef SERRATE_FRONTEND_LANGUAGE_PARSER_H
+#define SERRATE_FRONTEND_LANGUAGE_PARSER_H
+
+#include "frontend/language/lexer.h"
+#include "frontend/language/syntax.h"
+
+typedef struct parser_scope {
+    struct parser_scope *outer;
+    syntax_scope *syntax;
+    arena_map variables;
+} parser_scope;
+
+/* A name may be used above the line that assigns to it, so uses are resolved last. */
+typedef struct name_use {
+    syntax_expression *name;
+    parser_scope *scope;
+} name_use;
+
+typedef struct parser {
+    arena *memory;
+    lexer *lx;
+    syntax_module *module;
+    parser_scope *scope;
+    LIST(name_use) uses;
+    int depth;
+} parser;
+
+syntax_expression *parser_node(parser *p, syntax_kind kind, source_place place);
+syntax_expression *parser_name(parser *p, const char *name, source_place place);
+syntax_expression *parser_none(parser *p);
+
+syntax_expression *parse_expression(parser *p);
+
+/* One expression, or a tuple without brackets. */
+syntax_expression *parse_expressions(parser *p);
+
+/* Fails at the next token. If that starts something that only full Python has, the message says so. */
+_Noreturn void parser_fail_expecting(const parser *p, const char *wanted);
+void parser_expect(parser *p, const char *spelling);
+
+#endif

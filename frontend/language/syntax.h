@@ -1,0 +1,107 @@
+/* The syntax tree of the kernel language. Once parsed it never changes, so threads may share it. */
+#ifndef SERRATE_FRONTEND_LANGUAGE_SYNTAX_H
+#define SERRATE_FRONTEND_LANGUAGE_SYNTAX_H
+
+#include "frontend/language/source.h"
+
+/* Of expressions inside one another; and, while evaluating, of those in all the calls in progress together. */
+enum { SYNTAX_MAX_DEPTH = 1000 };
+
+typedef enum syntax_kind {
+    SYNTAX_CONSTANT, /* `constant` */
+    SYNTAX_NAME,     /* `name`, which is `variable` */
+    SYNTAX_IMPORT,   /* what the dotted path `name` leads to */
+    SYNTAX_DEF,      /* `def` */
+    SYNTAX_TUPLE,
+    SYNTAX_LIST,
+    SYNTAX_SLICE,   /* start, stop and step */
+    SYNTAX_STARRED, /* the items of its operand */
+    SYNTAX_UNARY,   /* the operator `name` */
+    SYNTAX_NOT,
+    SYNTAX_CONDITIONAL, /* if true, the condition, and if false */
+
+    /* Operand 0, and then steps that each work on the value so far. All that associates to the left is one chain, as
+     * in `(a * b).sum(1) + c - d`, so a long expression is not a deep one. */
+    SYNTAX_CHAIN,
+    SYNTAX_STEP_OPERATOR, /* `name`, with its right operand */
+    SYNTAX_STEP_AND,
+    SYNTAX_STEP_OR,
+    SYNTAX_STEP_IS,
+    SYNTAX_STEP_IS_NOT,
+    SYNTAX_STEP_ATTRIBUTE, /* `name` */
+    SYNTAX_STEP_CALL,
+    SYNTAX_STEP_INDEX,
+} syntax_kind;
+
+typedef struct syntax_expression syntax_expression;
+typedef struct syntax_def syntax_def;
+typedef LIST(syntax_expression *) syntax_expressions;
+
+enum { SYNTAX_NO_SLOT = -1 };
+
+typedef struct syntax_variable {
+    int scopes_out; /* zero for a variable of the scope that names it */
+    int slot;       /* SYNTAX_NO_SLOT if the text assigns to no such name */
+} syntax_variable;
+
+struct syntax_expression {
+    syntax_kind kind;
+    source_place place;
+    const char *name;
+    const char *keyword; /* of a call's argument */
+    syntax_expressions operands;
+    union {
+        serrate_value constant;
+        syntax_variable variable;
+        const syntax_def *def;
+    };
+};
+
+/* A `def` and an `import` are assignments, and so is an expression on its own, with no targets. */
+typedef struct syntax_statement {
+    enum { SYNTAX_ASSIGN, SYNTAX_AUGMENT, SYNTAX_RETURN } kind;
+    source_place place;
+    const char *operator_name; /* "+=" */
+    syntax_expressions targets;
+    syntax_expression *value;
+} syntax_statement;
+
+/* The whole text, or the body of a `def`. */
+typedef struct syntax_scope {
+    const struct syntax_scope *outer;
+    LIST(const char *) variables; /* by slot; parameters come first */
+    LIST(syntax_statement) statements;
+} syntax_scope;
+
+typedef struct syntax_parameter {
+    const char *name;
+    enum { PARAMETER_POSITIONAL_ONLY, PARAMETER_PLAIN, PARAMETER_REST /* *name */, PARAMETER_KEYWORD_ONLY } kind;
+    syntax_expression *default_value; /* or NULL */
+} syntax_parameter;
+
+struct syntax_def {
+    const char *name;
+    source_place place;
+    LIST(syntax_parameter) parameters;
+    syntax_scope body;
+};
+
+typedef struct syntax_use {
+    const syntax_expression *name;
+    const syntax_scope *scope;
+} syntax_use;
+
+typedef struct syntax_module {
+    source_text source;
+    syntax_scope body;
+    const syntax_def *last_def;  /* or NULL */
+    LIST(syntax_use) free_names; /* the first use of each name that is no variable */
+    bool is_expression;
+} syntax_module;
+
+/* These run under arena_try(). A lone expression becomes a body that returns it, and each of its `free_names`, in
+ * order, a variable. */
+const syntax_module *syntax_parse_module(arena *memory, source_text source);
+const syntax_module *syntax_parse_expression(arena *memory, source_text source);
+
+#endif
