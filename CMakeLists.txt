@@ -55,6 +55,9 @@ add_library(serrate::serrate ALIAS serrate)
 add_library(serrate::runtime ALIAS serrate_runtime)
 
 add_subdirectory(frontend/cli EXCLUDE_FROM_ALL)
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(SERRATE_BUILD_TESTS)
   enable_testing()

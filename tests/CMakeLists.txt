@@ -1,6 +1,12 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
+# Every test keeps compiled code in the build folder, away from the user's own cache.
+function(serrate_add_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT SERRATE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+endfunction()
+
 # The library with its internal names visible, so that LLVM is linked once for all the tests.
 add_library(serrate_internal SHARED)
 target_link_libraries(serrate_internal PRIVATE ${SERRATE_LAYERS} PUBLIC Threads::Threads m)
@@ -18,6 +24,13 @@ foreach(source ${test_sources})
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT SERRATE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+  serrate_add_test(${name} ${name})
 endforeach()
+
+add_subdirectory(conformance)
+
+# A program without the sanitizers cannot load a library that has them.
+if(NOT SERRATE_SANITIZE)
+  serrate_add_test(install ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
+endif()

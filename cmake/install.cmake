@@ -1,0 +1,22 @@
+# Installs the libraries, headers and command, with CMake and pkg-config packages. The prefix may be moved afterwards.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/serrate)
+
+set_target_properties(serrate_runtime PROPERTIES EXPORT_NAME runtime)
+install(TARGETS serrate serrate_runtime EXPORT serrate-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/serrate TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(serrate_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+install(TARGETS serrate_command)
+
+install(EXPORT serrate-targets NAMESPACE serrate:: DESTINATION ${package_dir})
+write_basic_package_version_file(serrate-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES cmake/serrate-config.cmake ${PROJECT_BINARY_DIR}/serrate-config-version.cmake DESTINATION ${package_dir})
+
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/serrate.pc.in serrate.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/serrate.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,121 @@
+#!/usr/bin/env python3
+"""Runs conformance cases through the command. Options after `--` go to `serrate run`.
+
+A case is a line of JSON with a `name`, a `source` whose kernel is `f`, and `args`. It has either `results` with `rtol`
+and `atol` (both 0: the same bits), or `error`, one or more phrases that the message must contain. The answers are those
+of eager PyTorch 2.10 on CPU, row by row for ragged arguments.
+"""
+
+import argparse
+import json
+import math
+import os
+import struct
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+Case = dict[str, Any]
+
+TIMEOUT_SECONDS = 60
+
+
+def rounded(value: float, dtype: str) -> float:
+    """The nearest value of `dtype`, so that any spelling which reads back exactly compares equal."""
+    if dtype == "float64" or not math.isfinite(value):
+        return value
+    code = "e" if dtype == "float16" else "f"
+    packed = struct.pack(code, value)
+    if dtype == "bfloat16":
+        (bits,) = struct.unpack("I", packed)
+        packed = struct.pack("I", (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000)
+    return float(struct.unpack(code, packed)[0])
+
+
+def same_element(got: Any, want: Any, dtype: str, case: Case) -> bool:
+    if "float" not in dtype or type(got) not in (int, float):
+        return type(got) is type(want) and got == want
+    a, b = rounded(float(got), dtype), rounded(float(want), dtype)
+    if math.isfinite(b) and (case["rtol"] or case["atol"]):
+        return bool(abs(a - b) <= case["atol"] + case["rtol"] * abs(b))
+    return repr(a) == repr(b)  # NaN equals NaN, and -0.0 is not 0.0
+
+
+def data_fault(got: Any, want: Any, dtype: str, case: Case, place: str = "data") -> str | None:
+    if not isinstance(want, list):
+        return None if same_element(got, want, dtype, case) else f"{place} is {got}, should be {want}"
+    if not isinstance(got, list) or len(got) != len(want):
+        return f"{place} should have {len(want)} items"
+    faults = (data_fault(got[i], item, dtype, case, f"{place}[{i}]") for i, item in enumerate(want))
+    return next(filter(None, faults), None)
+
+
+def results_fault(output: str, case: Case) -> str | None:
+    results = json.loads(output)["results"]
+    if len(results) != len(case["results"]):
+        return f"{len(results)} results, should be {len(case['results'])}"
+    for got, want in zip(results, case["results"], strict=True):
+        for key in ("dtype", "shape"):
+            if got[key] != want[key]:
+                return f"{key} is {got[key]}, should be {want[key]}"
+        if fault := data_fault(got["data"], want["data"], want["dtype"], case):
+            return fault
+    return None
+
+
+def refusal_fault(status: int, message: str, case: Case) -> str | None:
+    phrases = case["error"] if isinstance(case["error"], list) else [case["error"]]
+    # The sanitizers also exit with 1.
+    sanitizer = "Sanitizer" in message or "runtime error:" in message
+    if status == 1 and not sanitizer and all(phrase in message for phrase in phrases):
+        return None
+    return f"should exit 1 saying {phrases}; exit {status}: {message[:400]}"
+
+
+def case_fault(serrate: str, case: Case, options: list[str]) -> str | None:
+    with tempfile.TemporaryDirectory() as folder:
+        source, args = Path(folder, "kernel.py"), Path(folder, "args.json")
+        source.write_text(case["source"], encoding="utf-8")
+        args.write_text(json.dumps(case["args"]), encoding="utf-8")
+        command = [serrate, "run", str(source), "--kernel", "f", "--args", str(args), "--json", *options]
+        try:
+            run = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS, check=False
+            )
+        except subprocess.TimeoutExpired:
+            return f"no answer in {TIMEOUT_SECONDS} s"
+    message = run.stderr.strip()
+    if "error" in case:
+        return refusal_fault(run.returncode, message, case)
+    if run.returncode:
+        return f"exit {run.returncode}: {message[:400]}"
+    try:
+        return results_fault(run.stdout, case)
+    except (ValueError, KeyError, TypeError, OverflowError):
+        return f"malformed output: {run.stdout[:400]}"
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("serrate", help="the command to test")
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE.jsonl")
+    parser.add_argument("--match", default="", metavar="TEXT", help="only the cases whose names contain TEXT")
+    parser.add_argument("--every", default=1, type=int, metavar="N", help="only every Nth case")
+    parser.add_argument("--jobs", default=len(os.sched_getaffinity(0)), type=int, metavar="N", help="cases at a time")
+    split = argv.index("--") if "--" in argv else len(argv)
+    settings, options = parser.parse_args(argv[:split]), argv[split + 1 :]
+
+    cases = [json.loads(line) for file in settings.files for line in file.read_bytes().splitlines() if line]
+    cases = [case for case in cases if settings.match in case["name"]][:: settings.every]
+    with ThreadPoolExecutor(settings.jobs) as pool:
+        faults = list(pool.map(lambda case: case_fault(settings.serrate, case, options), cases))
+    failures = [f"{case['name']}: {fault}" for case, fault in zip(cases, faults, strict=True) if fault]
+    print(*failures, f"{len(cases) - len(failures)} passed, {len(failures)} failed", sep="\n")
+    return 1 if failures or not cases else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
