@@ -54,7 +54,7 @@ endforeach()
 add_library(serrate::serrate ALIAS serrate)
 add_library(serrate::runtime ALIAS serrate_runtime)
 
-add_subdirectory(frontend/cli EXCLUDE_FROM_ALL)
+add_subdirectory(frontend/cli)
 if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()
