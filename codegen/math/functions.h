@@ -1,0 +1,40 @@
+/* The math functions, each written once for both formats and every target. */
+#ifndef SERRATE_CODEGEN_MATH_FUNCTIONS_H
+#define SERRATE_CODEGEN_MATH_FUNCTIONS_H
+
+#include "codegen/math/arithmetic.h"
+
+/* exponential.c */
+LLVMValueRef math_exp(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_exp2(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_expm1(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_sinh(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_cosh(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_tanh(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_erf(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x);
+
+/* logarithm.c */
+LLVMValueRef math_log(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_log2(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_log10(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_log1p(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_asinh(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_acosh(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_atanh(const math_builder *m, LLVMValueRef x);
+
+/* trigonometric.c */
+LLVMValueRef math_sin(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_cos(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_tan(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_asin(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_acos(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_atan(const math_builder *m, LLVMValueRef x);
+LLVMValueRef math_atan2(const math_builder *m, LLVMValueRef y, LLVMValueRef x);
+
+/* algebraic.c */
+LLVMValueRef math_hypot(const math_builder *m, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef math_fmod(const math_builder *m, LLVMValueRef x, LLVMValueRef y);
+LLVMValueRef math_pow(const math_builder *m, LLVMValueRef x, LLVMValueRef y);
+
+#endif
