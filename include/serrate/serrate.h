@@ -121,6 +121,9 @@ typedef struct serrate_cache_info {
     int64_t compiles;  /**< Kernel variants that LLVM has compiled in this process. */
     int64_t hits;      /**< Calls that found their code in memory. */
     int64_t disk_hits; /**< Variants loaded from the disk cache. */
+    /** The disk cache's folder, or NULL if it is off or not private. It holds until this thread asks again. */
+    const char *directory;
+    int64_t disk_entries, disk_bytes, disk_limit_bytes;
 } serrate_cache_info;
 
 SERRATE_API void serrate_cache_describe(serrate_cache_info *info);
