@@ -69,6 +69,24 @@ static bool mark_integers(const char *text, FILE *out, serrate_error *err) {
     return !ferror(out) || FAIL(err, "does not fit in memory");
 }
 
+/* The end of the text before `at`, less its blanks. */
+static const char *skip_blanks_back(const char *text, const char *at) {
+    while (at > text && strchr(blanks, at[-1]))
+        at--;
+    return at;
+}
+
+static const char *likely_cause(const char *text, const char *at, enum json_tokener_error error) {
+    const char *before = skip_blanks_back(text, at);
+    if (!*at)
+        return "the text ends in the middle of a value";
+    if (strchr("]}", *at) && before > text && before[-1] == ',')
+        return "a comma has no item after it";
+    if (strchr("/#`", *at))
+        return "comments and Markdown are not allowed";
+    return *at == '\'' ? "strings take double quotes" : json_tokener_error_desc(error);
+}
+
 /* Parses the value at `*at`, and moves past it and the blanks after it. */
 static bool parse_value(json_tokener *tokener, const char *text, const char *end, const char **at, json_object *values,
                         serrate_error *err) {
@@ -80,14 +98,12 @@ static bool parse_value(json_tokener *tokener, const char *text, const char *end
     if (stop > end)
         stop = end;
     if (error != json_tokener_success)
-        return fail_in_text(
-            text, stop, stop == end ? "the text ends in the middle of a value" : json_tokener_error_desc(error), err);
+        return fail_in_text(text, stop, likely_cause(text, stop, error), err);
     allocated(json_object_array_add(values, value) == 0 ? values : NULL);
 
     *at = stop + strspn(stop, blanks);
-    while (stop > text && strchr(blanks, stop[-1]))
-        stop--;
-    return *at == end || count_line_ends(stop, *at) > 0 || fail_in_text(text, *at, "more follows the value", err);
+    return *at == end || count_line_ends(skip_blanks_back(text, stop), *at) > 0 ||
+           fail_in_text(text, *at, "more follows the value", err);
 }
 
 static bool parse_values(const char *text, json_document *document, serrate_error *err) {
@@ -108,14 +124,20 @@ static bool parse_values(const char *text, json_document *document, serrate_erro
     return ok;
 }
 
-static bool unwrap_single_value(json_document *document, serrate_error *err) {
+/* Several values are JSON Lines. One is a document, unless it is meant as a single line. */
+static bool settle_root(json_document *document, bool as_lines, serrate_error *err) {
     size_t count = json_object_array_length(document->root);
-    if (count == 1) {
-        json_object *value = json_object_get(json_object_array_get_idx(document->root, 0));
-        document_release(document);
-        document->root = value;
-    }
-    return count > 0 || FAIL(err, "is empty");
+    if (count != 1)
+        return count > 0 || FAIL(err, "is empty");
+    json_object *value = json_object_array_get_idx(document->root, 0);
+    if (as_lines)
+        return !json_object_is_type(value, json_type_array) ||
+               !json_object_is_type(json_object_array_get_idx(value, 0), json_type_object) ||
+               FAIL(err, "is one list of objects; if each object is a row, the name should end in .json");
+    json_object_get(value);
+    document_release(document);
+    document->root = value;
+    return true;
 }
 
 bool document_parse(const char *text, bool as_lines, json_document *document, serrate_error *err) {
@@ -129,7 +151,7 @@ bool document_parse(const char *text, bool as_lines, json_document *document, se
     FILE *memory = allocated(open_memstream(&marked, &size_bytes));
     bool ok = mark_integers(text, memory, err);
     fclose(memory);
-    ok = ok && parse_values(allocated(marked), document, err) && (as_lines || unwrap_single_value(document, err));
+    ok = ok && parse_values(allocated(marked), document, err) && settle_root(document, as_lines, err);
     free(marked);
     if (!ok)
         document_release(document);

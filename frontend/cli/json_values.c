@@ -28,10 +28,14 @@ static bool read_shape(json_object *list, tensor_shape *shape, serrate_error *er
     shape->rank = (int)json_object_array_length(list);
     for (int dim = 0; dim < shape->rank; dim++) {
         json_object *size = json_object_array_get_idx(list, (size_t)dim);
-        shape->sizes[dim] = size ? json_object_get_int64(size) : SERRATE_RAGGED;
-        if (size ? !json_object_is_type(size, json_type_int) || shape->sizes[dim] < 0 : dim == 0)
-            return FAIL(err, "shape[%d]: should be a size%s", dim,
-                        dim ? ", or null for a ragged dimension" : "; the first dimension cannot be ragged");
+        if (!size && dim == 0)
+            return FAIL(err, "shape[0]: the first dimension cannot be ragged");
+        shape->sizes[dim] = SERRATE_RAGGED;
+        bool is_number = json_object_is_type(size, json_type_int) || json_object_is_type(size, json_type_double);
+        if (size &&
+            !(is_number && json_number_store(size, SERRATE_INT64, shape->sizes, dim, err) && shape->sizes[dim] >= 0))
+            return FAIL(err, "shape[%d]: should be a size, or null for a ragged dimension, not %.40s", dim,
+                        json_object_to_json_string(size));
     }
     return true;
 }
