@@ -69,6 +69,14 @@ def test_version_and_info(serrate, monkeypatch):
     assert any(line.startswith("  softmax(") for line in lines)
 
 
+def test_info_shows_the_cache(serrate, monkeypatch, tmp_path):
+    monkeypatch.setenv("SERRATE_CACHE_DIR", str(tmp_path / "cache"))
+    serrate.output("run", "-e", "x + 1", "x=[1]")
+    assert f"cache: {tmp_path}/cache (1 kernel, " in serrate.output("info")
+    monkeypatch.setenv("SERRATE_CACHE_MIB", "0")
+    assert "cache: none" in serrate.output("info")
+
+
 def test_kernel_files(serrate):
     text = "\ufeff# é\r\ndef first(x):\r\n\treturn x + 1\r\n\r\ndef last(x, k=3):\r\n\treturn x * k\r\n"
     Path("k.py").write_bytes(text.encode())

@@ -69,7 +69,7 @@ def test_tensor_forms(serrate, label, text, dtype, shape, data):
         ("x", "[1, 2", "line 1, column 6: not valid JSON: the text ends"),
         ("x", "[1, 2, ]", "column 8: not valid JSON: a comma has no item after it"),
         ("x", "[1, /* two */ 2]", "column 5: not valid JSON: comments"),
-        ("x", "{'data': [1]}", "not valid JSON"),
+        ("x", "['a']", "strings take double quotes"),
         ("x", "[1] 2", "column 5: not valid JSON: more follows"),
         ("x", "[1,000]", "column 4: not valid JSON: a number starts with a zero"),
         ("x", "", "is empty"),
