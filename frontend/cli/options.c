@@ -63,9 +63,10 @@ void print_help(FILE *out) {
     fputs(help, out);
 }
 
+enum { OPTION_WORD = 1 }; /* what getopt returns for a word that is no option */
+
 enum {
-    OPTION_WORD = 1, /* what getopt returns for a word that is no option */
-    OPTION_ARGS = 256,
+    OPTION_ARGS = 256, /* past the letters */
     OPTION_DEVICE,
     OPTION_JSON,
     OPTION_KERNEL,
