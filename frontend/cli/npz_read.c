@@ -154,8 +154,8 @@ static serrate_tensor *assemble_saved(const saved_tensor *saved, serrate_error *
                              .item_count = values.rank ? values.sizes[0] : 0};
     int last = layout_last_ragged(&layout);
     bool matches = values.rank == layout.rank - last;
-    for (int dim = last > 0; matches && dim < values.rank; dim++)
-        matches = values.sizes[dim] == layout.sizes[last + dim];
+    for (int dim = layout.rank - 1; matches && dim >= 0 && layout.sizes[dim] != SERRATE_RAGGED; dim--)
+        matches = values.sizes[dim - last] == layout.sizes[dim];
     if (matches)
         return create_tensor(layout, err);
     set_message(err, "the saved values do not have the saved shape");
