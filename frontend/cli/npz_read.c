@@ -153,10 +153,9 @@ static serrate_tensor *assemble_saved(const saved_tensor *saved, serrate_error *
                              .data = values.data,
                              .item_count = values.rank ? values.sizes[0] : 0};
     int last = layout_last_ragged(&layout);
-    bool matches = values.rank == layout.rank - last;
-    for (int dim = layout.rank - 1; matches && dim >= 0 && layout.sizes[dim] != SERRATE_RAGGED; dim--)
-        matches = values.sizes[dim - last] == layout.sizes[dim];
-    if (matches)
+    int merged = last > 0; /* the values' first size is checked against the offsets instead */
+    if (values.rank == layout.rank - last && memcmp(values.sizes + merged, layout.sizes + last + merged,
+                                                    (size_t)(values.rank - merged) * sizeof(int64_t)) == 0)
         return create_tensor(layout, err);
     set_message(err, "the saved values do not have the saved shape");
     return NULL;
