@@ -57,6 +57,14 @@ ir_node *call_tensor(const call *call, const char *name) {
     return term_fill(&levels, term_of(node));
 }
 
+term call_scalar(const call *call, const serrate_value *value, serrate_dtype dtype) {
+    if (value->kind == SERRATE_KIND_NONE)
+        return (term){0};
+    uint32_t levels = value->kind == SERRATE_KIND_SYMBOL ? value->as.symbol->levels : 0;
+    ir_node *node = ir_cast(call->graph, value_read(call->builder, value, levels), dtype);
+    return (term){node, dims_among(call->levels, levels)};
+}
+
 static serrate_value constant_of(const call *call, const serrate_value *value) {
     if (value->kind != SERRATE_KIND_SYMBOL)
         return *value;

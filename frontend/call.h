@@ -6,8 +6,8 @@
 #ifndef SERRATE_FRONTEND_CALL_H
 #define SERRATE_FRONTEND_CALL_H
 
+#include "frontend/frame.h"
 #include "frontend/library.h"
-#include "ir/graph.h"
 
 struct call {
     serrate_builder *builder;
@@ -45,6 +45,10 @@ operand call_operand_of(const call *call, const serrate_value *value);
 
 /* The node of a tensor, or of a number taken as a tensor with no dimensions: it has the hidden axes. */
 ir_node *call_tensor(const call *call, const char *name);
+
+/* A number or a tensor with no dimensions, cast to `dtype`, over only those hidden axes that it varies along.
+ * Its node is NULL for None. */
+term call_scalar(const call *call, const serrate_value *value, serrate_dtype dtype);
 
 /* These give compile-time constants, so the kernel is traced again for each value. Prefer call_operand(). */
 int64_t call_int(const call *call, const char *name);

@@ -8,8 +8,7 @@ static int place_among(uint32_t dims, int dim) {
     return dims_count(dims & dims_before(dim));
 }
 
-/* `subset`, numbered among `dims`. */
-static uint32_t places_among(uint32_t dims, uint32_t subset) {
+uint32_t dims_among(uint32_t dims, uint32_t subset) {
     uint32_t places = 0;
     for (int dim = 0; dim <= dims_last(subset); dim++)
         if (dims_have(subset, dim))
@@ -76,7 +75,7 @@ term term_spread(const frame *frame, term x, uint32_t dims) {
     if (dims == x.dims)
         return x;
     ir_shape shape = ir_shape_keep(&frame->shape, dims);
-    return (term){ir_expand(frame->graph, x.node, &shape, places_among(dims, x.dims)), dims};
+    return (term){ir_expand(frame->graph, x.node, &shape, dims_among(dims, x.dims)), dims};
 }
 
 ir_node *term_fill(const frame *frame, term x) {
@@ -104,7 +103,7 @@ term term_select(const frame *frame, term condition, term if_true, term if_false
 term term_reduce(const frame *frame, ir_op op, term x, uint32_t dims) {
     if (!(x.dims & dims))
         return x;
-    return (term){ir_reduce(frame->graph, op, x.node, places_among(x.dims, x.dims & dims)), x.dims & ~dims};
+    return (term){ir_reduce(frame->graph, op, x.node, dims_among(x.dims, x.dims & dims)), x.dims & ~dims};
 }
 
 static ir_complaint complaint_over(const frame *frame, objection objection, uint32_t dims) {
@@ -208,6 +207,13 @@ void reading_keep(reading *reading, int dim) {
     reading_follow(reading, dim, frame_push(reading->frame, reading_length(reading, dim)));
 }
 
+void reading_match(reading *a, reading *b, int dim, serrate_status status, const char *pattern) {
+    term length = reading_length(a, dim);
+    int matched = frame_push(a->frame, term_match(a->frame, (objection){status, pattern, length, reading_length(b, dim)}));
+    reading_follow(a, dim, matched);
+    reading_follow(b, dim, matched);
+}
+
 void reading_restrict(reading *reading, term condition) {
     term valid = reading->valid;
     reading->valid = valid.node ? term_binary(reading->frame, IR_OP_AND, valid, condition) : condition;
@@ -227,4 +233,9 @@ term reading_term(reading *reading) {
 ir_node *reading_finish(reading *reading) {
     keep_the_rest(reading);
     return read_part(reading, reading->source, reading->given, dims_before(reading->frame->shape.rank)).node;
+}
+
+ir_node *reading_finish_or(reading *reading, term otherwise) {
+    term value = term_of(reading_finish(reading));
+    return reading->valid.node ? term_select(reading->frame, reading->valid, value, otherwise).node : value.node;
 }

@@ -18,6 +18,9 @@ typedef struct term {
     uint32_t dims;
 } term;
 
+/* `subset`, numbered among `dims`. */
+uint32_t dims_among(uint32_t dims, uint32_t subset);
+
 /* A frame that starts with the first `rank` axes of `x`. */
 frame frame_of(ir_graph *graph, const ir_node *x, int rank);
 
@@ -91,6 +94,9 @@ void reading_follow(reading *reading, int dim, int frame_dim);
 /* Appends `dim` to the frame as it is. */
 void reading_keep(reading *reading, int dim);
 
+/* Appends `dim` of two sources to their frame, as one axis. `pattern` has a "{}" for each length, should they differ. */
+void reading_match(reading *a, reading *b, int dim, serrate_status status, const char *pattern);
+
 /* Narrows `valid`. */
 void reading_restrict(reading *reading, term condition);
 
@@ -99,5 +105,8 @@ term reading_term(reading *reading);
 
 /* ...or over the whole frame. */
 ir_node *reading_finish(reading *reading);
+
+/* The same, with `otherwise` wherever the reading is not valid. */
+ir_node *reading_finish_or(reading *reading, term otherwise);
 
 #endif

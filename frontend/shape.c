@@ -86,6 +86,10 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
     return reading_finish(&source);
 }
 
+ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first) {
+    return first < x->rank ? shape_flatten(graph, x, first, x->rank - 1) : shape_insert_units(graph, x, dim_bit(first));
+}
+
 ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positions) {
     frame result = frame_of(graph, positions, positions->rank);
     reading source = reading_start(&result, x, x->rank);

@@ -20,6 +20,9 @@ ir_node *shape_flip(ir_graph *graph, ir_node *x, uint32_t dims);
 /* Merges the axes from `first` to `last`, both included, into one. */
 ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last);
 
+/* Merges all the axes from `first` on, of which there may be none, into one. */
+ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first);
+
 /* `x` at `positions` along `dim`, which are in range. Their other axes are those of `x`. */
 ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positions);
 
