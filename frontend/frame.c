@@ -195,6 +195,8 @@ term reading_length(const reading *reading, int dim) {
 }
 
 void reading_index(reading *reading, int dim, term index) {
+    if (dim >= reading->source->rank)
+        return;
     reading->indices[dim] = index;
     reading->given |= dim_bit(dim);
 }

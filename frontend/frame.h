@@ -86,6 +86,7 @@ term reading_length(const reading *reading, int dim);
 /* Whether a computed index picks the row of `dim`. */
 bool reading_is_indirect(const reading *reading, int dim);
 
+/* An index for a dimension past the source's last is ignored. */
 void reading_index(reading *reading, int dim, term index);
 
 /* Indexes `dim` by the frame's `frame_dim`, which is no longer. */

@@ -3,7 +3,6 @@
 
 #include "frontend/broadcast.h"
 #include "frontend/symbol.h"
-#include "frontend/vmap.h"
 
 /* A write that has passed every check. */
 typedef struct pending_write {
@@ -27,9 +26,9 @@ static bool reads_target(const call *call, const serrate_value *value, const ser
     return true;
 }
 
-static const serrate_symbol *outside_vmap(const serrate_symbol *symbol) {
-    while (symbol->mapped_from)
-        symbol = symbol->mapped_from;
+static const serrate_symbol *last_source(const serrate_symbol *symbol) {
+    while (symbol->source)
+        symbol = symbol->source;
     return symbol;
 }
 
@@ -41,10 +40,12 @@ static void require_writable(const call *call, const serrate_symbol *target) {
                   "but `self` not being vmapped over at level %d.",
                   dims_last(call->levels & ~target->levels) + 1);
     /* A temporary may be written through a view, since reading it by any other name is then refused. */
-    if (target->storage->argument >= 0 && outside_vmap(target) != target->storage->owner)
+    if (target->storage->argument >= 0 && last_source(target) != target->storage->owner)
         call_fail(call, SERRATE_UNSUPPORTED,
-                  "writing through a view of an argument is not supported; write to the whole tensor, choosing the "
-                  "elements with where(), or clone() the view");
+                  "of the views of an argument, only those made by indexing or by vmap can be written to; write to "
+                  "the tensor itself, or clone() the view");
+    if (target->source)
+        symbol_read(target, target->levels);
 }
 
 static pending_write prepare(const call *call, const serrate_value *result, serrate_symbol *target) {
@@ -77,11 +78,11 @@ static void record(ir_graph *graph, ir_write write) {
 static void commit(ir_graph *graph, pending_write write) {
     storage *memory = write.target->storage;
     memory->version++;
-    for (serrate_symbol *symbol = write.target; symbol; symbol = symbol->mapped_from) {
+    for (serrate_symbol *symbol = write.target; symbol; symbol = symbol->source) {
         symbol->node = write.value;
         symbol->version = memory->version;
-        if (symbol->mapped_from)
-            write.value = vmap_restore_argument(symbol);
+        if (symbol->source)
+            write.value = symbol->restore(symbol);
     }
     if (memory->argument >= 0)
         record(graph, (ir_write){memory->argument, write.value, write.may_resize});
@@ -91,11 +92,12 @@ static void commit(ir_graph *graph, pending_write write) {
 static void reshape(const call *call, serrate_symbol *target, const serrate_symbol *view) {
     if (view->node == target->node)
         return;
-    if ((target->storage->argument >= 0 && target == target->storage->owner) || view->levels != target->levels)
+    if (target->storage->argument >= 0 || view->levels != target->levels)
         call_fail(call, SERRATE_UNSUPPORTED, "%s_() cannot change the shape of an argument; use %s()", call_name(call),
                   call_name(call));
     target->node = view->node;
-    target->mapped_from = NULL;
+    target->source = NULL;
+    target->version = ++target->storage->version; /* views of it could no longer be written through */
 }
 
 serrate_value in_place_update(const call *call, serrate_value result) {

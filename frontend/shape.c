@@ -165,6 +165,28 @@ void shape_read_slice(reading *reading, int dim, slice bounds) {
     reading_index(reading, dim, term_binary(frame, IR_OP_ADD, index, offset));
 }
 
+void shape_read_unslice(reading *reading, int dim, int frame_dim, slice bounds) {
+    const frame *frame = reading->frame;
+    if (!bounds.start.node && !bounds.stop.node && !bounds.step.node && !reading->valid.node) {
+        reading_follow(reading, dim, frame_dim);
+        return;
+    }
+    term zero = term_int(frame, 0);
+    term index = frame_position(frame, frame_dim);
+    term length = frame_length(frame, frame_dim);
+    if (bounds.stop.node)
+        reading_restrict(reading, term_binary(frame, IR_OP_LT, index, locate(frame, bounds.stop, length)));
+    if (bounds.start.node) {
+        index = term_binary(frame, IR_OP_SUB, index, locate(frame, bounds.start, length));
+        reading_restrict(reading, term_binary(frame, IR_OP_LE, zero, index));
+    }
+    if (bounds.step.node) {
+        reading_restrict(reading, term_binary(frame, IR_OP_EQ, term_binary(frame, IR_OP_REM, index, bounds.step), zero));
+        index = term_binary(frame, IR_OP_DIV, index, bounds.step);
+    }
+    reading_index(reading, dim, index);
+}
+
 ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds) {
     frame result = frame_of(graph, x, dim);
     reading source = reading_start(&result, x, dim);

@@ -34,7 +34,10 @@ typedef struct slice {
 /* Appends to the frame what a slice leaves of `dim`. */
 void shape_read_slice(reading *reading, int dim, slice bounds);
 
-/* The same, for a whole node. The terms are over axes before `dim`. */
+/* The inverse: gives the slice's `dim` the index that lands on the frame's `frame_dim`, valid where one does. */
+void shape_read_unslice(reading *reading, int dim, int frame_dim, slice bounds);
+
+/* shape_read_slice() for a whole node. The terms are over axes before `dim`. */
 ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds);
 
 /* "[3, *, 2]", for the axes from `first` on, with the sizes of the call being traced. */

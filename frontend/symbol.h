@@ -32,8 +32,11 @@ struct serrate_symbol {
     storage *storage;
     int version; /* of the storage, when `node` was its value */
 
-    serrate_symbol *mapped_from; /* for an argument of vmap: the tensor outside, and... */
-    int mapped_dim;              /* ...the dimension of it that is mapped, as the user counts */
+    /* Of a view that a write goes through: the tensor it was taken from, and that one's value once the view has its
+     * present one. `recipe` is for `restore`. */
+    serrate_symbol *source;
+    ir_node *(*restore)(const serrate_symbol *view);
+    const void *recipe;
 };
 
 /* A tensor with memory of its own. */

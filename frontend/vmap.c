@@ -1,7 +1,6 @@
 /* vmap: a mapped dimension becomes a hidden leading axis, which functions leave alone, and is then put back. */
-#include "frontend/vmap.h"
-
 #include "frontend/shape.h"
+#include "frontend/symbol.h"
 
 #include <inttypes.h>
 
@@ -92,6 +91,19 @@ static uint32_t with_innermost(const serrate_builder *builder, uint32_t levels) 
     return levels | dim_bit(innermost) | builder->levels.axes[innermost].parents;
 }
 
+/* The recipe is the mapped dimension. */
+static ir_node *restore_argument(const serrate_symbol *inside) {
+    const ir_node *outside = inside->source->node;
+    frame result = frame_of(inside->builder->graph, outside, outside->rank);
+    int hidden = dims_count(inside->levels) - 1;
+    int mapped = hidden + *(const int *)inside->recipe;
+    reading source = reading_start(&result, inside->node, outside->rank);
+    for (int dim = hidden; dim < mapped; dim++)
+        reading_follow(&source, dim + 1, dim);
+    reading_follow(&source, hidden, mapped);
+    return reading_finish(&source);
+}
+
 static serrate_value hide_dimension(mapping *mapping, const serrate_value *leaf, const serrate_value *in_dim) {
     if (in_dim->kind == SERRATE_KIND_NONE)
         return *leaf;
@@ -104,8 +116,9 @@ static serrate_value hide_dimension(mapping *mapping, const serrate_value *leaf,
     serrate_symbol *inside = symbol_create_view(outside, reading_finish(&source), levels);
     /* Otherwise it is repeated along an outer level, and a write to it has no one meaning outside. */
     if (dims_count(levels) == dims_count(outside->levels) + 1) {
-        inside->mapped_from = outside;
-        inside->mapped_dim = dim;
+        inside->source = outside;
+        inside->restore = restore_argument;
+        inside->recipe = arena_copy(arena_of(mapping), &dim, sizeof dim);
     }
     return symbol_value(inside);
 }
@@ -150,18 +163,6 @@ static ir_node *reveal(ir_graph *graph, ir_node *x, int hidden, int dim) {
         order[at] = at >= from && at < from + dim ? at + 1 : at;
     order[from + dim] = from;
     return shape_permute(graph, x, order, "vmap", from);
-}
-
-ir_node *vmap_restore_argument(const serrate_symbol *argument) {
-    ir_graph *graph = argument->builder->graph;
-    const ir_node *outside = argument->mapped_from->node;
-    frame result = frame_of(graph, outside, outside->rank);
-    int from = dims_count(argument->levels) - 1;
-    reading source = reading_start(&result, argument->node, outside->rank);
-    for (int dim = from; dim < from + argument->mapped_dim; dim++)
-        reading_follow(&source, dim + 1, dim);
-    reading_follow(&source, from, from + argument->mapped_dim);
-    return reading_finish(&source);
 }
 
 static serrate_value reveal_dimension(mapping *mapping, const serrate_value *leaf, const serrate_value *out_dim) {

@@ -70,17 +70,18 @@ static int place_of_tensors(subscript_list subscripts) {
 /* Appends the common shape of `positions` to the frame, and gives each as a term. */
 static term *place_tensors(const call *call, frame *result, ir_node *const *positions, int count) {
     term *terms = ARENA_NEW(&call->graph->arena, term, count);
-    reading source = reading_start(result, NULL, call->hidden);
+    reading source = {0};
     for (int i = 0; i < count; i++) {
+        if (!positions[i])
+            continue;
+        source = source.frame ? source : reading_start(result, positions[i], call->hidden);
         source.source = positions[i];
-        terms[i] = positions[i] ? reading_term(&source) : (term){0};
+        terms[i] = reading_term(&source);
     }
     return terms;
 }
 
-static serrate_value get_item(call *call) {
-    ir_node *x = call_tensor(call, "input");
-    subscript_list subscripts = subscripts_of(call, x);
+static ir_node *read_region(const call *call, ir_node *x, subscript_list subscripts) {
     ir_node **positions = ARENA_NEW(&call->graph->arena, ir_node *, subscripts.count);
     x = find_positions(call, x, subscripts, positions);
 
@@ -100,10 +101,96 @@ static serrate_value get_item(call *call) {
         case SUBSCRIPT_MASK: reading_index(&source, dim++, placed[i]); break;
         }
     }
-    return placed ? call_result(call, reading_finish(&source)) : call_view(call, reading_finish(&source));
+    return reading_finish(&source);
+}
+
+/* --- Writing --- */
+
+/* Narrows a write to one position along a dimension. A row too short has no element that would check it later. */
+static void restrict_to_integer(const call *call, reading *region, const subscript *subscript) {
+    const frame *whole = region->frame;
+    int dim = call->hidden + subscript->dim;
+    term length = frame_length(whole, dim);
+    term position = lookup_wrap(whole, subscript->integer, length);
+    term ok = lookup_is_within(whole, position, length);
+    if (length.dims && region->valid.node)
+        ok = term_binary(whole, IR_OP_LE, region->valid, ok);
+    lookup_rule rule = rule_for(call, subscript);
+    term_require(whole, ok, (objection){rule.status, rule.pattern, subscript->integer, length});
+    reading_restrict(region, term_binary(whole, IR_OP_EQ, frame_position(whole, dim), position));
+}
+
+/* `x`, with `value` in the region that the subscripts select. It has the region's shape, or no visible dimensions. */
+static ir_node *write_region(const call *call, ir_node *x, subscript_list subscripts, ir_node *value) {
+    frame whole = frame_of(call->graph, x, x->rank);
+    reading region = reading_start(&whole, value, call->hidden);
+    for (int i = 0, dim = call->hidden; i < subscripts.count; i++) {
+        const subscript *subscript = &subscripts.items[i];
+        if (subscript->kind == SUBSCRIPT_NEW_AXIS)
+            reading_index(&region, dim++, term_int(&whole, 0));
+        else if (subscript->kind == SUBSCRIPT_INTEGER)
+            restrict_to_integer(call, &region, subscript);
+        else if (subscript->kind == SUBSCRIPT_SLICE)
+            shape_read_unslice(&region, dim++, call->hidden + subscript->dim, subscript->bounds);
+        else
+            reading_restrict(&region, read_mask(call, &whole, subscript));
+    }
+    return reading_finish_or(&region, term_of(x));
+}
+
+/* How a view was taken. */
+typedef struct recipe {
+    call call;
+    subscript_list subscripts;
+} recipe;
+
+static ir_node *restore_source(const serrate_symbol *view) {
+    const recipe *taken = view->recipe;
+    return write_region(&taken->call, view->source->node, taken->subscripts, view->node);
+}
+
+static serrate_value get_item(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    recipe taken = {*call, subscripts_of(call, x)};
+    ir_node *region = read_region(call, x, taken.subscripts);
+    if (place_of_tensors(taken.subscripts) >= 0)
+        return call_result(call, region);
+    serrate_symbol *view = call_view(call, region).as.symbol;
+    if (view->levels == call->arguments[0].as.symbol->levels) {
+        view->source = call->arguments[0].as.symbol;
+        view->restore = restore_source;
+        view->recipe = arena_copy(&call->graph->arena, &taken, sizeof taken);
+    }
+    return symbol_value(view);
+}
+
+/* Whether the value is the very view that it is assigned to, as at the end of `x[0] += 1`. */
+static bool is_assigned_to_itself(const call *call, subscript_list subscripts) {
+    const serrate_value *value = call_argument(call, "value");
+    const serrate_symbol *view = value_is_tensor(value) ? value->as.symbol : NULL;
+    return view && view->source == call->arguments[0].as.symbol && view->restore == restore_source &&
+           subscripts_are_same(((const recipe *)view->recipe)->subscripts, subscripts);
+}
+
+static serrate_value set_item(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    subscript_list subscripts = subscripts_of(call, x);
+    ir_node *value = ir_cast(call->graph, call_tensor(call, "value"), x->dtype);
+    if (is_assigned_to_itself(call, subscripts))
+        return call_self(call);
+    bool is_uniform = call_rank(call, value) == 0;
+    for (int i = 0, tensor_count = 0; i < subscripts.count; i++)
+        if (is_tensor(&subscripts.items[i]) &&
+            (subscripts.items[i].kind != SUBSCRIPT_MASK || !is_uniform || ++tensor_count > 1))
+            call_fail(call, SERRATE_UNSUPPORTED,
+                      "assignment takes integers and slices as indices, or one mask and a single value; use where()");
+    if (!is_uniform)
+        value = call_broadcast_to(call, value, read_region(call, x, subscripts));
+    return in_place_update(call, call_result(call, write_region(call, x, subscripts, value)));
 }
 
 const function indexing_functions[] = {
     {"[]", "input: Tensor, index: Any", get_item},
+    {"[]=", "input: Tensor, index: Any, value", set_item},
     {0},
 };

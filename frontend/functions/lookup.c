@@ -5,16 +5,23 @@
 #include "frontend/shape.h"
 #include "frontend/symbol.h"
 
+term lookup_wrap(const frame *frame, term index, term length) {
+    if (index.node->kind == IR_CONST && index.node->bits >= 0)
+        return index;
+    term is_negative = term_binary(frame, IR_OP_LT, index, term_int(frame, 0));
+    return term_select(frame, is_negative, term_binary(frame, IR_OP_ADD, length, index), index);
+}
+
+term lookup_is_within(const frame *frame, term position, term length) {
+    term has_begun = term_binary(frame, IR_OP_LE, term_int(frame, 0), position);
+    return term_binary(frame, IR_OP_AND, has_begun, term_binary(frame, IR_OP_LT, position, length));
+}
+
 void lookup_index(reading *source, int dim, term index, lookup_rule rule) {
     const frame *frame = source->frame;
-    term zero = term_int(frame, 0);
     term length = reading_length(source, dim);
-    term position = index;
-    if (rule.wraps && !(index.node->kind == IR_CONST && index.node->bits >= 0))
-        position = term_select(frame, term_binary(frame, IR_OP_LT, index, zero),
-                               term_binary(frame, IR_OP_ADD, length, index), index);
-    term ok = term_binary(frame, IR_OP_LE, zero, position);
-    ok = term_binary(frame, IR_OP_AND, ok, term_binary(frame, IR_OP_LT, position, length));
+    term position = rule.wraps ? lookup_wrap(frame, index, length) : index;
+    term ok = lookup_is_within(frame, position, length);
     if (rule.has_default)
         reading_restrict(source, ok);
     else

@@ -11,6 +11,11 @@ typedef struct lookup_rule {
     const char *pattern;   /* with a "{}" for the index and one for the length */
 } lookup_rule;
 
+/* Where an index lies in a row of `length`, counting a negative one from the end. */
+term lookup_wrap(const frame *frame, term index, term length);
+
+term lookup_is_within(const frame *frame, term position, term length);
+
 /* Gives `dim` an int64 index that came from the user. */
 void lookup_index(reading *source, int dim, term index, lookup_rule rule);
 

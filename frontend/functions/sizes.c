@@ -106,7 +106,7 @@ const function sizes_functions[] = {
     {"Tensor.size", "input: Tensor, dim: int = None", size},
     {"Tensor.dim", "input: Tensor", ndim},
     {"Tensor.item", "input: Tensor", item},
-    {"len", "input: Tensor", len},
+    {"Tensor.len", "input: Tensor", len},
     {".shape", "input: Tensor", shape},
     {".ndim", "input: Tensor", ndim},
     {".dtype", "input: Tensor", dtype},
