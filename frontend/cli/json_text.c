@@ -118,8 +118,12 @@ static bool parse_values(const char *text, json_document *document, serrate_erro
         line += count_line_ends(counted, at);
         counted = at;
         document->lines[json_object_array_length(document->root)] = line;
+        errno = 0;
         ok = parse_value(tokener, text, end, &at, document->root, err);
     }
+    /* json-c 0.16 just stops when memory runs out, which looks like a syntax error. */
+    if (!ok && errno == ENOMEM)
+        set_message(err, "does not fit in memory; .npy and .npz files take much less");
     json_tokener_free(tokener);
     return ok;
 }

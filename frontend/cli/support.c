@@ -68,16 +68,18 @@ FILE *open_file(const char *path, serrate_error *err) {
 
 static bool copy_text(FILE *from, FILE *to, size_t limit_bytes, serrate_error *err) {
     char block[1 << 16];
+    struct stat status = {0};
+    fstat(fileno(from), &status);
     size_t total = 0;
     while (!feof(from)) {
         size_t count = fread(block, 1, sizeof block, from);
         if (ferror(from))
             return FAIL(err, "cannot be read: %s", strerror(errno));
+        total += count; /* a pipe has no size to ask for */
+        if (total > limit_bytes || (size_t)status.st_size > limit_bytes)
+            return FAIL(err, "is larger than the limit of %zu MiB", limit_bytes >> 20);
         if (memchr(block, 0, count))
             return FAIL(err, "holds a zero byte, so it is binary or UTF-16; save it as UTF-8 text");
-        total += count;
-        if (total > limit_bytes)
-            return FAIL(err, "is larger than the limit of %zu MiB", limit_bytes >> 20);
         if (fwrite(block, 1, count, to) != count)
             return FAIL(err, "does not fit in memory");
     }

@@ -191,6 +191,12 @@ def test_unreadable_files(serrate):
     assert "folder.json: cannot be read: Is a directory" in serrate.read_refusal("folder.json")
 
 
+def test_a_file_past_the_limit(serrate):
+    with open("huge.json", "wb") as sparse:
+        sparse.truncate(2**30 + 1)
+    assert "larger than the limit of 1024 MiB" in serrate.read_refusal("huge.json")
+
+
 def test_args_file(serrate):
     Path("case").mkdir()
     Path("case/rows.jsonl").write_text("[1, 2]\n[3]\n")
