@@ -118,12 +118,16 @@ static bool read_word(const char *text, const slot *slot, serrate_error *err) {
     return ok;
 }
 
+static bool fail_in_argument(const char *label, serrate_error *err) {
+    return FAIL_AT(err, "argument '%.*s'", (int)strcspn(label, ":"), label);
+}
+
 bool arguments_add_assignment(argument_list *list, const char *assignment, serrate_error *err) {
     size_t length = strcspn(assignment, "=");
     char *label = allocated(strndup(assignment, length));
     slot slot;
     bool ok = (add_slot(list, label, &slot, err) && read_word(assignment + length + 1, &slot, err)) ||
-              FAIL_AT(err, "argument '%s'", label);
+              fail_in_argument(label, err);
     free(label);
     return ok;
 }
@@ -143,7 +147,7 @@ static bool add_fields(argument_list *list, json_object *object, const char *ori
         return FAIL(err, "should hold one JSON object, with a field for each argument");
     for (struct lh_entry *entry = lh_table_head(json_object_get_object(object)); entry; entry = lh_entry_next(entry))
         if (!add_field(list, lh_entry_k(entry), lh_entry_v(entry), origin, err))
-            return FAIL_AT(err, "argument '%s'", (const char *)lh_entry_k(entry));
+            return fail_in_argument(lh_entry_k(entry), err);
     return true;
 }
 
