@@ -5,10 +5,11 @@ import argparse
 import itertools
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import mpmath as mp
+from mpmath import mpf as Real
 
 OUTPUT = Path(__file__).resolve().parent.parent / "codegen" / "math" / "coefficients.c"
 GRID_POINTS = 400
@@ -16,7 +17,6 @@ MAX_EXCHANGES = 30
 
 mp.mp.prec = 400
 
-Real = mp.mpf
 Function = Callable[[Real], Real]
 
 
@@ -73,12 +73,16 @@ def erfc_exponent(a: Real) -> Real:
 
 # Reduced arguments overshoot a little, since the multiple to take away comes from a rounded product.
 HALF_LN2 = mp.ln2 / 2 * 1.001
+LOG_INTERVAL = (Real(-0.25), Real(0.5))
 EIGHTH_TURN = mp.pi / 4 * 1.02
+EXP2 = Fit("exp2", lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r, (Real(-0.5), Real(0.5)), (5, 11))
 
 FITS = (
     Fit("exp", lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / abs(mp.expm1(r)), (-HALF_LN2, HALF_LN2), (5, 10)),
-    Fit("exp2", lambda r: (2**r - 1) / r, lambda r: abs(r) / 2**r, (Real(-0.5), Real(0.5)), (5, 11)),
-    Fit("log", lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / abs(mp.log1p(f)), (Real(-0.25), Real(0.5)), (8, 20)),
+    EXP2,
+    Fit("log", lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / abs(mp.log1p(f)), LOG_INTERVAL, (8, 20)),
+    Fit("pow_log2", lambda f: mp.log(1 + f, 2) / f, lambda f: f / mp.log(1 + f, 2), LOG_INTERVAL, (0, 13)),
+    replace(EXP2, name="pow_exp2", terms=(0, 6)),
     odd_fit("sinh", mp.sinh, Real(1), (3, 6)),
     odd_fit("sin", mp.sin, EIGHTH_TURN, (3, 6)),
     Fit(
@@ -184,7 +188,7 @@ def table(index: int, number: Format) -> Iterator[str]:
     for fit in FITS:
         if fit.terms[index]:
             coefficients, error = solve(fit, fit.terms[index], number)
-            yield f"    /* Within {float(error * 2**number.precision):.2f} * 2^-{number.precision}. */"
+            yield f"    /* Relative error 2^{float(mp.log(error, 2)):.1f}. */"
             yield from series(fit.name, coefficients)
     yield "};"
 

@@ -36,7 +36,31 @@ LLVMValueRef math_fmod(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
     return math_call_libm_where(m, is_huge, "fmod", operands, 2, result);
 }
 
+/* x^y, given |x|^y: negated for a negative x if y is odd, and NaN if y is no integer. */
+static LLVMValueRef sign_power(const math_builder *m, LLVMValueRef power, LLVMValueRef x, LLVMValueRef y) {
+    /* From `integral` on every float is an integer, with its parity in the lowest bit; from twice that, even. */
+    double integral = ldexp(1, m->format->fraction_bits);
+    LLVMValueRef b = at_most(m, magnitude(m, y), 2 * integral);
+    LLVMValueRef shift = choose(m, below(m, b, integral), real(m, integral), real(m, 0));
+    LLVMValueRef shifted = add(m, b, shift);
+    LLVMValueRef is_integer = LLVMBuildFCmp(m->code->builder, LLVMRealOEQ, subtract(m, shifted, shift), b, "");
+    LLVMValueRef sign = bits_op(m, LLVMAnd, to_bits(m, x), bits_with(m, LLVMShl, to_bits(m, shifted), 31));
+    LLVMValueRef has_no_root = bits_op(m, LLVMAnd, below(m, x, 0), above(m, x, -INFINITY));
+    return choose(m, is_integer, from_bits(m, bits_op(m, LLVMOr, to_bits(m, power), sign)),
+                  choose(m, has_no_root, real(m, NAN), power));
+}
+
+/* 2^(y log2 |x|), in float64 because y magnifies the logarithm's error. */
+static LLVMValueRef pow_of_float32(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
+    LLVMValueRef a = magnitude(m, x);
+    LLVMValueRef power = math_narrow_exp2(m, multiply(m, math_wide_log2(m, a), widen(m, y)));
+    LLVMValueRef is_one = bits_op(m, LLVMOr, equals(m, a, 1), equals(m, y, 0));
+    return sign_power(m, choose(m, is_one, real(m, 1), power), x, y);
+}
+
 LLVMValueRef math_pow(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
+    if (is_float32(m))
+        return pow_of_float32(m, x, y);
     LLVMValueRef operands[] = {x, y};
     LLVMValueRef result = math_call_library(m, "pow", "u10", operands, 2);
     /* SLEEF overflows a little early. */

@@ -19,6 +19,11 @@ math_builder math_builder_for(code_builder *code, LLVMValueRef operand) {
                           .bits_type = code_int_type(code, narrow ? 32 : 64, code_lanes(operand))};
 }
 
+LLVMValueRef widen(const math_builder *m, LLVMValueRef x) {
+    LLVMTypeRef wide = code_vector_type(LLVMDoubleTypeInContext(m->code->context), code_lanes(x));
+    return LLVMBuildFPExt(m->code->builder, x, wide, "");
+}
+
 /* Not llvm.fmuladd, which may fuse in one place and not in another. */
 LLVMValueRef multiply_add(const math_builder *m, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c) {
     if (m->code->target->has_fma)

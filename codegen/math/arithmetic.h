@@ -91,6 +91,9 @@ static inline LLVMValueRef bits_with(const math_builder *m, LLVMOpcode op, LLVMV
     return bits_op(m, op, bits, code_int(m->bits_type, constant));
 }
 
+/* To float64. */
+LLVMValueRef widen(const math_builder *m, LLVMValueRef x);
+
 /* a * b + c, rounded once if the target has FMA. */
 LLVMValueRef multiply_add(const math_builder *m, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
 

@@ -20,49 +20,49 @@ const math_format math_float32 = {
         0x1.92p+0, 0x1.fb4p-12, 0x1.444p-24, 0x1.68cp-39,
         0x1.1a6264p-54,
     }},
-    /* Within 0.23 * 2^-24. */
+    /* Relative error 2^-26.1. */
     .exp = {5, (const double[]){
         0x1.fffffep-2, 0x1.5554b4p-3, 0x1.5556f2p-5, 0x1.12256p-7,
         0x1.6b9ca4p-10,
     }},
-    /* Within 1.56 * 2^-24. */
+    /* Relative error 2^-23.4. */
     .exp2 = {5, (const double[]){
         0x1.62e42ap-1, 0x1.ebf9c2p-3, 0x1.c6b6d8p-5, 0x1.3ce8acp-7,
         0x1.5bda42p-10,
     }},
-    /* Within 0.47 * 2^-24. */
+    /* Relative error 2^-25.1. */
     .log = {8, (const double[]){
         -0x1.000014p-1, 0x1.5555e4p-2, -0x1.ffddep-3, 0x1.99221ap-3,
         -0x1.58855ep-3, 0x1.32d644p-3, -0x1.ee4586p-4, 0x1.bb980ap-5,
     }},
-    /* Within 0.40 * 2^-24. */
+    /* Relative error 2^-25.3. */
     .sinh = {3, (const double[]){
         0x1.555598p-3, 0x1.10f76p-7, 0x1.ab428ap-13,
     }},
-    /* Within 0.08 * 2^-24. */
+    /* Relative error 2^-27.7. */
     .sin = {3, (const double[]){
         -0x1.555544p-3, 0x1.1106aap-7, -0x1.990d74p-13,
     }},
-    /* Within 0.77 * 2^-24. */
+    /* Relative error 2^-24.4. */
     .cos = {3, (const double[]){
         -0x1.ffffa8p-2, 0x1.553c76p-5, -0x1.63f71ep-10,
     }},
-    /* Within 0.08 * 2^-24. */
+    /* Relative error 2^-27.6. */
     .asin = {5, (const double[]){
         0x1.5555c8p-3, 0x1.330204p-4, 0x1.747bb8p-5, 0x1.8c3e5p-6,
         0x1.595c6p-5,
     }},
-    /* Within 0.28 * 2^-24. */
+    /* Relative error 2^-25.8. */
     .atan = {8, (const double[]){
         -0x1.5554dcp-2, 0x1.9978ecp-3, -0x1.230a96p-3, 0x1.b4dee4p-4,
         -0x1.3551bep-4, 0x1.61f228p-5, -0x1.0c1e02p-6, 0x1.7eb704p-9,
     }},
-    /* Within 0.65 * 2^-24. */
+    /* Relative error 2^-24.6. */
     .erf = {8, (const double[]){
         0x1.06ebaep-3, 0x1.45f29p-1, 0x1.a523b6p-4, -0x1.3cbd96p-6,
         0x1.d3fa6ep-13, 0x1.44904p-10, -0x1.8a6cd4p-12, 0x1.50625p-15,
     }},
-    /* Within 0.12 * 2^-24. */
+    /* Relative error 2^-27.0. */
     .erfc = {10, (const double[]){
         -0x1.06ebe6p-2, -0x1.9b3c76p-1, 0x1.fa01aap-2, -0x1.aed32p-5,
         0x1.f37d3cp-3, -0x1.d65c96p-3, 0x1.613df8p-3, -0x1.cad546p-2,
@@ -86,19 +86,19 @@ const math_format math_float64 = {
     .short_quarter_turn = {4, (const double[]){
         0x1.921fb544p+0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104,
     }},
-    /* Within 0.17 * 2^-53. */
+    /* Relative error 2^-55.6. */
     .exp = {10, (const double[]){
         0x1.0000000000005p-1, 0x1.555555555554cp-3, 0x1.5555555552222p-5, 0x1.1111111115782p-7,
         0x1.6c16c17ee2f49p-10, 0x1.a01a018440e68p-13, 0x1.a019a7739aadap-16, 0x1.71de6bec4a767p-19,
         0x1.28a1d64dd9fa8p-22, 0x1.ae91a33dfc98p-26,
     }},
-    /* Within 0.04 * 2^-53. */
+    /* Relative error 2^-57.8. */
     .exp2 = {11, (const double[]){
         0x1.62e42fefa39efp-1, 0x1.ebfbdff82c59cp-3, 0x1.c6b08d704a0d5p-5, 0x1.3b2ab6fba11f5p-7,
         0x1.5d87fe78b38c7p-10, 0x1.4309130c011adp-13, 0x1.ffcbfbf9801bap-17, 0x1.62bfcddeadffdp-20,
         0x1.b5260c5bbdf6bp-24, 0x1.e6119fa310b2cp-28, 0x1.e81085efb62d6p-32,
     }},
-    /* Within 0.07 * 2^-53. */
+    /* Relative error 2^-56.7. */
     .log = {20, (const double[]){
         -0x1.ffffffffffffbp-2, 0x1.55555555555c3p-2, -0x1.0000000000dc6p-2, 0x1.9999999989809p-3,
         -0x1.55555553fe158p-3, 0x1.24924929f154cp-3, -0x1.00000077e2dffp-3, 0x1.c71c70eef5faep-4,
@@ -106,28 +106,40 @@ const math_format math_float64 = {
         -0x1.2463ca28e8f06p-4, 0x1.1011b3e76294p-4, -0x1.ffef23c7b856ap-5, 0x1.f2a997467dd8p-5,
         -0x1.e9a55065624fp-5, 0x1.9faedd803c0dep-5, -0x1.e0ebed8d2b3c1p-6, 0x1.07ff9b9e3e1a3p-7,
     }},
-    /* Within 0.86 * 2^-53. */
+    /* Relative error 2^-35.8. */
+    .pow_log2 = {13, (const double[]){
+        0x1.71547652d001fp+0, -0x1.715476560bd76p-1, 0x1.ec709ccdad2fbp-2, -0x1.71546f28057b1p-2,
+        0x1.2777245044bf5p-2, -0x1.ec7576acbebcap-3, 0x1.a601254cb6043p-3, -0x1.70a5bf7e6e2cdp-3,
+        0x1.48b5b7b7c713cp-3, -0x1.3193e3a65f1bbp-3, 0x1.1c401f22206ebp-3, -0x1.a1f8872d557acp-4,
+        0x1.373a45fe361a2p-5,
+    }},
+    /* Relative error 2^-28.9. */
+    .pow_exp2 = {6, (const double[]){
+        0x1.62e430af213ffp-1, 0x1.ebfbdc3c2fa0ap-3, 0x1.c6aee8920b7ep-5, 0x1.3b2d4ceab31bdp-7,
+        0x1.5f3e51b4dc412p-10, 0x1.41fbc299406bap-13,
+    }},
+    /* Relative error 2^-53.2. */
     .sinh = {6, (const double[]){
         0x1.555555555547bp-3, 0x1.1111111121e8p-7, 0x1.a01a018487389p-13, 0x1.71de4f088c8d2p-19,
         0x1.ae54a979abccp-26, 0x1.66f75bd9cc246p-33,
     }},
-    /* Within 0.04 * 2^-53. */
+    /* Relative error 2^-57.5. */
     .sin = {6, (const double[]){
         -0x1.5555555555545p-3, 0x1.111111110f25fp-7, -0x1.a01a019b4b6fp-13, 0x1.71de34ca2869bp-19,
         -0x1.ae5ddd5d0a895p-26, 0x1.5d6b1f294d712p-33,
     }},
-    /* Within 0.73 * 2^-53. */
+    /* Relative error 2^-53.4. */
     .cos = {6, (const double[]){
         -0x1.fffffffffff79p-2, 0x1.555555554d9dep-5, -0x1.6c16c1629e2f2p-10, 0x1.a019f6e0fe229p-16,
         -0x1.27decaa0723fep-22, 0x1.1b67e41ca6b1ep-29,
     }},
-    /* Within 0.13 * 2^-53. */
+    /* Relative error 2^-55.9. */
     .asin = {12, (const double[]){
         0x1.555555555539p-3, 0x1.333333336e837p-4, 0x1.6db6db4277cb5p-5, 0x1.f1c72c3a00461p-6,
         0x1.6e89f423c1c6dp-6, 0x1.1c6be3812f943p-6, 0x1.c6fd9a0778b38p-7, 0x1.8ec41185d061fp-7,
         0x1.abc58705fd4aap-8, 0x1.3ffbad0a46cdp-6, -0x1.09de8e00fad54p-6, 0x1.057173048fcp-5,
     }},
-    /* Within 0.25 * 2^-53. */
+    /* Relative error 2^-55.0. */
     .atan = {19, (const double[]){
         -0x1.555555555544cp-2, 0x1.9999999984111p-3, -0x1.2492491fa2211p-3, 0x1.c71c709e1ee2p-4,
         -0x1.745d02316f72bp-4, 0x1.3b12b2ee2f51fp-4, -0x1.11089d2f6945ep-4, 0x1.e178194201a34p-5,
@@ -135,7 +147,7 @@ const math_format math_float64 = {
         -0x1.a7280450d1314p-6, 0x1.162dacd1f22abp-6, -0x1.2cf9acdebe3ap-7, 0x1.f971df9e2062bp-9,
         -0x1.312e29c54f4dp-10, 0x1.d3c265b607032p-13, -0x1.53ec15dea7567p-16,
     }},
-    /* Within 0.78 * 2^-53. */
+    /* Relative error 2^-53.4. */
     .erf = {23, (const double[]){
         0x1.06eba8214db65p-3, 0x1.45f306dc9c9cep-1, 0x1.a4f4e2a18cf17p-4, -0x1.39668585ed836p-6,
         -0x1.b6b6e3983accbp-13, 0x1.bca6cfa6ae85ep-10, -0x1.3568a1eb1b2bdp-11, 0x1.b3a65c1a60847p-16,

@@ -27,7 +27,11 @@ typedef struct math_format {
     math_series asin; /* asin x = x + x^3 P(x^2)          |x| <= 1/2 */
     math_series atan; /* atan x = x + x^3 P(x^2)          |x| <= 1 */
     math_series erf;  /* erf a = 1 - e^-(a + a P(a))      0 <= a <= 4, or 6 in float64 */
-    math_series erfc; /* erfc a = e^(t P(t) - a^2) / (1 + a), where t = a / (a + 2) and 0 <= a <= 10.25 */
+    math_series erfc; /* erfc a = e^(t P(t) - a^2) / (1 + a), t = a / (a + 2), 0 <= a <= 10.25; float32 only */
+
+    /* In float64, but only as exact as the pow of float32 needs. */
+    math_series pow_log2; /* log2(1 + f) = f P(f) */
+    math_series pow_exp2; /* as `exp2` */
 } math_format;
 
 extern const math_format math_float32, math_float64;

@@ -60,6 +60,16 @@ LLVMValueRef math_exp2(const math_builder *m, LLVMValueRef x) {
     return scale(m, multiply_add(m, polynomial(m, r, m->format->exp2), r, real(m, 1)), n);
 }
 
+LLVMValueRef math_narrow_exp2(const math_builder *m, LLVMValueRef x) {
+    math_builder wide = math_builder_for(m->code, x);
+    int limit = 2 * m->format->exponent_bias;
+    x = at_most(&wide, at_least(&wide, x, -limit), limit);
+    math_integer n = nearest_integer(&wide, x, 1, wide.format->exponent_bias);
+    LLVMValueRef r = subtract(&wide, x, n.value);
+    LLVMValueRef mantissa = multiply_add(&wide, polynomial(&wide, r, wide.format->pow_exp2), r, real(&wide, 1));
+    return LLVMBuildFPTrunc(m->code->builder, multiply(&wide, mantissa, power_of_two(&wide, n.bits)), m->type, "");
+}
+
 /* Below this, e^x is lost beside 1. */
 static double negligible_exponent(const math_builder *m) {
     return -(m->format->fraction_bits + 3) * M_LN2;

@@ -13,6 +13,8 @@ LLVMValueRef math_cosh(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_tanh(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_erf(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x);
+/* 2^x in float32, for a float64 x. `m` is the builder for float32. */
+LLVMValueRef math_narrow_exp2(const math_builder *m, LLVMValueRef x);
 
 /* logarithm.c */
 LLVMValueRef math_log(const math_builder *m, LLVMValueRef x);
@@ -22,6 +24,8 @@ LLVMValueRef math_log1p(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_asinh(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_acosh(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_atanh(const math_builder *m, LLVMValueRef x);
+/* log2 x in float64, to 36 bits, for a float32 x. */
+LLVMValueRef math_wide_log2(const math_builder *m, LLVMValueRef x);
 
 /* trigonometric.c */
 LLVMValueRef math_sin(const math_builder *m, LLVMValueRef x);

@@ -69,6 +69,13 @@ LLVMValueRef math_log2(const math_builder *m, LLVMValueRef x) {
     return multiply_add(m, log1p_near_zero(m, parts.f), real(m, M_LOG2E), parts.n);
 }
 
+LLVMValueRef math_wide_log2(const math_builder *m, LLVMValueRef x) {
+    log_parts parts = split(m, x);
+    LLVMValueRef f = widen(m, parts.f);
+    math_builder wide = math_builder_for(m->code, f);
+    return multiply_add(&wide, polynomial(&wide, f, wide.format->pow_log2), f, widen(m, parts.n));
+}
+
 LLVMValueRef math_log10(const math_builder *m, LLVMValueRef x) {
     log_parts parts = split(m, x);
     return add_multiple(m, parts.n, m->format->log10_2, multiply(m, log1p_near_zero(m, parts.f), real(m, M_LOG10E)));
