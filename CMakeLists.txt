@@ -61,5 +61,6 @@ endif()
 
 if(SERRATE_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(tools)
   add_subdirectory(tests)
 endif()
