@@ -14,6 +14,7 @@ typedef struct argument_pattern {
     const char *name;
     LIST(lexer_token) choices; /* dtypes, or kinds of number */
     ir_parameter parameter;    /* all but the dtype */
+    int64_t fixed_bytes;       /* the product of the literal sizes, in the widest dtype */
     const char *size_names[SERRATE_MAX_RANK];
 } argument_pattern;
 
@@ -52,6 +53,9 @@ static void read_dimension(lexer *lx, argument_pattern *pattern) {
         if (lx->token.integer > INT64_MAX)
             LEXER_FAIL(lx, lx->token.place, "this size does not fit in 64 bits");
         parameter->sizes[dim] = (int64_t)lx->token.integer;
+        pattern->fixed_bytes = saturating_mul(pattern->fixed_bytes, max_i64(parameter->sizes[dim], 1));
+        if (pattern->fixed_bytes == INT64_MAX)
+            LEXER_FAIL(lx, lx->token.place, "these sizes make a tensor too large to address");
         if (lx->token.integer == 1 && dim > 0)
             parameter->type.units |= (uint16_t)dim_bit(dim);
         else
@@ -87,7 +91,7 @@ static void read_choices(lexer *lx, argument_pattern *pattern) {
 }
 
 static argument_pattern read_argument(lexer *lx) {
-    argument_pattern pattern = {.parameter.type.packing = TENSOR_PACKED};
+    argument_pattern pattern = {.parameter.type.packing = TENSOR_PACKED, .fixed_bytes = sizeof(double)};
     bool may_be_keyword = lx->token.kind == TOKEN_NAME;
     read_choices(lx, &pattern);
     if (may_be_keyword && (lexer_accept(lx, "=") || lexer_accept(lx, ":"))) {

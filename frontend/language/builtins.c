@@ -71,12 +71,16 @@ static const object *parse_float(evaluator *ev, const char *written) {
     return object_float(ev, value);
 }
 
+static bool is_scalar(const object *x) {
+    return object_is_number(x) || (object_is_tensor(x) && symbol_rank(x->value.as.symbol) == 0);
+}
+
 static const object *python_cast(evaluator *ev, const builtin_function *self, object_items arguments) {
     serrate_dtype dtype = SERRATE_BOOL;
     builtin_dtype(self, &dtype);
     if (arguments.count == 1 && dtype == SERRATE_FLOAT64 && object_is(arguments.items[0].value, SERRATE_KIND_TEXT))
         return parse_float(ev, arguments.items[0].value->value.as.text);
-    if (arguments.count != 1 || !are_numbers(arguments))
+    if (arguments.count != 1 || !is_scalar(arguments.items[0].value))
         return operation_apply(ev, self->name, arguments);
     const object *number = arguments.items[0].value;
     return dtype == SERRATE_INT64 ? to_integer(ev, number) : as_number(ev, number, dtype);

@@ -47,7 +47,7 @@ void nearest_offer(nearest_name *search, const char *candidate) {
 const char *nearest_advice(arena *memory, const nearest_name *search) {
     if (!search->best)
         return "";
-    if (search->distance <= max_i64(EDIT_COST, (int64_t)strlen(search->wanted) * EDIT_COST / 3))
+    if (search->distance <= (int)strnlen(search->wanted, COMPARED_BYTES) * EDIT_COST / 2)
         return arena_format(memory, "; did you mean '%s'?", search->best);
     return arena_format(memory, "; the nearest is '%s'", search->best);
 }
