@@ -5,10 +5,9 @@
 #include "frontend/symbol.h"
 
 #include <float.h>
-#include <math.h>
 #include <string.h>
 
-/* --- Numbers, which the library computes with as tensors of no dimensions --- */
+/* --- Python's. The library's functions of these names do the arithmetic, on numbers too. --- */
 
 static bool are_numbers(object_items arguments) {
     for (int i = 0; i < arguments.count; i++)
@@ -16,51 +15,6 @@ static bool are_numbers(object_items arguments) {
             return false;
     return arguments.count > 0;
 }
-
-static serrate_dtype dtype_of(const object *x) {
-    return value_dtype(&x->value);
-}
-
-static serrate_value cast_symbol(evaluator *ev, const object *x, serrate_dtype dtype) {
-    uint32_t levels = object_is(x, SERRATE_KIND_SYMBOL) ? x->value.as.symbol->levels : 0;
-    ir_node *node = ir_cast(ev->builder->graph, value_read(ev->builder, &x->value, levels), dtype);
-    return symbol_value(symbol_create(ev->builder, node, levels));
-}
-
-static const object *as_tensor(evaluator *ev, const object *number, serrate_dtype dtype) {
-    serrate_value tensor = cast_symbol(ev, number, dtype);
-    return object_from_value(ev, &tensor);
-}
-
-static const object *as_number(evaluator *ev, const object *x, serrate_dtype dtype) {
-    serrate_value number = cast_symbol(ev, x, dtype);
-    const ir_node *node = number.as.symbol->node;
-    number.as.symbol->is_number = true;
-    if (node->kind == IR_CONST)
-        number = value_of_constant(dtype, node->bits);
-    return object_from_value(ev, &number);
-}
-
-/* Applies the library's function `name` to numbers, each cast to `dtype`. */
-static const object *compute(evaluator *ev, const char *name, object_items numbers, serrate_dtype dtype) {
-    object_items tensors = {0};
-    for (int i = 0; i < numbers.count; i++)
-        LIST_PUSH(ev->memory, tensors, (object_item){.value = as_tensor(ev, numbers.items[i].value, dtype)});
-    const object *result = operation_apply(ev, name, tensors);
-    return as_number(ev, result, dtype_of(result));
-}
-
-static bool is_float(const object *number) {
-    return dtype_of(number) == SERRATE_FLOAT64;
-}
-
-static const object *to_integer(evaluator *ev, const object *number) {
-    if (object_is(number, SERRATE_KIND_FLOAT) && !(fabs(number->value.as.real) < 0x1p63))
-        EVALUATOR_FAIL(ev, SERRATE_BAD_VALUE, "cannot convert this float to a 64-bit integer");
-    return as_number(ev, number, SERRATE_INT64);
-}
-
-/* --- Python's. Given tensors, these are the library's functions of the same name. --- */
 
 static const object *parse_float(evaluator *ev, const char *written) {
     evaluator_spend(ev, (int64_t)strlen(written));
@@ -71,49 +25,32 @@ static const object *parse_float(evaluator *ev, const char *written) {
     return object_float(ev, value);
 }
 
-static bool is_scalar(const object *x) {
-    return object_is_number(x) || (object_is_tensor(x) && symbol_rank(x->value.as.symbol) == 0);
+/* The Python number that a tensor of no dimensions holds. */
+static const object *item_of(evaluator *ev, const object *tensor) {
+    static const serrate_dtype number_dtypes[] = {
+        [DTYPE_BOOLEAN] = SERRATE_BOOL, [DTYPE_INTEGRAL] = SERRATE_INT64, [DTYPE_FLOATING] = SERRATE_FLOAT64};
+    uint32_t levels = tensor->value.as.symbol->levels;
+    ir_node *node = value_read(ev->builder, &tensor->value, levels);
+    node = ir_cast(ev->builder->graph, node, number_dtypes[dtype_category_of(node->dtype)]);
+    serrate_value number = symbol_value(symbol_create(ev->builder, node, levels));
+    number.as.symbol->is_number = true;
+    return object_from_value(ev, &number);
 }
 
 static const object *python_cast(evaluator *ev, const builtin_function *self, object_items arguments) {
-    serrate_dtype dtype = SERRATE_BOOL;
-    builtin_dtype(self, &dtype);
-    if (arguments.count == 1 && dtype == SERRATE_FLOAT64 && object_is(arguments.items[0].value, SERRATE_KIND_TEXT))
-        return parse_float(ev, arguments.items[0].value->value.as.text);
-    if (arguments.count != 1 || !is_scalar(arguments.items[0].value))
-        return operation_apply(ev, self->name, arguments);
-    const object *number = arguments.items[0].value;
-    return dtype == SERRATE_INT64 ? to_integer(ev, number) : as_number(ev, number, dtype);
-}
-
-static const object *python_abs(evaluator *ev, const builtin_function *self, object_items arguments) {
-    if (!are_numbers(arguments))
-        return operation_apply(ev, self->name, arguments);
-    return compute(ev, self->name, arguments, is_float(arguments.items[0].value) ? SERRATE_FLOAT64 : SERRATE_INT64);
-}
-
-static const object *python_pow(evaluator *ev, const builtin_function *self, object_items arguments) {
-    return operation_apply(ev, are_numbers(arguments) ? "**" : self->name, arguments);
-}
-
-/* round, and math's floor, ceil and trunc. */
-static const object *python_round(evaluator *ev, const builtin_function *self, object_items arguments) {
-    if (arguments.count != 1 || !are_numbers(arguments))
-        return operation_apply(ev, self->name, arguments);
-    const object *number = arguments.items[0].value;
-    return to_integer(ev, is_float(number) ? compute(ev, self->name, arguments, SERRATE_FLOAT64) : number);
+    const object *only = arguments.count == 1 ? arguments.items[0].value : object_none();
+    if (object_is(only, SERRATE_KIND_TEXT) && strcmp(self->name, "float") == 0)
+        return parse_float(ev, only->value.as.text);
+    if (object_is_tensor(only) && symbol_rank(only->value.as.symbol) == 0)
+        return operation_operator(ev, self->name, item_of(ev, only), NULL);
+    return operation_apply(ev, self->name, arguments);
 }
 
 /* Python gives back one of the numbers, so where their types differ the choice is made while compiling. */
-static const object *choose_extreme(evaluator *ev, bool is_min, const object *best, const object *next) {
-    const object *is_better = operation_operator(ev, is_min ? "<" : ">", next, best);
-    if (dtype_of(best) != dtype_of(next))
-        return operation_truth(ev, is_better) ? next : best;
-    serrate_dtype dtype = dtype_of(best);
-    object_item operands[] = {{.value = as_tensor(ev, is_better, SERRATE_BOOL)},
-                              {.value = as_tensor(ev, next, dtype)},
-                              {.value = as_tensor(ev, best, dtype)}};
-    return as_number(ev, operation_apply(ev, "where", (object_items){operands, COUNT_OF(operands)}), dtype);
+static const object *choose_extreme(evaluator *ev, const char *name, const object *best, const object *next) {
+    if (value_dtype(&best->value) == value_dtype(&next->value))
+        return operation_operator(ev, name, best, next);
+    return operation_truth(ev, operation_operator(ev, strcmp(name, "min") == 0 ? "<" : ">", next, best)) ? next : best;
 }
 
 static const object *python_extreme(evaluator *ev, const builtin_function *self, object_items arguments) {
@@ -123,19 +60,25 @@ static const object *python_extreme(evaluator *ev, const builtin_function *self,
         return operation_apply(ev, self->name, arguments);
     const object *best = numbers.items[0].value;
     for (int i = 1; i < numbers.count; i++)
-        best = choose_extreme(ev, strcmp(self->name, "min") == 0, best, numbers.items[i].value);
+        best = choose_extreme(ev, self->name, best, numbers.items[i].value);
     return best;
 }
 
 static const object *python_len(evaluator *ev, const builtin_function *self, object_items arguments) {
+    (void)self;
     if (arguments.count == 1 && object_is_sequence(arguments.items[0].value))
         return object_int(ev, arguments.items[0].value->items.count);
-    return operation_apply(ev, self->name, arguments);
+    return operation_apply(ev, "Tensor.len", arguments);
 }
 
 const builtin_function builtins_of_python[] = {
-    {"float", python_cast},  {"int", python_cast},    {"bool", python_cast},   {"abs", python_abs}, {"pow", python_pow},
-    {"round", python_round}, {"min", python_extreme}, {"max", python_extreme}, {"len", python_len}, {0},
+    {"float", python_cast},
+    {"int", python_cast},
+    {"bool", python_cast},
+    {"min", python_extreme},
+    {"max", python_extreme},
+    {"len", python_len},
+    {0},
 };
 
 bool builtin_dtype(const builtin_function *builtin, serrate_dtype *dtype) {
@@ -157,12 +100,16 @@ static void require_numbers(evaluator *ev, const builtin_function *self, object_
 
 static const object *math_real(evaluator *ev, const builtin_function *self, object_items arguments) {
     require_numbers(ev, self, arguments);
-    return compute(ev, strcmp(self->name, "fabs") == 0 ? "abs" : self->name, arguments, SERRATE_FLOAT64);
+    object_items floats = {0};
+    for (int i = 0; i < arguments.count; i++)
+        LIST_PUSH(ev->memory, floats,
+                  (object_item){.value = operation_operator(ev, "float", arguments.items[i].value, NULL)});
+    return operation_apply(ev, strcmp(self->name, "fabs") == 0 ? "abs" : self->name, floats);
 }
 
 static const object *math_round(evaluator *ev, const builtin_function *self, object_items arguments) {
     require_numbers(ev, self, arguments);
-    return python_round(ev, self, arguments);
+    return operation_apply(ev, self->name, arguments);
 }
 
 static const object *math_log(evaluator *ev, const builtin_function *self, object_items arguments) {

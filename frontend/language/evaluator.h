@@ -113,7 +113,7 @@ _Noreturn void evaluator_raise(evaluator *ev);
 /* serrate_builder_call(). */
 const object *operation_apply(evaluator *ev, const char *function, object_items arguments);
 
-/* `b` is NULL for a unary operator. */
+/* An operator, or a function of as many operands. `b` is NULL if there is just one. */
 const object *operation_operator(evaluator *ev, const char *name, const object *a, const object *b);
 
 const object *operation_attribute(evaluator *ev, const object *x, const char *name);

@@ -15,15 +15,20 @@ typedef struct error_case {
 
 static error_case cases[] = {
     /* The line and its caret */
-    {F "return x +* 2\n", SOURCE, "2:15: invalid syntax: expected an expression, but found '*'\n    return x +* 2\n              ^"},
+    {F "return x +* 2\n", SOURCE,
+     "2:15: invalid syntax: expected an expression, but found '*'\n    return x +* 2\n              ^"},
     {"def f(x, n):\n\treturn\t$", SOURCE, "2:9: invalid character '$' (U+0024)\n\treturn\t$\n\t      \t^"},
     {"='é→', ?", SOURCE, "1:7: invalid character '?' (U+003F)\n'é→', ?\n      ^"},
-    {"\xEF\xBB\xBF" "a = ?\r\nb", SOURCE, "1:5: invalid character '?' (U+003F)\na = ?\n    ^"},
+    {"\xEF\xBB\xBF"
+     "a = ?\r\nb",
+     SOURCE, "1:5: invalid character '?' (U+003F)\na = ?\n    ^"},
     {"a = 1\r\n\r\nb = \x1B", SOURCE, "3:5: invalid non-printable character U+001B\nb =  \n    ^"},
     {"# caf\xE9 au lait\n", SOURCE, "1:6: byte 0xe9 is not valid in UTF-8 text; save the file as UTF-8\n# caf\n     ^"},
 
     /* Characters and literals */
-    {"\xFF\xFE" "d", SOURCE, "1:1: byte 0xff is not valid"},
+    {"\xFF\xFE"
+     "d",
+     SOURCE, "1:1: byte 0xff is not valid"},
     {"# \xED\xA0\x80", SOURCE, "1:3: byte 0xed is not valid"},
     {"\n# \xE2\x86", SOURCE, "2:3: byte 0xe2 is not valid"},
     {"=x − 1", SOURCE, "1:3: invalid character '−' (U+2212)"},
@@ -105,7 +110,8 @@ static error_case cases[] = {
     {"def f(x, n, m): pass", CALL, "1:5: f() missing a required argument: 'm'"},
     {"def g(a, *, b=1): pass\n" F "g(1, 2)", CALL, "3:5: g() takes 1 positional argument but 2 were given"},
     {"def g(a): pass\n" F "g(1, a=2)", CALL, "3:5: g() got multiple values for argument 'a'"},
-    {"def g(size): pass\n" F "g(sise=2)", CALL, "3:5: g() got an unexpected keyword argument 'sise'; did you mean 'size'?"},
+    {"def g(size): pass\n" F "g(sise=2)", CALL,
+     "3:5: g() got an unexpected keyword argument 'sise'; did you mean 'size'?"},
     {"=n(1)", CALL, "1:1: 'int' object is not callable"},
     {"=n[0]", CALL, "1:2: 'int' object is not subscriptable"},
     {"=x.sum + 1", CALL, "1:7: function 'Tensor.sum' cannot be used as a value"},
@@ -122,7 +128,8 @@ static error_case cases[] = {
 
     /* The builder's errors, and those of the running kernel */
     {F "return x + x.sum(2)", SERRATE_OUT_OF_RANGE, "2:18: Dimension out of range"},
-    {F "return 2 * x + x[:, 0]", SERRATE_BAD_ARGUMENT, "2:18: The size of tensor a (3) must match the size of tensor b (2)"},
+    {F "return 2 * x + x[:, 0]", SERRATE_BAD_ARGUMENT,
+     "2:18: The size of tensor a (3) must match the size of tensor b (2)"},
     {"def g(t): return t.sum(1)\n" F "return vmap(g)(x)", SERRATE_OUT_OF_RANGE, "1:20: Dimension out of range"},
     {"def g(t): return t + 1\n" F "return vmap(g, 0, 5)(x)", SERRATE_OUT_OF_RANGE, "3:12: Dimension out of range"},
     {F "i = x.long()\n    return 1 + i // (i - 2) + 1", SERRATE_BAD_ARGUMENT, "3:18: ZeroDivisionError"},
@@ -152,8 +159,13 @@ static void text_ends_at_its_size_and_holds_no_nul(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {[COUNT_OF(cases)] = cmocka_unit_test(text_ends_at_its_size_and_holds_no_nul)};
-    for (size_t i = 0; i < COUNT_OF(cases); i++)
-        tests[i] = (struct CMUnitTest){.name = cases[i].start, .test_func = is_refused_at_its_place, .initial_state = &cases[i]};
+    static char names[COUNT_OF(cases)][80];
+    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {[COUNT_OF(cases)] =
+                                                        cmocka_unit_test(text_ends_at_its_size_and_holds_no_nul)};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        snprintf(names[i], sizeof names[i], "%.*s", (int)strcspn(cases[i].start, "\n"), cases[i].start);
+        tests[i] =
+            (struct CMUnitTest){.name = names[i], .test_func = is_refused_at_its_place, .initial_state = &cases[i]};
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

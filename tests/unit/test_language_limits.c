@@ -43,15 +43,20 @@ static limit_case cases[] = {
     {"conditionals", 100000, "=", "n if 0 else ", "n", .refusal = "nested too deeply"},
     {"operators in brackets", 200, "=", "0 or 1 and 1 < 1 | 1 + 1 * x[:", "n", "]", .refusal = "nested too deeply"},
     {"parameters", 2000, "def f(", "a#, ", "): pass", .refusal = "too many parameters"},
-    {"blocks", 0, "def a():\n def a():\n  def a():\n   def a():\n    def a():\n     def a():\n      def a():\n"
-                  "       def a():\n        def a():\n         pass", .refusal = "k.py:10:10: blocks are nested too deeply"},
+    {"blocks", 0,
+     "def a():\n def a():\n  def a():\n   def a():\n    def a():\n     def a():\n      def a():\n"
+     "       def a():\n        def a():\n         pass",
+     .refusal = "k.py:10:10: blocks are nested too deeply"},
     {"recursion", 0, F "return f(x, n)", .refusal = "k.py:2:12: maximum recursion depth exceeded"},
     {"recursion through vmap", 0, F "return vmap(f, (0, None))(x[None], n)", .refusal = "dimensions"},
     {"recursion in arguments", 150, F "return ", "abs(", "f(x, n)", ")", .refusal = "nested too deeply"},
     {"recursion in operands", 150, F "return ", "1 + (", "f(x, n)", ")", .refusal = "nested too deeply"},
-    {"recursion in targets", 150, F, "[", "x[f(x, n)]", "]", " = T\nT = 0\ndef g(a): return ((((((((((a,),),),),),),),),),)\n"
-     "def h(a): return g(g(g(g(g(a)))))\nT = h(h(h(0)))\ndef k(x, n): f(x, n)", .refusal = "nested too deeply"},
-    {"calls that double", 60, "", "def g#(a): return g$(a), g$(a)\n", "def g60(a): pass\n" CALLS, .refusal = "limit of 1048576 steps"},
+    {"recursion in targets", 150, F, "[", "x[f(x, n)]", "]",
+     " = T\nT = 0\ndef g(a): return ((((((((((a,),),),),),),),),),)\n"
+     "def h(a): return g(g(g(g(g(a)))))\nT = h(h(h(0)))\ndef k(x, n): f(x, n)",
+     .refusal = "nested too deeply"},
+    {"calls that double", 60, "", "def g#(a): return g$(a), g$(a)\n", "def g60(a): pass\n" CALLS,
+     .refusal = "limit of 1048576 steps"},
     {"tuples that double", 30, F "t = 1\n", "    t = t, t\n", "    return t", .refusal = "limit of 1048576 steps"},
     {"tuples that grow", 60, F "t = 1,\n", "    t += t\n", .refusal = "limit of 1048576 steps"},
     {"a huge repeat", 0, "=(1,) * 9223372036854775807", .refusal = "limit of 1048576 steps"},
@@ -119,6 +124,7 @@ static void works_or_is_refused(void **state) {
 int main(void) {
     struct CMUnitTest tests[COUNT_OF(cases)];
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        tests[i] = (struct CMUnitTest){.name = cases[i].name, .test_func = works_or_is_refused, .initial_state = &cases[i]};
+        tests[i] =
+            (struct CMUnitTest){.name = cases[i].name, .test_func = works_or_is_refused, .initial_state = &cases[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

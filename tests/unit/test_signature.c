@@ -114,8 +114,10 @@ static void sizes_of_one_name_are_one_length(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {[COUNT_OF(cases)] = cmocka_unit_test(sizes_of_one_name_are_one_length)};
+    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {[COUNT_OF(cases)] =
+                                                        cmocka_unit_test(sizes_of_one_name_are_one_length)};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        tests[i] = (struct CMUnitTest){.name = cases[i].source, .test_func = is_read_or_refused, .initial_state = &cases[i]};
+        tests[i] =
+            (struct CMUnitTest){.name = cases[i].source, .test_func = is_read_or_refused, .initial_state = &cases[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
