@@ -102,7 +102,7 @@ LLVMValueRef math_by_pieces(code_builder *code, const LLVMValueRef *operands, in
         return emit(code, operands, count, context);
 
     LLVMValueRef pieces[2];
-    assert(count <= 2);
+    assert(count == 1 || count == 2);
     if (!lanes) {
         for (int i = 0; i < count; i++)
             pieces[i] = code_splat(code, operands[i], piece_lanes);

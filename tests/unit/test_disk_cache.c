@@ -12,6 +12,8 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -281,7 +283,24 @@ static bool store_past_file_size_limit(void) {
     return load(1) == MISS && describe().disk_entries == 0;
 }
 
-static void survives_having_no_room(void **state) {
+static bool disk_is_full;
+
+/* Stands in for the C library's. On a full disk only the first part is written. */
+ssize_t writev(int fd, const struct iovec *iovec, int count) {
+    return syscall(SYS_writev, fd, iovec, disk_is_full ? 1 : count);
+}
+
+static void leaves_nothing_on_a_full_disk(void **state) {
+    (void)state;
+    disk_is_full = true;
+    store(1);
+    disk_is_full = false;
+    assert_int_equal(describe().disk_entries, 0);
+    store(1);
+    assert_int_equal(load(1), HIT);
+}
+
+static void survives_a_file_size_limit(void **state) {
     (void)state;
     assert_succeeds(start_process(store_past_file_size_limit));
 }
@@ -352,7 +371,8 @@ int main(void) {
         CACHE_TEST(follows_the_environment),
         CACHE_TEST(leaves_a_file_in_its_place_alone),
         CACHE_TEST(reads_a_read_only_cache),
-        CACHE_TEST(survives_having_no_room),
+        CACHE_TEST(leaves_nothing_on_a_full_disk),
+        CACHE_TEST(survives_a_file_size_limit),
         CACHE_TEST(evicts_only_its_own_least_used_files),
         CACHE_TEST(shrinks_to_a_lower_bound),
         CACHE_TEST(is_shared_between_processes),

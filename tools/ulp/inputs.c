@@ -19,7 +19,7 @@ static const double landmarks[] = {
 
 enum {
     NEIGHBOURS = 3, /* a landmark and the value on each side */
-    SIGNED_LANDMARKS = 2 * NEIGHBOURS * COUNT_OF(landmarks),
+    SIGNED_LANDMARKS = COUNT_OF(landmarks) * NEIGHBOURS * 2,
     QUARTER_TURNS = 1 << 17, /* the most multiples of pi / 2 that are tried */
 };
 
