@@ -203,32 +203,16 @@ void broadcast_nodes(ir_graph *graph, ir_node **nodes, int count, int hidden, co
     }
 }
 
-/* Appends the shape of `x` to a complaint. */
-static void append_shape(text *pattern, ir_complaint *complaint, const ir_node *x, int hidden) {
-    text_append(pattern, "[");
-    for (int dim = hidden; dim < x->rank; dim++) {
-        text_append(pattern, "%s%s", dim > hidden ? ", " : "", x->axes[dim].parents ? "*" : "{}");
-        if (!x->axes[dim].parents)
-            complaint->details[complaint->detail_count++] = x->axes[dim].length;
-    }
-    text_append(pattern, "]");
-}
-
-ir_node *broadcast_conform(ir_graph *graph, ir_node *x, const ir_node *target, int hidden) {
+ir_node *broadcast_conform(ir_graph *graph, ir_node *x, ir_node *target, int hidden) {
     if (have_one_shape(x, target))
         return x;
     if (x->rank != target->rank)
         arena_fail(&graph->arena, SERRATE_BAD_ARGUMENT, "output with shape %s doesn't match the broadcast shape %s",
                    shape_describe(graph, target, hidden), shape_describe(graph, x, hidden));
 
-    ir_complaint complaint = {SERRATE_BAD_ARGUMENT};
-    text pattern = {.arena = &graph->arena};
-    text_append(&pattern, "output with shape ");
-    append_shape(&pattern, &complaint, target, hidden);
-    text_append(&pattern, " doesn't match the broadcast shape ");
-    append_shape(&pattern, &complaint, x, hidden);
-    complaint.pattern = pattern.chars;
-
+    ir_complaint complaint =
+        shape_complaint(graph, SERRATE_BAD_ARGUMENT, "output with shape [] doesn't match the broadcast shape []",
+                        (ir_node *[]){target, x}, hidden);
     frame result = frame_of(graph, target, target->rank);
     reading source = reading_start(&result, x, hidden);
     for (int dim = hidden; dim < x->rank; dim++) {

@@ -26,6 +26,6 @@ typedef struct contraction {
 void broadcast_nodes(ir_graph *graph, ir_node **nodes, int count, int hidden, const contraction *contracted);
 
 /* `x`, which must have the lengths of `target`, with that one's very axes. The error is that of an in-place form. */
-ir_node *broadcast_conform(ir_graph *graph, ir_node *x, const ir_node *target, int hidden);
+ir_node *broadcast_conform(ir_graph *graph, ir_node *x, ir_node *target, int hidden);
 
 #endif

@@ -2,6 +2,7 @@
 #include "frontend/call.h"
 
 #include "frontend/broadcast.h"
+#include "frontend/shape.h"
 #include "frontend/symbol.h"
 
 #include <assert.h>
@@ -155,6 +156,16 @@ void call_require_independent(const call *call, const ir_node *x, uint32_t dims)
                       call_name(call), dims_last(x->axes[dim].parents & dims) - call->hidden, dim - call->hidden);
 }
 
+void call_require_sizes(const call *call, term ok, serrate_status status, const char *pattern, ir_node *const *nodes) {
+    if (!ok.node->on_host)
+        return;
+    ir_complaint complaint = shape_complaint(call->graph, status, pattern, nodes, call->hidden);
+    for (int i = 0; i < complaint.detail_count; i++)
+        if (!complaint.details[i]->on_host)
+            return;
+    ir_require(call->graph, ok.node, &complaint);
+}
+
 /* --- Promotion and broadcasting --- */
 
 serrate_dtype call_promote(const call *call, const operand *operands, int count) {
@@ -174,11 +185,11 @@ void call_broadcast(const call *call, ir_node **nodes, int count) {
     broadcast_nodes(call->graph, nodes, count, call->hidden, NULL);
 }
 
-ir_node *call_broadcast_to(const call *call, ir_node *x, const ir_node *target) {
+ir_node *call_broadcast_to(const call *call, ir_node *x, ir_node *target) {
     frame result = frame_of(call->graph, target, target->rank);
     if (x->rank == 0)
         return term_fill(&result, term_of(x));
-    ir_node *nodes[] = {call->graph->nodes.items[target->id], x};
+    ir_node *nodes[] = {target, x};
     call_broadcast(call, nodes, 2);
     return broadcast_conform(call->graph, nodes[1], target, call->hidden);
 }

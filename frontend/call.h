@@ -84,6 +84,10 @@ uint32_t call_dims(const call *call, const char *name, const ir_node *x);
 /* Refuses to reduce, scan or reorder `dims` if the rows of another, ragged dimension depend on one of them. */
 void call_require_independent(const call *call, const ir_node *x, uint32_t dims);
 
+/* Requires `ok`, if sizes alone decide it, with a message as in shape_complaint(). PyTorch's messages show whole
+ * shapes, which say too little about a ragged row: a check that names the two lengths must follow. */
+void call_require_sizes(const call *call, term ok, serrate_status status, const char *pattern, ir_node *const *nodes);
+
 /* --- Promotion and broadcasting --- */
 
 /* torch.result_type. Operands whose node is NULL are left out. */
@@ -94,7 +98,7 @@ serrate_dtype call_promote(const call *call, const operand *operands, int count)
 void call_broadcast(const call *call, ir_node **nodes, int count);
 
 /* Broadcasts `x` to exactly the shape of `target`, or fails as PyTorch's in-place functions do. */
-ir_node *call_broadcast_to(const call *call, ir_node *x, const ir_node *target);
+ir_node *call_broadcast_to(const call *call, ir_node *x, ir_node *target);
 
 /* --- Results --- */
 

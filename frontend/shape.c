@@ -68,6 +68,8 @@ static term flattened_length(const reading *source, const frame *before, uint32_
 }
 
 ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
+    if (last < first)
+        return shape_insert_units(graph, x, dim_bit(first));
     uint32_t merged = dims_before(last + 1) & ~dims_before(first);
     uint32_t units = 0;
     for (int dim = first; dim <= last; dim++)
@@ -87,7 +89,7 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
 }
 
 ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first) {
-    return first < x->rank ? shape_flatten(graph, x, first, x->rank - 1) : shape_insert_units(graph, x, dim_bit(first));
+    return shape_flatten(graph, x, first, x->rank - 1);
 }
 
 ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positions) {
@@ -207,4 +209,23 @@ const char *shape_describe(ir_graph *graph, const ir_node *x, int first) {
     }
     text_append(&out, "]");
     return out.chars;
+}
+
+ir_complaint shape_complaint(ir_graph *graph, serrate_status status, const char *pattern, ir_node *const *nodes,
+                             int first) {
+    ir_complaint complaint = {status};
+    text out = {.arena = &graph->arena};
+    for (; *pattern; pattern++) {
+        text_append(&out, "%c", *pattern);
+        if (*pattern == '{')
+            complaint.details[complaint.detail_count++] = *nodes++;
+        const ir_node *x = *pattern == '[' ? *nodes++ : NULL;
+        for (int dim = first; x && dim < x->rank; dim++) {
+            text_append(&out, "%s%s", dim > first ? ", " : "", x->axes[dim].parents ? "*" : "{}");
+            if (!x->axes[dim].parents)
+                complaint.details[complaint.detail_count++] = x->axes[dim].length;
+        }
+    }
+    complaint.pattern = out.chars;
+    return complaint;
 }

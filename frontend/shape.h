@@ -17,10 +17,10 @@ ir_node *shape_permute(ir_graph *graph, ir_node *x, const int *order, const char
 /* Reverses `dims`. */
 ir_node *shape_flip(ir_graph *graph, ir_node *x, uint32_t dims);
 
-/* Merges the axes from `first` to `last`, both included, into one. */
+/* Merges the axes from `first` to `last`, both included, into one. There may be none. */
 ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last);
 
-/* Merges all the axes from `first` on, of which there may be none, into one. */
+/* Merges all the axes from `first` on into one. */
 ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first);
 
 /* `x` at `positions` along `dim`, which are in range. Their other axes are those of `x`. */
@@ -42,5 +42,10 @@ ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds);
 
 /* "[3, *, 2]", for the axes from `first` on, with the sizes of the call being traced. */
 const char *shape_describe(ir_graph *graph, const ir_node *x, int first);
+
+/* A complaint that shows shapes. In `pattern`, each "{}" stands for the next of `nodes`, which has rank zero, and each
+ * "[]" for the next one's axes from `first` on. */
+ir_complaint shape_complaint(ir_graph *graph, serrate_status status, const char *pattern, ir_node *const *nodes,
+                             int first);
 
 #endif

@@ -1,4 +1,5 @@
 /* x[index], and x[index] = value. */
+#include "frontend/broadcast.h"
 #include "frontend/functions/lookup.h"
 #include "frontend/functions/subscript.h"
 #include "frontend/in_place.h"
@@ -15,17 +16,19 @@ static lookup_rule rule_for(const call *call, const subscript *subscript) {
 }
 
 /* A mask, which must have the shape of the dimensions that it indexes, as a term of the indexed tensor's frame. */
-static term read_mask(const call *call, frame *indexed, const subscript *mask) {
+static term read_mask(const call *call, frame *indexed, ir_node *x, const subscript *mask) {
+    static const char pattern[] =
+        "The shape of the mask %s at index %d does not match the shape of the indexed tensor %s at index %d";
+    arena *arena = &call->graph->arena;
     ir_node *keeps = ir_cast(call->graph, call_operand_of(call, &mask->tensor).node, SERRATE_BOOL);
     reading source = reading_start(indexed, keeps, call->hidden);
     for (int i = 0; i < mask->dim_count; i++) {
         int dim = call->hidden + mask->dim + i;
-        const char *pattern = arena_format(&call->graph->arena,
-                                           "The shape of the mask ({}) at index %d does not match the shape of the "
-                                           "indexed tensor ({}) at index %d",
-                                           i, mask->dim + i);
-        term_match(indexed, (objection){SERRATE_OUT_OF_RANGE, pattern, reading_length(&source, call->hidden + i),
-                                        frame_length(indexed, dim)});
+        objection lengths = {SERRATE_OUT_OF_RANGE, arena_format(arena, pattern, "({})", i, "({})", mask->dim + i),
+                             reading_length(&source, call->hidden + i), frame_length(indexed, dim)};
+        call_require_sizes(call, term_binary(indexed, IR_OP_EQ, lengths.a, lengths.b), lengths.status,
+                           arena_format(arena, pattern, "[]", i, "[]", mask->dim + i), (ir_node *[]){keeps, x});
+        term_match(indexed, lengths);
         reading_follow(&source, call->hidden + i, dim);
     }
     return reading_term(&source);
@@ -36,19 +39,20 @@ static term read_mask(const call *call, frame *indexed, const subscript *mask) {
 /* Sets `positions` for each tensor among the subscripts. Gives `x` with the dimensions of each mask merged. */
 static ir_node *find_positions(const call *call, ir_node *x, subscript_list subscripts, ir_node **positions) {
     frame whole = frame_of(call->graph, x, x->rank);
+    ir_node *merged = x;
     for (int i = subscripts.count - 1; i >= 0; i--) {
         const subscript *subscript = &subscripts.items[i];
         if (subscript->kind == SUBSCRIPT_POSITIONS)
             positions[i] = ir_cast(call->graph, call_operand_of(call, &subscript->tensor).node, SERRATE_INT64);
         if (subscript->kind != SUBSCRIPT_MASK)
             continue;
-        read_mask(call, &whole, subscript);
+        read_mask(call, &whole, x, subscript);
         positions[i] = lookup_filter(call, &subscript->tensor, 0);
         int first = call->hidden + subscript->dim;
-        x = subscript->dim_count > 1 ? shape_flatten(call->graph, x, first, first + subscript->dim_count - 1) : x;
+        merged = shape_flatten(call->graph, merged, first, first + subscript->dim_count - 1);
     }
     call_broadcast(call, positions, subscripts.count);
-    return x;
+    return merged;
 }
 
 /* The subscript at which the tensors' shape enters the result: the first tensor if only integers lie between them,
@@ -133,7 +137,7 @@ static ir_node *write_region(const call *call, ir_node *x, subscript_list subscr
         else if (subscript->kind == SUBSCRIPT_SLICE)
             shape_read_unslice(&region, dim++, call->hidden + subscript->dim, subscript->bounds);
         else
-            reading_restrict(&region, read_mask(call, &whole, subscript));
+            reading_restrict(&region, read_mask(call, &whole, x, subscript));
     }
     return reading_finish_or(&region, term_of(x));
 }
@@ -172,6 +176,13 @@ static bool is_assigned_to_itself(const call *call, subscript_list subscripts) {
            subscripts_are_same(((const recipe *)view->recipe)->subscripts, subscripts);
 }
 
+/* Unlike an in-place form, assignment drops leading dimensions of size one. */
+static ir_node *fit_to_region(const call *call, ir_node *value, ir_node *region) {
+    while (value->rank > region->rank && broadcast_is_unit(call->graph, value->axes[call->hidden]) == VERDICT_YES)
+        value = shape_remove_units(call->graph, value, dim_bit(call->hidden));
+    return call_broadcast_to(call, value, region);
+}
+
 static serrate_value set_item(call *call) {
     ir_node *x = call_tensor(call, "input");
     subscript_list subscripts = subscripts_of(call, x);
@@ -185,7 +196,7 @@ static serrate_value set_item(call *call) {
             call_fail(call, SERRATE_UNSUPPORTED,
                       "assignment takes integers and slices as indices, or one mask and a single value; use where()");
     if (!is_uniform)
-        value = call_broadcast_to(call, value, read_region(call, x, subscripts));
+        value = fit_to_region(call, value, read_region(call, x, subscripts));
     return in_place_update(call, call_result(call, write_region(call, x, subscripts, value)));
 }
 

@@ -159,20 +159,29 @@ static serrate_value cat(call *call) {
     return call_result(call, concatenate(call, nodes, count, call_dim(call, "dim", nodes[0]), false));
 }
 
+static void require_same_sizes(const call *call, ir_node *first, ir_node *other, int entry) {
+    static const char pattern[] = "stack expects each tensor to be equal size, but got %s at entry 0 and %s at entry %d";
+    ir_graph *graph = call->graph;
+    if (other->rank != first->rank)
+        call_fail(call, SERRATE_BAD_ARGUMENT, pattern, shape_describe(graph, first, call->hidden),
+                  shape_describe(graph, other, call->hidden), entry);
+    for (int dim = call->hidden; dim < first->rank; dim++)
+        if (!first->axes[dim].parents && !other->axes[dim].parents)
+            call_require_sizes(call, term_of(ir_binary(graph, IR_OP_EQ, first->axes[dim].length, other->axes[dim].length)),
+                               SERRATE_BAD_ARGUMENT, arena_format(&graph->arena, pattern, "[]", "[]", entry),
+                               (ir_node *[]){first, other});
+}
+
 static serrate_value stack(call *call) {
     int count;
     const serrate_value *tensors = call_items(call, "tensors", &count);
     if (count == 0)
         call_fail(call, SERRATE_BAD_ARGUMENT, "stack expects a non-empty TensorList");
     ir_node **nodes = promoted(call, tensors, &count);
-    const ir_node *first = nodes[0];
+    ir_node *first = nodes[0];
     int dim = call_wrap_dim(call, call_int(call, "dim"), call_rank(call, first) + 1);
     for (int i = 0; i < count; i++) {
-        if (nodes[i]->rank != first->rank)
-            call_fail(call, SERRATE_BAD_ARGUMENT,
-                      "stack expects each tensor to be equal size, but got %s at entry 0 and %s at entry %d",
-                      shape_describe(call->graph, first, call->hidden),
-                      shape_describe(call->graph, nodes[i], call->hidden), i);
+        require_same_sizes(call, first, nodes[i], i);
         nodes[i] = shape_insert_units(call->graph, nodes[i], dim_bit(dim));
     }
     return call_result(call, concatenate(call, nodes, count, dim, true));

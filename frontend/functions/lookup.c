@@ -50,11 +50,17 @@ static serrate_value select_along(call *call) {
         call_fail(call, SERRATE_OUT_OF_RANGE, "select() cannot be applied to a 0-dim tensor.");
     int dim = call_dim(call, "dim", x);
     lookup_rule rule = {true, call_has(call, "default"), SERRATE_OUT_OF_RANGE};
-    rule.pattern = arena_format(&call->graph->arena,
-                                "select(): index {} out of range for tensor of size {} at dimension %d", dim - call->hidden);
+    static const char pattern[] = "select(): index {} out of range for tensor of size %s at dimension %d";
+    rule.pattern = arena_format(&call->graph->arena, pattern, "{}", dim - call->hidden);
     frame result = frame_of(call->graph, x, dim);
     reading source = reading_start(&result, x, dim);
-    lookup_index(&source, dim, call_scalar(call, call_argument(call, "index"), SERRATE_INT64), rule);
+    term index = call_scalar(call, call_argument(call, "index"), SERRATE_INT64);
+    term length = reading_length(&source, dim);
+    if (!rule.has_default)
+        call_require_sizes(call, lookup_is_within(&result, lookup_wrap(&result, index, length), length), rule.status,
+                           arena_format(&call->graph->arena, pattern, "[]", dim - call->hidden),
+                           (ir_node *[]){index.node, x});
+    lookup_index(&source, dim, index, rule);
     ir_node *selected = reading_finish_or(&source, default_for(call, x));
     return rule.has_default ? call_result(call, selected) : call_view(call, selected);
 }
@@ -64,17 +70,20 @@ static bool is_index_dtype(serrate_dtype dtype) {
 }
 
 /* Along every dimension but the gathered one, the index may be shorter than the input. */
-static void follow_index(const call *call, reading *source, int dim, int gathered) {
+static void follow_index(const call *call, reading *source, ir_node *index, int dim, int gathered) {
+    static const char pattern[] =
+        "Size does not match at dimension %d expected index %s to be no larger than self %s apart from dimension %d";
+    arena *arena = &call->graph->arena;
     const frame *frame = source->frame;
     term wanted = frame_length(frame, dim);
     term length = reading_length(source, dim);
     if (!broadcast_are_equal(call->graph, wanted, length)) {
-        const char *pattern = arena_format(&call->graph->arena,
-                                           "Size does not match at dimension %d expected index ({}) to be no larger "
-                                           "than self ({}) apart from dimension %d",
-                                           dim - call->hidden, gathered - call->hidden);
-        term_require(frame, term_binary(frame, IR_OP_LE, wanted, length),
-                     (objection){SERRATE_BAD_ARGUMENT, pattern, wanted, length});
+        term fits = term_binary(frame, IR_OP_LE, wanted, length);
+        call_require_sizes(call, fits, SERRATE_BAD_ARGUMENT,
+                           arena_format(arena, pattern, dim - call->hidden, "[]", "[]", gathered - call->hidden),
+                           (ir_node *[]){index, source->source});
+        const char *of_rows = arena_format(arena, pattern, dim - call->hidden, "({})", "({})", gathered - call->hidden);
+        term_require(frame, fits, (objection){SERRATE_BAD_ARGUMENT, of_rows, wanted, length});
     }
     reading_follow(source, dim, dim);
 }
@@ -103,7 +112,7 @@ static serrate_value gather(call *call) {
         else if (reading_is_indirect(&source, dim))
             lookup_index(&source, dim, frame_position(&result, dim), rule);
         else
-            follow_index(call, &source, dim, gathered);
+            follow_index(call, &source, index, dim, gathered);
     }
     ir_node *values = reading_finish_or(&source, default_for(call, x));
     return call_result(call, shape_remove_units(call->graph, values, dims_before(index->rank) & ~dims_before(given->rank)));

@@ -24,7 +24,7 @@ static ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_
     return ir_argsort(graph, is_descending ? ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, -1)) : keys, dim);
 }
 
-static ir_node *zeros_like(const call *call, const ir_node *x) {
+static ir_node *zeros_like(const call *call, ir_node *x) {
     return call_broadcast_to(call, ir_int(call->graph, 0), x);
 }
 

@@ -68,9 +68,9 @@ static subscript subscript_of(const call *call, const serrate_value *item) {
         return (subscript){SUBSCRIPT_SLICE, .dim_count = 1, .bounds = slice_of(call, item->as.items)};
     if (item->kind == SERRATE_KIND_TUPLE)
         return subscript_of_tensor(call, tensor_of_list(call, item));
-    if (is_scalar_of(item, DTYPE_BOOLEAN) || (is_scalar_of(item, DTYPE_INTEGRAL) && value_dtype(item) == SERRATE_UINT8))
-        call_fail(call, SERRATE_UNSUPPORTED, "a mask with no dimensions cannot be an index; use None for a new axis");
-    if (is_scalar_of(item, DTYPE_INTEGRAL))
+    if (value_is_number(item) && value_dtype(item) == SERRATE_BOOL)
+        return subscript_of_tensor(call, call_result(call, call_operand_of(call, item).node));
+    if (is_scalar_of(item, DTYPE_INTEGRAL) && value_dtype(item) != SERRATE_UINT8)
         return (subscript){SUBSCRIPT_INTEGER, .dim_count = 1, .integer = call_scalar(call, item, SERRATE_INT64)};
     if (!value_is_tensor(item))
         call_fail(call, SERRATE_OUT_OF_RANGE,
