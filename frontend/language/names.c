@@ -139,6 +139,7 @@ const object *names_import(evaluator *ev, const char *path) {
         int length = (int)strcspn(rest, ".");
         const char *name = arena_format(ev->memory, "%.*s", length, rest);
         rest += length;
+        evaluator_spend(ev, 1);
         if (!look_up(is_first ? IN_GLOBAL : namespace_of(&found), name, &found, NULL) ||
             (is_first && (found.kind != OBJECT_MODULE || strcmp(found.name, name) != 0)))
             break;

@@ -7,6 +7,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* A call to the builder takes about as long as this many other steps. */
+enum { BUILDER_CALL_STEPS = 8 };
+
 /* --- The builder --- */
 
 void evaluator_mark_place(evaluator *ev) {
@@ -20,6 +23,7 @@ void evaluator_raise(evaluator *ev) {
 const object *operation_apply(evaluator *ev, const char *name, object_items arguments) {
     const serrate_value *values = object_items_to_values(ev, arguments);
     serrate_value result;
+    evaluator_spend(ev, BUILDER_CALL_STEPS);
     evaluator_mark_place(ev);
     if (serrate_builder_call(ev->builder, name, values, arguments.count, &result, &ev->error) != SERRATE_OK)
         evaluator_raise(ev);
@@ -87,7 +91,9 @@ bool operation_is(evaluator *ev, const object *a, const object *b) {
     case SERRATE_KIND_NONE:
     case SERRATE_KIND_ELLIPSIS: return true;
     case SERRATE_KIND_INT: return a->value.as.integer == b->value.as.integer;
-    case SERRATE_KIND_TEXT: return strcmp(a->value.as.text, b->value.as.text) == 0;
+    case SERRATE_KIND_TEXT:
+        evaluator_spend(ev, (int64_t)strlen(a->value.as.text));
+        return strcmp(a->value.as.text, b->value.as.text) == 0;
     case SERRATE_KIND_DTYPE: return a->value.as.dtype == b->value.as.dtype;
     case SERRATE_KIND_SYMBOL: return a->value.as.symbol == b->value.as.symbol;
     default: return a == b;

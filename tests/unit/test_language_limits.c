@@ -2,8 +2,10 @@
 #include "tests/support/language_cases.h"
 
 #include "ir/arena.h"
+#include "runtime/memory.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 /* A sanitizer's red zones make each frame several times larger. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -121,8 +123,48 @@ static void works_or_is_refused(void **state) {
     }
 }
 
+/* --- Running out of memory --- */
+
+static int allocations_left, blocks_alive;
+
+static void *allocate_until_spent(size_t size_bytes, size_t alignment) {
+    void *block = NULL;
+    if (allocations_left-- > 0 && posix_memalign(&block, alignment, size_bytes) == 0)
+        blocks_alive++;
+    return block;
+}
+
+static void free_counted(void *block) {
+    blocks_alive -= block != NULL;
+    free(block);
+}
+
+static void parsing_survives_each_failed_allocation(void **state) {
+    (void)state;
+    arena memory = {0};
+    limit_run run = {&(limit_case){.count = 500, "", "def g#(a): return a + 0.5, 'text'\n"}, {&memory}};
+    assert_int_equal(arena_try(&memory, write_source, &run, NULL), SERRATE_OK);
+
+    static const memory_allocator scarce = {allocate_until_spent, free_counted};
+    serrate_status status = SERRATE_NO_MEMORY;
+    int allowed = 0;
+    for (; status == SERRATE_NO_MEMORY; allowed++) {
+        serrate_kernel *kernel;
+        allocations_left = allowed;
+        memory_use(&scarce);
+        status = serrate_kernel_parse(run.source.chars, run.source.length, NULL, &kernel, NULL);
+        serrate_kernel_destroy(kernel);
+        memory_use(NULL);
+        assert_int_equal(blocks_alive, 0);
+    }
+    assert_int_equal(status, SERRATE_OK);
+    assert_true(allowed > 3);
+    arena_clear(&memory);
+}
+
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(cases)];
+    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {
+        [COUNT_OF(cases)] = cmocka_unit_test(parsing_survives_each_failed_allocation)};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         tests[i] =
             (struct CMUnitTest){.name = cases[i].name, .test_func = works_or_is_refused, .initial_state = &cases[i]};
