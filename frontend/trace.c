@@ -178,5 +178,8 @@ serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *conte
     TRY(arena_try(&graph->arena, declare_arguments, &tracing, err));
     TRY(trace(context, &tracing.builder, tracing.arguments.as.items, argument_count, &tracing.result,
               err ? err : &unwanted));
-    return arena_try(&graph->arena, declare_results, &tracing, err);
+    serrate_status status = arena_try(&graph->arena, declare_results, &tracing, err);
+    if (status != SERRATE_OK)
+        error_locate(err, graph->location);
+    return status;
 }

@@ -111,7 +111,7 @@ void evaluator_mark_place(evaluator *ev);
 _Noreturn void evaluator_raise(evaluator *ev);
 
 /* serrate_builder_call(). */
-const object *operation_apply(evaluator *ev, const char *function, object_items arguments);
+const object *operation_apply(evaluator *ev, const char *name, object_items arguments);
 
 /* An operator, or a function of as many operands. `b` is NULL if there is just one. */
 const object *operation_operator(evaluator *ev, const char *name, const object *a, const object *b);

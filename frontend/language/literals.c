@@ -74,9 +74,11 @@ static const char *skip_word(const char *at, const char *word) {
 const char *literal_read_float(arena *memory, const char *start, double *value) {
     static const char *const words[] = {"infinity", "inf", "nan"};
     const char *unsigned_part = start + (*start == '+' || *start == '-');
-    const char *end = starts_number(unsigned_part) ? skip_fraction_and_exponent(skip_digits(unsigned_part, 10)) : NULL;
+    const char *end = NULL;
     for (size_t i = 0; !end && i < COUNT_OF(words); i++)
         end = skip_word(unsigned_part, words[i]);
+    if (starts_number(unsigned_part))
+        end = skip_fraction_and_exponent(skip_digits(unsigned_part, 10));
     if (end)
         *value = real_value(memory, start, end);
     return end;

@@ -7,8 +7,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* A sanitizer's red zones make each frame several times larger. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+/* Frames are several times larger with a sanitizer, or without the optimiser. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__OPTIMIZE__)
 enum { STACK_BYTES = 4 << 20 };
 #else
 enum { STACK_BYTES = 512 << 10 };
