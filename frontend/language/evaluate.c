@@ -168,9 +168,9 @@ static void unpack(evaluator *ev, variable_frame *frame, const syntax_expression
             assign(ev, frame, target, values.items[next++].value);
             continue;
         }
-        object_items rest = {0};
-        while (rest.count < spare)
-            LIST_PUSH(ev->memory, rest, (object_item){.value = values.items[next++].value});
+        object_items rest = {ARENA_NEW(ev->memory, object_item, spare), spare};
+        for (int j = 0; j < spare; j++)
+            rest.items[j].value = values.items[next++].value;
         assign(ev, frame, target->operands.items[0], make_sequence(ev, OBJECT_LIST, rest));
     }
 }

@@ -163,8 +163,8 @@ static void parsing_survives_each_failed_allocation(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {
-        [COUNT_OF(cases)] = cmocka_unit_test(parsing_survives_each_failed_allocation)};
+    struct CMUnitTest tests[COUNT_OF(cases) + 1] = {[COUNT_OF(cases)] =
+                                                        cmocka_unit_test(parsing_survives_each_failed_allocation)};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         tests[i] =
             (struct CMUnitTest){.name = cases[i].name, .test_func = works_or_is_refused, .initial_state = &cases[i]};
