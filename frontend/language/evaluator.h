@@ -142,7 +142,7 @@ _Noreturn void names_fail_unknown(arena *memory, const syntax_module *module, sy
 
 /* --- Built-in functions (builtins.c). Each table ends with a row of zeros. --- */
 
-extern const builtin_function builtins_of_python[], builtins_of_math[], builtins_of_torch[];
+extern const builtin_function builtins_of_python[], builtins_of_math[], builtins_of_torch[], builtins_of_linalg[];
 
 /* The dtype that `float`, `int` or `bool` stands for. Returns false for another function. */
 bool builtin_dtype(const builtin_function *builtin, serrate_dtype *dtype);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Where a name is looked for. A name's own entry lists all that have it. */
-enum { IN_GLOBAL = 1, IN_TORCH = 2, IN_MATH = 4, IN_LIBRARY = IN_GLOBAL | IN_TORCH };
+enum { IN_GLOBAL = 1, IN_TORCH = 2, IN_MATH = 4, IN_LINALG = 8, IN_LIBRARY = IN_GLOBAL | IN_TORCH };
 
 typedef struct named_module {
     const char *name;
@@ -58,7 +58,12 @@ static const struct {
 static const struct {
     unsigned found_in;
     const builtin_function *rows;
-} builtin_tables[] = {{IN_GLOBAL, builtins_of_python}, {IN_MATH, builtins_of_math}, {IN_LIBRARY, builtins_of_torch}};
+} builtin_tables[] = {
+    {IN_GLOBAL, builtins_of_python},
+    {IN_MATH, builtins_of_math},
+    {IN_LIBRARY, builtins_of_torch},
+    {IN_LINALG, builtins_of_linalg},
+};
 
 /* --- Looking up --- */
 
@@ -104,6 +109,8 @@ static bool look_up(unsigned where, const char *name, object *found, nearest_nam
 }
 
 static unsigned namespace_of(const object *module) {
+    if (strcmp(module->name, "torch.linalg") == 0)
+        return IN_TORCH | IN_LINALG;
     return strcmp(module->name, "math") == 0 ? IN_MATH : IN_TORCH;
 }
 

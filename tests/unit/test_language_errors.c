@@ -117,6 +117,7 @@ static error_case cases[] = {
     {"=x.sum + 1", CALL, "1:7: function 'Tensor.sum' cannot be used as a value"},
     {F "return exp", CALL, "2:5: function 'exp' cannot be used as a value"},
     {F "return x, 'text'", CALL, "2:5: a kernel can return tensors"},
+    {"=torch.linalg.norm(x, 1)", SERRATE_UNSUPPORTED, "1:14: matrix norms are not supported"},
     {"=vmap(x)", CALL, "1:1: vmap() takes a function"},
     {"=math.sqrt(x)", CALL, "1:6: math.sqrt() takes numbers"},
     {"=(1,) + [2]", CALL, "1:6: unsupported operand type(s) for +: 'tuple' object and 'list' object"},
