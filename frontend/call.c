@@ -69,7 +69,8 @@ term call_scalar(const call *call, const serrate_value *value, serrate_dtype dty
 static serrate_value constant_of(const call *call, const serrate_value *value) {
     if (value->kind != SERRATE_KIND_SYMBOL)
         return *value;
-    const char *what = arena_format(&call->graph->arena, "%s(): %s", call_name(call), value->name ? value->name : "each item");
+    const char *what =
+        arena_format(&call->graph->arena, "%s(): %s", call_name(call), value->name ? value->name : "each item");
     return value_specialize(call->builder, value, what);
 }
 

@@ -211,7 +211,8 @@ void reading_keep(reading *reading, int dim) {
 
 void reading_match(reading *a, reading *b, int dim, serrate_status status, const char *pattern) {
     term length = reading_length(a, dim);
-    int matched = frame_push(a->frame, term_match(a->frame, (objection){status, pattern, length, reading_length(b, dim)}));
+    int matched =
+        frame_push(a->frame, term_match(a->frame, (objection){status, pattern, length, reading_length(b, dim)}));
     reading_follow(a, dim, matched);
     reading_follow(b, dim, matched);
 }

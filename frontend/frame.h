@@ -95,7 +95,8 @@ void reading_follow(reading *reading, int dim, int frame_dim);
 /* Appends `dim` to the frame as it is. */
 void reading_keep(reading *reading, int dim);
 
-/* Appends `dim` of two sources to their frame, as one axis. `pattern` has a "{}" for each length, should they differ. */
+/* Appends `dim` of two sources to their frame, as one axis. `pattern` has a "{}" for each length, should they differ.
+ */
 void reading_match(reading *a, reading *b, int dim, serrate_status status, const char *pattern);
 
 /* Narrows `valid`. */

@@ -24,7 +24,7 @@ typedef struct call call;
  *     bool, str, dtype, Any
  *
  * Annotations may be joined by " | ". A default of None admits None. Other defaults are numbers, True, False and
- * 'text'. */
+ * 'text'. A parameter named `inplace` chooses the in-place form. */
 typedef struct function {
     const char *name;
     const char *parameters;

@@ -90,7 +90,8 @@ static parameter read_parameter(char *words) {
         bool is_text = strchr(default_text, '\'') != NULL;
         const char *word = strtok_r(default_text, " '", &rest);
         result.has_default = true;
-        result.default_value = is_text ? (serrate_value){.kind = SERRATE_KIND_TEXT, .as.text = word} : read_default(word);
+        result.default_value =
+            is_text ? (serrate_value){.kind = SERRATE_KIND_TEXT, .as.text = word} : read_default(word);
         result.takes |= result.default_value.kind == SERRATE_KIND_NONE ? TAKES_NONE : 0;
     }
     return result;

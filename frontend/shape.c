@@ -183,7 +183,8 @@ void shape_read_unslice(reading *reading, int dim, int frame_dim, slice bounds) 
         reading_restrict(reading, term_binary(frame, IR_OP_LE, zero, index));
     }
     if (bounds.step.node) {
-        reading_restrict(reading, term_binary(frame, IR_OP_EQ, term_binary(frame, IR_OP_REM, index, bounds.step), zero));
+        reading_restrict(reading,
+                         term_binary(frame, IR_OP_EQ, term_binary(frame, IR_OP_REM, index, bounds.step), zero));
         index = term_binary(frame, IR_OP_DIV, index, bounds.step);
     }
     reading_index(reading, dim, index);

@@ -207,9 +207,9 @@ serrate_value value_specialize(serrate_builder *builder, const serrate_value *nu
 const char *value_type_name(const serrate_value *value) {
     static const char *const numbers[] = {
         [DTYPE_BOOLEAN] = "bool", [DTYPE_INTEGRAL] = "int", [DTYPE_FLOATING] = "float"};
-    static const char *const others[] = {
-        [SERRATE_KIND_NONE] = "NoneType",     [SERRATE_KIND_TENSOR] = "Tensor", [SERRATE_KIND_TEXT] = "str",
-        [SERRATE_KIND_DTYPE] = "dtype",       [SERRATE_KIND_TUPLE] = "tuple",   [SERRATE_KIND_SLICE] = "slice",
-        [SERRATE_KIND_ELLIPSIS] = "ellipsis", [SERRATE_KIND_SYMBOL] = "Tensor"};
+    static const char *const others[] = {[SERRATE_KIND_NONE] = "NoneType",     [SERRATE_KIND_TENSOR] = "Tensor",
+                                         [SERRATE_KIND_TEXT] = "str",          [SERRATE_KIND_DTYPE] = "dtype",
+                                         [SERRATE_KIND_TUPLE] = "tuple",       [SERRATE_KIND_SLICE] = "slice",
+                                         [SERRATE_KIND_ELLIPSIS] = "ellipsis", [SERRATE_KIND_SYMBOL] = "Tensor"};
     return value_is_number(value) ? numbers[dtype_category_of(value_dtype(value))] : others[value->kind];
 }

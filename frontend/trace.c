@@ -54,12 +54,13 @@ static void apply(void *context) {
     serrate_value arguments = value_adopt(builder, &request->arguments, &levels);
     serrate_value out = entry.form == FORM_PLAIN ? take_out(arena, &arguments) : (serrate_value){SERRATE_KIND_NONE};
     binding bound = parameters_bind(arena, name, entry, arguments.as.items, arguments.item_count);
+    call call = {builder,         builder->graph, bound.function,    bound.argument_count,
+                 bound.arguments, levels,         dims_count(levels)};
     /* Numbers are immutable, so `n += 1` is only `n + 1`. */
-    bool updates = entry.form == FORM_IN_PLACE || (entry.form == FORM_AUGMENTED && value_is_tensor(bound.arguments));
+    bool updates = entry.form == FORM_IN_PLACE || call_bool(&call, "inplace") ||
+                   (entry.form == FORM_AUGMENTED && value_is_tensor(bound.arguments));
     default_dtype_to(&bound, updates ? bound.arguments : &out);
 
-    call call = {builder, builder->graph, bound.function, bound.argument_count, bound.arguments, levels,
-                 dims_count(levels)};
     request->result = bound.function->body(&call);
     if (updates)
         request->result = in_place_update(&call, request->result);
@@ -123,7 +124,7 @@ typedef struct tracing {
 /* The kernel has already limited how deep tuples go. */
 static serrate_value symbolize(tracing *tracing, serrate_value value) {
     serrate_builder *builder = &tracing->builder;
-    if (value.kind == SERRATE_KIND_TUPLE) {
+    if (value.kind == SERRATE_KIND_TUPLE || value.kind == SERRATE_KIND_SLICE) {
         serrate_value *items = ARENA_NEW(&builder->graph->arena, serrate_value, value.item_count);
         for (int i = 0; i < value.item_count; i++)
             items[i] = symbolize(tracing, value.as.items[i]);

@@ -22,8 +22,8 @@ static serrate_value walk(mapping *mapping, serrate_value tree, const serrate_va
                           leaf_fn visit) {
     bool is_split = dims->kind == SERRATE_KIND_TUPLE;
     if (is_split && (tree.kind != SERRATE_KIND_TUPLE || tree.item_count != dims->item_count))
-        arena_fail(arena_of(mapping), SERRATE_BAD_VALUE, "vmap: %s_dims is not compatible with the structure of `%sputs`",
-                   which, which);
+        arena_fail(arena_of(mapping), SERRATE_BAD_VALUE,
+                   "vmap: %s_dims is not compatible with the structure of `%sputs`", which, which);
     if (!is_split && dims->kind != SERRATE_KIND_NONE && !(value_is_number(dims) && value_dtype(dims) == SERRATE_INT64))
         arena_fail(arena_of(mapping), SERRATE_BAD_VALUE,
                    "vmap: `%s_dims` must be an int, None or a tuple of these, but it holds a %s", which,
@@ -222,7 +222,8 @@ serrate_status serrate_builder_vmap(serrate_builder *builder, serrate_trace_fn b
     int outer_count = builder->levels.rank;
     serrate_status status = arena_try(arena_of(&mapping), enter, &mapping, err);
     if (status == SERRATE_OK)
-        status = body(context, builder, mapping.arguments.as.items, argument_count, &mapping.result, err ? err : &unwanted);
+        status =
+            body(context, builder, mapping.arguments.as.items, argument_count, &mapping.result, err ? err : &unwanted);
     if (status == SERRATE_OK)
         status = arena_try(arena_of(&mapping), leave, &mapping, err);
     builder->levels.rank = outer_count;

@@ -33,7 +33,9 @@ static void **known_node(ir_graph *graph, const ir_node *node) {
     size_t used = 6;
     for (int i = 0; i < node->operand_count; i++)
         key[used++] = node->operands[i]->id;
-    for (int dim = 0; dim < node->rank; dim++)
+    /* Axes that follow from the operands stay out of the key, so the node is still found after lengths are merged. */
+    bool has_own_axes = node->operand_count == 0 || node->kind == IR_REINDEX;
+    for (int dim = 0; has_own_axes && dim < node->rank; dim++)
         key[used++] = ((int64_t)node->axes[dim].length->id << 32) | node->axes[dim].parents;
     for (int dim = 0; node->indices && dim < node->operands[0]->rank; dim++)
         key[used++] = node->indices[dim].value ? node->indices[dim].value->id : -1 - node->indices[dim].dim;

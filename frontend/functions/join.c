@@ -39,8 +39,8 @@ static void join_axis(joining *joining, const term *lengths) {
         part->is_before_end = part->is_within = term_binary(result, IR_OP_LT, position, starts[k + 1]);
         term has_begun = term_binary(result, IR_OP_LE, starts[k], position);
         if (k > 0)
-            part->is_within = k + 1 < joining->count ? term_binary(result, IR_OP_AND, has_begun, part->is_before_end)
-                                                     : has_begun;
+            part->is_within =
+                k + 1 < joining->count ? term_binary(result, IR_OP_AND, has_begun, part->is_before_end) : has_begun;
         if (ir_is_const(lengths[k].node, 1)) {
             reading_index(&part->source, joining->dim, starts[0]);
         } else {
@@ -88,8 +88,8 @@ static ir_node *concatenate(const call *call, ir_node *const *nodes, int count, 
     if (count == 1)
         return nodes[0];
     arena *arena = &call->graph->arena;
-    joining joining = {call, frame_of(call->graph, nodes[0], call->hidden), ARENA_NEW(arena, part, count), count, along,
-                       is_stack};
+    joining joining = {
+        call, frame_of(call->graph, nodes[0], call->hidden), ARENA_NEW(arena, part, count), count, along, is_stack};
     for (int k = 0; k < count; k++)
         joining.parts[k].source = reading_start(&joining.result, nodes[k], call->hidden);
 
@@ -160,14 +160,16 @@ static serrate_value cat(call *call) {
 }
 
 static void require_same_sizes(const call *call, ir_node *first, ir_node *other, int entry) {
-    static const char pattern[] = "stack expects each tensor to be equal size, but got %s at entry 0 and %s at entry %d";
+    static const char pattern[] =
+        "stack expects each tensor to be equal size, but got %s at entry 0 and %s at entry %d";
     ir_graph *graph = call->graph;
     if (other->rank != first->rank)
         call_fail(call, SERRATE_BAD_ARGUMENT, pattern, shape_describe(graph, first, call->hidden),
                   shape_describe(graph, other, call->hidden), entry);
     for (int dim = call->hidden; dim < first->rank; dim++)
         if (!first->axes[dim].parents && !other->axes[dim].parents)
-            call_require_sizes(call, term_of(ir_binary(graph, IR_OP_EQ, first->axes[dim].length, other->axes[dim].length)),
+            call_require_sizes(call,
+                               term_of(ir_binary(graph, IR_OP_EQ, first->axes[dim].length, other->axes[dim].length)),
                                SERRATE_BAD_ARGUMENT, arena_format(&graph->arena, pattern, "[]", "[]", entry),
                                (ir_node *[]){first, other});
 }

@@ -30,7 +30,8 @@ void lookup_index(reading *source, int dim, term index, lookup_rule rule) {
 }
 
 const char *lookup_pattern(const call *call, const char *prefix, int dim) {
-    return arena_format(&call->graph->arena, "%s: index {} is out of bounds for dimension %d with size {}", prefix, dim);
+    return arena_format(&call->graph->arena, "%s: index {} is out of bounds for dimension %d with size {}", prefix,
+                        dim);
 }
 
 ir_node *lookup_filter(const call *call, const serrate_value *mask, int first) {
@@ -115,7 +116,8 @@ static serrate_value gather(call *call) {
             follow_index(call, &source, index, dim, gathered);
     }
     ir_node *values = reading_finish_or(&source, default_for(call, x));
-    return call_result(call, shape_remove_units(call->graph, values, dims_before(index->rank) & ~dims_before(given->rank)));
+    return call_result(call,
+                       shape_remove_units(call->graph, values, dims_before(index->rank) & ~dims_before(given->rank)));
 }
 
 /* The parameters after `weight` only matter to gradients, but for `max_norm`. */
@@ -170,14 +172,16 @@ static ir_node *select_items(const call *call, ir_node *x, ir_node *mask, int di
     /* The result's axis comes from the mask alone, so all that one mask filters shares it. */
     frame result = frame_of(call->graph, x, call->hidden);
     reading source = reading_start(&result, x, call->hidden);
-    reading kept = reading_start(&result, lookup_filter(call, call_argument(call, "mask"), dim - call->hidden), call->hidden);
+    reading kept =
+        reading_start(&result, lookup_filter(call, call_argument(call, "mask"), dim - call->hidden), call->hidden);
     for (int outer = call->hidden; outer < dim; outer++)
         reading_match(&source, &kept, outer, SERRATE_BAD_ARGUMENT, mask_mismatch(call, outer));
 
     reading tested = kept;
     tested.source = mask;
     term length = reading_length(&source, dim);
-    term_match(&result, (objection){SERRATE_BAD_ARGUMENT, mask_mismatch(call, dim), length, reading_length(&tested, dim)});
+    term_match(&result,
+               (objection){SERRATE_BAD_ARGUMENT, mask_mismatch(call, dim), length, reading_length(&tested, dim)});
     reading_index(&source, dim, reading_term(&kept));
     return reading_finish(&source);
 }

@@ -5,8 +5,9 @@
 
 static void require_multipliable(const call *call, const ir_node *a, const ir_node *b) {
     if (call_rank(call, a) == 0 || call_rank(call, b) == 0)
-        call_fail(call, SERRATE_BAD_ARGUMENT, "both arguments to matmul need to be at least 1D, but they are %dD and %dD",
-                  call_rank(call, a), call_rank(call, b));
+        call_fail(call, SERRATE_BAD_ARGUMENT,
+                  "both arguments to matmul need to be at least 1D, but they are %dD and %dD", call_rank(call, a),
+                  call_rank(call, b));
     if (a->dtype != b->dtype)
         call_fail(call, SERRATE_BAD_ARGUMENT, "expected m1 and m2 to have the same dtype, but got: %s != %s",
                   dtype_torch_name(a->dtype), dtype_torch_name(b->dtype));
@@ -45,7 +46,8 @@ static serrate_value matmul(call *call) {
         factors[0] = shape_insert_units(graph, factors[0], dim_bit(a->rank));
     if (has_columns && call_rank(call, a) > 1)
         factors[1] = shape_insert_units(graph, factors[1], dim_bit(b->rank - 2));
-    contraction inner = {has_columns ? 2 : 1, "mat1 and mat2 shapes cannot be multiplied: their inner sizes are {} and {}"};
+    contraction inner = {has_columns ? 2 : 1,
+                         "mat1 and mat2 shapes cannot be multiplied: their inner sizes are {} and {}"};
     broadcast_nodes(graph, factors, 2, call->hidden, &inner);
 
     ir_node *products = ir_binary(graph, IR_OP_MUL, factors[0], factors[1]);

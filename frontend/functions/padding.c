@@ -35,7 +35,8 @@ static serrate_value to_padded_tensor(call *call) {
     frame result = frame_of(call->graph, x, call->hidden);
     reading source = reading_start(&result, x, call->hidden);
     for (int dim = call->hidden; dim < x->rank; dim++) {
-        term size = count ? requested_size(call, &ragged, dim, &sizes[dim - call->hidden]) : longest_row(call, &ragged, dim);
+        term size =
+            count ? requested_size(call, &ragged, dim, &sizes[dim - call->hidden]) : longest_row(call, &ragged, dim);
         if (broadcast_are_equal(call->graph, size, frame_length(&ragged, dim))) {
             reading_keep(&source, dim);
             continue;
@@ -71,7 +72,8 @@ static serrate_value from_padded(call *call) {
     term room = reading_length(&source, dim);
     term fits = term_binary(&result, IR_OP_LE, term_int(&result, 0), length);
     fits = term_binary(&result, IR_OP_AND, fits, term_binary(&result, IR_OP_LE, length, room));
-    objection misfit = {SERRATE_OUT_OF_RANGE, "from_padded(): length {} is out of range for a row of size {}", length, room};
+    objection misfit = {SERRATE_OUT_OF_RANGE, "from_padded(): length {} is out of range for a row of size {}", length,
+                        room};
     reading_follow(&source, dim, frame_push(&result, term_check(&result, length, fits, misfit)));
     return call_result(call, reading_finish(&source));
 }

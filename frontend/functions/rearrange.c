@@ -76,7 +76,8 @@ static serrate_value permute(call *call) {
     int order[SERRATE_MAX_RANK];
     uint32_t seen = 0;
     for (int dim = 0; dim < x->rank; dim++) {
-        order[dim] = dim < call->hidden ? dim : call_wrap_dim(call, call_int_of(call, &dims[dim - call->hidden]), count);
+        order[dim] =
+            dim < call->hidden ? dim : call_wrap_dim(call, call_int_of(call, &dims[dim - call->hidden]), count);
         if (dims_have(seen, order[dim]))
             call_fail(call, SERRATE_BAD_ARGUMENT, "permute(): duplicate dims are not allowed.");
         seen |= dim_bit(order[dim]);
@@ -112,7 +113,8 @@ static serrate_value alias(call *call) {
 /* Its in-place forms are the ones that PyTorch has: copy_(), fill_() and zero_(). */
 static serrate_value overwrite(call *call) {
     ir_node *x = call_tensor(call, "input");
-    ir_node *value = call->argument_count > 1 ? call_operand_of(call, &call->arguments[1]).node : ir_int(call->graph, 0);
+    ir_node *value =
+        call->argument_count > 1 ? call_operand_of(call, &call->arguments[1]).node : ir_int(call->graph, 0);
     return call_result(call, call_broadcast_to(call, ir_cast(call->graph, value, x->dtype), x));
 }
 

@@ -10,7 +10,8 @@ static bool is_ragged(const call *call, const ir_node *x, int dim) {
 
 static serrate_value number_of(const call *call, const ir_node *x, term value) {
     frame whole = frame_of(call->graph, x, x->rank);
-    return call_number(call, ir_find(value.dims ? term_spread(&whole, value, dims_before(call->hidden)).node : value.node));
+    return call_number(call,
+                       ir_find(value.dims ? term_spread(&whole, value, dims_before(call->hidden)).node : value.node));
 }
 
 static serrate_value size_at(const call *call, const ir_node *x, int dim) {

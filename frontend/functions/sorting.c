@@ -40,7 +40,8 @@ static serrate_value sort(call *call) {
 static serrate_value argsort(call *call) {
     ir_node *x = call_tensor(call, "input");
     int dim = call_dim(call, "dim", x);
-    return call_result(call, dim < 0 ? zeros_like(call, x) : sorted_positions(call, x, dim, call_bool(call, "descending")));
+    return call_result(call,
+                       dim < 0 ? zeros_like(call, x) : sorted_positions(call, x, dim, call_bool(call, "descending")));
 }
 
 static serrate_value topk(call *call) {

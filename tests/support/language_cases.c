@@ -34,12 +34,11 @@ static void print_items(FILE *out, const serrate_tensor *tensor, int dim, int64_
     fputc(']', out);
 }
 
-static serrate_status call_and_print(serrate_kernel *kernel, serrate_tensor *x, language_outcome *outcome) {
-    serrate_value arguments[] = {{SERRATE_KIND_TENSOR, .name = "x", .as.tensor = x},
-                                 {SERRATE_KIND_INT, .name = "n", .as.integer = 3}};
+serrate_status language_call(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
+                             language_outcome *outcome) {
     serrate_tensor *results[32];
     int count;
-    TRY(serrate_kernel_call(kernel, arguments, COUNT_OF(arguments), results, COUNT_OF(results), &count, &outcome->err));
+    TRY(serrate_kernel_call(kernel, arguments, argument_count, results, COUNT_OF(results), &count, &outcome->err));
     FILE *out = fmemopen(outcome->values, sizeof outcome->values, "w");
     if (!out)
         return error_set(&outcome->err, SERRATE_NO_MEMORY, "no memory to print the results");
@@ -62,8 +61,10 @@ void language_run(const char *source, language_outcome *outcome) {
     outcome->status = serrate_kernel_parse(source, strlen(source), &options, &kernel, &outcome->err);
     if (outcome->status == SERRATE_OK)
         outcome->status = serrate_tensor_create(&layout, &x, &outcome->err);
+    serrate_value arguments[] = {{SERRATE_KIND_TENSOR, .name = "x", .as.tensor = x},
+                                 {SERRATE_KIND_INT, .name = "n", .as.integer = 3}};
     if (outcome->status == SERRATE_OK)
-        outcome->status = call_and_print(kernel, x, outcome);
+        outcome->status = language_call(kernel, arguments, COUNT_OF(arguments), outcome);
     serrate_tensor_release(x);
     serrate_kernel_destroy(kernel);
 }

@@ -17,4 +17,8 @@ typedef struct language_outcome {
  * It asserts nothing, so it may run on any thread. */
 void language_run(const char *source, language_outcome *outcome);
 
+/* Calls any kernel, and fills the `values` or the `err` of `outcome`. */
+serrate_status language_call(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
+                             language_outcome *outcome);
+
 #endif
