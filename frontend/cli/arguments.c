@@ -8,6 +8,7 @@
 #include "runtime/util.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -101,9 +102,31 @@ static const char *as_json(const char *text) {
     return text;
 }
 
+/* "(0, 1)": a tuple of integers, such as dimensions. A JSON list would be a tensor. */
+static bool read_tuple(const char *text, serrate_value *tuple, serrate_error *err) {
+    serrate_value *items = allocated(calloc(strlen(text), sizeof *items));
+    tuple->kind = SERRATE_KIND_TUPLE;
+    tuple->as.items = items;
+    const char *at = text + 1;
+    for (bool has_more = true; has_more;) {
+        char *end;
+        errno = 0;
+        int64_t integer = strtoll(at, &end, 10);
+        if (end == at || errno)
+            break;
+        items[tuple->item_count++] = (serrate_value){.kind = SERRATE_KIND_INT, .as.integer = integer};
+        at = end + strspn(end, " ");
+        has_more = *at == ',';
+        at += has_more;
+    }
+    return strcmp(at + strspn(at, " "), ")") == 0 || FAIL(err, "'%.200s' is not a tuple of integers", text);
+}
+
 static bool read_word(const char *text, const slot *slot, serrate_error *err) {
     if (data_path_length(text) && !strchr("{\"", *text))
         return read_reference(text, "", slot, err);
+    if (!slot->dtype && *text == '(')
+        return read_tuple(text, slot->value, err);
     if (!slot->dtype && dtype_parse(text, &slot->value->as.dtype, err)) {
         slot->value->kind = SERRATE_KIND_DTYPE;
         return true;
@@ -165,6 +188,8 @@ void arguments_release(argument_list *list) {
             serrate_tensor_release(value->as.tensor);
         if (value->kind == SERRATE_KIND_TEXT)
             free((char *)value->as.text);
+        if (value->kind == SERRATE_KIND_TUPLE)
+            free((serrate_value *)value->as.items);
         free((char *)value->name);
         free(list->paths[i]);
     }

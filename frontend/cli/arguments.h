@@ -4,7 +4,7 @@
 
 #include "frontend/cli/support.h"
 
-/* It owns the names, texts, tensors and paths. */
+/* It owns the names, texts, tuples, tensors and paths. */
 typedef struct argument_list {
     int count;
     serrate_value values[SERRATE_MAX_ARGUMENTS];

@@ -14,16 +14,29 @@ enum { EXIT_USAGE = 2 };
 /* Well above the language's own limit, which gives the better message. */
 enum { MAX_KERNEL_BYTES = 64 << 20 };
 
+/* What --kernel names, or else the signature. For free(); NULL for the last def. */
+static char *choose_kernel_name(const options *options) {
+    if (options->kernel_name)
+        return format_text("%s", options->kernel_name);
+    if (!options->signature || options->expression)
+        return NULL;
+    const char *name = options->signature + strspn(options->signature, " ");
+    int length = (int)strcspn(name, " (");
+    return length && strchr(name, '(') ? format_text("%.*s", length, name) : NULL;
+}
+
 static bool load_kernel(const options *options, serrate_kernel **kernel, serrate_error *err) {
     char *text = options->expression ? format_text("%s", options->expression)
                                      : read_text_file(options->kernel_path, MAX_KERNEL_BYTES, err);
     if (!text)
         return FAIL_AT(err, "%s", options->kernel_path);
+    char *name = choose_kernel_name(options);
     serrate_parse_options parse = {.struct_size = sizeof parse,
                                    .file_name = options->expression ? "<expression>" : options->kernel_path,
-                                   .kernel_name = options->kernel_name,
+                                   .kernel_name = name,
                                    .is_expression = options->expression != NULL};
     serrate_status status = serrate_kernel_parse(text, strlen(text), &parse, kernel, err);
+    free(name);
     free(text);
     return status == SERRATE_OK;
 }

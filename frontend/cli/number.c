@@ -90,7 +90,7 @@ static const char *format_real(double value, bool is_double, char text[NUMBER_TE
         return "NaN";
     if (isinf(value))
         return value < 0 ? "-Infinity" : "Infinity";
-    if (value == trunc(value) && fabs(value) < 1e15) {
+    if (value == trunc(value) && fabs(value) < (is_double ? 1e15 : 0x1p24)) {
         snprintf(text, NUMBER_TEXT_BYTES, "%.1f", value);
         return text;
     }

@@ -47,7 +47,7 @@ static const char help[] =
     "  --threads N            threads for large calls; by default, one for each core\n"
     "\n"
     "Options of explain:\n"
-    "  --sig SIG              types in place of ARGS: 'f(float32[b, *, 64], float)'\n"
+    "  --sig SIG              types in place of ARGS: '(x=float32[b, *, 64], scale=float)'\n"
     "  --stage STAGE          graph, loops, plan, llvm or asm; by default, the plan and the loops\n"
     "  --target TARGET        host, or a triple with an optional CPU: aarch64-linux-gnu:neoverse-n1\n"
     "\n"
@@ -200,9 +200,13 @@ static bool parse_command(const command_syntax *syntax, int argc, char **argv, o
     options->command = syntax->command;
     while (options->command != COMMAND_HELP) {
         const char *word = argv[optind];
-        int option = getopt_long(argc, argv, syntax->letters, syntax->options, NULL);
+        int index = -1;
+        int option = getopt_long(argc, argv, syntax->letters, syntax->options, &index);
         if (option == -1)
             break;
+        /* getopt takes abbreviations, which a later option could make ambiguous. */
+        if (index >= 0 && strcspn(word + 2, "=") != strlen(syntax->options[index].name))
+            return FAIL(err, "write %s in full, as --%s", word, syntax->options[index].name);
         if (!apply_option(options, option, word, err))
             return false;
     }

@@ -146,6 +146,8 @@ static bool move_into_place(const char *temporary, const char *path, serrate_err
 
 bool save_results(serrate_tensor *const *results, int result_count, const char *const *paths, int path_count,
                   serrate_error *err) {
+    if (result_count == 0)
+        return FAIL(err, "-o has nothing to save: the kernel returns no result");
     if (path_count > 1 && path_count != result_count)
         return FAIL(err, "-o names %d files, but the kernel gave %d result%s", path_count, result_count,
                     result_count == 1 ? "" : "s");

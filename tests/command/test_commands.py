@@ -28,6 +28,7 @@ POOL_SIGNATURE = "attention_pool(float32[b, *, 64], float32[b, 64])"
         ("run -e x -e y", "-e is given twice"),
         ("run -e x --kernel f", "cannot go with -e"),
         ("run -e x --fast", "no option --fast"),
+        ("run -e x --thr 2", "write --thr in full, as --threads"),
         ("run -e x --stage asm", "no option --stage"),
         ("run -e x x=[1, 2]", "'2]' is not NAME=VALUE"),
         ("run -e x x:float=1", "'float' is not a dtype"),
@@ -93,6 +94,14 @@ def test_constants(serrate):
     assert results == [("int8", [1, 1], [[3]])]
 
 
+def test_tuples(serrate):
+    Path("k.py").write_text("def f(x, *, dims):\n    return x.sum(dims)")
+    assert serrate.results("k.py", "x=[[[1], [2]]]", "dims=(0, -2)") == [("int64", [1], [3])]
+    assert serrate.results("k.py", "x=[[1, 2]]", "dims=(0,)") == [("int64", [2], [1, 2])]
+    for text in ("(0 1)", "(0.5)", "(0", f"({2**63})"):
+        assert "not a tuple of integers" in serrate.refusal("run", "k.py", "x=[1]", f"dims={text}")
+
+
 def test_out_resizes_an_argument_but_not_its_file(serrate):
     np.save("out.npy", np.zeros((4, 4), np.float32))
     results = serrate.results("-e", "add(x, x, out=o)", "x=[1.0, 2.0]", "o=out.npy")
@@ -144,6 +153,13 @@ def test_every_stage_is_explained(serrate):
     texts = {stage: serrate.output("explain", "k.py", "--sig", POOL_SIGNATURE, "--stage", stage) for stage in stages}
     assert len(set(texts.values())) == len(stages)
     assert re.search(r"<\d+ x float>", texts["llvm"])
+
+
+def test_signatures_name_the_kernel_and_its_arguments(serrate):
+    Path("k.py").write_text("def first(x):\n    return x.sqrt()\ndef last(x):\n    return x + 1")
+    assert "sqrt" in serrate.output("explain", "k.py", "--sig", "first(float32[n])", "--stage", "graph")
+    assert "sqrt" not in serrate.output("explain", "k.py", "--sig", "(float32[n])", "--stage", "graph")
+    assert "int8" in serrate.output("explain", "-e", "x + 1", "--sig", "(x=int8[b, *])", "--stage", "graph")
 
 
 def test_explain_takes_arguments_and_runs_nothing(serrate):

@@ -147,6 +147,7 @@ def test_files_carry_their_version(serrate):
         ("x", ["old.npy", "b.npz"], "-o names 2 files, but the kernel gave 1 result"),
         ("x.sum(1), x", ["old.npy", "absent/b.npz"], "absent/b.npz: cannot be written: No such file"),
         ("x.sum(1), x", ["old.npy", "folder.npz"], "folder.npz: is not a regular file"),
+        ("None", ["old.npy"], "nothing to save"),
         ("x.sum(1) // 0", ["old.npy"], "ZeroDivisionError"),
     ],
 )
