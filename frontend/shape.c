@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+enum { MAX_FLATTENED_OPS = 256 };
+
 /* Longer than any axis, and small enough that a sum of three does not overflow. */
 static const int64_t far = INT64_C(1) << 61;
 
@@ -67,6 +69,33 @@ static term flattened_length(const reading *source, const frame *before, uint32_
     return reading_term(&lengths);
 }
 
+/* Whether `x` is elementwise over arguments that are already packed, within a budget of visits. */
+static bool is_over_packed_inputs(const ir_graph *graph, const ir_node *x, int *budget) {
+    if (x->kind == IR_INPUT && x->rank > 0)
+        return graph->inputs.items[x->input].parameter.type.packing == TENSOR_PACKED;
+    bool holds = x->rank == 0 || (x->kind == IR_MAP && --*budget >= 0);
+    for (int i = 0; holds && x->rank > 0 && i < x->operand_count; i++)
+        holds = is_over_packed_inputs(graph, x->operands[i], budget);
+    return holds;
+}
+
+/* The expression `x`, with each of its arguments read as `source` reads. */
+static ir_node *read_each_input(reading *source, ir_node *x) {
+    ir_graph *graph = source->frame->graph;
+    if (x->rank == 0)
+        return x;
+    if (x->kind == IR_INPUT) {
+        source->source = ir_packed(graph, x);
+        return reading_finish(source);
+    }
+    ir_node *operands[3] = {0};
+    for (int i = 0; i < x->operand_count; i++)
+        operands[i] = read_each_input(source, x->operands[i]);
+    if (x->op == IR_OP_CAST || x->op == IR_OP_BITCAST)
+        return (x->op == IR_OP_CAST ? ir_cast : ir_bitcast)(graph, operands[0], x->dtype);
+    return ir_map(graph, x->op, operands[0], operands[1], operands[2]);
+}
+
 ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
     if (last < first)
         return shape_insert_units(graph, x, dim_bit(first));
@@ -85,7 +114,9 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
     reading_index(&source, last, frame_position(&result, frame_push(&result, frame_count(&before, merged))));
     for (int dim = last + 1; dim < x->rank; dim++)
         reading_follow(&source, dim, frame_push(&result, flattened_length(&source, &before, merged, dim)));
-    return reading_finish(&source);
+    /* Packing a computed value stores it, but packing such an argument is free. */
+    int budget = MAX_FLATTENED_OPS;
+    return is_over_packed_inputs(graph, x, &budget) ? read_each_input(&source, x) : reading_finish(&source);
 }
 
 ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first) {

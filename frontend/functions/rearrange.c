@@ -14,19 +14,27 @@ static serrate_value unsqueeze(call *call) {
     return call_view(call, shape_insert_units(call->graph, x, dim_bit(dim)));
 }
 
+/* The answer decides the result's rank, so it must hold in every call. */
+static bool can_squeeze(const call *call, const ir_node *x, int dim) {
+    verdict is_unit = broadcast_is_unit(call->graph, x->axes[dim]);
+    if (is_unit == VERDICT_DEPENDS_ON_DATA)
+        call_fail(call, SERRATE_UNSUPPORTED,
+                  "squeeze(): the size of dimension %d depends on the data, and so would the result's rank; name the "
+                  "dimensions to squeeze, or index with 0",
+                  dim - call->hidden);
+    ir_node *length = ir_find(x->axes[dim].length);
+    if (length->on_host && !length->has_example)
+        ir_require(call->graph, ir_binary(call->graph, IR_OP_NE, length, ir_int(call->graph, 1)),
+                   &(ir_complaint){SERRATE_BAD_ARGUMENT, "squeeze(): a size is 1, but the signature does not say so"});
+    return is_unit == VERDICT_YES;
+}
+
 static serrate_value squeeze(call *call) {
     ir_node *x = call_tensor(call, "input");
     uint32_t candidates = is_empty_tuple(call, "dim") ? 0 : call_dims(call, "dim", x);
     uint32_t units = 0;
-    for (int dim = 0; dim < x->rank; dim++) {
-        verdict is_unit = dims_have(candidates, dim) ? broadcast_is_unit(call->graph, x->axes[dim]) : VERDICT_NO;
-        if (is_unit == VERDICT_DEPENDS_ON_DATA)
-            call_fail(call, SERRATE_UNSUPPORTED,
-                      "squeeze(): the size of dimension %d depends on the data, and so would the result's rank; name "
-                      "the dimensions to squeeze, or index with 0",
-                      dim - call->hidden);
-        units |= is_unit == VERDICT_YES ? dim_bit(dim) : 0;
-    }
+    for (int dim = 0; dim < x->rank; dim++)
+        units |= dims_have(candidates, dim) && can_squeeze(call, x, dim) ? dim_bit(dim) : 0;
     return call_view(call, shape_remove_units(call->graph, x, units));
 }
 

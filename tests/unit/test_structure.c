@@ -69,6 +69,8 @@ static structure_case cases[] = {
     {"x.unsqueeze(3)", "expected to be in range of [-3, 2], but got 3", SERRATE_OUT_OF_RANGE},
     {"t.flatten(), t.flatten(1), t.flatten(0, 1)",
      "[1, 2, 3, 4, 5, 6], [[1, 2, 3], [], [4, 5, 6]], [[1, 2], [3], [], [4, 5, 6]]"},
+    {"where(t > n, t * 2, -t).flatten(1), (r / 2).flatten()",
+     "[[-1, -2, 6], [], [8, 10, 12]], [1.5, 0.5, 1.0, 2.5, 2.0]"},
     {"x.T.flatten(), x[0, 0].flatten()", "[1, 4, 2, 5, 3, 6], [1]"},
     {"(r[:, :, None] * r[:, None, 1:]).flatten(0, 1)", "[[3, 6], [1, 2], [2, 4], [20], [16]]"},
     {"t.flip(1), r.flip(0, 1)", "[[[3], [1, 2]], [], [[4, 5, 6], []]], [[4, 5], [], [2, 1, 3]]"},
