@@ -6,23 +6,27 @@ static ir_op op_of(const call *call) {
     return (ir_op)call->function->variant;
 }
 
-/* `if_whole` is the status when no dimension was named, which PyTorch varies by function. */
-static void require_items(const fold *along, serrate_status if_whole) {
+/* The details of the complaint are PyTorch's: they differ between functions that give values and positions. */
+static void require_items(const fold *along, bool gives_position) {
     const call *call = along->input.call;
     arena *arena = &call->graph->arena;
-    const char *name = call->function->name;
-    const serrate_value *named = call_argument(call, "dim");
-    bool is_whole = named->kind == SERRATE_KIND_NONE || (named->kind == SERRATE_KIND_TUPLE && named->item_count == 0);
-    const char *advice = if_whole == SERRATE_OUT_OF_RANGE ? "" : " Specify the reduction dim with the 'dim' argument.";
-    expr never = {call, ir_const(call->graph, SERRATE_BOOL, false)};
-    for (int dim = call->hidden; dim < along->input.node->rank; dim++) {
-        const char *reason =
-            is_whole ? arena_format(arena, "%s(): Expected reduction dim to be specified for input.numel() == 0.%s",
-                                    name, advice)
-                     : arena_format(arena, "%s(): Expected reduction dim %d to have non-zero size.", name,
-                                    dim - call->hidden);
-        fold_require_items(along, dim, never, is_whole ? if_whole : SERRATE_OUT_OF_RANGE, reason);
+    int count;
+    const serrate_value *named = call_items(call, "dim", &count);
+    for (int i = 0; i < count && along->dims; i++) {
+        int given = (int)call_int_of(call, &named[i]);
+        int dim = call_wrap_dim(call, given, call_rank(call, along->input.node));
+        const char *reason = arena_format(arena, "%s(): Expected reduction dim %d to have non-zero size.",
+                                          call_name(call), gives_position ? dim - call->hidden : given);
+        ir_require(call->graph, fold_has_items(along, dim_bit(dim)).node,
+                   &(ir_complaint){SERRATE_OUT_OF_RANGE, reason});
     }
+    if (count > 0)
+        return;
+    ir_complaint complaint = {gives_position ? SERRATE_OUT_OF_RANGE : SERRATE_BAD_ARGUMENT};
+    complaint.pattern =
+        arena_format(arena, "%s(): Expected reduction dim to be specified for input.numel() == 0.%s", call_name(call),
+                     gives_position ? "" : " Specify the reduction dim with the 'dim' argument.");
+    ir_require(call->graph, fold_has_items(along, along->dims).node, &complaint);
 }
 
 static expr widened_input(const fold *along) {
@@ -48,7 +52,7 @@ static serrate_value extreme_value(call *call) {
         extreme =
             extreme_of(op_of(call), extreme, rounded_to(scalar_converted(scalar_named(call, "initial"), dtype), dtype));
     else
-        require_items(&along, SERRATE_BAD_ARGUMENT);
+        require_items(&along, false);
     return fold_result(&along, extreme, dtype);
 }
 
@@ -56,7 +60,7 @@ static serrate_value extreme_position(call *call) {
     if (is_bool(operand_at(call, 0)))
         call_fail(call, SERRATE_BAD_ARGUMENT, "%s(): does not support bool input", call->function->name);
     fold along = fold_take(call);
-    require_items(&along, SERRATE_OUT_OF_RANGE);
+    require_items(&along, true);
     expr x = widened_input(&along);
     expr extreme = fold_extreme(&along, op_of(call), x);
     fold flat = along;
@@ -69,7 +73,7 @@ static serrate_value extreme_position(call *call) {
 
 static serrate_value value_and_position(call *call) {
     fold along = fold_take(call);
-    require_items(&along, SERRATE_OUT_OF_RANGE);
+    require_items(&along, true);
     expr x = widened_input(&along);
     expr extreme = fold_extreme(&along, op_of(call), x);
     expr values = fold_finish(&along, extreme, along.input.node->dtype);

@@ -54,13 +54,15 @@ expr fold_extreme(const fold *along, ir_op op, expr x) {
     return is_float(x) ? choose(fold_with(along, IR_OP_OR, is_nan(x)), like(x, NAN), extreme) : extreme;
 }
 
-void fold_require_items(const fold *along, int dim, expr excused, serrate_status status, const char *reason) {
-    ir_axis axis = along->input.node->axes[dim];
-    if (!dims_have(along->dims, dim) || axis.parents || ir_is_const(excused.node, true))
-        return;
-    expr length = {excused.call, axis.length};
-    expr ok = either(excused, below(like(length, 0), length));
-    ir_require(excused.call->graph, ok.node, &(ir_complaint){status, reason});
+expr fold_has_items(const fold *along, uint32_t dims) {
+    const call *call = along->input.call;
+    expr has_items = {call, ir_const(call->graph, SERRATE_BOOL, true)};
+    for (int dim = 0; dim < along->input.node->rank; dim++) {
+        expr length = {call, along->input.node->axes[dim].length};
+        if (dims_have(dims, dim) && !along->input.node->axes[dim].parents)
+            has_items = both(has_items, below(like(length, 0), length));
+    }
+    return has_items;
 }
 
 expr fold_finish(const fold *along, expr value, serrate_dtype dtype) {

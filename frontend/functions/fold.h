@@ -30,8 +30,8 @@ expr fold_mean(const fold *along, expr x);
 /* IR_OP_MAX or IR_OP_MIN, but NaN if any item is. */
 expr fold_extreme(const fold *along, ir_op op, expr x);
 
-/* Fails with `reason` unless `excused`, a bool, holds or dimension `dim` has items. Ragged rows may be empty. */
-void fold_require_items(const fold *along, int dim, expr excused, serrate_status status, const char *reason);
+/* Whether none of `dims` is empty, as a bool with no axes. Ragged ones do not count, since rows may be empty. */
+expr fold_has_items(const fold *along, uint32_t dims);
 
 /* A folded value as the function's result: of `dtype`, and honouring "keepdim". */
 expr fold_finish(const fold *along, expr value, serrate_dtype dtype);

@@ -131,6 +131,12 @@ static serrate_value layer_norm(call *call) {
 }
 
 static serrate_value rms_norm(call *call) {
+    int rank = call_rank(call, call_tensor(call, "input"));
+    int least_rank;
+    call_items(call, "normalized_shape", &least_rank);
+    if (rank < least_rank)
+        call_fail(call, SERRATE_BAD_VALUE, "Input tensor must have at least %d dimensions, but got %d", least_rank,
+                  rank);
     fold along = take_normalized(call, "*");
     serrate_dtype dtype = along.input.node->dtype;
     require_dtype(call, dtype, TAKES_FLOATS, "rms_norm");

@@ -39,10 +39,12 @@ static expr order_is(expr order, double value) {
 
 static void require_identity(const fold *along, expr order) {
     expr has_identity = inverted(either(is_negative(order), order_is(order, INFINITY)));
-    for (int dim = 0; dim < along->input.node->rank; dim++)
-        fold_require_items(along, dim, has_identity, SERRATE_BAD_ARGUMENT,
-                           "linalg.vector_norm cannot compute an infinite or negative norm on an empty tensor because "
-                           "the operation does not have an identity");
+    if (ir_is_const(has_identity.node, true))
+        return;
+    ir_require(order.call->graph, either(has_identity, fold_has_items(along, along->dims)).node,
+               &(ir_complaint){SERRATE_BAD_ARGUMENT,
+                               "linalg.vector_norm cannot compute an infinite or negative norm on an "
+                               "empty tensor because the operation does not have an identity"});
 }
 
 /* The special orders are selected, not branched on, so that a run-time order gives the bits of a constant one; for a

@@ -63,6 +63,12 @@ static serrate_value prefix_minus(call *call) {
 }
 
 static serrate_value prefix_invert(call *call) {
+    expr x = operand_at(call, 0);
+    if (is_float(x) && !operand_is_number(call, 0))
+        call_fail(call, SERRATE_BAD_CALL,
+                  "~ (operator.invert) is only implemented on integer and Boolean-type tensors: it is not implemented "
+                  "for '%s'",
+                  dtype_torch_name(x.node->dtype));
     return prefix(call, "bitwise_not", number_invert);
 }
 

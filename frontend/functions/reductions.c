@@ -4,6 +4,7 @@
 /* --- Sums and products --- */
 
 static expr without_nan(expr x) {
+    x = rounded_to(x, x.node->dtype);
     return choose(is_nan(x), like(x, 0), x);
 }
 

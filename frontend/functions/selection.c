@@ -74,10 +74,14 @@ static serrate_value clamp(call *call) {
     }
     call_broadcast(call, nodes, 3);
     expr x = {call, nodes[0]};
-    if (nodes[1])
-        x = extreme_of(IR_OP_MAX, x, (expr){call, nodes[1]});
-    if (nodes[2])
-        x = extreme_of(IR_OP_MIN, x, (expr){call, nodes[2]});
+    for (int i = 1; i < 3; i++) {
+        ir_op op = i == 1 ? IR_OP_MAX : IR_OP_MIN;
+        expr limit = {call, nodes[i]};
+        /* PyTorch's clamp() overlooks a NaN if that number is its only limit. clamp_min() and clamp_max() do not. */
+        bool overlooks_nan = call->argument_count == 3 && !nodes[3 - i] && given[i].priority == DTYPE_OF_NUMBER;
+        if (limit.node)
+            x = overlooks_nan ? combine(op, x, limit) : extreme_of(op, x, limit);
+    }
     return tensor_result(x, dtype);
 }
 
