@@ -1,0 +1,303 @@
+"""The function library against eager PyTorch: values, dtypes, and the class and wording of errors.
+
+Each expression runs on a seeded sample of dtypes and scalars. SERRATE_TEST_SAMPLES=500 makes that a sweep.
+"""
+
+import itertools
+import math
+import os
+import random
+import re
+
+import numpy as np
+import pytest
+
+import serrate as sr
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SAMPLES = int(os.environ.get("SERRATE_TEST_SAMPLES", "6"))
+INF, NAN = math.inf, math.nan
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+DTYPES = [*FLOATS, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 0.1, 20.5, -90.0, 1e-6, 1e4, -3e9, INF, -INF, NAN]
+SCALARS = [True, False, 0, 1, 2, 3, -1, -2, 7, 300, -70000, 2**40, 0.5, -0.5, 2.0, 0.3137, -1.7, 1e-9, 1e10, INF, NAN]
+MILD_SCALARS = [1, 2, 3, 0.5, 0.3137, 1.7, 1e-3]
+
+# How close results must be. PyTorch's own kernels disagree on which of two equal zeros is the larger.
+SAME_BITS, SAME_VALUE, FEW_ULP, NEAR = "same bits", "same value", "a few ulp", "near"
+
+# What our message shares with PyTorch's, where that is not all of its first line.
+REWORDED = ["Integer division with addcdiv is no longer supported", "the operation does not have an identity"]
+
+
+def table(precision, text):
+    return [(source.strip(), precision) for source in re.split("[;\n]", text) if source.strip()]
+
+
+def calls(names, arguments):
+    return ";".join(f"torch.{name}({arguments})" for name in names.split())
+
+
+# a, b and c are tensors of any dtypes; x, y and z share one. s is any scalar, and p is a small positive one.
+ELEMENTWISE = [
+    *table(SAME_BITS, calls("abs neg positive sign signbit square reciprocal floor ceil round trunc frac relu", "a")),
+    *table(SAME_BITS, calls("isnan isinf isfinite isposinf isneginf nan_to_num logical_not bitwise_not", "a")),
+    *table(SAME_BITS, calls("add sub rsub mul div floor_divide remainder fmod copysign eq ne lt le gt ge", "a, b")),
+    *table(SAME_BITS, calls("add sub rsub mul div floor_divide remainder fmod copysign eq lt", "a, s")),
+    *table(SAME_BITS, calls("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor", "a, b")),
+    *table(SAME_BITS, calls("bitwise_left_shift bitwise_right_shift floor_divide remainder fmod", "x, y")),
+    *table(SAME_BITS, ";".join(f"a {op} s; s {op} a" for op in "+ - * / // % << >> & | ^ == != < <= > >=".split())),
+    *table(
+        SAME_BITS,
+        """
+        -a; +a; ~a; x // (y | 1); x % (y | 1); torch.fmod(x, y | 1); torch.div(x, y | 1, rounding_mode='trunc')
+        torch.add(a, b, alpha=s); torch.sub(x, y, alpha=s); torch.mul(s, a); torch.div(s, a)
+        torch.div(x, y, rounding_mode='trunc'); torch.div(a, s, rounding_mode='trunc')
+        torch.div(a, b, rounding_mode='floor'); torch.div(a, b, rounding_mode='up')
+        torch.addcmul(a, b, c); torch.addcmul(x, y, z, value=s); torch.addcdiv(a, b, c, value=p)
+        torch.lerp(x, y, z); torch.lerp(x, y, s); torch.lerp(a, b, c); a ** 2; a ** 3; a ** -1; a ** -2; a ** 0
+        torch.where(c > 0, a, b); torch.where(c > 0, a, s); torch.where(a, s, p); a.where(c > 0, s)
+        a.masked_fill(b > 0, s); a.masked_fill(b, 1); torch.full_like(a, s); torch.ones_like(a, dtype=torch.int8)
+        torch.zeros_like(a); torch.round(a, decimals=2); torch.round(a, decimals=-1); torch.nan_to_num(a, 1.5, 1e9)
+        F.leaky_relu(a); F.leaky_relu(a, s); F.hardtanh(a); F.relu6(a); F.hardsigmoid(a); F.hardswish(a)
+        a.float(); a.double(); a.half(); a.bfloat16(); a.bool(); a.type_as(b.float()); a.to(b.half())
+        torch.nan_to_num(a).clamp(-100, 100).char(); torch.nan_to_num(a * 1.0).clamp(-1e4, 1e4).long().byte()
+        """,
+    ),
+    *table(SAME_VALUE, calls("maximum minimum fmax fmin max min clamp_min clamp_max", "a, b")),
+    *table(SAME_VALUE, "a.clamp(b, c); a.clamp(s); a.clamp(max=s); a.clip(s, s); a.clamp(); F.hardtanh(a, -p, 5)"),
+    *table(SAME_VALUE, "a.clamp_min(s); F.hardtanh(a.float(), s, 5); F.hardtanh(a, p, 300)"),
+    *table(FEW_ULP, calls("sqrt rsqrt exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan", "a")),
+    *table(FEW_ULP, calls("sinh cosh tanh asinh acosh atanh erfc sigmoid", "a")),
+    *table(FEW_ULP, calls("pow atan2 hypot xlogy", "a, b")),
+    *table(FEW_ULP, "x ** y; a ** s; s ** a; F.silu(a); F.mish(a); F.logsigmoid(a); F.elu(a, p); F.selu(a)"),
+    *table(FEW_ULP, "F.softplus(a); F.softplus(a, p, 5); torch.erf(a.float())"),
+    *table(NEAR, "a.erf(); torch.logit(a); torch.logit(a, 0.25); torch.logaddexp(a, b); F.gelu(a, approximate='tanh')"),
+    # Some of PyTorch's kernels make gelu(inf) NaN.
+    *table(NEAR, "F.gelu(torch.nan_to_num(a, 0, 100)); F.gelu(a, approximate='fast')"),
+]
+
+# These work along dimension 1 of x, which has three.
+ALONG_ROWS = [
+    *table(SAME_VALUE, calls("amax amin max min argmax argmin any all count_nonzero cummax cummin", "x, 1")),
+    *table(NEAR, calls("sum nansum mean var std logsumexp softmax log_softmax", "x, 1")),
+    *table(NEAR, calls("cumsum cumprod logcumsumexp", "x, 1")),
+    *table(SAME_VALUE, "x.amax((1, 2), True); x.max(1, keepdim=True); x.argmin(-1, True); x.any((1, 2)); x.all(())"),
+    *table(
+        NEAR,
+        """
+        x.sum(1, dtype=torch.float64); x.mean((1, 2), keepdim=True); x.mean(1, dtype=torch.float32)
+        x.mean(1, dtype=torch.int32); x.var(1, correction=p); x.std((1, 2), False, True); x.logsumexp((1, 2), True)
+        x.cumsum(1, dtype=torch.float64); x.softmax(1, torch.float32); F.log_softmax(x, dim=-1); x.norm(dim=1)
+        torch.linalg.vector_norm(x, p + 0.5, 1); torch.linalg.vector_norm(x, 0, 1); torch.linalg.vector_norm(x, 1, 1)
+        torch.linalg.vector_norm(x, math.inf, 1); torch.linalg.vector_norm(x, -math.inf, (1, 2), True)
+        torch.linalg.vector_norm(x, -1, 1); torch.linalg.vector_norm(x, dim=1, dtype=torch.float32)
+        x.sign().prod(1); x.prod(1, dtype=torch.float64)
+        F.normalize(x); F.normalize(x, 1, -1, 1e-3); F.layer_norm(x, (5,)); F.rms_norm(x, (5,), eps=p)
+        """,
+    ),
+]
+
+WHOLE = [
+    *table(SAME_VALUE, calls("amax amin max min argmax argmin any all count_nonzero", "x")),
+    *table(NEAR, calls("sum mean var std linalg.vector_norm", "x")),
+    *table(SAME_VALUE, "x.argmax(keepdim=True); x.amin((-1,)); x.min(0); x.cummax(-1); x.max(3); x.sum((0, 0))"),
+    *table(NEAR, "x.var(False); x.sum(()); x.cumsum(0); x.logcumsumexp(-1); F.softmax(x); x.logsumexp(0)"),
+]
+
+NORMALIZED = table(
+    NEAR,
+    """
+    F.layer_norm(x, (5,), y[0, 0], z[0, 0], p); F.layer_norm(x, x.shape[1:], y[0]); F.layer_norm(x, [5], a[0, 0])
+    F.layer_norm(x, (5,), a[0, 0], b[0, 0]); F.layer_norm(x, (4,)); F.layer_norm(x, (1, 2, 3, 5)); F.layer_norm(x, ())
+    F.layer_norm(x, (5,), y[0, 0, :1]); F.layer_norm(x, (5,), None, y[0]); F.rms_norm(x, (5,), a[0, 0])
+    F.rms_norm(x, x.shape[1:], y[0], p); F.rms_norm(x, (4,)); F.rms_norm(x, (5,), y[0])
+    """,
+)
+
+
+def pool(dtype):
+    if dtype.is_floating_point:
+        return torch.tensor(SPECIAL, dtype=torch.float64).to(dtype)
+    low, high = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    low += dtype.itemsize >= 4  # dividing the very lowest by -1 can kill PyTorch
+    return torch.tensor([0, 1, -1, 2, -2, 3, 7, -7, 8, 31, 64, 100, -100, low + 1, low, high]).to(dtype)
+
+
+def ordinary(dtype, shape):
+    return (torch.randn(shape, dtype=torch.float64) * 3).to(dtype if dtype.is_floating_point else torch.int64).to(dtype)
+
+
+def elementwise_operand(dtype, place):
+    """Every pair of special values, then ordinary ones. PyTorch's scalar tails round differently, so there is none."""
+    special = pool(dtype)
+    index = torch.arange(len(special) ** 2)
+    picks = [index, index // len(special), index + index // len(special)][place] % len(special)
+    return torch.cat([special[picks], ordinary(dtype, [256])])
+
+
+def rows_operand(dtype, shape):
+    """Ordinary values; the first rows have ties, and some have infinities and NaN."""
+    x = ordinary(dtype, shape)
+    if dtype.is_floating_point and x.numel() > 1 and random.random() < 0.7:
+        front = x.view(-1)[: x.numel() // 2]
+        front.round_()
+        for value in random.choices([INF, -INF, -INF, NAN], k=5):
+            front[random.randrange(len(front))] = value
+    return x
+
+
+def draw_cases(source, make_tensor):
+    """Yields the kernel's text and arguments. A scalar is a constant, a run-time number, or a 0-d tensor."""
+    random.seed(source)
+    torch.manual_seed(random.getrandbits(32))
+    names = sorted(set(re.findall(r"(?<![.\w])[abcxyzsp]\b", source)))
+    free = [name for name in names if name in "abc"] + ["x"] * ("x" in names)
+    grid = list(itertools.product(DTYPES, repeat=len(free)))
+    grid = [grid[0], *random.sample(grid[1:], len(grid) - 1)]
+    has_scalar = "s" in names or "p" in names
+    for dtypes in itertools.islice(itertools.cycle(grid) if has_scalar else grid, SAMPLES):
+        dtype_of = dict(zip(free, dtypes, strict=True))
+        text, arguments = source, {}
+        for name in names:
+            if name not in "sp":
+                arguments[name] = make_tensor(dtype_of.get(name, dtypes[-1]), "abcxyz".index(name) % 3)
+                continue
+            value = random.choice(SCALARS if name == "s" else MILD_SCALARS)
+            form = random.choice(["constant", "number", "tensor"] if name == "s" else ["constant", "number"])
+            if form == "constant":
+                text = re.sub(rf"\b{name}\b", re.sub("inf|nan", r"math.\g<0>", f"({value})"), text)
+            else:
+                arguments[name] = value if form == "number" else torch.from_numpy(np.array(value))
+        yield text, arguments
+
+
+def outcome(function):
+    try:
+        results = function()
+    except (RuntimeError, TypeError, ValueError, IndexError) as error:
+        return error
+    return list(results) if isinstance(results, tuple) else [results]
+
+
+def run_torch(text, arguments):
+    return outcome(lambda: eval(text, {"torch": torch, "F": torch.nn.functional, "math": math}, arguments))
+
+
+def run_serrate(text, arguments):
+    source = f"import math\ndef f({', '.join(arguments)}):\n    return {text}\n"
+    return outcome(lambda: sr.compile(source)(**arguments))
+
+
+def tensor_fault(got, want, precision):
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return f"{got.dtype} {list(got.shape)}, should be {want.dtype} {list(want.shape)}"
+    agrees = got == want
+    if want.is_floating_point():
+        if precision == SAME_BITS:
+            agrees &= got.signbit() == want.signbit()
+        elif precision != SAME_VALUE:
+            info, size = torch.finfo(want.dtype), want.double().abs()
+            ulps = 2 if info.bits == 16 else 5 if precision == FEW_ULP else 32
+            floor = info.tiny if precision == FEW_ULP else 1
+            agrees |= want.isfinite() & ((got.double() - want.double()).abs() <= ulps * info.eps * (size + floor))
+        agrees |= got.isnan() & want.isnan()
+    if agrees.all():
+        return None
+    at = tuple((~agrees).nonzero()[0].tolist())
+    return f"{int((~agrees).sum())} differ; at {at}, {got[at].item()} should be {want[at].item()}"
+
+
+def fault(got, want, precision):
+    if isinstance(want, Exception):
+        phrase = next((phrase for phrase in REWORDED if phrase in str(want)), str(want).splitlines()[0])
+        is_same = type(got) is type(want) and phrase in str(got)
+        return None if is_same else f"{got if isinstance(got, Exception) else 'a result'!r}, should be {want!r}"
+    if isinstance(got, Exception):
+        return repr(got)
+    faults = (tensor_fault(g.torch(), w, precision) for g, w in zip(got, want, strict=True))
+    return next(filter(None, faults), None)
+
+
+def describe(text, arguments):
+    def brief(value):
+        return f"{value.dtype}{list(value.shape)}" if getattr(value, "ndim", 0) else repr(value)
+
+    return f"{text} with " + ", ".join(f"{name}={brief(value)}" for name, value in arguments.items())
+
+
+def assert_all_match(cases, precision):
+    faults = []
+    for text, arguments in cases:
+        if why := fault(run_serrate(text, arguments), run_torch(text, arguments), precision):
+            faults.append(f"{describe(text, arguments)}: {why}")
+    assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize(("source", "precision"), ELEMENTWISE)
+def test_elementwise(source, precision):
+    assert_all_match(draw_cases(source, elementwise_operand), precision)
+
+
+@pytest.mark.parametrize(("source", "precision"), ALONG_ROWS + WHOLE)
+def test_dense_rows(source, precision):
+    assert_all_match(draw_cases(source, lambda dtype, _: rows_operand(dtype, [6, 19, 5])), precision)
+
+
+@pytest.mark.parametrize(("source", "precision"), NORMALIZED)
+def test_normalized_shapes(source, precision):
+    assert_all_match(draw_cases(source, lambda dtype, _: ordinary(dtype, [6, 19, 5])), precision)
+
+
+@pytest.mark.parametrize(("source", "precision"), ALONG_ROWS + WHOLE)
+def test_few_items(source, precision):
+    shapes = [[2, 0, 5], [0, 3, 5], [2, 1, 5]] if (source, precision) in ALONG_ROWS else [[], [1], [0], [2, 0]]
+    cases = [next(draw_cases(source, lambda dtype, _, shape=shape: ordinary(dtype, shape))) for shape in shapes]
+    assert_all_match(cases, precision)
+
+
+@pytest.mark.parametrize(("source", "precision"), ALONG_ROWS)
+def test_ragged_rows_are_the_dense_op_on_each(source, precision):
+    offsets = torch.tensor([0, 1, 4, 21, 23, 60])
+    for text, arguments in draw_cases(source, lambda dtype, _: rows_operand(dtype, [60, 5])):
+        got = run_serrate(text, {**arguments, "x": sr.ragged(arguments["x"], offsets)})
+        for row, (start, end) in enumerate(itertools.pairwise(offsets)):
+            want = run_torch(text, {**arguments, "x": arguments["x"][None, start:end]})
+            if not isinstance(want, Exception) and not isinstance(got, Exception):
+                why = fault([g.unbind()[row] for g in got], [w[0] for w in want], precision)
+            else:
+                why = fault(got, want, precision)
+            assert not why, f"{describe(text, arguments)}, row {row}: {why}"
+
+
+NUMBERS = [True, False, 0, 1, -1, 2, -7, 63, 2**62, -(2**63), 0.0, -0.0, 0.2, 2.0, -7.5, INF]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [f"m {op} n" for op in "+ - * / // % ** << >> & | ^ == != < <= > >=".split()]
+    + ["-m", "+m", "~m", "abs(m)", "int(m)", "float(m)", "bool(m)", "round(m)", "math.floor(m)", "math.ceil(m)"],
+)
+def test_numbers_have_pythons_meaning(source):
+    random.seed(source)
+    pairs = list(itertools.product(NUMBERS, repeat=2))
+    for m, n in random.sample(pairs, min(3 * SAMPLES, len(pairs))):
+        is_huge = source in ("m ** n", "m << n") and abs(n) > 2**32
+        try:
+            want = None if is_huge else eval(source, {"math": math, "m": m, "n": n})
+        except (ArithmeticError, TypeError, ValueError) as error:
+            want = error
+        if want is None or isinstance(want, complex):
+            continue
+        literals = re.sub(r"\b[mn]\b", lambda name, m=m, n=n: f"({m if name[0] == 'm' else n})", source)
+        for text in (source, literals.replace("inf", "math.inf")):
+            got = run_serrate(text, {"m": m, "n": n})
+            if isinstance(want, Exception) or (isinstance(want, int) and not -(2**63) <= want < 2**63):
+                assert isinstance(got, Exception), (text, m, n)
+            else:
+                assert not isinstance(got, Exception), (text, m, n, got)
+                value = got[0].torch().item()
+                is_close = source == "m ** n" and type(value) is type(want) and math.isclose(value, want, rel_tol=1e-15)
+                assert repr(value) == repr(want) or is_close, (text, m, n)
