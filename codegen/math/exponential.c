@@ -136,7 +136,7 @@ static LLVMValueRef reduce_square(const math_builder *m, LLVMValueRef rest, LLVM
     LLVMValueRef top = from_bits(m, bits_with(m, LLVMAnd, to_bits(m, a), -(1 << 12)));
     LLVMValueRef large = multiply_add(m, n, real(m, -ln2[0]), multiply(m, top, negate(m, top)));
     LLVMValueRef small = multiply_add(m, n, real(m, -ln2[1]), multiply(m, subtract(m, top, a), add(m, top, a)));
-    return add(m, large, add(m, small, rest));
+    return add(m, add(m, large, rest), small);
 }
 
 LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x) {
@@ -144,9 +144,15 @@ LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x) {
         return math_call_library(m, "erfc", "u15", &x, 1);
     LLVMValueRef a = at_most(m, magnitude(m, x), 10.25);
     LLVMValueRef t = divide(m, a, add(m, a, real(m, 2)));
-    LLVMValueRef rest = multiply(m, polynomial(m, t, m->format->erfc), t);
+    LLVMValueRef one = real(m, 1);
+    LLVMValueRef divisor = add(m, a, one);
+    /* The exponent makes up for the divisor's rounding. (1 - t) / 2 is near enough to its reciprocal for that. */
+    LLVMValueRef rounding = subtract(m, subtract(m, divisor, one), a);
+    LLVMValueRef amends = multiply(m, rounding, multiply_add(m, t, real(m, -0.5), real(m, 0.5)));
+    LLVMValueRef rest = multiply_add(m, polynomial(m, t, m->format->erfc), t, amends);
+
     math_integer n = nearest_exponent(m, multiply_add(m, a, negate(m, a), rest), M_LOG2E);
-    LLVMValueRef mantissa = exp_near_zero(m, reduce_square(m, rest, a, n.value));
-    LLVMValueRef tail = scale(m, divide(m, mantissa, add(m, a, real(m, 1))), n);
+    LLVMValueRef mantissa = add(m, expm1_near_zero(m, reduce_square(m, rest, a, n.value)), one);
+    LLVMValueRef tail = scale(m, divide(m, mantissa, divisor), n);
     return choose(m, below(m, x, 0), subtract(m, real(m, 2), tail), tail);
 }
