@@ -55,6 +55,7 @@ add_library(serrate::serrate ALIAS serrate)
 add_library(serrate::runtime ALIAS serrate_runtime)
 
 add_subdirectory(frontend/cli)
+add_subdirectory(frontend/python)
 if(NOT SKBUILD)
   include(cmake/install.cmake)
 endif()

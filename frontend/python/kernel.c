@@ -1,0 +1,164 @@
+/* The base of the package's kernels. A call with plain arguments and one result runs no Python code; for the rest, the
+ * subclass supplies _call(args, kwargs), _trace(args, kwargs) and _assemble(results). */
+#include "frontend/python/native.h"
+
+#include <structmember.h>
+
+typedef struct kernel_object {
+    PyObject base;
+    serrate_kernel *kernel;
+    char flat;        /* tuples and lists go to _call(), as pytrees */
+    char returns_one; /* a call with one result returns it as it is */
+} kernel_object;
+
+/* Keeps what a traced function returned until the library has read it. */
+static _Thread_local PyObject *trace_result;
+
+static serrate_status trace(void *context, serrate_builder *builder, const serrate_value *arguments, int argument_count,
+                            serrate_value *result, serrate_error *err) {
+    static uint64_t trace_count;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    trace_frame outer = native_tracing;
+    native_tracing = (trace_frame){builder, ++trace_count};
+    traced_function traced = {PyErr_Occurred() ? NULL : PyObject_GetAttrString(context, "_trace")};
+    serrate_status status = native_trace(&traced, builder, arguments, argument_count, result, err);
+    native_tracing = outer;
+    Py_XDECREF(traced.function);
+    Py_CLEAR(trace_result);
+    trace_result = traced.result;
+    PyGILState_Release(gil);
+    return status;
+}
+
+static PyObject *kernel_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObject *Py_UNUSED(kwargs)) {
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    serrate_error err;
+    if (self && serrate_kernel_create(trace, self, NULL, &((kernel_object *)self)->kernel, &err) != SERRATE_OK) {
+        Py_DECREF(self);
+        return native_raise(&err);
+    }
+    return self;
+}
+
+static void kernel_dealloc(PyObject *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    serrate_kernel_destroy(((kernel_object *)self)->kernel);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+/* The argument that is `tensor`, borrowed, or NULL. */
+static PyObject *find_argument(const serrate_tensor *tensor, const argument_list *arguments, PyObject *args,
+                               PyObject *kwargs) {
+    for (int i = 0; i < arguments->count; i++) {
+        const serrate_value *argument = &arguments->items[i];
+        if (argument->kind == SERRATE_KIND_TENSOR && argument->as.tensor == tensor)
+            return argument->name ? PyDict_GetItemString(kwargs, argument->name) : PyTuple_GetItem(args, i);
+    }
+    return NULL;
+}
+
+/* Takes over the reference to `tensor`. An argument that was written in place comes back as the same object. */
+static PyObject *result_object(serrate_tensor *tensor, const argument_list *arguments, PyObject *args,
+                               PyObject *kwargs) {
+    PyObject *argument = find_argument(tensor, arguments, args, kwargs);
+    if (!argument)
+        return native_tensor_object(tensor);
+    serrate_tensor_release(tensor);
+    return Py_NewRef(argument);
+}
+
+static PyObject *run(kernel_object *self, const argument_list *arguments, PyObject *args, PyObject *kwargs) {
+    serrate_tensor *results[SERRATE_MAX_RESULTS];
+    int count;
+    serrate_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    serrate_status status = serrate_kernel_call(self->kernel, arguments->items, arguments->count, results,
+                                                SERRATE_MAX_RESULTS, &count, &err);
+    PyEval_RestoreThread(thread);
+    Py_CLEAR(trace_result);
+    if (status != SERRATE_OK)
+        return native_raise(&err);
+    if (count == 1 && self->returns_one)
+        return result_object(results[0], arguments, args, kwargs);
+    PyObject *list = PyList_New(count);
+    for (int i = 0; i < count; i++) {
+        PyObject *result = list ? result_object(results[i], arguments, args, kwargs) : NULL;
+        if (!list)
+            serrate_tensor_release(results[i]);
+        else if (!result || PyList_SetItem(list, i, result) < 0)
+            Py_CLEAR(list);
+    }
+    return list ? PyObject_CallMethod((PyObject *)self, "_assemble", "N", list) : NULL;
+}
+
+static PyObject *call_in_python(PyObject *self, PyObject *args, PyObject *kwargs) {
+    return PyObject_CallMethod(self, "_call", "ON", args, kwargs ? Py_NewRef(kwargs) : PyDict_New());
+}
+
+static PyObject *convert_and_run(PyObject *self, converter state, PyObject *args, PyObject *kwargs) {
+    argument_list arguments;
+    conversion outcome = native_convert_arguments(&state, args, kwargs, &arguments);
+    PyObject *result = outcome == CONVERTED ? run((kernel_object *)self, &arguments, args, kwargs) : NULL;
+    Py_XDECREF(state.held);
+    return outcome == NOT_PLAIN ? call_in_python(self, args, kwargs) : result;
+}
+
+static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs) {
+    if (native_tracing.builder)
+        return call_in_python(self, args, kwargs);
+    return convert_and_run(self, (converter){.flat = ((kernel_object *)self)->flat}, args, kwargs);
+}
+
+static PyObject *kernel_run(PyObject *self, PyObject *args, PyObject *kwargs) {
+    return convert_and_run(self, (converter){.must_convert = true}, args, kwargs);
+}
+
+static PyObject *kernel_explain(PyObject *self, PyObject *parameters) {
+    PyObject *args;
+    PyObject *kwargs;
+    serrate_explain_options options = {.struct_size = sizeof options};
+    if (!PyArg_ParseTuple(parameters, "O!O!zzz", &PyTuple_Type, &args, &PyDict_Type, &kwargs, &options.stage,
+                          &options.target, &options.signature))
+        return NULL;
+    converter state = {.must_convert = true};
+    argument_list arguments;
+    PyObject *result = NULL;
+    if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED) {
+        char *text = NULL;
+        serrate_error err;
+        PyThreadState *thread = PyEval_SaveThread();
+        serrate_status status = serrate_kernel_explain(((kernel_object *)self)->kernel, arguments.items,
+                                                       arguments.count, &options, &text, &err);
+        PyEval_RestoreThread(thread);
+        Py_CLEAR(trace_result);
+        result = status == SERRATE_OK ? PyUnicode_FromString(text) : native_raise(&err);
+        serrate_text_destroy(text);
+    }
+    Py_XDECREF(state.held);
+    return result;
+}
+
+static PyMethodDef kernel_methods[] = {
+    {"_run", (PyCFunction)(void (*)(void))kernel_run, METH_VARARGS | METH_KEYWORDS},
+    {"_explain", kernel_explain, METH_VARARGS},
+    {0},
+};
+
+static PyMemberDef kernel_members[] = {
+    {"_flat", T_BOOL, offsetof(kernel_object, flat)},
+    {"_returns_one", T_BOOL, offsetof(kernel_object, returns_one)},
+    {0},
+};
+
+PyType_Spec kernel_spec = {
+    .name = "serrate._native.Kernel",
+    .basicsize = sizeof(kernel_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .slots = (PyType_Slot[]){{Py_tp_new, kernel_new},
+                             {Py_tp_dealloc, kernel_dealloc},
+                             {Py_tp_call, kernel_call},
+                             {Py_tp_methods, kernel_methods},
+                             {Py_tp_members, kernel_members},
+                             {0}},
+};

@@ -1,0 +1,122 @@
+/* The module: its set-up, exceptions and settings. */
+#include "frontend/python/native.h"
+
+package_objects package;
+PyTypeObject *value_type;
+
+static PyObject *exception_for(serrate_status status) {
+    switch (status) {
+    case SERRATE_BAD_CALL: return PyExc_TypeError;
+    case SERRATE_BAD_VALUE: return PyExc_ValueError;
+    case SERRATE_OUT_OF_RANGE: return PyExc_IndexError;
+    case SERRATE_BAD_SOURCE: return PyExc_SyntaxError;
+    case SERRATE_UNSUPPORTED: return PyExc_NotImplementedError;
+    case SERRATE_NO_MEMORY: return PyExc_MemoryError;
+    case SERRATE_OK:
+    case SERRATE_BAD_ARGUMENT:
+    case SERRATE_INTERNAL: break;
+    }
+    return PyExc_RuntimeError;
+}
+
+PyObject *native_raise(const serrate_error *err) {
+    /* Formatting tolerates a message that was cut inside a character. */
+    return PyErr_Occurred() ? NULL : PyErr_Format(exception_for(err->status), "%s", err->message);
+}
+
+static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
+    package_objects given;
+    if (!PyArg_ParseTuple(args, "OOOO!O", &given.tensor_class, &given.traced_class, &given.number_class, &PyTuple_Type,
+                          &given.dtypes, &given.make_named_tuple))
+        return NULL;
+    Py_INCREF(args); /* for the life of the process */
+    package = given;
+    Py_RETURN_NONE;
+}
+
+/* Lists `item(0)`, `item(1)` and so on, until one is None. */
+static PyObject *list_until_none(PyObject *(*item)(int index)) {
+    PyObject *list = PyList_New(0);
+    for (int index = 0; list; index++) {
+        PyObject *next = item(index);
+        bool is_end = next == Py_None;
+        if (!next || (!is_end && PyList_Append(list, next) < 0))
+            Py_CLEAR(list);
+        Py_XDECREF(next);
+        if (is_end)
+            break;
+    }
+    return list;
+}
+
+static PyObject *dtype_row(int index) {
+    const char *name = serrate_dtype_name((serrate_dtype)index);
+    return name ? Py_BuildValue("sL", name, (long long)serrate_dtype_size((serrate_dtype)index)) : Py_NewRef(Py_None);
+}
+
+static PyObject *function_row(int index) {
+    const char *parameters;
+    const char *name = serrate_function_name(index, &parameters);
+    return name ? Py_BuildValue("ss", name, parameters) : Py_NewRef(Py_None);
+}
+
+static PyObject *dtypes(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return list_until_none(dtype_row);
+}
+
+static PyObject *functions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return list_until_none(function_row);
+}
+
+static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *args) {
+    int count;
+    if (!PyArg_ParseTuple(args, "i", &count))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    serrate_threads_set(count);
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static PyObject *get_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return PyLong_FromLong(serrate_threads_get());
+}
+
+static PyObject *cache_info(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    serrate_cache_info info = {.struct_size = sizeof info};
+    serrate_cache_describe(&info);
+    return Py_BuildValue("LLL", (long long)info.compiles, (long long)info.hits, (long long)info.disk_hits);
+}
+
+static PyMethodDef module_functions[] = {
+    {"configure", configure, METH_VARARGS},
+    {"dtypes", dtypes, METH_NOARGS},
+    {"functions", functions, METH_NOARGS},
+    {"set_threads", set_threads, METH_VARARGS},
+    {"get_threads", get_threads, METH_NOARGS},
+    {"cache_info", cache_info, METH_NOARGS},
+    {0},
+};
+
+/* Returns a reference that the module holds. */
+static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *type = PyType_FromSpec(spec);
+    bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return added ? (PyTypeObject *)type : NULL;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "serrate._native", .m_size = -1,
+                                     .m_methods = module_functions};
+    PyObject *module = PyModule_Create(&definition);
+    value_type = module ? add_type(module, &value_spec) : NULL;
+    if (!value_type || !add_type(module, &kernel_spec) || PyModule_AddFunctions(module, tensor_functions) < 0 ||
+        PyModule_AddFunctions(module, exchange_functions) < 0 || PyModule_AddFunctions(module, trace_functions) < 0 ||
+        PyModule_AddIntConstant(module, "MAX_RANK", SERRATE_MAX_RANK) < 0 ||
+        PyModule_AddStringConstant(module, "VERSION", serrate_version()) < 0)
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,57 @@
+"""Serrate fuses tensor expressions over dense and ragged data into machine code, and gives PyTorch's answers.
+
+>>> import serrate as sr
+>>> @sr.jit
+... def row_totals(x):
+...     return (x * 2).sum(1)
+>>> row_totals(sr.nested_tensor([[1, 2], [], [3]])).tolist()
+[6, 0, 6]
+"""
+
+from typing import TYPE_CHECKING
+
+from . import _dtypes, _functions, _native, _traced, func as func, lod as lod, pytree as pytree
+from ._create import (
+    as_nested_tensor as as_nested_tensor,
+    nested_tensor as nested_tensor,
+    ragged as ragged,
+    tensor as tensor,
+)
+from ._dtypes import device as device, dtype as dtype, layout as layout
+from ._exchange import from_arrow as from_arrow, from_dlpack as from_dlpack
+from ._kernel import Kernel as Kernel, compile as compile, jit as jit
+from ._settings import (
+    CacheInfo as CacheInfo,
+    cache_info as cache_info,
+    get_num_threads as get_num_threads,
+    set_num_threads as set_num_threads,
+)
+from ._tensor import Tensor as Tensor
+from .func import vmap as vmap
+
+__version__ = _native.VERSION
+
+if TYPE_CHECKING:
+    from ._library import *  # noqa: F403
+else:
+    for _name in _functions.PARAMETERS:
+        globals()[_name] = _functions.function(_name)
+
+bool = _dtypes.DTYPES["bool"]
+uint8 = _dtypes.DTYPES["uint8"]
+uint16 = _dtypes.DTYPES["uint16"]
+uint32 = _dtypes.DTYPES["uint32"]
+uint64 = _dtypes.DTYPES["uint64"]
+int8 = _dtypes.DTYPES["int8"]
+int16 = short = _dtypes.DTYPES["int16"]
+int32 = int = _dtypes.DTYPES["int32"]
+int64 = long = _dtypes.DTYPES["int64"]
+float16 = half = _dtypes.DTYPES["float16"]
+bfloat16 = _dtypes.DTYPES["bfloat16"]
+float32 = float = _dtypes.DTYPES["float32"]
+float64 = double = _dtypes.DTYPES["float64"]
+strided, jagged = layout.strided, layout.jagged
+
+_native.configure(
+    Tensor, _traced.TracedTensor, _traced.TracedNumber, (*_dtypes.DTYPES.values(),), _functions.named_result
+)

@@ -1,0 +1,275 @@
+"""Making tensors: from nested lists, from lists of arrays, and from values and offsets."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from itertools import accumulate, chain, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _exchange, _functions, _native
+from ._dtypes import BOOL, FLOAT32, INT32, INT64, as_dtype, check_device, dtype, is_instance
+from ._layout import FORMATS, Layout, Rows, from_bytes, layout_of, packed_copy, view_of
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+_SEQUENCES = (list, tuple, range)
+
+
+class _Ragged(NamedTuple):
+    lengths: list[int]  # for each position of the dimensions before it
+    by_component: list[int] | None = None  # if they depend on the first dimension alone
+
+
+_Dimension = int | _Ragged
+
+
+def _cast(tensor: Tensor, kind: dtype) -> Tensor:
+    """Casts at once, even while a kernel is traced."""
+    return tensor if tensor.dtype is kind else _functions.operation("to")._run(tensor, kind)
+
+
+def _pack(numbers: Sequence[Any], kind: dtype) -> Tensor:
+    """A tensor of one dimension, from Python's own numbers."""
+    if kind.is_floating_point and kind.itemsize == 2:
+        return _cast(_pack(numbers, FLOAT32), kind)
+    if kind is BOOL:
+        packed = array("B", map(bool, numbers))
+    else:
+        try:
+            packed = array(FORMATS[kind.name], numbers if kind.is_floating_point else map(int, numbers))
+        except (OverflowError, ValueError) as error:
+            raise RuntimeError(f"value cannot be converted to type {kind.name} without overflow") from error
+    return _native.create(Layout(kind, (len(packed),), address=packed.buffer_info()[0]))
+
+
+def _pack_inferring(numbers: list[Any], kind: dtype | None) -> Tensor:
+    classes = set(map(type, numbers))
+    if not classes <= {bool, int, float}:
+        numbers = [as_number(number) for number in numbers]
+        classes = set(map(type, numbers))
+    if kind is None:
+        kind = FLOAT32 if float in classes or not classes else INT64 if int in classes else BOOL
+    return _pack(numbers, kind)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | complex) or is_instance(value, "numpy", "generic")
+
+
+def as_number(value: Any) -> bool | int | float:
+    """The built-in number that a NumPy number, or an instance of a subclass, stands for."""
+    number = value.item() if is_instance(value, "numpy", "generic") else value
+    for cls in (bool, int, float):
+        if isinstance(number, cls):
+            return cls(number)
+    if isinstance(number, complex):
+        as_dtype("complex")
+    raise TypeError(f"expected a number, not {type(value).__name__}")
+
+
+def _assemble(kind: dtype, dimensions: list[_Dimension], parts: list[Tensor]) -> Tensor:
+    """A tensor whose values are those of `parts`, which are packed."""
+    offsets = [
+        _pack(list(accumulate(each.lengths, initial=0)), INT64) for each in dimensions if isinstance(each, _Ragged)
+    ]
+    by_component = [each.by_component for each in dimensions if isinstance(each, _Ragged)]
+    rows = tuple(
+        _rows_of(level) if lengths is None else _rows_of(level)._replace(parents=1, lengths=_pack(lengths, INT64))
+        for level, lengths in zip(offsets, by_component, strict=True)
+    )
+    sizes = tuple(None if isinstance(each, _Ragged) else each for each in dimensions)
+    return from_bytes(Layout(kind, sizes, rows=rows), [layout_of(part).packed_memory() for part in parts])
+
+
+def _rows_of(offsets: Tensor) -> Rows:
+    layout = layout_of(offsets)
+    return Rows(layout.address, layout.sizes[0], layout.dtype)
+
+
+def _lengths_of(size: int | Rows, first: int, last: int) -> list[int]:
+    if isinstance(size, Rows):
+        return [stop - start for start, stop in pairwise(size.offsets()[first : last + 1])]
+    return [size] * (last - first)
+
+
+def _component_dimensions(components: list[Tensor], are_outermost: bool) -> list[_Dimension]:
+    """The dimensions that follow the one that counts `components`."""
+    shapes = [list(layout_of(component).dimensions()) for component in components]
+    for index, (before, shape) in enumerate(pairwise(shapes), 1):
+        if len(shape) != len(before):
+            raise RuntimeError(
+                f"All Tensors given to nested_tensor must have the same dimension. Found dimension {len(shape)} for "
+                f"Tensor at index {index} and dimension {len(before)} for Tensor at index {index - 1}."
+            )
+    dimensions: list[_Dimension] = []
+    for column in zip(*shapes, strict=True):
+        sizes = [size for size, _, _ in column if isinstance(size, int)]
+        are_regular = len(sizes) == len(column)
+        if are_regular and len(set(sizes)) == 1:
+            dimensions.append(sizes[0])
+        else:
+            lengths = list(chain.from_iterable(_lengths_of(*each) for each in column))
+            dimensions.append(_Ragged(lengths, sizes if are_regular and are_outermost else None))
+    return dimensions
+
+
+def _list_dimension(lengths: list[int], bounds: Sequence[int] | None) -> _Dimension:
+    """`bounds`, unless None, divides `lengths` among the components."""
+    if len(set(lengths)) == 1:
+        return lengths[0]
+    if bounds is None or any(len(set(lengths[start:stop])) > 1 for start, stop in pairwise(bounds)):
+        return _Ragged(lengths)
+    return _Ragged(lengths, [lengths[start] if start < stop else 0 for start, stop in pairwise(bounds)])
+
+
+def from_nested(data: Any, kind: dtype | None, is_nested: bool = False) -> Tensor:
+    """A tensor from a number, or from lists of numbers or arrays. It is ragged where their lengths differ.
+
+    If `is_nested`, it is ragged even if they all agree, so that a program does not change with the luck of a batch.
+    """
+    dimensions: list[_Dimension] = []
+    items, bounds = [data], None
+    while items and all(issubclass(cls, _SEQUENCES) for cls in set(map(type, items))):
+        if len(dimensions) == _native.MAX_RANK:
+            raise ValueError(f"a tensor has at most {_native.MAX_RANK} dimensions, and the lists nest deeper")
+        lengths = list(map(len, items))
+        dimensions.append(_list_dimension(lengths, bounds))
+        if is_nested and len(dimensions) > 1:
+            starts = list(accumulate(lengths, initial=0))
+            bounds = starts if bounds is None else [starts[bound] for bound in bounds]
+        items = list(chain.from_iterable(items))
+
+    classes = set(map(type, items))
+    if any(map(_exchange.importer_for, classes)):
+        kind = kind or _exchange.as_tensor(next(filter(_exchange.is_array, items))).dtype
+        parts = [_copy(item, kind) for item in items]
+        dimensions += _component_dimensions(parts, are_outermost=len(dimensions) == 1)
+    elif any(issubclass(cls, _SEQUENCES) for cls in classes):
+        raise ValueError(f"dimension {len(dimensions) - 1} holds both lists and numbers: nest them all equally deep")
+    else:
+        parts = [_pack_inferring(items, kind)]
+    if is_nested and len(dimensions) > 1 and all(isinstance(each, int) for each in dimensions):
+        dimensions[1] = _Ragged([dimensions[1]] * len(data))  # type: ignore[list-item]
+    return _assemble(kind or parts[0].dtype, dimensions, parts)
+
+
+def _copy(data: Any, kind: dtype | None) -> Tensor:
+    if is_instance(data, "numpy", "generic"):
+        data = data.__array__()
+    if not _exchange.is_array(data):
+        return from_nested(data, kind)
+    source = _exchange.as_tensor(data.detach() if is_instance(data, "torch", "Tensor") else data)
+    return packed_copy(source) if kind in (None, source.dtype) else _cast(source, kind)
+
+
+def _options(kind: object, device: object, requires_grad: bool) -> dtype | None:
+    check_device(device)
+    if requires_grad:
+        raise RuntimeError("Serrate has no autograd, so requires_grad must be False")
+    return None if kind is None else as_dtype(kind)
+
+
+def _fresh(made: Tensor) -> Tensor:
+    """In a kernel, each call gets its own copy of a new tensor, so that it may write to it."""
+    return made.clone() if _native.is_tracing() else made
+
+
+def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
+    """A new tensor that holds a copy of `data`: a number, an array, or nested lists of either.
+
+    Numbers give bool, int64 or float32. Where the lists' lengths differ, the tensor is ragged.
+    """
+    return _fresh(_copy(data, _options(dtype, device, requires_grad)))
+
+
+def nested_tensor(
+    tensor_list: Sequence[Any],
+    *,
+    dtype: Any = None,
+    layout: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A new ragged tensor whose rows are copies of the components: arrays of one rank, or nested lists.
+
+    The components may differ in any dimension. `layout` is accepted for PyTorch's sake: one layout serves for both.
+    """
+    if not isinstance(tensor_list, list | tuple):
+        raise TypeError("Only lists (List[Tensor] and List[List...[Scalar]]) are accepted in nested_tensor")
+    return _fresh(from_nested(tensor_list, _options(dtype, device, requires_grad), is_nested=True))
+
+
+def as_nested_tensor(ts: Any, dtype: Any = None, device: Any = None, layout: Any = None) -> Tensor:
+    """As `nested_tensor`, but an array is taken too, and shared unless its dtype must change."""
+    if isinstance(ts, list | tuple):
+        return nested_tensor(ts, dtype=dtype, device=device)
+    source = _exchange.as_tensor(ts)
+    return source.to(dtype=_options(dtype, device, False))
+
+
+def _as_integers(value: Any, what: str) -> Tensor:
+    integers = _exchange.as_tensor(value) if _exchange.is_array(value) else from_nested(value, None)
+    layout = layout_of(integers)
+    if layout.element_count() > 0 and (layout.dtype.is_floating_point or layout.dtype is BOOL):
+        raise TypeError(f"{what} must be integers, not {layout.dtype.name}")
+    if len(layout.sizes) != 1:
+        raise ValueError(f"{what} must have one dimension, not {len(layout.sizes)}")
+    if layout.dtype not in (INT32, INT64):
+        return _cast(integers, INT64)
+    return _native.share(integers) if layout.strides == (1,) else packed_copy(integers)
+
+
+def _offsets_from_lengths(lengths: Tensor, item_count: int) -> Tensor:
+    counts = lengths.tolist()
+    if min(counts, default=0) < 0:
+        raise ValueError(f"row {counts.index(min(counts))} has the negative length {min(counts)}")
+    if sum(counts) != item_count:
+        raise ValueError(f"the lengths add up to {sum(counts)}, but there are {item_count} items")
+    return _pack(list(accumulate(counts, initial=0)), INT64)
+
+
+def _inner_rows(layout: Layout) -> tuple[Rows, ...]:
+    """The rows of a tensor whose first dimension is about to become two."""
+    return tuple(Rows(*rows[:3]) for rows in layout.rows)
+
+
+def split_first_dimension(items: Tensor, row_count: int, size: int) -> Tensor:
+    layout = layout_of(items)
+    sizes, strides = (row_count, size, *layout.sizes[1:]), (size * layout.strides[0], *layout.strides)
+    return view_of(items, layout._replace(sizes=sizes, strides=strides, rows=_inner_rows(layout)))
+
+
+def _group(items: Tensor, offsets: Tensor) -> Tensor:
+    layout, rows = layout_of(items), _rows_of(offsets)
+    if rows.offset_count == 0:
+        raise ValueError("offsets cannot be empty: they have one entry more than there are rows")
+    if rows.offsets()[-1] > layout.sizes[0]:
+        raise ValueError(f"the offsets run to {rows.offsets()[-1]}, past the {layout.sizes[0]} items")
+    grouped = layout._replace(
+        sizes=(rows.offset_count - 1, None, *layout.sizes[1:]),
+        strides=(0, *layout.strides),
+        rows=(rows, *_inner_rows(layout)),
+        item_count=layout.item_count if layout.rows else layout.sizes[0],
+    )
+    return _native.wrap(grouped, (_native.share(items), offsets))
+
+
+def ragged(values: Any, offsets: Any = None, *, lengths: Any = None) -> Tensor:
+    """A ragged tensor whose row `i` is `values[offsets[i]:offsets[i + 1]]`. Arrays are shared, not copied.
+
+    For several ragged dimensions give a list of offsets, outermost first. `lengths` gives each row's length instead.
+    The offsets are checked here, once, and must not change while the tensor lives.
+    """
+    if (offsets is None) == (lengths is None):
+        raise TypeError("ragged() needs either offsets or lengths")
+    result = _exchange.as_tensor(values) if _exchange.is_array(values) else from_nested(values, None)
+    if result.dim() == 0:
+        raise ValueError("the values need at least one dimension")
+    given = lengths if offsets is None else offsets
+    has_levels = isinstance(given, list | tuple) and len(given) > 0 and not is_number(given[0])
+    for level in reversed(given) if has_levels else [given]:
+        integers = _as_integers(level, "lengths" if offsets is None else "offsets")
+        result = _group(result, _offsets_from_lengths(integers, len(result)) if offsets is None else integers)
+    return result

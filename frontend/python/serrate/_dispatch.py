@@ -1,0 +1,121 @@
+"""PyTorch's functions and NumPy's ufuncs, when they are called on Serrate's values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _exchange, _functions, _native, _operators
+from ._program import Args, Kwargs
+from .pytree import tree_flatten, tree_map
+
+# Their other spellings of the library's names.
+_ALIASES = {"fabs": "abs", "rint": "round", "power": "pow", "invert": "bitwise_not", "concatenate": "cat"}
+_ALIASES |= {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift", "concat": "cat"}
+_ALIASES |= {"expit": "sigmoid", "log_expit": "logsigmoid", "log_sigmoid": "logsigmoid", "__getitem__": "[]"}
+_ALIASES |= {f"__{name}__": symbol for name, symbol in (_operators.ARITHMETIC | _operators.COMPARISONS).items()}
+_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "amax", "minimum": "amin", "logaddexp": "logsumexp"}
+_REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
+_SCANS = {"add": "cumsum", "multiply": "cumprod", "logaddexp": "logcumsumexp"}
+
+
+def _library_name(name: str) -> str | None:
+    if name in _ALIASES:
+        return _ALIASES[name]
+    return name if name.removesuffix("_") in _functions.PARAMETERS else None
+
+
+def _refuse_foreign_writes(targets: Any) -> None:
+    if _native.is_tracing() and not all(isinstance(each, _native.Value | None) for each in tree_flatten(targets)[0]):
+        raise RuntimeError(
+            "a traced function cannot write to a PyTorch or NumPy array that is not its argument, since every call "
+            "would share that array: write `y = y + x` instead of `y += x`"
+        )
+
+
+def _call_foreign(function: Callable[..., Any], export: Callable[[Any], Any], args: Args, kwargs: Kwargs) -> Any:
+    """Leaves to the other library a function that Serrate lacks."""
+
+    def convert(value: Any) -> Any:
+        if not isinstance(value, _native.Value):
+            return value
+        if not _is_tensor(value):
+            return _native.specialize(value)
+        if not value._has_values:  # type: ignore[attr-defined]
+            raise NotImplementedError(f"Serrate has no function '{function.__name__}', so it cannot trace this call")
+        return export(value)
+
+    args, kwargs = tree_map(convert, (args, kwargs))
+    return function(*args, **kwargs)
+
+
+def _is_tensor(value: object) -> bool:
+    return hasattr(type(value), "_has_values")
+
+
+def torch_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
+    torch_name = function.__name__.removeprefix("special_").removeprefix("linalg_")
+    is_method = function.__qualname__.startswith("Tensor")
+    name = _library_name(torch_name)
+    writes_first = torch_name.removesuffix("__").endswith("_") or torch_name == "__setitem__"
+    writes_first |= torch_name[3:-2] in _operators.ARITHMETIC and torch_name.startswith("__i")
+    _refuse_foreign_writes([args[0] if writes_first else None, kwargs.get("out")])
+    if name is None or (is_method and writes_first):
+        return _call_foreign(function, _exchange.to_torch, args, kwargs)
+    kwargs = {key: value for key, value in kwargs.items() if key != "_stacklevel"}
+    if kwargs.pop("inplace", False):
+        name += "_"
+    if name == "embedding" and function.__module__ == "torch":  # unlike F.embedding, it takes the table first
+        args = (args[1], args[0])
+    return _functions.function(f"Tensor.{name}" if is_method and name.isidentifier() else name)(*args, **kwargs)
+
+
+def array_ufunc(ufunc: Any, method: str, args: Args, kwargs: Kwargs) -> Any:
+    if method == "__call__":
+        name = "eq" if ufunc.__name__ == "equal" else _library_name(ufunc.__name__)
+        known: Kwargs = {}
+    else:
+        name = {"reduce": _REDUCTIONS, "accumulate": _SCANS}.get(method, {}).get(ufunc.__name__)
+        known = {"axis": 0, "keepdims": None, "dtype": None}
+    given = {key: value for key, value in (known | kwargs).items() if value is not None}
+    (out,) = given.pop("out", (None,))[:1]
+    _refuse_foreign_writes(out)
+    has_tensor = any(
+        _is_tensor(each) or (_exchange.is_array(each) and not isinstance(each, _native.Value)) for each in args
+    )
+    if name is None or not has_tensor or not given.keys() <= known.keys() or not isinstance(out, _native.Value | None):
+        call = ufunc if method == "__call__" else getattr(ufunc, method)
+        return _call_foreign(call, _exchange.to_numpy, args, kwargs)
+    return _functions.function(name)(*args, **_with_torch_keywords(given), **({} if out is None else {"out": out}))
+
+
+def _with_torch_keywords(kwargs: Kwargs) -> Kwargs:
+    return {{"axis": "dim", "keepdims": "keepdim"}.get(key, key): value for key, value in kwargs.items()}
+
+
+def array_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
+    """NumPy's other functions have NumPy's meaning, so they run there. Those that mean the same can be traced too."""
+    same = ("where", "clip", "sum", "mean", "prod", "amax", "amin", "any", "all", "zeros_like", "ones_like")
+    name = {"max": "amax", "min": "amin"}.get(function.__name__, function.__name__)
+    if name in same and _native.is_tracing():
+        return _functions.function(_ALIASES.get(name, name))(*args, **_with_torch_keywords(kwargs))
+    return _call_foreign(function, _exchange.to_numpy, args, kwargs)
+
+
+class Dispatching(_native.Value):
+    """The protocols by which PyTorch and NumPy hand a call over."""
+
+    __slots__ = ()
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
+        return torch_function(function, args, kwargs or {})
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        return array_ufunc(ufunc, method, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Args, kwargs: Kwargs) -> Any:
+        return array_function(function, args, kwargs)
+
+
+_operators.define_operators(Dispatching)

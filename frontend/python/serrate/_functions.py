@@ -1,0 +1,97 @@
+"""The function library, called eagerly: each name is a kernel whose trace makes one builder call."""
+
+from __future__ import annotations
+
+import functools
+from collections import namedtuple
+from collections.abc import Callable
+from typing import Any
+
+from . import _native, _views
+from ._layout import layout_of, read_only, view_of
+from ._program import Args, Importer, Kwargs, Program, find_batched
+
+PARAMETERS: dict[str, list[str]] = {}
+"""For each function that the library lists, the parameters of its overloads."""
+for _name, _parameters in _native.functions():
+    PARAMETERS.setdefault(_name, []).append(_parameters)
+
+_ADDITIONS = {
+    "from_padded": "The ragged tensor that has the first `lengths` items of each row.",
+    "gather": "As in PyTorch, with indices that count within a row. `default` stands in where there is no such item.",
+    "lengths": "The length of `dim` at each position of the dimensions before it.",
+    "linear_scan": "h[i] = a[i] * h[i - 1] + b[i] along `dim`, starting from zero.",
+    "masked_select": "As in PyTorch. With `dim`, keeps the items along it where `mask` holds, and `dim` turns ragged.",
+    "positions": "The index along `dim`, in the shape of the dimensions up to it.",
+    "select": "As in PyTorch. `default` stands in for the item that a short row lacks.",
+    "to_padded_tensor": "The dense tensor whose short rows are filled with `padding`.",
+}
+
+
+class Operation(Program):
+    """One function, operator or method of the library, by the name that `serrate_builder_call` knows."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(lambda *args, **kwargs: _native.apply(name, args, kwargs))
+
+    def _call(self, args: Args, kwargs: Kwargs) -> Any:
+        if batched := find_batched(args, kwargs):
+            return batched.call_batched(self, args, kwargs)
+        importer = Importer()
+        run = self._body if _native.is_tracing() else self._run
+        result = run(*importer.deep(args), **{name: importer.deep(value) for name, value in kwargs.items()})
+        importer.follow_resizes()
+        return result
+
+
+@functools.cache
+def operation(name: str) -> Operation:
+    return Operation(name)
+
+
+def _call_for_view(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Gives a view if there is one. A copy that PyTorch would make a view is read-only, so that no write is lost."""
+    short_name = name.removeprefix("Tensor.")
+    base: Any = Importer()(args[0]) if args else None
+    if _native.is_tracing() or not getattr(base, "_has_values", False):
+        return operation(name)(*args, **kwargs)
+    layout = layout_of(base)
+    try:
+        return view_of(base, _views.BY_NAME[short_name](layout, *args[1:], **kwargs))
+    except _views.NO_VIEW:
+        pass
+    copy = operation(name)(*args, **kwargs)
+    always_copies = not _views.is_basic_index(args[1]) if name == "[]" else short_name == "flatten" and not layout.rows
+    return copy if always_copies or "out" in kwargs or not copy._has_values else read_only(copy)
+
+
+@functools.cache
+def function(name: str) -> Callable[..., Any]:
+    """A Python function, which binds as a method, for a name that `serrate_builder_call` knows."""
+    short_name = name.removeprefix("Tensor.")
+    run = functools.partial(_call_for_view, name) if short_name in _views.BY_NAME else operation(name)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return run(*args, **kwargs)
+
+    call.__name__, call.__qualname__, call.__module__ = short_name, name, "serrate"
+    call.__doc__ = _document(short_name)
+    return call
+
+
+def _document(name: str) -> str:
+    if name.endswith("_"):
+        return f"The in-place form of `{name[:-1]}`."
+    meaning = _ADDITIONS.get(name, f"As PyTorch's `{name}`. A ragged tensor gets the dense result in each row.")
+    return "".join(f"{name}({parameters})\n" for parameters in PARAMETERS.get(name, ())) + f"\n{meaning}"
+
+
+@functools.cache
+def _result_class(fields: tuple[str, ...]) -> Any:
+    members = {"__slots__": (), "__reduce__": lambda self: (named_result, (fields, tuple(self)))}
+    return type("Result", (namedtuple("Result", fields),), members)
+
+
+def named_result(fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
+    """A result with fields, such as `values` and `indices`."""
+    return _result_class(fields)(*items)

@@ -1,0 +1,65 @@
+"""The C extension. It checks the types of its arguments, but trusts every address."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ._dtypes import dtype
+from ._layout import Layout
+from ._tensor import Tensor
+
+MAX_RANK: int
+VERSION: str
+
+class Value:
+    """Holds a tensor in memory, or a symbol of one trace."""
+
+class Kernel:
+    """A serrate_kernel. Calls go to the subclass's `_call` while tracing, or if an argument is not plain."""
+
+    _flat: bool
+    _returns_one: bool
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    def _run(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs at once, even while another kernel is traced. The arguments must be plain."""
+    def _explain(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], stage: str | None, target: str | None, sig: str | None, /
+    ) -> str: ...
+
+def configure(
+    tensor: type, traced: type, number: type, dtypes: tuple[dtype, ...], named_tuple: Callable[..., Any], /
+) -> None: ...
+def dtypes() -> list[tuple[str, int]]:
+    """Each dtype's name and size in bytes."""
+
+def functions() -> list[tuple[str, str]]:
+    """The name and parameters of each overload in the library."""
+
+def set_threads(count: int, /) -> None: ...
+def get_threads() -> int: ...
+def cache_info() -> tuple[int, int, int]: ...
+def layout(tensor: Value, /) -> tuple[Any, ...]:
+    """The fields of a Layout."""
+
+def memory(address: int, size_bytes: int, /) -> memoryview:
+    """A view that keeps nothing alive."""
+
+def wrap(layout: Layout, owner: object, resizable: bool = False, /) -> Tensor: ...
+def create(layout: Layout, /) -> Tensor:
+    """A packed copy; its values are unset if the address is zero."""
+
+def share(tensor: Value, /) -> Tensor: ...
+def from_dlpack(capsule: object, /) -> Tensor: ...
+def to_dlpack(tensor: Value, versioned: bool, is_copy: bool, /) -> object: ...
+def from_arrow(schema: object, array: object, /) -> Tensor: ...
+def from_arrow_stream(stream: object, /) -> Tensor: ...
+def to_arrow(tensor: Value, /) -> tuple[object, object]: ...
+def is_tracing() -> bool: ...
+def apply(name: str, args: tuple[Any, ...], kwargs: dict[str, Any] = ..., /) -> Any:
+    """serrate_builder_call, in this thread's trace."""
+
+def specialize(number: Value, /) -> bool | int | float: ...
+def vmap(body: Callable[..., Any], args: tuple[Any, ...], in_dims: Any, out_dims: Any, /) -> Any: ...
+def parse(text: str, kernel: str | None, /) -> object: ...
+def apply_parsed(parsed: object, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any: ...
+def describe(symbol: Value, /) -> tuple[dtype, int, int, bool]:
+    """The dtype, the rank, the mask of ragged dimensions, and whether vmap has batched it."""

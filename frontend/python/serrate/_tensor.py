@@ -1,0 +1,320 @@
+"""The tensor class."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from . import _dtypes, _exchange, _functions, _native, _pickling, _printing, _views
+from ._dispatch import Dispatching
+from ._layout import Layout, Rows, layout_of, packed_copy, to_lists, view_of
+
+if TYPE_CHECKING:
+    from ._library import Methods
+else:
+    Methods = Dispatching
+
+CASTS = {"bool": "bool", "byte": "uint8", "char": "int8", "short": "int16", "int": "int32", "long": "int64"}
+CASTS |= {"half": "float16", "bfloat16": "bfloat16", "float": "float32", "double": "float64"}
+
+
+def wrap_dim(dim: int, rank: int) -> int:
+    if rank == 0:
+        raise IndexError(f"Dimension specified as {dim} but tensor has no dimensions")
+    if not -rank <= operator.index(dim) < rank:
+        raise IndexError(f"Dimension out of range (expected to be in range of [{-rank}, {rank - 1}], but got {dim})")
+    return operator.index(dim) % rank
+
+
+def irregular(dim: int) -> RuntimeError:
+    return RuntimeError(f"Given dimension {dim} is irregular and does not have a size.")
+
+
+class Tensor(Methods):
+    """Values with dimensions, of which any but the first may be ragged.
+
+    `tensor`, `ragged`, `nested_tensor`, `from_dlpack` and `from_arrow` make one. Every function of the library is also
+    a method, and in-place with a trailing underscore.
+    """
+
+    __module__ = "serrate"
+    __slots__ = ("__weakref__", "_owner")
+    __hash__ = object.__hash__
+
+    _has_values = True  # false of the subclasses that stand for a tensor in `jit` and `vmap`
+    _owner: Tensor  # of a view's memory
+
+    device = _dtypes.CPU
+    requires_grad = False
+
+    def __init__(self) -> None:
+        raise TypeError("make a tensor with serrate.tensor(), serrate.ragged() or serrate.from_dlpack()")
+
+    # --- What it is ---
+
+    @property
+    def dtype(self) -> _dtypes.dtype:
+        kind: _dtypes.dtype = _native.layout(self)[0]
+        return kind
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """The size of each dimension, or None where it is ragged."""
+        sizes: tuple[Any, ...] = _native.layout(self)[1]
+        return sizes
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether a dimension is ragged."""
+        return any(size is None for size in self.shape)
+
+    @property
+    def layout(self) -> _dtypes.layout:
+        return _dtypes.layout.jagged if self.is_nested else _dtypes.layout.strided
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def dim(self) -> int:
+        """The number of dimensions."""
+        return self.ndim
+
+    def is_floating_point(self) -> bool:
+        return self.dtype.is_floating_point
+
+    def size(self, dim: int | None = None) -> Any:
+        """The size of `dim`, or of every dimension. A RuntimeError if the rows of one differ in length."""
+        if dim is None:
+            return tuple(map(self.size, range(self.ndim)))
+        dim = wrap_dim(dim, self.ndim)
+        size = self.shape[dim]
+        return self._common_length(dim) if size is None else size
+
+    def _common_length(self, dim: int) -> int:
+        rows, first, last = list(layout_of(self).dimensions())[dim]
+        assert isinstance(rows, Rows)
+        if rows.lengths is None:
+            lengths = {stop - start for start, stop in pairwise(rows.offsets()[first : last + 1])}
+        else:
+            lengths = set(layout_of(rows.lengths).packed_memory().cast("q"))
+        if len(lengths) != 1:
+            raise irregular(dim)
+        return lengths.pop()
+
+    def numel(self) -> int:
+        """The number of elements."""
+        return layout_of(self).element_count()
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("len() of a 0-d tensor")
+        return operator.index(self.shape[0])
+
+    # --- Its parts ---
+
+    def unbind(self, dim: int = 0) -> tuple[Tensor, ...]:
+        """The slices along `dim`, as views: for a nested tensor, its components."""
+        select = _functions.function("select")
+        return tuple(select(self, dim, index) for index in range(self.size(dim)))
+
+    def __iter__(self) -> Iterator[Tensor]:
+        if self.ndim == 0:
+            raise TypeError("iteration over a 0-d tensor")
+        return (self[index] for index in range(len(self)))
+
+    def values(self) -> Tensor:
+        """A dense view of the items that the last offsets index. A dense tensor gives itself."""
+        layout = layout_of(self)
+        if not layout.rows:
+            return self
+        last = layout.last_ragged
+        sizes = (layout.item_count, *layout.sizes[last + 1 :])
+        return view_of(self, layout._replace(sizes=sizes, strides=layout.strides[last:], rows=()))
+
+    def offsets(self, dim: int | None = None) -> Any:
+        """A read-only view of the offsets of ragged dimension `dim`.
+
+        Without `dim`, what `ragged` takes: the offsets of the one ragged dimension, or a list if there are several.
+        """
+        levels = {
+            at: view_of(self, Layout(rows.dtype, (last + 1,), address=rows.address, read_only=True))
+            for at, (rows, _, last) in enumerate(layout_of(self).dimensions())
+            if isinstance(rows, Rows)
+        }
+        if not levels or (dim is not None and wrap_dim(dim, self.ndim) not in levels):
+            raise RuntimeError(f"only a ragged dimension has offsets, and the tensor's shape is {self.shape}")
+        if dim is not None:
+            return levels[wrap_dim(dim, self.ndim)]
+        return list(levels.values()) if len(levels) > 1 else levels.popitem()[1]
+
+    def __getitem__(self, key: Any) -> Tensor:
+        part: Tensor = _functions.function("[]")(self, _index_of(key))
+        return part
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not self._has_values or _native.is_tracing() or not _views.is_basic_index(key):
+            _functions.operation("[]=")(self, _index_of(key), value)
+            return
+        try:
+            region = _views.index(layout_of(self), key)
+        except _views.NO_VIEW:
+            _functions.operation("[]=")(self, key, value)
+            return
+        # `x[key] += y` ends by assigning the view to itself.
+        if not getattr(value, "_has_values", False) or layout_of(value) != region:
+            _functions.operation("[]=")(view_of(self, region), ..., value)
+
+    @property
+    def T(self) -> Tensor:
+        """The tensor with its dimensions reversed."""
+        return _functions.function(".T")(self)  # type: ignore[no-any-return]
+
+    @property
+    def mT(self) -> Tensor:
+        """The tensor with its last two dimensions exchanged."""
+        return _functions.function(".mT")(self)  # type: ignore[no-any-return]
+
+    # --- Conversions ---
+
+    def to(
+        self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False, copy: bool = False
+    ) -> Tensor:
+        """The tensor with another dtype, given itself or by a tensor that has it; or itself, if nothing changes."""
+        for target in targets:
+            if isinstance(target, str) or _dtypes.is_instance(target, "torch", "device"):
+                device = target
+            else:
+                dtype = target.dtype if _exchange.is_array(target) else target
+        _dtypes.check_device(device)
+        kind = self.dtype if dtype is None else _dtypes.as_dtype(dtype)
+        if kind is self.dtype and not copy:
+            return self
+        result: Tensor = self.clone() if kind is self.dtype else _functions.operation("to")(self, kind)
+        return result
+
+    def type_as(self, other: Any) -> Tensor:
+        """The same as `to(other)`."""
+        return self.to(other)
+
+    def cpu(self) -> Tensor:
+        """The tensor itself."""
+        return self
+
+    detach = cpu
+
+    def contiguous(self) -> Tensor:
+        """The tensor itself if its values lie in dimension order without gaps, and otherwise such a copy."""
+        if not self._has_values or _native.is_tracing():
+            return self
+        layout = layout_of(self)
+        packed = layout_of(view_of(self, layout._replace(strides=())))
+        return self if layout.strides == packed.strides else packed_copy(self)
+
+    def tolist(self) -> Any:
+        """The values as nested lists, or as a number if there are no dimensions."""
+        return to_lists(self)
+
+    def item(self) -> Any:
+        """The one element, as a number."""
+        if self.numel() != 1:
+            raise RuntimeError(f"a Tensor with {self.numel()} elements cannot be converted to Scalar")
+        value = self.tolist()
+        while isinstance(value, list):
+            value = next(filter(_holds_number, value))
+        return value
+
+    def __bool__(self) -> bool:
+        if self.numel() != 1:
+            count = "more than one value" if self.numel() else "no values"
+            raise RuntimeError(f"Boolean value of Tensor with {count} is ambiguous")
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if self.dtype.is_floating_point or self.numel() != 1:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self._has_values and self.ndim == 0 else object.__format__(self, spec)
+
+    def numpy(self) -> Any:
+        """A NumPy array over the memory of a dense tensor."""
+        return _exchange.to_numpy(self)
+
+    def torch(self) -> Any:
+        """A PyTorch tensor over the same values: a jagged one if dimension 1 is ragged.
+
+        It is a copy where PyTorch has no such layout: read-only values, negative strides, other ragged dimensions.
+        """
+        return _exchange.to_torch(self)
+
+    def arrow(self) -> Any:
+        """A PyArrow array over the same memory. Booleans and strided values are copied."""
+        import pyarrow
+
+        return pyarrow.array(self)
+
+    def awkward(self) -> Any:
+        """An Awkward array over the same memory."""
+        return _exchange.to_awkward(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = self.numpy()
+        if dtype is not None and array.dtype != dtype and copy is False:
+            raise ValueError(f"a {self.dtype.name} tensor cannot become an array of {dtype} without a copy")
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> object:
+        return _exchange.to_dlpack(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _exchange.DLPACK_CPU
+
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
+        return _native.to_arrow(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickling.reduce_tensor(self)
+
+    def __repr__(self) -> str:
+        values = _printing.format_values(layout_of(self), len("Tensor("))
+        return f"Tensor({values}, shape={self.shape}, dtype={self.dtype.name})"
+
+
+def _holds_number(value: Any) -> bool:
+    return not isinstance(value, list) or any(map(_holds_number, value))
+
+
+def _index_of(key: Any) -> Any:
+    """The library takes a tuple as several indices, and a tuple inside it as a list of positions."""
+    return (key,) if isinstance(key, list | range) else key
+
+
+def _cast_to(name: str, kind: _dtypes.dtype) -> Any:
+    def cast(self: Tensor) -> Tensor:
+        return self.to(kind)
+
+    cast.__name__, cast.__doc__ = name, f"The same as `to({kind})`."
+    return cast
+
+
+def _define_methods() -> None:
+    for name, kind in CASTS.items():
+        setattr(Tensor, name, _cast_to(name, _dtypes.DTYPES[kind]))
+    names = [name for name in _functions.PARAMETERS if name not in vars(Tensor)]
+    for name in (*names, *(f"{name}_" for name in (*names, "copy", "fill", "zero"))):
+        setattr(Tensor, name, _functions.function(f"Tensor.{name}"))
+
+
+_define_methods()

@@ -1,0 +1,99 @@
+"""The values that a function sees while it is traced."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NoReturn
+
+from . import _dtypes, _native
+from ._dispatch import Dispatching
+from ._tensor import Tensor, irregular
+
+
+class StandIn(Tensor):
+    """A tensor whose values cannot be read."""
+
+    __slots__ = ()
+    _has_values = False
+
+    def _common_length(self, dim: int) -> NoReturn:
+        raise irregular(dim)
+
+    def __bool__(self) -> NoReturn:
+        raise RuntimeError(
+            "cannot branch on a traced tensor, whose values are not known until the kernel runs: "
+            "use where(condition, a, b) in place of `if`, and & | ~ in place of `and`, `or` and `not`"
+        )
+
+    def __repr__(self) -> str:
+        shape = ", ".join("*" if size is None else "?" for size in self.shape)
+        return f"<{type(self).__name__} {self.dtype.name}[{shape}]>"
+
+
+class TracedTensor(StandIn):
+    """A tensor of the kernel that is being traced. Its sizes are run-time numbers."""
+
+    __slots__ = ("unwrapped",)
+    unwrapped: Tensor  # for an argument of `vmap`: the whole batch
+
+    @property
+    def dtype(self) -> _dtypes.dtype:
+        return _native.describe(self)[0]
+
+    @property
+    def ndim(self) -> int:
+        return _native.describe(self)[1]
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return tuple(_native.apply(".shape", (self,)))
+
+    def size(self, dim: int | None = None) -> Any:
+        return _native.apply("Tensor.size", (self, dim))
+
+    def numel(self) -> Any:
+        return _native.apply("numel", (self,))
+
+    def item(self) -> Any:
+        return _native.apply("Tensor.item", (self,))
+
+
+class TracedNumber(Dispatching):
+    """A Python number that may differ from call to call, such as an argument or a size.
+
+    Arithmetic keeps it so. Where Python needs its value, the kernel is compiled for that value, and again for another.
+    """
+
+    __slots__ = ()
+
+    def _value(self) -> Any:
+        try:
+            return _native.specialize(self)
+        except NotImplementedError as error:
+            raise RuntimeError(f"{error}; to choose between values, use where(condition, a, b)") from None
+
+    def __bool__(self) -> bool:
+        is_nonzero = _native.apply("!=", (self, 0))  # so that the kernel depends on no more than this
+        return bool(is_nonzero._value() if isinstance(is_nonzero, TracedNumber) else is_nonzero)
+
+    def __index__(self) -> int:
+        return operator.index(self._value())
+
+    def __int__(self) -> int:
+        return int(self._value())
+
+    def __float__(self) -> float:
+        return float(self._value())
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self._value(), ndigits)
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __hash__(self) -> int:
+        return hash(self._value())
+
+    def __repr__(self) -> str:
+        kind = _native.describe(self)[0]
+        return f"<TracedNumber {'float' if kind.is_floating_point else 'bool' if kind is _dtypes.BOOL else 'int'}>"

@@ -1,0 +1,33 @@
+"""Shared set-up: seeded, quick property tests, and subprocesses that find the package under test."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import serrate as sr
+
+# For a longer search: pytest --hypothesis-profile=long --hypothesis-seed=N
+settings.register_profile("long", max_examples=1500, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.register_profile("quick", settings.get_profile("long"), max_examples=60, derandomize=True)
+settings.load_profile("quick")
+
+torch.set_num_threads(1)
+os.environ["PYTHONPATH"] = str(Path(sr.__file__).parents[1])
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs a script in a new process and returns what it printed."""
+
+    def run(script, *args):
+        (tmp_path / "script.py").write_text(script)
+        done = subprocess.run([sys.executable, "script.py", *args], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run
