@@ -23,6 +23,7 @@ FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 DTYPES = [*FLOATS, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 3.0, 0.1, 20.5, -90.0, 1e-6, 1e4, -3e9, INF, -INF, NAN]
 SCALARS = [True, False, 0, 1, 2, 3, -1, -2, 7, 300, -70000, 2**40, 0.5, -0.5, 2.0, 0.3137, -1.7, 1e-9, 1e10, INF, NAN]
+OPERATORS = ["+", "-", "*", "/", "//", "%", "<<", ">>", "&", "|", "^", "==", "!=", "<", "<=", ">", ">="]
 MILD_SCALARS = [1, 2, 3, 0.5, 0.3137, 1.7, 1e-3]
 
 # How close results must be. PyTorch's own kernels disagree on which of two equal zeros is the larger.
@@ -48,7 +49,7 @@ ELEMENTWISE = [
     *table(SAME_BITS, calls("add sub rsub mul div floor_divide remainder fmod copysign eq lt", "a, s")),
     *table(SAME_BITS, calls("logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor", "a, b")),
     *table(SAME_BITS, calls("bitwise_left_shift bitwise_right_shift floor_divide remainder fmod", "x, y")),
-    *table(SAME_BITS, ";".join(f"a {op} s; s {op} a" for op in "+ - * / // % << >> & | ^ == != < <= > >=".split())),
+    *table(SAME_BITS, ";".join(f"a {op} s; s {op} a" for op in OPERATORS)),
     *table(
         SAME_BITS,
         """
@@ -75,6 +76,9 @@ ELEMENTWISE = [
     *table(FEW_ULP, "x ** y; a ** s; s ** a; F.silu(a); F.mish(a); F.logsigmoid(a); F.elu(a, p); F.selu(a)"),
     *table(FEW_ULP, "F.softplus(a); F.softplus(a, p, 5); torch.erf(a.float())"),
     *table(NEAR, "a.erf(); torch.logit(a); torch.logit(a, 0.25); torch.logaddexp(a, b); F.gelu(a, approximate='tanh')"),
+    *table(FEW_ULP, calls("absolute negative sgn fix arcsin arccos arctan arcsinh arccosh arctanh special.expit", "a")),
+    *table(FEW_ULP, calls("subtract multiply divide true_divide arctan2 not_equal less less_equal greater", "x, y")),
+    *table(SAME_BITS, "x.greater_equal(y); a.bool().short(); a.bool().int(); F.relu(a.clone(), inplace=True)"),
     # Some of PyTorch's kernels make gelu(inf) NaN.
     *table(NEAR, "F.gelu(torch.nan_to_num(a, 0, 100)); F.gelu(a, approximate='fast')"),
 ]
@@ -272,12 +276,100 @@ def test_ragged_rows_are_the_dense_op_on_each(source, precision):
             assert not why, f"{describe(text, arguments)}, row {row}: {why}"
 
 
+@pytest.mark.parametrize(("source", "precision"), ELEMENTWISE + ALONG_ROWS + WHOLE + NORMALIZED)
+def test_vmap_is_the_function_on_each_example(source, precision):
+    """Each operand is mapped or not. Elementwise functions get examples with no dimensions, and mapped scalars."""
+    shape = [] if (source, precision) in ELEMENTWISE else [2, 3, 5]
+    cases = draw_cases(source, lambda dtype, _: ordinary(dtype, [3, *shape]))
+    for text, arguments in itertools.islice(cases, max(SAMPLES // 6, 1)):
+        tensors = [name for name in arguments if name not in "sp"]
+        mapped = random.sample(tensors, random.randint(1, len(tensors)))
+        given = {
+            name: value[0] if name in tensors and name not in mapped else value for name, value in arguments.items()
+        }
+        in_dims = tuple(0 if name in mapped else None for name in arguments)
+        names = ", ".join(arguments)
+        kernel = f"import math\ndef g({names}): return {text}\ndef f({names}): return vmap(g, {in_dims})({names})"
+        got = outcome(lambda kernel=kernel, given=given: sr.compile(kernel)(**given))
+        examples = [{**given, **{name: given[name][i] for name in mapped}} for i in range(3)]
+        wants = [run_serrate(text, example) for example in examples]
+        if any(isinstance(want, Exception) for want in wants):
+            assert type(got) in map(type, wants), describe(text, given)
+        else:
+            stacked = [torch.stack([result.torch() for result in results]) for results in zip(*wants, strict=True)]
+            assert not fault(got, stacked, precision), describe(text, given)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "x.sum(1), x.prod(1), x.mean(1), x.var(1), x.std(1, correction=-1), x.logsumexp(1)",
+            [0, 1, NAN, NAN, NAN, -INF],
+        ),
+        ("x.amax(1), x.amin(1), x.amax(1, initial=-3), x.char().amax(1), x.byte().amin(1)", [-INF, INF, -3, -128, 255]),
+        ("x.argmax(1), x.argmin(1), *x.max(1), x.any(1), x.all(1), x.count_nonzero(1)", [-1, -1, -INF, -1, 0, 1, 0]),
+        ("x.norm(2, 1), x.norm(0, 1), x.norm(3, 1), x.norm(math.inf, 1), x.norm(-1, 1)", [0, 0, 0, 0, INF]),
+    ],
+)
+def test_an_empty_row_reduces_to_the_identity(text, expected):
+    results = run_serrate(text, {"x": sr.ragged(torch.ones(3), torch.tensor([0, 2, 2, 3]))})
+    np.testing.assert_array_equal([result.torch()[1].item() for result in results], expected)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int64], ids=str)
+@pytest.mark.parametrize("factor", [(), (7, 1), (7, 45), 0.99], ids=str)
+def test_linear_scan_is_the_loop(factor, dtype, reverse):
+    torch.manual_seed(0)
+    b = ordinary(dtype, [7, 45])
+    a = ordinary(dtype, factor).clamp(-1, 1) if isinstance(factor, tuple) else factor
+    want = torch.zeros(7, 45, dtype=torch.float64)
+    factors, state = torch.as_tensor(a, dtype=torch.float64).expand(7, 45), 0
+    for i in reversed(range(45)) if reverse else range(45):
+        want[:, i] = state = factors[:, i] * state + b[:, i]
+    got = run_serrate(f"linear_scan(a, b, -1, reverse={reverse})", {"a": a, "b": b})
+    assert not fault(got, [want.to(torch.result_type(a, b))], NEAR)
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "logsigmoid", "silu", "softplus", "elu", "selu", "rsqrt"])
+def test_composed_functions_are_within_their_ulp(name):
+    """In float32, up to where exp() overflows and PyTorch too gives zero."""
+    sizes = torch.cat([torch.logspace(-30, 0, 1 << 12), torch.linspace(0, 85, 1 << 15)])
+    x = torch.cat([sizes, -sizes])
+    function = f"torch.{name}(x)" if name == "rsqrt" else f"F.{name}(x)"
+    (got,), (exact,) = run_serrate(function, {"x": x}), run_torch(function, {"x": x.double()})
+    ulp = torch.ldexp(torch.ones_like(exact), torch.frexp(exact).exponent - 24)
+    assert ((got.torch() - exact).abs() / ulp)[exact.isfinite()].max() <= 3.5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "add(x, x, alpha=s), addcmul(x, x, x, value=s), lerp(x, x, s), x**s, s**x, x // s, where(x > s, s, x)",
+        "clamp(x, s, s + 1), masked_fill(x.half(), x > 0, s), full_like(x, s), nan_to_num(x, s), logit(x, s)",
+        "leaky_relu(x, s), elu(x, s), softplus(x, s, s), hardtanh(x, -s, s), x / (1 - 0.9**s)",
+        "x.var(correction=s), vector_norm(x, s), normalize(x, s, 0, s), layer_norm(x, [9], eps=s), x.amax(initial=s)",
+    ],
+)
+def test_a_new_scalar_compiles_nothing_and_gives_a_constants_bits(text):
+    x = torch.linspace(-2, 3, 9)
+    kernel = sr.compile(f"def f(x, s): return {text}")
+    kernel(x, 1.5)
+    for s in [0.5, 1.0, 2.0, 3.0]:
+        before = sr.cache_info()
+        got = kernel(x, s)
+        assert sr.cache_info().hits == before.hits + 1
+        constants = run_serrate(re.sub(r"\bs\b", str(s), text), {"x": x})
+        assert not fault(got, [result.torch() for result in constants], SAME_BITS)
+
+
 NUMBERS = [True, False, 0, 1, -1, 2, -7, 63, 2**62, -(2**63), 0.0, -0.0, 0.2, 2.0, -7.5, INF]
 
 
 @pytest.mark.parametrize(
     "source",
-    [f"m {op} n" for op in "+ - * / // % ** << >> & | ^ == != < <= > >=".split()]
+    [f"m {op} n" for op in [*OPERATORS, "**"]]
     + ["-m", "+m", "~m", "abs(m)", "int(m)", "float(m)", "bool(m)", "round(m)", "math.floor(m)", "math.ceil(m)"],
 )
 def test_numbers_have_pythons_meaning(source):
