@@ -45,7 +45,7 @@ static serrate_value division_result(const operands *in, expr value) {
 
 /* PyTorch divides 16-bit floats in float32 only when the divisor is a scalar. */
 static serrate_dtype step_dtype(const operands *in) {
-    return in->kept_scalar ? working_dtype(in->dtype) : in->dtype;
+    return dtype_is_half(in->dtype) && operand_is_single(in->b.call, 1) ? SERRATE_FLOAT32 : in->dtype;
 }
 
 static serrate_value true_divide(call *call) {

@@ -1,6 +1,8 @@
 /* Checking dtypes, promoting and widening operands, and rounding the result. */
 #include "frontend/functions/operands.h"
 
+#include "frontend/broadcast.h"
+
 #include <assert.h>
 #include <float.h>
 
@@ -32,9 +34,10 @@ expr scalar_like(expr model, const char *name) {
     return cast(scalar_named(model.call, name), model.node->dtype);
 }
 
-static bool is_single(expr x) {
-    for (int dim = x.call->hidden; dim < x.node->rank; dim++)
-        if (!ir_is_const(x.node->axes[dim].length, 1))
+bool operand_is_single(const call *call, int index) {
+    const ir_node *x = operand_at(call, index).node;
+    for (int dim = x->rank - 1; dim >= call->hidden; dim--)
+        if (broadcast_is_unit(call->graph, x->axes[dim]) != VERDICT_YES)
             return false;
     return true;
 }
@@ -52,11 +55,12 @@ operands operands_take(const call *call, int count, unsigned rules, const char *
         in.dtype = SERRATE_FLOAT32;
     if (in.are_numbers && (dtype_is_float(in.dtype) || !(rules & TAKES_BITS)))
         in.dtype = SERRATE_FLOAT64;
-    in.kept_scalar = (rules & KEEPS_SCALAR) && is_single(operand_at(call, 1));
+    bool keeps_scalar = (rules & KEEPS_SCALAR) && dtype_is_half(in.dtype) &&
+                        operand_at(call, 1).node->dtype != in.dtype && operand_is_single(call, 1);
 
     ir_node *nodes[MAX_OPERANDS] = {0};
     for (int i = 0; i < count; i++)
-        nodes[i] = rounded_to(operand_at(call, i), i == 1 && in.kept_scalar ? working_dtype(in.dtype) : in.dtype).node;
+        nodes[i] = rounded_to(operand_at(call, i), i == 1 && keeps_scalar ? working_dtype(in.dtype) : in.dtype).node;
     call_broadcast(call, nodes, count);
     require_dtype(call, in.dtype, rules, kernel);
 

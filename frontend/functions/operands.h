@@ -22,7 +22,6 @@ typedef struct operands {
     expr shape;          /* the one of them that has the result's axes */
     serrate_dtype dtype; /* what they promote to */
     bool are_numbers;    /* none is a tensor, so the result is a Python number too */
-    bool kept_scalar;    /* KEEPS_SCALAR applied to `b` */
 } operands;
 
 /* Takes the first `count` arguments. `kernel` names the function if the dtype is refused; NULL means "NAME_cpu". */
@@ -34,6 +33,9 @@ serrate_value operands_result(const operands *in, expr value);
 /* Argument number `index` as it was given. */
 expr operand_at(const call *call, int index);
 bool operand_is_number(const call *call, int index);
+
+/* Whether it has just one element. Asking may cost a guard on its first dimension. */
+bool operand_is_single(const call *call, int index);
 
 /* A tensor argument, and a number or a tensor with no dimensions, as they were given. */
 expr tensor_named(const call *call, const char *name);

@@ -56,6 +56,7 @@ ELEMENTWISE = [
         -a; +a; ~a; x // (y | 1); x % (y | 1); torch.fmod(x, y | 1); torch.div(x, y | 1, rounding_mode='trunc')
         torch.add(a, b, alpha=s); torch.sub(x, y, alpha=s); torch.mul(s, a); torch.div(s, a)
         torch.div(x, y, rounding_mode='trunc'); torch.div(a, s, rounding_mode='trunc')
+        a.bfloat16() // b[-1:].bfloat16(); a.bfloat16() * (b[-1:].long() + 257)
         torch.div(a, b, rounding_mode='floor'); torch.div(a, b, rounding_mode='up')
         torch.addcmul(a, b, c); torch.addcmul(x, y, z, value=s); torch.addcdiv(a, b, c, value=p)
         torch.lerp(x, y, z); torch.lerp(x, y, s); torch.lerp(a, b, c); a ** 2; a ** 3; a ** -1; a ** -2; a ** 0
