@@ -106,3 +106,33 @@ LLVMValueRef code_variable(code_builder *code, LLVMTypeRef type) {
     LLVMPositionBuilderAtEnd(code->builder, here);
     return variable;
 }
+
+LLVMValueRef code_read(code_builder *code, LLVMValueRef variable) {
+    return LLVMBuildLoad2(code->builder, LLVMGetAllocatedType(variable), variable, "");
+}
+
+void code_write(code_builder *code, LLVMValueRef variable, LLVMValueRef value) {
+    LLVMBuildStore(code->builder, value, variable);
+}
+
+void code_continue_in(code_builder *code, LLVMBasicBlockRef block) {
+    if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(code->builder)))
+        LLVMBuildBr(code->builder, block);
+    LLVMPositionBuilderAtEnd(code->builder, block);
+}
+
+LLVMBasicBlockRef code_if(code_builder *code, LLVMValueRef condition) {
+    LLVMBasicBlockRef then = code_block(code, "then");
+    LLVMBasicBlockRef after = code_block(code, "after");
+    LLVMBuildCondBr(code->builder, condition, then, after);
+    LLVMPositionBuilderAtEnd(code->builder, then);
+    return after;
+}
+
+LLVMBasicBlockRef code_if_rarely(code_builder *code, LLVMValueRef condition) {
+    LLVMBasicBlockRef rare = code_block(code, "rare");
+    LLVMBasicBlockRef after = code_block(code, "after");
+    code_branch_rarely(code, condition, rare, after);
+    LLVMPositionBuilderAtEnd(code->builder, rare);
+    return after;
+}

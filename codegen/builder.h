@@ -49,4 +49,14 @@ void code_branch_rarely(code_builder *code, LLVMValueRef condition, LLVMBasicBlo
 /* A variable in the function's entry block, which LLVM turns into registers. */
 LLVMValueRef code_variable(code_builder *code, LLVMTypeRef type);
 
+LLVMValueRef code_read(code_builder *code, LLVMValueRef variable);
+void code_write(code_builder *code, LLVMValueRef variable, LLVMValueRef value);
+
+/* Goes on in `block`, falling into it unless the present block has already branched. */
+void code_continue_in(code_builder *code, LLVMBasicBlockRef block);
+
+/* Goes on in a block that runs if `condition` holds. Returns the block after it, for code_continue_in(). */
+LLVMBasicBlockRef code_if(code_builder *code, LLVMValueRef condition);
+LLVMBasicBlockRef code_if_rarely(code_builder *code, LLVMValueRef condition);
+
 #endif

@@ -2,7 +2,6 @@
 #ifndef SERRATE_CODEGEN_TARGET_H
 #define SERRATE_CODEGEN_TARGET_H
 
-#include <llvm-c/TargetMachine.h>
 #include <serrate/runtime.h>
 
 typedef enum target_family { TARGET_X86, TARGET_AARCH64 } target_family;
@@ -21,10 +20,7 @@ typedef struct target {
 /* Reads "host", or a triple with an optional ":cpu". NULL means SERRATE_TARGET if that is set, and else the host. */
 serrate_status target_parse(const char *name, target *out, serrate_error *err);
 
-/* Whether code for `target` can run in this process. */
-bool target_runs_here(const target *target);
-
-/* For one thread, to pass to LLVMDisposeTargetMachine(). */
-LLVMTargetMachineRef target_create_machine(const target *target);
+/* Whether code for `machine` can run in this process. */
+bool target_runs_here(const target *machine);
 
 #endif

@@ -1,16 +1,17 @@
-/* Kernels: each call is traced, and run by the reference interpreter. */
-#include "frontend/trace.h"
-#include "ir/interpret.h"
-#include "runtime/memory.h"
+/* Kernels: finding the variant for a call, and running it. */
+#include "frontend/kernel.h"
 
-struct serrate_kernel {
-    serrate_trace_fn trace;
-    void *context;
-    void (*release)(void *context);
-};
+#include "codegen/disk_cache.h"
+
+#include <string.h>
+
+static atomic_int_least64_t hit_count;
 
 serrate_status serrate_kernel_create(serrate_trace_fn trace, void *context, void (*release)(void *context),
                                      serrate_kernel **out, serrate_error *err) {
+    *out = NULL;
+    if (!trace)
+        return error_set(err, SERRATE_BAD_CALL, "a kernel needs a trace function");
     *out = memory_allocate(sizeof **out);
     if (!*out)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for a kernel");
@@ -19,7 +20,14 @@ serrate_status serrate_kernel_create(serrate_trace_fn trace, void *context, void
 }
 
 void serrate_kernel_destroy(serrate_kernel *kernel) {
-    if (kernel && kernel->release)
+    if (!kernel)
+        return;
+    for (variant *next = atomic_load(&kernel->variants); next;) {
+        variant *done = next;
+        next = next->next;
+        variant_destroy(done);
+    }
+    if (kernel->release)
         kernel->release(kernel->context);
     memory_free(kernel);
 }
@@ -30,95 +38,80 @@ serrate_status serrate_builder_inline(serrate_builder *builder, const serrate_ke
     return kernel->trace(kernel->context, builder, arguments, argument_count, result, err);
 }
 
-typedef struct call {
-    ir_graph graph;
-    serrate_kernel *kernel;
-    const serrate_value *arguments;
-    int argument_count;
-    LIST(serrate_value) leaves;
-    LIST(ir_node *) nodes;
-    serrate_tensor **outputs;
-} call;
+static bool may_serve(const variant *variant, const flat_call *call) {
+    if (!variant_has_signature(variant, call))
+        return false;
+    for (int leaf = 0; leaf < call->leaf_count && variant->write_count > 0; leaf++)
+        if (variant->twins[leaf] != flat_call_first_twin(call, leaf))
+            return false;
+    /* A captured tensor may have been resized since. */
+    for (int i = 0; i < variant->capture_count; i++)
+        if (memcmp(&variant->captures[i]->type, &variant->capture_types[i], sizeof(tensor_type)) != 0)
+            return false;
+    return true;
+}
 
-static void declare(call *call, const serrate_value *values, int count) {
-    for (int i = 0; i < count; i++) {
-        if (values[i].kind == SERRATE_KIND_TUPLE || values[i].kind == SERRATE_KIND_SLICE)
-            declare(call, values[i].as.items, values[i].item_count);
-        if (values[i].kind < SERRATE_KIND_BOOL || values[i].kind > SERRATE_KIND_TENSOR)
+typedef struct outcome {
+    serrate_tensor **results;
+    int capacity, count;
+    bool fits;
+} outcome;
+
+/* Guards come first: what the variant would write or return only counts if it is the right one. */
+static serrate_status run_variant(const variant *variant, flat_call *call, outcome *outcome, serrate_error *err) {
+    const plan *plan = variant->plan;
+    TRY(flat_call_set_captures(call, variant->captures, variant->capture_count, err));
+    serrate_error refusal;
+    refusal.status = SERRATE_OK;
+    if (plan->result_count > outcome->capacity)
+        error_write(&refusal, SERRATE_BAD_CALL, "the kernel has %d results, but there is room for %d",
+                    plan->result_count, outcome->capacity);
+    for (int i = 0; i < variant->write_count && refusal.status == SERRATE_OK; i++)
+        flat_call_check_writable(call, variant->written[i], call->leaf_count + variant->capture_count, &refusal);
+    bool is_refused = refusal.status != SERRATE_OK;
+    outcome->count = plan->result_count;
+    TRY(plan_run(plan, call->leaves, outcome->results, is_refused, &outcome->fits, err));
+    return is_refused && outcome->fits ? error_set(err, refusal.status, "%s", refusal.message) : SERRATE_OK;
+}
+
+static serrate_status dispatch(serrate_kernel *kernel, flat_call *call, outcome *outcome, serrate_error *err) {
+    for (const variant *known = atomic_load(&kernel->variants); known; known = known->next) {
+        if (!may_serve(known, call))
             continue;
-        ir_parameter parameter = ir_parameter_of(&values[i]);
-        LIST_PUSH(&call->graph.arena, call->leaves, values[i]);
-        LIST_PUSH(&call->graph.arena, call->nodes, ir_argument(&call->graph, &parameter));
+        TRY(run_variant(known, call, outcome, err));
+        if (outcome->fits) {
+            atomic_fetch_add_explicit(&hit_count, 1, memory_order_relaxed);
+            return SERRATE_OK;
+        }
     }
-}
-
-static void trace(void *context) {
-    call *call = context;
-    ir_graph *graph = &call->graph;
-    declare(call, call->arguments, call->argument_count);
-    serrate_error error;
-    if (trace_kernel(graph, call->kernel->trace, call->kernel->context, call->arguments, call->argument_count,
-                     call->nodes.items, &error) != SERRATE_OK)
-        arena_raise(&graph->arena, &error);
-    ir_verify(graph);
-    for (int i = 0; i < graph->captures.count; i++)
-        LIST_PUSH(&graph->arena, call->leaves, {.kind = SERRATE_KIND_TENSOR, .as.tensor = graph->captures.items[i]});
-    call->outputs = ARENA_NEW(&graph->arena, serrate_tensor *, graph->results.count + graph->writes.count);
-}
-
-static serrate_status run(call *call, serrate_tensor **results, int capacity, serrate_error *err) {
-    ir_graph *graph = &call->graph;
-    TRY(arena_try(&graph->arena, trace, call, err));
-    if (graph->results.count > capacity)
-        return error_set(err, SERRATE_BAD_CALL, "the kernel has %d results", graph->results.count);
-    TRY(ir_interpret(graph, call->leaves.items, call->outputs, err));
-    for (int i = 0; i < graph->writes.count; i++) {
-        serrate_tensor *target = call->leaves.items[graph->writes.items[i].argument].as.tensor;
-        serrate_tensor *value = call->outputs[graph->results.count + i];
-        if (tensor_same_shape(target, value))
-            tensor_copy_values(target, value);
-        else
-            tensor_swap(target, value);
-    }
-    for (int i = 0; i < graph->results.count; i++) {
-        int argument = graph->results.items[i].argument;
-        results[i] = serrate_tensor_retain(argument < 0 ? call->outputs[i] : call->leaves.items[argument].as.tensor);
-    }
-    for (int i = 0; i < graph->results.count + graph->writes.count; i++)
-        serrate_tensor_release(call->outputs[i]);
-    return SERRATE_OK;
+    variant *made;
+    TRY(variant_create(kernel, call, &made, err));
+    made->next = atomic_load(&kernel->variants);
+    while (!atomic_compare_exchange_weak(&kernel->variants, &made->next, made))
+        continue;
+    TRY(run_variant(made, call, outcome, err));
+    return outcome->fits ? SERRATE_OK : error_set(err, SERRATE_INTERNAL, "a kernel fails its own guards");
 }
 
 serrate_status serrate_kernel_call(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
                                    serrate_tensor **results, int result_capacity, int *result_count,
                                    serrate_error *err) {
-    call call = {.kernel = kernel, .arguments = arguments, .argument_count = argument_count};
-    serrate_status status = run(&call, results, result_capacity, err);
+    flat_call call;
+    outcome outcome = {results, result_capacity};
+    serrate_status status = flat_call_begin(&call, arguments, argument_count, err);
+    if (status == SERRATE_OK)
+        status = dispatch(kernel, &call, &outcome, err);
+    flat_call_end(&call);
     if (result_count)
-        *result_count = call.graph.results.count;
-    ir_graph_clear(&call.graph);
+        *result_count = outcome.count;
     return status;
-}
-
-serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
-                                      const serrate_explain_options *options, char **out, serrate_error *err) {
-    (void)options;
-    call call = {.kernel = kernel, .arguments = arguments, .argument_count = argument_count};
-    serrate_status status = arena_try(&call.graph.arena, trace, &call, err);
-    text printed = {.arena = &call.graph.arena};
-    ir_print(&call.graph, &printed);
-    *out = memory_allocate(printed.length + 1);
-    __builtin_memcpy(*out, printed.chars, printed.length);
-    ir_graph_clear(&call.graph);
-    return status;
-}
-
-void serrate_text_destroy(char *text) {
-    memory_free(text);
 }
 
 void serrate_cache_describe(serrate_cache_info *info) {
-    (void)info;
+    serrate_cache_info all = {info->struct_size, jit_compile_count(), atomic_load(&hit_count), jit_disk_hit_count()};
+    if (info->struct_size > offsetof(serrate_cache_info, directory))
+        disk_cache_describe(&all);
+    memcpy(info, &all, info->struct_size < sizeof all ? info->struct_size : sizeof all);
 }
 
 const char *serrate_version(void) {

@@ -49,6 +49,10 @@ serrate_status arena_try(arena *arena, void (*body)(void *context), void *contex
     return escape.status;
 }
 
+void arena_share_escape(arena *arena, const struct arena *other) {
+    arena->escape = other->escape;
+}
+
 void arena_raise(arena *arena, const serrate_error *error) {
     assert(arena->escape && error->status != SERRATE_OK);
     if (arena->escape->err && arena->escape->err != error)

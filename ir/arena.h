@@ -21,6 +21,9 @@ void arena_clear(arena *arena);
 /* Runs `body(context)`. Calls may nest. */
 serrate_status arena_try(arena *arena, void (*body)(void *context), void *context, serrate_error *err);
 
+/* Has `arena` fail to the arena_try() that `other` is in. It is not to be used after that one returns. */
+void arena_share_escape(arena *arena, const struct arena *other);
+
 _Noreturn void arena_fail(arena *arena, serrate_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Leaves with an error that something else reported. */

@@ -8,7 +8,7 @@ void ir_graph_clear(ir_graph *graph) {
     for (int i = 0; i < graph->captures.count; i++)
         serrate_tensor_release(graph->captures.items[i]);
     arena_clear(&graph->arena);
-    *graph = (ir_graph){0};
+    *graph = (ir_graph){.arena = graph->arena};
 }
 
 ir_node *ir_find(ir_node *node) {

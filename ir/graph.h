@@ -127,7 +127,7 @@ typedef struct ir_graph {
     arena_map known_nodes;
 } ir_graph;
 
-/* A zeroed graph is empty. This frees one, and releases its captures. */
+/* A zeroed graph is empty. This makes one empty again, and releases its captures. */
 void ir_graph_clear(ir_graph *graph);
 
 /* --- Inputs --- */

@@ -1,6 +1,10 @@
 /* Simplification, as each node is built. Only rules that keep every bit belong here: x + 0.0 is not x. */
 #include "ir/node.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
 /* Sees through the broadcast of a value that has no axes. */
 static ir_node *unbroadcast(ir_node *node) {
     return node->kind == IR_REINDEX && node->operands[0]->rank == 0 ? ir_find(node->operands[0]) : node;
@@ -29,6 +33,16 @@ static bool is_identity(ir_op op, ir_node *operand) {
     return is_exact && operand->kind == IR_CONST && operand->bits == ir_identity(op, operand->dtype);
 }
 
+/* The constant that dividing by `divisor` multiplies by exactly, if it is a power of two of moderate size. */
+static ir_node *exact_reciprocal(ir_graph *graph, const ir_node *divisor) {
+    if (divisor->kind != IR_CONST || !dtype_is_float(divisor->dtype))
+        return NULL;
+    int exponent;
+    double value = element_to_double(divisor->dtype, divisor->bits);
+    bool is_exact = fabs(frexp(value, &exponent)) == 0.5 && abs(exponent) < FLT_MAX_EXP - 2;
+    return is_exact ? ir_real(graph, divisor->dtype, 1 / value) : NULL;
+}
+
 static ir_node *apply_rules(ir_graph *graph, const ir_node *draft) {
     ir_op op = draft->op;
     ir_node *a = draft->operands[0];
@@ -50,6 +64,9 @@ static ir_node *apply_rules(ir_graph *graph, const ir_node *draft) {
         return a;
     if (op == IR_OP_DIV && ir_is_const(unbroadcast(b), 1))
         return a;
+    ir_node *reciprocal = op == IR_OP_DIV ? exact_reciprocal(graph, unbroadcast(b)) : NULL;
+    if (reciprocal)
+        return ir_binary(graph, IR_OP_MUL, a, reciprocal);
     if ((ir_ops[op].traits & IR_COMPARES) && a == b && !dtype_is_float(a->dtype))
         return ir_const(graph, SERRATE_BOOL, op == IR_OP_EQ || op == IR_OP_LE);
     return NULL;

@@ -1,0 +1,129 @@
+/* The emitter: scheduled loop programs to LLVM IR, with explicit vectors.
+ *
+ * A uniform value is a scalar and a varying one a vector. Of a consecutive or compact one only the first lane is
+ * held. bool is i1, and the 16-bit floats are their bits. */
+#ifndef SERRATE_CODEGEN_EMIT_H
+#define SERRATE_CODEGEN_EMIT_H
+
+#include "codegen/builder.h"
+#include "ir/loops.h"
+
+/* What is known of one instruction, in the copy of its loop that is being emitted. */
+typedef struct emitted {
+    LLVMValueRef value;
+    LLVMValueRef carried; /* the variable of a fold, scan or count */
+    LLVMValueRef narrow;  /* a fold's usual variable, while unrolled steps use a wider one */
+    LLVMValueRef blocks;  /* the float64 variable in which a long sum collects its blocks; or NULL */
+} emitted;
+
+typedef struct emitter {
+    code_builder *code;
+    const loop_program *program;
+    LLVMValueRef frame, task;
+    emitted *instrs;             /* by id */
+    LLVMValueRef *cursors;       /* by pass: the variable that counts the bytes it has saved */
+    LLVMValueRef stays_in_cache; /* the int64 1, or 0 if stores should go around the cache */
+    bool has_streamed;
+
+    unsigned lanes;    /* zero outside a loop with lanes */
+    LLVMValueRef mask; /* the active lanes; NULL if all are */
+    bool is_short_row; /* each loop is one step, and lane-local scratch is a register */
+} emitter;
+
+/* Defines `name` as a stage_function. `instrs` and `cursors` are room for the emitter's arrays. */
+void emit_stage(code_builder *code, const loop_program *program, const char *name, emitted *instrs,
+                LLVMValueRef *cursors);
+
+/* --- emit_ops.c --- */
+
+LLVMTypeRef emit_type(code_builder *code, serrate_dtype dtype, unsigned lanes);
+LLVMValueRef emit_const(code_builder *code, serrate_dtype dtype, element bits, unsigned lanes);
+
+/* The operands have one width; `dtype` is that of the last. */
+LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_dtype result_dtype,
+                     const LLVMValueRef *operands);
+LLVMValueRef emit_binary(code_builder *code, ir_op op, serrate_dtype dtype, LLVMValueRef a, LLVMValueRef b);
+
+/* --- emit_convert.c --- */
+
+LLVMValueRef emit_convert(code_builder *code, LLVMValueRef value, serrate_dtype from, serrate_dtype to);
+
+/* --- emit_instr.c --- */
+
+/* Any instruction but a loop. */
+void emit_instr(emitter *emit, const loop_instr *instr);
+
+static inline LLVMValueRef emit_value(const emitter *emit, const loop_instr *instr) {
+    return emit->instrs[instr->id].value;
+}
+
+/* A value with all its lanes. */
+LLVMValueRef emit_vector(emitter *emit, const loop_instr *instr);
+
+/* Where a varying `instr` takes effect: the active lanes that pass its predicate. NULL if all do. */
+LLVMValueRef emit_active(emitter *emit, const loop_instr *instr);
+
+/* Whether the lanes that a store writes go to consecutive places. */
+bool emit_is_compaction(const loop_instr *store);
+
+/* 0, 1, 2... */
+LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits);
+
+/* The mask of the first `count` lanes; `count` is an int64 that is no more than there are. */
+LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count);
+
+LLVMValueRef emit_index(emitter *emit, int64_t value);
+LLVMValueRef emit_offset(emitter *emit, LLVMValueRef address, LLVMValueRef bytes);
+LLVMValueRef emit_task_integer(emitter *emit, size_t field_offset);
+
+/* Calls one of the task's functions with the task and `count` integers, and leaves the stage if that gives NULL. */
+LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMValueRef *integers, unsigned count);
+
+/* --- emit_memory.c --- */
+
+LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
+void emit_store(emitter *emit, const loop_instr *store);
+
+/* Between a value and its form in memory, where a bool is a byte. */
+LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
+LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype);
+
+/* --- emit_carried.c: what a loop carries from step to step --- */
+
+/* Before the loop, with `emit->lanes` set for its steps. Float sums go by blocks if `is_long`. */
+void emit_carried_start(emitter *emit, const loop *loop, bool is_long);
+
+/* Around unrolled steps: gives the folds variables of the present width, and takes those back into the first ones. */
+void emit_folds_widen(emitter *emit, const loop *loop);
+void emit_folds_narrow(emitter *emit, const loop *loop);
+
+bool emit_has_blocks(const emitter *emit, const loop *loop);
+void emit_end_block(emitter *emit, const loop *loop);
+
+/* After the loop: sets the folds' values. `has_ended_a_block` is NULL unless they go by blocks. */
+void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block);
+
+void emit_fold_step(emitter *emit, const loop_instr *fold);
+LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan);
+LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept);
+
+/* How many lanes of `mask` hold, as an int64. */
+LLVMValueRef emit_lane_count(emitter *emit, LLVMValueRef mask);
+
+/* For each lane, how many lanes before it hold. */
+LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask);
+
+/* --- emit_chunks.c --- */
+
+typedef struct emit_range {
+    LLVMValueRef begin, end;
+} emit_range;
+
+/* The part of a pass that this task's chunk covers. */
+emit_range emit_chunk_range(emitter *emit, const loop *pass);
+
+/* Saves the values of the pass's folds; or sets them, by merging what every chunk saved. */
+void emit_save_folds(emitter *emit, const loop *pass);
+void emit_merge_folds(emitter *emit, const loop *pass);
+
+#endif

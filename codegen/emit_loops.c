@@ -1,0 +1,193 @@
+/* Control flow: a stage's function, and its loops as whole steps and masked tails. */
+#include "codegen/emit.h"
+
+#include "runtime/stage.h"
+
+#include <string.h>
+
+enum {
+    /* A float sum moves into float64 after this many steps, so that its error does not grow with its length. */
+    BLOCK_STEPS = 64,
+};
+
+static void emit_body(emitter *emit, const loop *loop);
+
+static LLVMValueRef arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b) {
+    return emit_binary(emit->code, op, SERRATE_INT64, a, b);
+}
+
+static void emit_step(emitter *emit, const loop *loop, LLVMValueRef index) {
+    emit->instrs[loop->index->id].value = index;
+    emit_body(emit, loop);
+}
+
+/* Takes a step of `size`, and then more while `counter` is below `limit`, unless that is NULL. */
+static void emit_steps(emitter *emit, const loop *loop, LLVMValueRef counter, int64_t size, LLVMValueRef limit,
+                       const emit_range *range, bool is_masked) {
+    code_builder *code = emit->code;
+    LLVMBasicBlockRef top = code_block(code, "step");
+    code_continue_in(code, top);
+    LLVMValueRef index = code_read(code, counter);
+    if (is_masked) {
+        LLVMValueRef left = arithmetic(emit, IR_OP_SUB, range->end, index);
+        emit->mask = emit_first_lanes(emit, limit ? arithmetic(emit, IR_OP_MIN, left, emit_index(emit, size)) : left);
+    }
+    emit_step(emit, loop, index);
+    LLVMValueRef next = LLVMBuildNSWAdd(code->builder, index, emit_index(emit, size), "");
+    code_write(code, counter, next);
+    if (!is_masked && emit_has_blocks(emit, loop)) {
+        LLVMValueRef into_block = arithmetic(emit, IR_OP_AND, arithmetic(emit, IR_OP_SUB, next, range->begin),
+                                             emit_index(emit, (BLOCK_STEPS * size) - 1));
+        LLVMBasicBlockRef after = code_if_rarely(code, LLVMBuildIsNull(code->builder, into_block, ""));
+        emit_end_block(emit, loop);
+        code_continue_in(code, after);
+    }
+    if (limit) {
+        LLVMBasicBlockRef done = code_block(code, "done");
+        LLVMBuildCondBr(code->builder, arithmetic(emit, IR_OP_LT, next, limit), top, done);
+        code_continue_in(code, done);
+    }
+}
+
+static void emit_whole_steps(emitter *emit, const loop *loop, LLVMValueRef counter, int64_t size, emit_range range) {
+    LLVMValueRef limit = arithmetic(emit, IR_OP_SUB, range.end, emit_index(emit, size - 1));
+    LLVMBasicBlockRef after = code_if(emit->code, arithmetic(emit, IR_OP_LT, range.begin, limit));
+    if (loop->unroll > 1) {
+        emit->lanes = (unsigned)size;
+        emit_folds_widen(emit, loop);
+    }
+    emit_steps(emit, loop, counter, size, limit, &range, false);
+    if (loop->unroll > 1) {
+        emit->lanes = (unsigned)loop->lanes;
+        emit_folds_narrow(emit, loop);
+    }
+    code_continue_in(emit->code, after);
+}
+
+static void emit_tail(emitter *emit, const loop *loop, LLVMValueRef counter, emit_range range) {
+    LLVMBasicBlockRef after =
+        code_if(emit->code, arithmetic(emit, IR_OP_LT, code_read(emit->code, counter), range.end));
+    emit_steps(emit, loop, counter, loop->lanes, loop->unroll > 1 ? range.end : NULL, &range, true);
+    code_continue_in(emit->code, after);
+}
+
+static void emit_many_steps(emitter *emit, const loop *loop, emit_range range, int64_t known_length) {
+    int64_t size = loop->lanes ? (int64_t)loop->lanes * loop->unroll : 1;
+    LLVMValueRef counter = code_variable(emit->code, LLVMTypeOf(range.begin));
+    code_write(emit->code, counter, range.begin);
+    emit_carried_start(emit, loop, known_length < 0 || known_length > BLOCK_STEPS * size);
+    emit_whole_steps(emit, loop, counter, size, range);
+    if (loop->lanes && (known_length < 0 || known_length % size != 0))
+        emit_tail(emit, loop, counter, range);
+    LLVMValueRef length = arithmetic(emit, IR_OP_SUB, range.end, range.begin);
+    emit_carried_finish(emit, loop, arithmetic(emit, IR_OP_LE, emit_index(emit, BLOCK_STEPS * size), length));
+}
+
+static void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
+    bool is_known = LLVMIsAConstantInt(range.end) && LLVMIsNull(range.begin);
+    int64_t known_length = is_known ? LLVMConstIntGetSExtValue(range.end) : -1;
+    if (!loop->lanes) {
+        emit_many_steps(emit, loop, range, known_length);
+        return;
+    }
+    emit->lanes = (unsigned)loop->lanes;
+    if (emit->is_short_row || (known_length > 0 && known_length <= loop->lanes)) {
+        emit->mask = known_length == loop->lanes ? NULL : emit_first_lanes(emit, range.end);
+        emit_carried_start(emit, loop, false);
+        emit_step(emit, loop, range.begin);
+        emit_carried_finish(emit, loop, NULL);
+    } else {
+        emit_many_steps(emit, loop, range, known_length);
+    }
+    emit->lanes = 0;
+    emit->mask = NULL;
+}
+
+/* `skip` is where to go to leave out the rest of the step around the loop. */
+static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
+    code_builder *code = emit->code;
+    LLVMValueRef phase = loop->last_pass == LOOP_NO_PASS ? NULL : emit_task_integer(emit, offsetof(stage_task, phase));
+    if (loop->pass != LOOP_NO_PASS) {
+        LLVMBasicBlockRef is_over = code_if(code, arithmetic(emit, IR_OP_EQ, phase, emit_index(emit, loop->pass)));
+        emit_range_of(emit, loop, emit_chunk_range(emit, loop));
+        emit_save_folds(emit, loop);
+        LLVMBuildBr(code->builder, skip);
+        code_continue_in(code, is_over);
+        emit_merge_folds(emit, loop);
+        return;
+    }
+    emit_range_of(emit, loop,
+                  loop->length ? (emit_range){emit_index(emit, 0), emit_value(emit, loop->length)}
+                               : (emit_range){emit_task_integer(emit, offsetof(stage_task, begin)),
+                                              emit_task_integer(emit, offsetof(stage_task, end))});
+    if (phase) {
+        LLVMBasicBlockRef rest = code_block(code, "rest");
+        LLVMBuildCondBr(code->builder, arithmetic(emit, IR_OP_LE, phase, emit_index(emit, loop->last_pass)), skip,
+                        rest);
+        code_continue_in(code, rest);
+    }
+}
+
+static void emit_instrs(emitter *emit, const loop *loop, int first, int last, LLVMBasicBlockRef skip) {
+    for (int i = first; i < last; i++) {
+        if (loop->instrs.items[i]->inner)
+            emit_loop(emit, loop->instrs.items[i]->inner, skip);
+        else
+            emit_instr(emit, loop->instrs.items[i]);
+    }
+}
+
+static void emit_body(emitter *emit, const loop *loop) {
+    code_builder *code = emit->code;
+    int count = loop->instrs.count;
+    int first = 0;
+    LLVMBasicBlockRef end = loop->short_length || loop->last_pass != loop->pass ? code_block(code, "end") : NULL;
+    if (loop->short_length) {
+        while (loop->instrs.items[first]->kind != LOOP_FOR && loop->instrs.items[first]->kind != LOOP_SCRATCH)
+            first++;
+        emit_instrs(emit, loop, 0, first, end);
+        LLVMValueRef room = emit_index(emit, loop->short_lanes);
+        LLVMBasicBlockRef is_long =
+            code_if(code, arithmetic(emit, IR_OP_LE, emit_value(emit, loop->short_length), room));
+        emit->is_short_row = true;
+        emit_instrs(emit, loop, first, count, end);
+        emit->is_short_row = false;
+        LLVMBuildBr(code->builder, end);
+        code_continue_in(code, is_long);
+    }
+    emit_instrs(emit, loop, first, count, end);
+    if (end)
+        code_continue_in(code, end);
+}
+
+static void add_attribute(code_builder *code, LLVMValueRef function, LLVMAttributeIndex index, const char *name) {
+    LLVMAddAttributeAtIndex(
+        function, index,
+        LLVMCreateEnumAttribute(code->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
+}
+
+void emit_stage(code_builder *code, const loop_program *program, const char *name, emitted *instrs,
+                LLVMValueRef *cursors) {
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(code->context, 0);
+    LLVMTypeRef integer = code_int_type(code, 64, 0);
+    LLVMValueRef function =
+        LLVMAddFunction(code->module, name, LLVMFunctionType(integer, (LLVMTypeRef[]){pointer, pointer}, 2, false));
+    add_attribute(code, function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, "nounwind");
+    LLVMPositionBuilderAtEnd(code->builder, LLVMAppendBasicBlockInContext(code->context, function, "entry"));
+
+    emitter emit = {code, program, LLVMGetParam(function, 0), LLVMGetParam(function, 1), instrs, cursors};
+    emit.stays_in_cache =
+        arithmetic(&emit, IR_OP_XOR, emit_task_integer(&emit, offsetof(stage_task, streams)), emit_index(&emit, 1));
+    for (int pass = 0; pass < program->pass_count; pass++) {
+        cursors[pass] = code_variable(code, integer);
+        code_write(code, cursors[pass], emit_index(&emit, 0));
+    }
+    emit_body(&emit, program->body);
+    if (emit.has_streamed) {
+        /* Streamed stores are weakly ordered, so other threads may not see them without this. */
+        LLVMBasicBlockRef after = code_if(code, LLVMBuildIsNull(code->builder, emit.stays_in_cache, ""));
+        code_intrinsic(code, "llvm.x86.sse.sfence", NULL, 0, NULL, 0);
+        code_continue_in(code, after);
+    }
+    LLVMBuildRet(code->builder, emit_index(&emit, STAGE_DONE));
+}

@@ -1,0 +1,172 @@
+/* Loads and stores: scalar, contiguous, masked, gathered, compacted and streamed. */
+#include "codegen/emit.h"
+
+#include "runtime/stage.h"
+
+#include <string.h>
+
+static LLVMTypeRef stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
+    return emit_type(emit->code, dtype == SERRATE_BOOL ? SERRATE_UINT8 : dtype, lanes);
+}
+
+LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype) {
+    return dtype == SERRATE_BOOL ? emit_convert(emit->code, value, dtype, SERRATE_UINT8) : value;
+}
+
+LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype) {
+    return dtype == SERRATE_BOOL ? emit_convert(emit->code, stored, SERRATE_UINT8, dtype) : stored;
+}
+
+/* One address, or one for each lane if `element` is a vector. */
+static LLVMValueRef address_of(emitter *emit, const loop_instr *access, LLVMValueRef element) {
+    return LLVMBuildGEP2(emit->code->builder, stored_type(emit, access->dtype, 0),
+                         emit_value(emit, access->operands[0]), &element, 1, "");
+}
+
+/* A vector access is by default aligned to the whole vector, which ordinary buffers are not. */
+static LLVMValueRef aligned(LLVMValueRef access, const loop_instr *instr) {
+    LLVMSetAlignment(access, (unsigned)serrate_dtype_size(instr->dtype));
+    return access;
+}
+
+static LLVMValueRef or_all_lanes(emitter *emit, LLVMValueRef mask) {
+    return mask ? mask : emit_const(emit->code, SERRATE_BOOL, true, emit->lanes);
+}
+
+static LLVMValueRef masked_load(emitter *emit, const loop_instr *load, LLVMValueRef address, LLVMValueRef mask) {
+    LLVMTypeRef type = stored_type(emit, load->dtype, emit->lanes);
+    LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.gather" : "llvm.masked.load",
+                                       (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
+                                       (LLVMValueRef[]){address, or_all_lanes(emit, mask), LLVMConstNull(type)}, 3);
+    LLVMSetInstrParamAlignment(call, 1, (unsigned)serrate_dtype_size(load->dtype));
+    return call;
+}
+
+static void masked_store(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address,
+                         LLVMValueRef mask) {
+    LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.scatter" : "llvm.masked.store",
+                                       (LLVMTypeRef[]){LLVMTypeOf(value), LLVMTypeOf(address)}, 2,
+                                       (LLVMValueRef[]){value, address, or_all_lanes(emit, mask)}, 3);
+    LLVMSetInstrParamAlignment(call, 2, (unsigned)serrate_dtype_size(store->dtype));
+}
+
+/* Where the predicate fails it reads the frame instead, which saves a branch. */
+static LLVMValueRef load_scalar(emitter *emit, const loop_instr *load) {
+    LLVMBuilderRef builder = emit->code->builder;
+    LLVMTypeRef type = stored_type(emit, load->dtype, 0);
+    LLVMValueRef address = address_of(emit, load, emit_value(emit, load->operands[1]));
+    if (!load->predicate)
+        return aligned(LLVMBuildLoad2(builder, type, address, ""), load);
+    LLVMValueRef exists = emit_value(emit, load->predicate);
+    address = LLVMBuildSelect(builder, exists, address, emit->frame, "");
+    return LLVMBuildSelect(builder, exists, aligned(LLVMBuildLoad2(builder, type, address, ""), load),
+                           LLVMConstNull(type), "");
+}
+
+/* Lane-local scratch is padded, and a whole vector reaches a later load sooner than a masked one. */
+static LLVMValueRef mask_for(emitter *emit, const loop_instr *access) {
+    return access->operands[0]->is_lane_local ? NULL : emit_active(emit, access);
+}
+
+static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
+    const loop_instr *element = load->operands[1];
+    LLVMValueRef mask = mask_for(emit, load);
+    if (element->pattern != LOOP_CONSECUTIVE)
+        return masked_load(emit, load, address_of(emit, load, emit_vector(emit, element)), mask);
+    LLVMValueRef address = address_of(emit, load, emit_value(emit, element));
+    if (mask)
+        return masked_load(emit, load, address, mask);
+    return aligned(LLVMBuildLoad2(emit->code->builder, stored_type(emit, load->dtype, emit->lanes), address, ""), load);
+}
+
+LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
+    if (emit->is_short_row && load->operands[0]->is_lane_local)
+        return emit_value(emit, load->operands[0]);
+    return emit_from_memory(emit, load->pattern == LOOP_UNIFORM ? load_scalar(emit, load) : load_vector(emit, load),
+                            load->dtype);
+}
+
+static void store_scalar(emitter *emit, const loop_instr *store) {
+    LLVMBasicBlockRef after = store->predicate ? code_if(emit->code, emit_value(emit, store->predicate)) : NULL;
+    LLVMValueRef value = emit_to_memory(emit, emit_value(emit, store->operands[2]), store->dtype);
+    LLVMValueRef address = address_of(emit, store, emit_value(emit, store->operands[1]));
+    aligned(LLVMBuildStore(emit->code->builder, value, address), store);
+    if (after)
+        code_continue_in(emit->code, after);
+}
+
+/* Compressing in a register and storing a prefix is faster than LLVM's compressing store. It goes one register at a
+ * time, because LLVM 22 splits a wider one through an aligned store to an unaligned place. */
+static void store_compacted(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef mask) {
+    code_builder *code = emit->code;
+    unsigned all = emit->lanes;
+    emit->lanes = (unsigned)min_i64(all, code->target->vector_bytes / serrate_dtype_size(store->dtype));
+    LLVMValueRef element = emit_value(emit, store->operands[1]);
+    for (unsigned first = 0; first < all; first += emit->lanes) {
+        LLVMValueRef part = code_slice(code, value, first, emit->lanes);
+        LLVMValueRef kept = code_slice(code, mask, first, emit->lanes);
+        LLVMValueRef count = emit_lane_count(emit, kept);
+        LLVMValueRef packed = code_call(code, "llvm.experimental.vector.compress",
+                                        (LLVMValueRef[]){part, kept, LLVMGetUndef(LLVMTypeOf(part))}, 3);
+        masked_store(emit, store, packed, address_of(emit, store, element), emit_first_lanes(emit, count));
+        element = LLVMBuildAdd(code->builder, element, count, "");
+    }
+    emit->lanes = all;
+}
+
+/* Only where every row starts alike are whole cache lines written, which is when going around the cache pays. */
+static bool may_stream(const emitter *emit, const loop_instr *store) {
+    const loop_instr *length = store->loop->length;
+    return emit->code->target->family == TARGET_X86 && store->operands[0]->kind == LOOP_ADDRESS && store->loop->lanes &&
+           emit->lanes * serrate_dtype_size(store->dtype) >= 16 && (!length || length->loop == emit->program->body);
+}
+
+static void store_streaming_if_asked(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address) {
+    code_builder *code = emit->code;
+    int64_t alignment = min_i64(emit->lanes * serrate_dtype_size(store->dtype), code->target->vector_bytes);
+    LLVMValueRef bits = LLVMBuildPtrToInt(code->builder, address, code_int_type(code, 64, 0), "");
+    bits = LLVMBuildOr(code->builder, bits, emit->stays_in_cache, "");
+    LLVMValueRef misses = LLVMBuildAnd(code->builder, bits, emit_index(emit, alignment - 1), "");
+    LLVMBasicBlockRef usual = code_if(code, LLVMBuildIsNull(code->builder, misses, ""));
+    LLVMBasicBlockRef done = code_block(code, "stored");
+    /* Masking changes nothing, but it stops LLVM from merging the two stores into an ordinary one. */
+    LLVMValueRef same = code_intrinsic(code, "llvm.ptrmask", (LLVMTypeRef[]){LLVMTypeOf(address), LLVMTypeOf(bits)}, 2,
+                                       (LLVMValueRef[]){address, emit_index(emit, -alignment)}, 2);
+    LLVMValueRef streamed = LLVMBuildStore(code->builder, value, same);
+    LLVMMetadataRef one = LLVMValueAsMetadata(emit_const(code, SERRATE_INT32, 1, 0));
+    LLVMSetAlignment(streamed, (unsigned)alignment);
+    LLVMSetMetadata(streamed, LLVMGetMDKindIDInContext(code->context, "nontemporal", (unsigned)strlen("nontemporal")),
+                    LLVMMetadataAsValue(code->context, LLVMMDNodeInContext2(code->context, &one, 1)));
+    LLVMBuildBr(code->builder, done);
+    code_continue_in(code, usual);
+    aligned(LLVMBuildStore(code->builder, value, address), store);
+    code_continue_in(code, done);
+    emit->has_streamed = true;
+}
+
+static void store_vector(emitter *emit, const loop_instr *store) {
+    const loop_instr *element = store->operands[1];
+    LLVMValueRef value = emit_to_memory(emit, emit_vector(emit, store->operands[2]), store->dtype);
+    LLVMValueRef mask = mask_for(emit, store);
+    if (emit_is_compaction(store)) {
+        store_compacted(emit, store, value, mask);
+        return;
+    }
+    bool is_run = element->pattern == LOOP_CONSECUTIVE;
+    LLVMValueRef address = address_of(emit, store, is_run ? emit_value(emit, element) : emit_vector(emit, element));
+    if (mask || !is_run)
+        masked_store(emit, store, value, address, mask);
+    else if (may_stream(emit, store))
+        store_streaming_if_asked(emit, store, value, address);
+    else
+        aligned(LLVMBuildStore(emit->code->builder, value, address), store);
+}
+
+void emit_store(emitter *emit, const loop_instr *store) {
+    if (emit->is_short_row && store->operands[0]->is_lane_local)
+        emit->instrs[store->operands[0]->id].value = emit_vector(emit, store->operands[2]);
+    else if (store->pattern == LOOP_UNIFORM)
+        store_scalar(emit, store);
+    else
+        store_vector(emit, store);
+}

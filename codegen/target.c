@@ -1,0 +1,112 @@
+/* Naming and describing targets. LLVM ends the process over a CPU that it cannot use, so only listed ones are taken. */
+#include "codegen/target.h"
+
+#include "runtime/error.h"
+#include "runtime/util.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* x86-64's levels 1 to 4; AArch64 has only one. */
+typedef struct known_cpu {
+    target_family family;
+    int level;
+    const char *name;
+} known_cpu;
+
+static const known_cpu known_cpus[] = {
+    {TARGET_X86, 1, "x86-64"},          {TARGET_X86, 2, "x86-64-v2"},      {TARGET_X86, 3, "x86-64-v3"},
+    {TARGET_X86, 4, "x86-64-v4"},       {TARGET_X86, 3, "haswell"},        {TARGET_X86, 3, "skylake"},
+    {TARGET_X86, 3, "alderlake"},       {TARGET_X86, 3, "znver2"},         {TARGET_X86, 3, "znver3"},
+    {TARGET_X86, 4, "skylake-avx512"},  {TARGET_X86, 4, "icelake-server"}, {TARGET_X86, 4, "sapphirerapids"},
+    {TARGET_X86, 4, "znver4"},          {TARGET_X86, 4, "znver5"},         {TARGET_AARCH64, 1, "generic"},
+    {TARGET_AARCH64, 1, "cortex-a53"},  {TARGET_AARCH64, 1, "cortex-a72"}, {TARGET_AARCH64, 1, "cortex-a76"},
+    {TARGET_AARCH64, 1, "neoverse-n1"},
+};
+
+static const char *const architectures[] = {[TARGET_X86] = "x86_64", [TARGET_AARCH64] = "aarch64"};
+
+static target host;
+static int host_level;
+
+static target describe(target_family family, int level, const char *cpu) {
+    bool is_x86 = family == TARGET_X86;
+    target made = {.family = family,
+                   .features = "",
+                   .vector_bytes = level < 3 ? 16 : 32 * (level - 2),
+                   .has_fma = !is_x86 || level >= 3,
+                   .has_rounding = !is_x86 || level >= 2,
+                   .has_half_convert = !is_x86 || level >= 3,
+                   .has_avx512 = level >= 4};
+    (void)snprintf(made.triple, sizeof made.triple, "%s-unknown-linux-gnu", architectures[family]);
+    (void)snprintf(made.cpu, sizeof made.cpu, "%s", cpu);
+    return made;
+}
+
+static void find_host(void) {
+#ifdef __x86_64__
+    target_family family = TARGET_X86;
+    host_level = 1 + !!__builtin_cpu_supports("x86-64-v2") + !!__builtin_cpu_supports("x86-64-v3") +
+                 !!__builtin_cpu_supports("x86-64-v4");
+#else
+    target_family family = TARGET_AARCH64;
+    host_level = 1;
+#endif
+    char *cpu = LLVMGetHostCPUName();
+    host = describe(family, host_level, cpu);
+    host.features = LLVMGetHostCPUFeatures();
+    LLVMDisposeMessage(cpu);
+}
+
+static const target *host_target(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_host);
+    return &host;
+}
+
+static serrate_status parse_cpu(target_family family, const char *cpu, target *out, serrate_error *err) {
+    for (size_t i = 0; i < COUNT_OF(known_cpus); i++) {
+        if (known_cpus[i].family == family && (!cpu || strcmp(cpu, known_cpus[i].name) == 0)) {
+            *out = describe(family, known_cpus[i].level, known_cpus[i].name);
+            return SERRATE_OK;
+        }
+    }
+    error_write(err, SERRATE_UNSUPPORTED, "unknown CPU '%s' for %s; the known ones are:", cpu, architectures[family]);
+    for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
+        if (known_cpus[i].family == family)
+            error_append(err, " %s", known_cpus[i].name);
+    return SERRATE_UNSUPPORTED;
+}
+
+serrate_status target_parse(const char *name, target *out, serrate_error *err) {
+    name = name ? name : getenv("SERRATE_TARGET");
+    if (!name || !*name || strcmp(name, "host") == 0) {
+        *out = *host_target();
+        return SERRATE_OK;
+    }
+    size_t triple_length = strcspn(name, ":");
+    size_t architecture_length = strcspn(name, "-:");
+    bool is_linux = architecture_length == triple_length || memmem(name, triple_length, "-linux", strlen("-linux"));
+    for (size_t family = 0; family < COUNT_OF(architectures) && is_linux; family++)
+        if (strlen(architectures[family]) == architecture_length &&
+            strncmp(name, architectures[family], architecture_length) == 0)
+            return parse_cpu((target_family)family, name[triple_length] ? name + triple_length + 1 : NULL, out, err);
+    return error_set(err, SERRATE_UNSUPPORTED,
+                     "unknown target '%s': use host, x86_64-linux-gnu or aarch64-linux-gnu, with an optional :CPU",
+                     name);
+}
+
+/* A named CPU may have more than its level says, so of those only the levels themselves are sure to run. */
+bool target_runs_here(const target *machine) {
+    if (machine->features == host_target()->features)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
+        if (strcmp(known_cpus[i].name, machine->cpu) == 0)
+            return machine->family == host.family && known_cpus[i].level <= host_level &&
+                   (strstr(machine->cpu, "x86-64") || strcmp(machine->cpu, "generic") == 0);
+    return false;
+}

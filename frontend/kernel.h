@@ -1,0 +1,47 @@
+/* Kernels, and the variants that are compiled for them. */
+#ifndef SERRATE_FRONTEND_KERNEL_H
+#define SERRATE_FRONTEND_KERNEL_H
+
+#include "codegen/jit.h"
+#include "frontend/flat_call.h"
+
+/* A kernel for one signature and one outcome of its guards. It does not change once it is listed. */
+typedef struct variant {
+    struct variant *next;
+    arena arena; /* holds the rest, and nothing of the graph */
+    const char *signature;
+    size_t signature_bytes;
+    plan *plan;
+    jit_code *code;
+    bool has_compiled_widths;
+
+    int capture_count;
+    serrate_tensor **captures;
+    const tensor_type *capture_types;
+
+    int write_count;
+    const int *written; /* leaves */
+    const int *twins;   /* if it writes: flat_call_first_twin() of each leaf */
+} variant;
+
+struct serrate_kernel {
+    serrate_trace_fn trace;
+    void *context;
+    void (*release)(void *context);
+    variant *_Atomic variants;      /* newest first */
+    schedule_preference preference; /* tests set it, before the first call */
+};
+
+/* Traces a call into an empty graph. Runs under arena_try() on the graph's arena. */
+void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph);
+
+/* A program for `graph` on `machine`, ready for ir_compile(). */
+ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine);
+
+/* `*out` is yours to list, or to pass to variant_destroy(). */
+serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err);
+void variant_destroy(variant *variant);
+
+bool variant_has_signature(const variant *variant, const flat_call *call);
+
+#endif

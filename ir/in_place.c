@@ -1,0 +1,33 @@
+/* When an argument can be written directly, instead of through a temporary. */
+#include "ir/pipeline.h"
+
+#include <string.h>
+
+static const fuse_store *store_of(const fuse_stage *stage, const fuse_buffer *buffer) {
+    for (int i = 0; i < stage->stores.count; i++)
+        if (stage->stores.items[i].buffer == buffer)
+            return &stage->stores.items[i];
+    return NULL;
+}
+
+/* Nothing may fail once writing has begun, and each element must be read only by the iteration that writes it. */
+bool ir_can_write_in_place(fusion *fusion, int write) {
+    const ir_graph *graph = fusion->graph;
+    const fuse_stage *stage = fusion->stages.items[fusion->stages.count - 1];
+    const fuse_store *store = store_of(stage, fusion->outputs[graph->results.count + write]);
+    bool is_one_nest = store && stage->loops.count == store->scope->depth + 1;
+    if (!is_one_nest || stage->checks.count > 0 || stage->scratch_count > 0)
+        return false;
+    fuse_access_list accesses = fuse_accesses(fusion, stage);
+    for (int i = 0; i < accesses.count; i++) {
+        const fuse_access *access = &accesses.items[i];
+        int input = access->buffer->input;
+        if (input < 0 || !access->use->buffer || graph->inputs.items[input].lengths_of >= 0 ||
+            graph->inputs.items[input].argument != graph->writes.items[write].argument)
+            continue;
+        if (access->rank != store->buffer->type.rank ||
+            memcmp(access->terms, store->terms.at, (size_t)access->rank * sizeof(fuse_term *)) != 0)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,114 @@
+/* The loop IR: one stage as structured, scalar SSA. It has no vector width and no threads in it; a schedule only tags
+ * its loops. There is no `if`: what must not happen carries a predicate. */
+#ifndef SERRATE_IR_LOOPS_H
+#define SERRATE_IR_LOOPS_H
+
+#include "ir/graph.h"
+
+typedef struct loop loop;
+typedef struct loop_instr loop_instr;
+
+typedef enum loop_kind {
+    LOOP_CONST,   /* `number` */
+    LOOP_SLOT,    /* the int64 or float64 in frame slot `number` */
+    LOOP_ADDRESS, /* the address in frame slot `number` */
+    LOOP_SCRATCH, /* the address of scratch `number`, with room for the product of the operands */
+    LOOP_FOR,     /* runs `inner` */
+    LOOP_INDEX,   /* the counter of its loop */
+    LOOP_MAP,     /* `op` on the operands */
+    LOOP_LOAD,    /* operand 0 [operand 1]; zero where the predicate fails */
+    LOOP_STORE,   /* operand 0 [operand 1] = operand 2 */
+    LOOP_FOLD,    /* takes operand 0 into a total over its loop, by `op` */
+    LOOP_TOTAL,   /* the total of the fold operand 0, after its loop */
+    LOOP_SCAN,    /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
+    LOOP_KEPT,    /* how many earlier iterations of its loop passed the predicate */
+    LOOP_SORT,    /* stage_sort(operand 0, operand 1) */
+    LOOP_CHECK,   /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
+} loop_kind;
+
+/* How a value varies over the lanes of the loop around it that has them. */
+typedef enum loop_pattern {
+    LOOP_UNIFORM,
+    LOOP_CONSECUTIVE, /* one more in each lane */
+    LOOP_COMPACT,     /* one more after each lane that passed the loop's mask */
+    LOOP_VARYING,
+} loop_pattern;
+
+struct loop_instr {
+    loop_kind kind;
+    serrate_dtype dtype; /* of an address, that of its elements */
+    ir_op op;
+    int64_t number;
+    int operand_count, detail_count;
+    loop_instr **operands;
+    loop_instr *predicate; /* NULL if it always holds */
+    loop *inner;
+
+    int id;
+    loop *loop;     /* the one it is directly in */
+    uint64_t order; /* that of the last loop beside it that it needs */
+
+    /* Set by the schedule. */
+    loop_pattern pattern;
+    bool is_lane_local; /* scratch that is only accessed at the counters of loops with lanes */
+    bool is_shared;     /* scratch that the chunks of a row fill together */
+};
+
+enum { LOOP_NO_PASS = -1 };
+
+struct loop {
+    int depth;
+    loop *parent;
+    loop_instr *length; /* NULL for the program's body and its rows */
+    loop_instr *index;
+    LIST(loop_instr *) instrs;
+
+    /* Set by the schedule. */
+    int lanes;  /* iterations at once; zero for a serial loop */
+    int unroll; /* while that many are left, it takes this many times `lanes` */
+    /* The length of all the loops directly inside, if they are worth a second copy for when one vector holds it. */
+    loop_instr *short_length;
+    int short_lanes;
+    int pass;      /* its number, if the chunks of a row divide it */
+    int last_pass; /* the last such number at or inside it */
+};
+
+typedef struct loop_program {
+    loop *body; /* runs once for each task */
+    loop *rows; /* over the task's rows; or NULL */
+    int instr_count, pass_count;
+    bool is_chunked;
+    arena *arena;
+    arena_map known;
+} loop_program;
+
+loop_program *loop_create_program(arena *arena);
+
+/* Adds a loop to `parent`, after all of a lower `order`. */
+loop *loop_add_loop(loop_program *program, loop *parent, loop_instr *length, uint64_t order);
+
+/* Adds `draft` to the outermost loop that has its operands, or finds it there. `draft->loop`, if set, is the
+ * outermost that it may go to, and `draft->order` the earliest. */
+loop_instr *loop_add(loop_program *program, const loop_instr *draft);
+
+loop_instr *loop_const(loop_program *program, serrate_dtype dtype, element bits);
+loop_instr *loop_cast(loop_program *program, loop_instr *value, serrate_dtype dtype);
+
+/* Index arithmetic, with identities and constants folded. */
+loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_instr *b);
+
+/* Both predicates; either may be NULL. */
+loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b);
+
+/* Puts every loop's instructions in an order in which they can run. */
+void loop_finish(loop_program *program);
+
+static inline bool loop_is_within(const loop *inner, const loop *outer) {
+    while (inner && inner->depth > outer->depth)
+        inner = inner->parent;
+    return inner == outer;
+}
+
+void loop_print(const loop_program *program, text *out);
+
+#endif

@@ -1,0 +1,66 @@
+/* The passes, in order. */
+#include "ir/pipeline.h"
+
+#include "ir/lower.h"
+
+static void verify(ir_program *program) {
+    ir_verify(program->graph);
+}
+
+static void fuse(ir_program *program) {
+    program->fusion = ir_fuse(program->graph);
+}
+
+static void collapse(ir_program *program) {
+    ir_collapse(program->fusion);
+}
+
+static void specialize(ir_program *program) {
+    program->is_specialized = program->may_specialize && ir_specialize_widths(program->fusion);
+}
+
+static void lower(ir_program *program) {
+    const fusion *fusion = program->fusion;
+    program->stage_count = fusion->stages.count;
+    program->stages = ARENA_NEW(&program->graph->arena, ir_stage, program->stage_count);
+    for (int i = 0; i < program->stage_count; i++)
+        program->stages[i] = (ir_stage){ir_lower(fusion, fusion->stages.items[i], false),
+                                        ir_lower(fusion, fusion->stages.items[i], true)};
+}
+
+static void schedule(ir_program *program) {
+    for (int i = 0; i < program->stage_count; i++) {
+        ir_stage *stage = &program->stages[i];
+        schedule_lanes(stage->rows, &program->schedule);
+        schedule_short_rows(stage->rows);
+        if (schedule_chunks(stage->chunks))
+            schedule_lanes(stage->chunks, &program->schedule);
+        else
+            stage->chunks = NULL;
+    }
+}
+
+static void (*const passes[])(ir_program *) = {
+    verify,     /* simplification has happened as the graph was built */
+    fuse,       /* stages, loops and scratch */
+    collapse,   /* needs every access of a stage */
+    specialize, /* after collapse: a flat loop has no width */
+    lower,      /* to the loop IR */
+    schedule,   /* lanes, short rows and chunks */
+};
+
+void ir_compile(ir_program *program) {
+    for (size_t i = 0; i < COUNT_OF(passes); i++)
+        passes[i](program);
+}
+
+void ir_print_loops(const ir_program *program, text *out) {
+    for (int i = 0; i < program->stage_count; i++) {
+        text_append(out, "stage %d:\n", i);
+        loop_print(program->stages[i].rows, out);
+        if (program->stages[i].chunks) {
+            text_append(out, "for a huge row:\n");
+            loop_print(program->stages[i].chunks, out);
+        }
+    }
+}

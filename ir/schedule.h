@@ -1,0 +1,29 @@
+/* The CPU schedule: tags on a lowered program's loops. An untagged loop is serial, so any program can run. */
+#ifndef SERRATE_IR_SCHEDULE_H
+#define SERRATE_IR_SCHEDULE_H
+
+#include "ir/loops.h"
+
+typedef enum schedule_preference {
+    SCHEDULE_CHEAPEST,
+    /* For tests, which hold every legal choice against the interpreter. */
+    SCHEDULE_SERIAL,
+    SCHEDULE_OUTERMOST,
+    SCHEDULE_INNERMOST,
+} schedule_preference;
+
+typedef struct schedule_options {
+    int lanes; /* 32-bit values in one of the target's vectors */
+    schedule_preference preference;
+} schedule_options;
+
+/* Gives lanes to at most one loop on each path, and sets every instruction's pattern. */
+void schedule_lanes(loop_program *program, const schedule_options *options);
+
+/* Finds the rows that one vector may hold, and the scratch that can then stay in registers. After schedule_lanes(). */
+void schedule_short_rows(loop_program *program);
+
+/* Numbers the passes that the chunks of a huge row divide. Returns false if a row cannot be split. */
+bool schedule_chunks(loop_program *program);
+
+#endif

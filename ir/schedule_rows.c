@@ -1,0 +1,103 @@
+/* Schedules for the extremes of row length: rows that fit one vector, and rows too long for one task. */
+#include "ir/schedule.h"
+
+/* --- Short rows --- */
+
+/* Whether a loop is safe to run as one masked step, even with no lane active. */
+static bool can_be_one_step(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner || (instr->kind == LOOP_LOAD && instr->pattern == LOOP_UNIFORM))
+            return false;
+    }
+    return loop->lanes > 0 && loop->length && loop->length->kind != LOOP_CONST;
+}
+
+static void find_short_length(loop *loop) {
+    const struct loop *first = NULL;
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const struct loop *inner = loop->instrs.items[i]->inner;
+        if (inner && (!can_be_one_step(inner) || (first && inner->length != first->length)))
+            return;
+        first = first ? first : inner;
+    }
+    if (first && loop->parent) {
+        loop->short_length = first->length;
+        loop->short_lanes = first->lanes;
+    }
+}
+
+static void examine_for_short_rows(loop *loop) {
+    find_short_length(loop);
+    for (int i = 0; i < loop->instrs.count; i++) {
+        loop_instr *instr = loop->instrs.items[i];
+        loop_instr *address = instr->operand_count > 0 ? instr->operands[0] : NULL;
+        if (instr->kind == LOOP_SCRATCH)
+            instr->is_lane_local = instr->operand_count == 1;
+        else if (instr->inner)
+            examine_for_short_rows(instr->inner);
+        else if (address && address->kind == LOOP_SCRATCH)
+            address->is_lane_local &=
+                loop->lanes && loop->parent == address->loop && instr->operands[1] == loop->index && !instr->predicate;
+    }
+}
+
+void schedule_short_rows(loop_program *program) {
+    examine_for_short_rows(program->body);
+}
+
+/* --- Huge rows --- */
+
+static bool is_ragged(const loop_program *program, const loop *loop) {
+    return loop->length && loop->length->loop != program->body;
+}
+
+static bool has_ragged_loop(const loop_program *program, const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->inner && has_ragged_loop(program, loop->instrs.items[i]->inner))
+            return true;
+    return is_ragged(program, loop);
+}
+
+/* The passes are the outermost ragged loops of a row or, if `only_ragged` is false, simply its outermost loops. */
+static void number_passes(loop_program *program, loop *loop, bool only_ragged) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        struct loop *inner = loop->instrs.items[i]->inner;
+        if (!inner)
+            continue;
+        if (inner == program->rows || (only_ragged && !is_ragged(program, inner)))
+            number_passes(program, inner, only_ragged);
+        else
+            inner->pass = inner->last_pass = program->pass_count++;
+        if (inner->last_pass != LOOP_NO_PASS)
+            loop->last_pass = inner->last_pass;
+    }
+}
+
+/* `pass` is the one that `loop` is or lies in, or NULL. */
+static bool chunks_are_independent(const loop_program *program, const loop *loop, const struct loop *pass) {
+    const struct loop *row = program->rows ? program->rows : program->body;
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner &&
+            !chunks_are_independent(program, instr->inner, instr->inner->pass != LOOP_NO_PASS ? instr->inner : pass))
+            return false;
+        if (loop == pass && (instr->kind == LOOP_SCAN || instr->kind == LOOP_KEPT))
+            return false;
+        if (instr->kind == LOOP_SORT && instr->operands[0]->is_shared)
+            return false;
+        loop_instr *address = instr->kind == LOOP_STORE ? instr->operands[0] : NULL;
+        if (pass && address && address->kind == LOOP_SCRATCH && !loop_is_within(address->loop, pass)) {
+            /* Scratch of a loop within the row would be overwritten before the next phase reads it. */
+            if (address->loop != row)
+                return false;
+            address->is_shared = true;
+        }
+    }
+    return true;
+}
+
+bool schedule_chunks(loop_program *program) {
+    number_passes(program, program->body, program->rows && has_ragged_loop(program, program->rows));
+    return program->pass_count > 0 && chunks_are_independent(program, program->body, NULL);
+}

@@ -1,0 +1,211 @@
+/* Running a plan's steps. */
+#include "runtime/plan.h"
+
+#include "runtime/launch.h"
+#include "runtime/util.h"
+
+#include <string.h>
+
+typedef struct run {
+    const plan *plan;
+    int64_t *frame;
+    serrate_tensor **buffers;
+    rows **rows;
+    serrate_error *err;
+} run;
+
+static int64_t divide(int64_t a, int64_t b) {
+    if (b == 0 || b == -1)
+        return (int64_t)((uint64_t)a * (uint64_t)b);
+    return a / b;
+}
+
+static int64_t compute(plan_operator operator, int64_t a, int64_t b, int64_t c) {
+    uint64_t wrapping = (uint64_t)a;
+    switch (operator) {
+    case PLAN_ADD: return (int64_t)(wrapping + (uint64_t)b);
+    case PLAN_SUB: return (int64_t)(wrapping - (uint64_t)b);
+    case PLAN_MUL: return (int64_t)(wrapping * (uint64_t)b);
+    case PLAN_DIV: return divide(a, b);
+    case PLAN_REM: return b == 0 || b == -1 ? 0 : a % b;
+    case PLAN_MIN: return min_i64(a, b);
+    case PLAN_MAX: return max_i64(a, b);
+    case PLAN_NEG: return (int64_t)-wrapping;
+    case PLAN_ABS: return a < 0 ? (int64_t)-wrapping : a;
+    case PLAN_AND: return a & b;
+    case PLAN_OR: return a | b;
+    case PLAN_XOR: return a ^ b;
+    case PLAN_EQ: return a == b;
+    case PLAN_NE: return a != b;
+    case PLAN_LT: return a < b;
+    case PLAN_LE: return a <= b;
+    case PLAN_SELECT: return a ? b : c;
+    }
+    return 0;
+}
+
+static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
+    int slot = run->plan->buffers[buffer].slot;
+    run->buffers[buffer] = tensor;
+    run->frame[slot] = (intptr_t)tensor->data;
+    for (int dim = 0; dim < tensor->type.rank; dim++) {
+        const rows *rows = tensor->rows[dim];
+        run->frame[frame_size_slot(slot, dim)] = rows ? (intptr_t)rows->view.offsets : tensor->sizes[dim];
+        run->frame[frame_stride_slot(slot, dim)] = tensor->strides[dim];
+    }
+}
+
+static void bind_argument(run *run, int buffer, const serrate_value *argument) {
+    const plan_buffer *described = &run->plan->buffers[buffer];
+    int64_t *slot = &run->frame[described->slot];
+    if (argument->kind == SERRATE_KIND_TENSOR) {
+        serrate_tensor *tensor = argument->as.tensor;
+        bind_tensor(run, buffer,
+                    described->lengths_of == PLAN_NONE ? tensor : tensor->rows[described->lengths_of]->view.lengths);
+    } else if (argument->kind == SERRATE_KIND_FLOAT) {
+        memcpy(slot, &argument->as.real, sizeof *slot);
+    } else {
+        *slot = argument->kind == SERRATE_KIND_BOOL ? argument->as.boolean : argument->as.integer;
+    }
+}
+
+static serrate_status require(const run *run, const plan_step *step) {
+    if (run->frame[step->from[0]])
+        return SERRATE_OK;
+    int64_t details[MESSAGE_MAX_DETAILS] = {0};
+    for (int i = 0; i < step->list_count; i++)
+        details[i] = run->frame[step->list[i]];
+    return message_report(step->message, details, NULL, 0, run->err);
+}
+
+static serrate_status require_same_rows(const run *run, const plan_step *step) {
+    int dim = (int)step->number;
+    const serrate_tensor *first = run->buffers[step->from[0]];
+    const rows *a = first->rows[dim];
+    const rows *b = run->buffers[step->from[1]]->rows[dim];
+    int64_t row = rows_first_difference(a, b);
+    if (row < 0)
+        return SERRATE_OK;
+    int64_t place[SERRATE_MAX_RANK];
+    tensor_index_of(first, dim, a->first + row, place);
+    int64_t lengths[] = {rows_length(a, a->first + row), rows_length(b, b->first + row)};
+    return message_report(step->message, lengths, place, dim, run->err);
+}
+
+static serrate_status sum_rows(run *run, const plan_step *step) {
+    const serrate_tensor *lengths = run->buffers[step->from[0]];
+    serrate_tensor *over_parents = step->from[1] == PLAN_NONE ? NULL : run->buffers[step->from[1]];
+    return rows_from_lengths(lengths->data, tensor_position_count(lengths, lengths->type.rank), (uint32_t)step->number,
+                             over_parents, &run->rows[step->to], run->err);
+}
+
+/* Whether code that expects a fresh tensor of this shape can write `tensor` instead. */
+static bool can_stand_in(const serrate_tensor *tensor, int rank, const int64_t *sizes, rows *const *rows) {
+    if (tensor->type.rank != rank || tensor->type.packing != TENSOR_PACKED || tensor->type.narrow_offsets)
+        return false;
+    for (int dim = 0; dim < rank; dim++)
+        if (tensor->sizes[dim] != sizes[dim] || (rows[dim] && rows_first_difference(tensor->rows[dim], rows[dim]) >= 0))
+            return false;
+    return true;
+}
+
+static serrate_status allocate(run *run, const plan_step *step) {
+    const tensor_type *type = &run->plan->buffers[step->to].type;
+    int64_t sizes[SERRATE_MAX_RANK];
+    rows *rows[SERRATE_MAX_RANK];
+    for (int dim = 0; dim < type->rank; dim++) {
+        rows[dim] = dims_have(type->ragged, dim) ? run->rows[step->list[dim]] : NULL;
+        sizes[dim] = rows[dim] ? SERRATE_RAGGED : run->frame[step->list[dim]];
+        if (!rows[dim] && sizes[dim] < 0)
+            return error_set(run->err, SERRATE_NO_MEMORY, "the size of dimension %d of a result overflows 64 bits",
+                             dim);
+    }
+    serrate_tensor *tensor = step->from[0] == PLAN_NONE ? NULL : run->buffers[step->from[0]];
+    if (tensor && can_stand_in(tensor, type->rank, sizes, rows))
+        serrate_tensor_retain(tensor);
+    else
+        TRY(tensor_allocate(type->dtype, type->rank, sizes, rows, &tensor, run->err));
+    bind_tensor(run, step->to, tensor);
+    return SERRATE_OK;
+}
+
+static serrate_status admit(const run *run, const plan_step *step) {
+    const serrate_tensor *target = run->buffers[step->to];
+    const serrate_tensor *value = run->buffers[step->from[0]];
+    if (target == value || tensor_same_shape(target, value) || (step->number && tensor_is_resizable(target)))
+        return SERRATE_OK;
+    error_write(run->err, SERRATE_BAD_ARGUMENT, "output with shape ");
+    tensor_append_shape(run->err, target);
+    error_append(run->err, " doesn't match the broadcast shape ");
+    tensor_append_shape(run->err, value);
+    if (step->number)
+        error_append(run->err, ", and cannot be resized because its memory is borrowed");
+    return SERRATE_BAD_ARGUMENT;
+}
+
+static void commit(serrate_tensor *target, serrate_tensor *value) {
+    if (target == value)
+        return;
+    if (tensor_same_shape(target, value))
+        tensor_copy_values(target, value);
+    else
+        tensor_swap(target, value);
+}
+
+static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
+    int64_t *frame = run->frame;
+    serrate_tensor **buffers = run->buffers;
+    const int *from = step->from;
+    switch (step->action) {
+    case PLAN_CONST: frame[step->to] = step->number; break;
+    case PLAN_COMPUTE:
+        frame[step->to] = compute((plan_operator)step->number, frame[from[0]], frame[from[1]], frame[from[2]]);
+        break;
+    case PLAN_READ: frame[step->to] = element_load(buffers[from[0]]->type.dtype, buffers[from[0]]->data, 0); break;
+    case PLAN_POSITIONS: frame[step->to] = tensor_position_count(buffers[from[0]], (int)step->number); break;
+    case PLAN_GUARD: *fits = frame[from[0]] == step->number; break;
+    case PLAN_REQUIRE: return require(run, step);
+    case PLAN_SAME_ROWS: return require_same_rows(run, step);
+    case PLAN_SHARE_ROWS: return rows_rebase(buffers[from[0]]->rows[step->number], &run->rows[step->to], run->err);
+    case PLAN_SUM_ROWS: return sum_rows(run, step);
+    case PLAN_ALLOCATE: return allocate(run, step);
+    case PLAN_LAUNCH: return launch_stage(&run->plan->stages[step->to], frame, buffers, run->err);
+    case PLAN_RELEASE:
+        serrate_tensor_release(buffers[step->to]);
+        buffers[step->to] = NULL;
+        break;
+    case PLAN_ADMIT: return admit(run, step);
+    case PLAN_COMMIT: commit(buffers[step->to], buffers[from[0]]); break;
+    }
+    return SERRATE_OK;
+}
+
+serrate_status plan_run(const plan *plan, const serrate_value *arguments, serrate_tensor **results, bool only_premises,
+                        bool *fits, serrate_error *err) {
+    int64_t small[256];
+    size_t word_count = (size_t)plan->slot_count + (size_t)plan->buffer_count + (size_t)plan->rows_count;
+    int64_t *words = word_count <= COUNT_OF(small) ? small : memory_allocate(word_count * sizeof *words);
+    if (!words)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory to start a call");
+    run run = {plan, words, (serrate_tensor **)(words + plan->slot_count),
+               (rows **)(words + plan->slot_count + plan->buffer_count), err};
+    memset(run.buffers, 0, (word_count - (size_t)plan->slot_count) * sizeof *words);
+
+    int buffer = 0;
+    for (; buffer < plan->buffer_count && plan->buffers[buffer].argument != PLAN_NONE; buffer++)
+        bind_argument(&run, buffer, &arguments[plan->buffers[buffer].argument]);
+    serrate_status status = SERRATE_OK;
+    *fits = true;
+    for (int i = 0; i < (only_premises ? plan->premise_count : plan->step_count) && status == SERRATE_OK && *fits; i++)
+        status = take_step(&run, &plan->steps[i], fits);
+    for (int i = 0; i < plan->result_count && status == SERRATE_OK && *fits && !only_premises; i++)
+        results[i] = serrate_tensor_retain(run.buffers[plan->results[i]]);
+
+    for (; buffer < plan->buffer_count; buffer++)
+        serrate_tensor_release(run.buffers[buffer]);
+    for (int i = 0; i < plan->rows_count; i++)
+        rows_release(run.rows[i]);
+    if (words != small)
+        memory_free(words);
+    return status;
+}
