@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-enum { MANY = 1 << 25, SOME = 1 << 20 };
+static const int MANY = 1 << 25;
+static const int SOME = 1 << 20;
 
 static serrate_tensor *one_ragged_row(int64_t length, double mean, double spread) {
     serrate_layout layout = {.dtype = SERRATE_FLOAT32,
