@@ -27,6 +27,8 @@ foreach(source ${test_sources})
   serrate_add_test(${name} ${name})
 endforeach()
 
+target_link_libraries(test_math PRIVATE ulp_measure)
+
 add_subdirectory(conformance)
 
 # A program without the sanitizers cannot load a library that has them.
