@@ -34,5 +34,6 @@ add_subdirectory(conformance)
 # A program without the sanitizers cannot load a library that has them.
 if(NOT SERRATE_SANITIZE)
   serrate_add_test(install ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER}
+                   CMAKE_GENERATOR=${CMAKE_GENERATOR}
                    ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
 endif()
