@@ -1,0 +1,85 @@
+/* A mapping is a page that describes it, an unmapped page, the pages of the block, and another unmapped page. */
+#include "tests/support/guarded_memory.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { SLACK_BYTE = 0xA5, MOST_ALIGNMENT = 64 };
+
+typedef struct description {
+    size_t size_bytes, usable_bytes;
+} description;
+
+static atomic_int_least64_t live_blocks;
+static atomic_int_least64_t allowed = -1;
+static atomic_bool has_refused;
+
+static size_t page_bytes(void) {
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* An alignment of zero puts the block at the start. */
+static void *map_block(size_t size_bytes, size_t alignment) {
+    size_t page = page_bytes();
+    size_t usable = size_bytes ? (size_bytes + page - 1) / page * page : page;
+    char *mapping =
+        size_bytes >> 32 ? MAP_FAILED : mmap(NULL, usable + (3 * page), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return NULL;
+    char *start = mapping + (2 * page);
+    if (mprotect(mapping, page, PROT_READ | PROT_WRITE) != 0 || mprotect(start, usable, PROT_READ | PROT_WRITE) != 0)
+        abort();
+    memcpy(mapping, &(description){size_bytes, usable}, sizeof(description));
+    memset(start, SLACK_BYTE, usable);
+    atomic_fetch_add(&live_blocks, 1);
+    return alignment && size_bytes ? start + ((usable - size_bytes) / alignment * alignment) : start;
+}
+
+static void *allocate(size_t size_bytes, size_t alignment) {
+    if (atomic_load(&allowed) >= 0 && atomic_fetch_sub(&allowed, 1) == 0) {
+        atomic_store(&has_refused, true);
+        return NULL;
+    }
+    return map_block(size_bytes, alignment < MOST_ALIGNMENT ? alignment : MOST_ALIGNMENT);
+}
+
+static void release(void *block) {
+    size_t page = page_bytes();
+    size_t before = (uintptr_t)block % page;
+    unsigned char *start = (unsigned char *)block - before;
+    description about;
+    memcpy(&about, start - (2 * page), sizeof about);
+    for (size_t at = 0; at < about.usable_bytes; at++) {
+        at += at == before ? about.size_bytes : 0;
+        if (at < about.usable_bytes && start[at] != SLACK_BYTE) {
+            fprintf(stderr, "a block of %zu bytes was written at byte %td\n", about.size_bytes,
+                    (ptrdiff_t)(at - before));
+            abort();
+        }
+    }
+    munmap(start - (2 * page), about.usable_bytes + (3 * page));
+    atomic_fetch_sub(&live_blocks, 1);
+}
+
+const memory_allocator guarded_allocator = {allocate, release};
+
+void *guarded_allocate_at_start(size_t size_bytes) {
+    return map_block(size_bytes, 0);
+}
+
+int64_t guarded_live_blocks(void) {
+    return atomic_load(&live_blocks);
+}
+
+void guarded_refuse_after(int64_t count) {
+    atomic_store(&has_refused, false);
+    atomic_store(&allowed, count);
+}
+
+bool guarded_has_refused(void) {
+    return atomic_load(&has_refused);
+}

@@ -1,0 +1,85 @@
+/* Typical and hard shapes, in every schedule and for every target, against the interpreter. */
+#include "runtime/launch.h"
+#include "tests/support/differential.h"
+#include "tests/support/guarded_memory.h"
+#include "tests/support/random_tensors.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct shape_case {
+    const char *expression;
+    serrate_dtype dtype;
+    double tolerance; /* only where the order of a sum, or a math function, can show */
+} shape_case;
+
+static shape_case cases[] = {
+    {"addcmul(x, y, x, value=k), x > y", SERRATE_FLOAT32},
+    {"wide * 3 + m[:, :1]", SERRATE_INT8},
+    {"w * v + m[:, None]", SERRATE_BFLOAT16},
+    {"x.sum(1), x.amax(1), (x > 0).sum(1), (x > 3).any(1)", SERRATE_FLOAT32},
+    {"x.sum(1), x.amin(1), x.argmax(1)", SERRATE_INT16},
+    {"x.mean(1), x.var(1)", SERRATE_FLOAT64, 1e-13},
+    {"softmax(x, 1)", SERRATE_FLOAT32, 1e-6},
+    {"softmax(w, 1)", SERRATE_FLOAT32, 1e-6},
+    {"softmax(wide, 1), softmax(wide, 0)", SERRATE_FLOAT32, 1e-6},
+    {"(softmax((w * m[:, None]).sum(2, keepdim=True) / 8, 1) * w).sum(1)", SERRATE_FLOAT32, 1e-5},
+    {"t.sum(), t.sum(dim=(1, 2)), t - t.amax(2, keepdim=True)", SERRATE_INT32},
+    {"(x[:, :, None] * z[:, None, :]).sum(1)", SERRATE_FLOAT32},
+    {"x[:, :, None] - z[:, None, :]", SERRATE_INT32},
+    {"table[ids].sum(1)", SERRATE_FLOAT32},
+    {"x[:, 1:] - x[:, :-1]", SERRATE_FLOAT16},
+    {"masked_select(x, x > 0, dim=1)", SERRATE_FLOAT32},
+    {"masked_select(x, y > 0, dim=1), masked_select(w, y > 0, dim=1)", SERRATE_INT64},
+    {"masked_select(x, x > 0, dim=1)", SERRATE_INT8},
+    {"masked_select(x, m[:, 0] > 0, dim=0), masked_select(wide.flatten(), wide.flatten() > 0, dim=0)", SERRATE_INT32},
+    {"wide - wide.mean(0) - wide.mean(1, keepdim=True)", SERRATE_FLOAT32, 1e-6},
+    {"cumsum(x, 1), cumsum(w, 1), cumsum(wide, 0), cumsum(x.flatten(), 0)", SERRATE_FLOAT32},
+    {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
+};
+
+static void check_shapes(serrate_kernel *kernel, const shape_case *tested, dice *dice, const char *about) {
+    static const int64_t row_counts[] = {0, 2, 19, 70};
+    static const int64_t widths[] = {3, 16, 17, 64, 70, 300};
+    random_shape shape = {tested->dtype, .width = widths[dice_roll(dice, COUNT_OF(widths))],
+                          .layout_seed = dice_roll(dice, 3) ? 0 : dice_roll(dice, 1000)};
+    for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
+        shape.row_count = row_counts[i];
+        shape.longest_row = shape.row_count > 2 ? 2 + (2000 / shape.width / shape.row_count * 4) : 130;
+        serrate_value arguments[RANDOM_ARGUMENT_COUNT];
+        random_arguments(dice, shape, arguments);
+        /* With tiny tasks, most rows count as huge. */
+        for (int64_t work = 0; work <= 200; work += 200) {
+            launch_set_task_work(work);
+            assert_true(differential_check(kernel, arguments, RANDOM_ARGUMENT_COUNT, tested->tolerance, about));
+        }
+        random_arguments_release(arguments);
+    }
+}
+
+static void matches_the_interpreter(void **state) {
+    const shape_case *tested = *state;
+    char source[512];
+    char about[600];
+    dice dice = {(tested - cases) * 1000000};
+    snprintf(source, sizeof source, "def f(" RANDOM_PARAMETERS "): return %s", tested->expression);
+    for (int number = 0; number < DIFFERENTIAL_TARGET_COUNT; number++) {
+        int last = number == 0 ? SCHEDULE_INNERMOST : SCHEDULE_CHEAPEST;
+        for (int preference = SCHEDULE_CHEAPEST; preference <= last && differential_use_target(number); preference++) {
+            snprintf(about, sizeof about, "%s\non target %d with preference %d", source, number, preference);
+            serrate_kernel *kernel = differential_parse(source, (schedule_preference)preference);
+            check_shapes(kernel, tested, &dice, about);
+            serrate_kernel_destroy(kernel);
+        }
+    }
+    memory_drain_pool();
+}
+
+int main(void) {
+    memory_use(&guarded_allocator);
+    serrate_threads_set(3);
+    struct CMUnitTest tests[COUNT_OF(cases)];
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        tests[i] = (struct CMUnitTest){cases[i].expression, matches_the_interpreter, .initial_state = &cases[i]};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
