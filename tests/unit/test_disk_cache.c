@@ -1,7 +1,7 @@
 /* The disk cache: what it keeps, what it refuses, and that no failure costs more than a miss. */
 #include "codegen/disk_cache.h"
 #include "runtime/memory.h"
-#include "tests/support/testing.h"
+#include "tests/support/language_cases.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -362,6 +362,33 @@ static void is_shared_between_processes(void **state) {
         assert_int_equal(load(id), HIT);
 }
 
+/* Runs a kernel, and says whether its answer is right and its code came from where it should. */
+static bool run_kernel(int64_t compiles, int64_t disk_hits) {
+    language_outcome result;
+    language_run(F "return x.sum(1) * n", &result);
+    serrate_cache_info info = {.struct_size = sizeof info};
+    serrate_cache_describe(&info);
+    return result.status == SERRATE_OK && strcmp(result.values, "[18.0, 45.0]") == 0 && info.compiles == compiles &&
+           info.disk_hits == disk_hits;
+}
+
+static bool compile_kernel(void) {
+    return run_kernel(1, 0);
+}
+
+static bool load_kernel(void) {
+    return run_kernel(0, 1);
+}
+
+static void spares_the_next_process_a_compile(void **state) {
+    (void)state;
+    assert_succeeds(start_process(compile_kernel));
+    assert_succeeds(start_process(load_kernel));
+    write_at(only("cache/*/*"), 200, "damage");
+    assert_succeeds(start_process(compile_kernel));
+    assert_succeeds(start_process(load_kernel));
+}
+
 #define CACHE_TEST(test) cmocka_unit_test_setup_teardown(test, enter_scratch, leave_scratch)
 
 int main(void) {
@@ -376,6 +403,7 @@ int main(void) {
         CACHE_TEST(evicts_only_its_own_least_used_files),
         CACHE_TEST(shrinks_to_a_lower_bound),
         CACHE_TEST(is_shared_between_processes),
+        CACHE_TEST(spares_the_next_process_a_compile),
     };
     struct CMUnitTest fault_tests[COUNT_OF(faults)];
     for (size_t i = 0; i < COUNT_OF(faults); i++)

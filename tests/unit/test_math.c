@@ -1,7 +1,7 @@
 /* The math functions on each target that runs here: their error, their exact values, and that layout changes no bit. */
 #include "codegen/target.h"
 #include "ir/op.h"
-#include "tests/support/testing.h"
+#include "tests/support/samples.h"
 #include "tools/ulp/measure.h"
 
 #include <math.h>
@@ -86,8 +86,8 @@ static const char *const laws[] = {
     "(exp(x) == 0) & (exp2(x) == 0) & (erfc(-x) == 0) | ~(x < -1100)",
     "(log2(exp2(round(x))) == round(x)) | ~(abs(x) < 127)",
     "(log10(pow(10, round(x))) == round(x)) | ~(abs(x - 5) < 5)",
-    "(pow(round(x), x * 0 + 2) == round(x) * round(x)) & (hypot(3 * round(x), 4 * round(x)) == 5 * abs(round(x)))"
-    " | ~(abs(x) < 800)",
+    "(pow(round(x), x * 0 + 2) == round(x) * round(x)) | ~(abs(x) < 4000)",
+    "(hypot(3 * round(x), 4 * round(x)) == 5 * abs(round(x))) | ~(abs(x) < 800)",
     "(pow(x, ones_like(x)) == x) | isnan(x)",
 };
 
@@ -127,12 +127,6 @@ static serrate_tensor *call_on(serrate_kernel *kernel, int arity, serrate_dtype 
     return result;
 }
 
-static double result_at(const serrate_tensor *result, int64_t index) {
-    serrate_layout layout = {.struct_size = sizeof layout};
-    serrate_tensor_layout(result, &layout);
-    return layout.dtype == SERRATE_FLOAT32 ? ((float *)layout.data)[index] : ((double *)layout.data)[index];
-}
-
 static void assert_layouts_agree(const ulp_function *function, serrate_dtype dtype) {
     static const view views[] = {{3, 1, 1400, 1400}, {1, 50, 24, 27}, {700, 0, 1, 0}, {901, 0, 1, 0}, {1302, 0, 1, 0}};
     union {
@@ -155,8 +149,9 @@ static void assert_layouts_agree(const ulp_function *function, serrate_dtype dty
     for (const view *part = views; part < views + COUNT_OF(views); part++) {
         serrate_tensor *result = call_on(kernel, function->arity, dtype, (char *)&values, *part);
         for (int64_t i = 0; i < max_i64(1, part->row_count) * part->width; i++) {
-            double actual = result_at(result, i);
-            double expected = result_at(whole, part->first + (i / part->width * part->row_stride) + (i % part->width));
+            double actual = sample_item(result, i);
+            double expected =
+                sample_item(whole, part->first + (i / part->width * part->row_stride) + (i % part->width));
             if (actual != expected && !(isnan(actual) && isnan(expected)))
                 fail_msg("%s gives %a in one layout and %a in another", function->name, actual, expected);
         }
@@ -175,7 +170,7 @@ static void layout_changes_no_bit(void **state) {
             assert_layouts_agree(ulp_function_named(names[i]), dtypes[k]);
 }
 
-#define ON_TARGET(test, name) {#test " on " name, test, .initial_state = name}
+#define ON_TARGET(test, name) {#test " on " name, test, .initial_state = (name)}
 #define ON_EACH_TARGET(test) \
     ON_TARGET(test, "host"), ON_TARGET(test, "x86_64-linux-gnu:x86-64-v3"), ON_TARGET(test, "x86_64-linux-gnu:x86-64")
 
