@@ -74,7 +74,7 @@ def test_info_shows_the_cache(serrate, monkeypatch, tmp_path):
     monkeypatch.setenv("SERRATE_CACHE_DIR", str(tmp_path / "cache"))
     serrate.output("run", "-e", "x + 1", "x=[1]")
     assert f"cache: {tmp_path}/cache (1 kernel, " in serrate.output("info")
-    monkeypatch.setenv("SERRATE_CACHE_MIB", "0")
+    monkeypatch.setenv("SERRATE_CACHE_DIR", "")
     assert "cache: none" in serrate.output("info")
 
 
