@@ -3,6 +3,7 @@
 Run it on a quiet machine: PYTHONPATH=build/python build/venv/bin/python tests/bench/python_overhead.py
 """
 
+import compileall
 import resource
 import statistics
 import subprocess
@@ -22,6 +23,7 @@ def microseconds(call: Callable[[], object]) -> float:
 
 def import_milliseconds() -> float:
     script = "import time; start = time.perf_counter(); import serrate; print(time.perf_counter() - start)"
+    compileall.compile_dir(Path(sr.__file__).parent, quiet=1)  # as pip does when it installs
     return 1e3 * statistics.median(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(11))
 
 

@@ -88,6 +88,7 @@ TABLE = torch.arange(12.0).reshape(4, 3)
         lambda x: (lambda y: (F.relu(y, inplace=True), y)[1])(x * 2),
         lambda x: x.to(torch.float64) / math.sqrt(x.shape[-1]) + torch.ones(x.shape[1]) * len(x) / np.sqrt(x.size(0)),
         lambda x: sum(row * number for number, row in enumerate(x)) if x.dtype == torch.float32 else x,
+        lambda x: x + torch.ones(x.shape, dtype=x.dtype) + torch.ones_like(x, device=x.device) + torch.unbind(x)[1],
         lambda x: 2 - 3 / abs(-x) + (~(x > 0) & True) + 2**x % 3,
     ],
 )
@@ -115,8 +116,9 @@ def test_numpy_code_runs_traced_and_eagerly(function):
 def test_functions_that_serrate_lacks_run_only_on_values():
     x = sr.tensor([1.0, 8.0])
     assert np.cbrt(x).tolist() == [1, 2]
+    assert torch.linalg.norm(x[None], 1) == 8  # of a matrix, unlike torch.norm
     assert torch.equal(x, torch.tensor([1.0, 8.0]))
-    with pytest.raises(NotImplementedError, match="no function 'cbrt'"):
+    with pytest.raises(NotImplementedError, match="cannot trace 'cbrt'"):
         sr.jit(np.cbrt)(x)
 
 
@@ -187,7 +189,7 @@ def test_in_place(wrap):
 
 def test_in_place_and_out_return_their_tensor():
     x, out = sr.tensor([1.0, 2.0]), sr.tensor([])
-    assert x.mul_(2) is x.__iadd__(1) is x
+    assert sr.mul_(x, 2) is x.__iadd__(1) is x
     assert sr.addcmul(x, x, x, value=2, out=out) is out
     assert out.tolist() == [21, 55]
     with pytest.raises(RuntimeError, match="can't be cast"):

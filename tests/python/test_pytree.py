@@ -1,5 +1,6 @@
 """Pytrees, alone and as the arguments and results of kernels."""
 
+import pickle
 from collections import OrderedDict, defaultdict, namedtuple
 from dataclasses import dataclass
 
@@ -37,6 +38,7 @@ def test_leaves_are_pytorchs(tree):
     leaves, spec = tree_flatten(tree)
     assert leaves == torch_pytree.tree_leaves(tree)
     assert repr(tree_unflatten(leaves, spec)) == repr(tree)
+    assert pickle.loads(pickle.dumps(spec)) == spec
     with pytest.raises(ValueError, match="leaves"):
         tree_unflatten([*leaves, 0], spec)
 
@@ -90,6 +92,18 @@ def test_another_entry_is_traced_again():
     assert measure.doubled().amount.item() == 2
     SUPPORTED_NODES[Measure] = SUPPORTED_NODES[Measure]._replace(unflatten_fn=lambda items, _: Measure(*items, "km"))
     assert measure.doubled().amount.item() == 2000
+
+
+def test_a_context_that_is_changed_is_traced_again():
+    class Options(dict):
+        pass
+
+    sr.pytree.register_pytree_node(Options, lambda node: ([], node["scales"]), lambda _, scales: Options(scales=scales))
+    kernel, options = sr.jit(lambda x, options: x * options["scales"][0]), Options(scales=[2])
+    assert kernel(sr.tensor(1), options).item() == 2
+    options["scales"][0] = 3
+    assert kernel(sr.tensor(1), options).item() == 3
+    sr.pytree.deregister_pytree_node(Options)
 
 
 def test_registration_errors():

@@ -64,6 +64,9 @@ def test_outside_jit_it_sees_its_closure_as_it_is_now():
     mapped = sr.vmap(lambda x: x * scale + shift)
     for scale, shift in [(2, sr.tensor(1)), (3, sr.tensor(1)), (3, sr.tensor(5)), (2, 0)]:
         assert mapped(np.array([1, 2])).tolist() == [scale + int(shift), 2 * scale + int(shift)]
+    before = sr.cache_info()
+    mapped(np.array([3, 4, 5]))
+    assert (sr.cache_info().compiles, sr.cache_info().disk_hits) == (before.compiles, before.disk_hits)
 
 
 @ANYWHERE

@@ -37,6 +37,12 @@ else:
     for _name in _functions.PARAMETERS:
         globals()[_name] = _functions.function(_name)
 
+    def __getattr__(name: str) -> object:
+        if name.removesuffix("_") not in _functions.PARAMETERS:
+            raise AttributeError(f"module 'serrate' has no attribute '{name}'")
+        return _functions.function(name)  # an in-place form
+
+
 bool = _dtypes.DTYPES["bool"]
 uint8 = _dtypes.DTYPES["uint8"]
 uint16 = _dtypes.DTYPES["uint16"]

@@ -59,7 +59,9 @@ def is_number(value: object) -> bool:
 
 
 def as_number(value: Any) -> bool | int | float:
-    """The built-in number that a NumPy number, or an instance of a subclass, stands for."""
+    """The built-in number that a NumPy number, a traced number or an instance of a subclass stands for."""
+    if isinstance(value, _native.Value):
+        return _native.specialize(value)
     number = value.item() if is_instance(value, "numpy", "generic") else value
     for cls in (bool, int, float):
         if isinstance(number, cls):
@@ -160,7 +162,7 @@ def _copy(data: Any, kind: dtype | None) -> Tensor:
         data = data.__array__()
     if not _exchange.is_array(data):
         return from_nested(data, kind)
-    source = _exchange.as_tensor(data.detach() if is_instance(data, "torch", "Tensor") else data)
+    source = _exchange.as_tensor(data)
     return packed_copy(source) if kind in (None, source.dtype) else _cast(source, kind)
 
 
@@ -181,7 +183,10 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
 
     Numbers give bool, int64 or float32. Where the lists' lengths differ, the tensor is ragged.
     """
-    return _fresh(_copy(data, _options(dtype, device, requires_grad)))
+    kind = _options(dtype, device, requires_grad)
+    if _native.is_tracing() and _exchange.is_array(data):
+        return _exchange.as_tensor(data).to(dtype=kind, copy=True)
+    return _fresh(_copy(data, kind))
 
 
 def nested_tensor(

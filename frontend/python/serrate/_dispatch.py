@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _exchange, _functions, _native, _operators
+from ._dtypes import check_device
 from ._program import Args, Kwargs
 from .pytree import tree_flatten, tree_map
 
@@ -13,6 +14,7 @@ from .pytree import tree_flatten, tree_map
 _ALIASES = {"fabs": "abs", "rint": "round", "power": "pow", "invert": "bitwise_not", "concatenate": "cat"}
 _ALIASES |= {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift", "concat": "cat"}
 _ALIASES |= {"expit": "sigmoid", "log_expit": "logsigmoid", "log_sigmoid": "logsigmoid", "__getitem__": "[]"}
+_ALIASES |= {"linalg_vector_norm": "vector_norm", "nested_to_padded_tensor": "to_padded_tensor"}
 _ALIASES |= {f"__{name}__": symbol for name, symbol in (_operators.ARITHMETIC | _operators.COMPARISONS).items()}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "amax", "minimum": "amin", "logaddexp": "logsumexp"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
@@ -39,30 +41,29 @@ def _call_foreign(function: Callable[..., Any], export: Callable[[Any], Any], ar
     def convert(value: Any) -> Any:
         if not isinstance(value, _native.Value):
             return value
-        if not _is_tensor(value):
+        if not _exchange.is_array(value):
             return _native.specialize(value)
         if not value._has_values:  # type: ignore[attr-defined]
-            raise NotImplementedError(f"Serrate has no function '{function.__name__}', so it cannot trace this call")
+            raise NotImplementedError(f"Serrate cannot trace '{function.__name__}': it lacks the function or a keyword")
         return export(value)
 
     args, kwargs = tree_map(convert, (args, kwargs))
     return function(*args, **kwargs)
 
 
-def _is_tensor(value: object) -> bool:
-    return hasattr(type(value), "_has_values")
-
-
 def torch_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
-    torch_name = function.__name__.removeprefix("special_").removeprefix("linalg_")
+    torch_name = function.__name__.removeprefix("special_")
     is_method = function.__qualname__.startswith("Tensor")
     name = _library_name(torch_name)
     writes_first = torch_name.removesuffix("__").endswith("_") or torch_name == "__setitem__"
     writes_first |= torch_name[3:-2] in _operators.ARITHMETIC and torch_name.startswith("__i")
     _refuse_foreign_writes([args[0] if writes_first else None, kwargs.get("out")])
+    if torch_name in ("unbind", "is_floating_point"):
+        return getattr(args[0], torch_name)(*args[1:], **kwargs)
     if name is None or (is_method and writes_first):
         return _call_foreign(function, _exchange.to_torch, args, kwargs)
-    kwargs = {key: value for key, value in kwargs.items() if key != "_stacklevel"}
+    check_device(kwargs.get("device"))
+    kwargs = {key: value for key, value in kwargs.items() if key not in ("_stacklevel", "device")}
     if kwargs.pop("inplace", False):
         name += "_"
     if name == "embedding" and function.__module__ == "torch":  # unlike F.embedding, it takes the table first
@@ -80,9 +81,7 @@ def array_ufunc(ufunc: Any, method: str, args: Args, kwargs: Kwargs) -> Any:
     given = {key: value for key, value in (known | kwargs).items() if value is not None}
     (out,) = given.pop("out", (None,))[:1]
     _refuse_foreign_writes(out)
-    has_tensor = any(
-        _is_tensor(each) or (_exchange.is_array(each) and not isinstance(each, _native.Value)) for each in args
-    )
+    has_tensor = any(map(_exchange.is_array, args))
     if name is None or not has_tensor or not given.keys() <= known.keys() or not isinstance(out, _native.Value | None):
         call = ufunc if method == "__call__" else getattr(ufunc, method)
         return _call_foreign(call, _exchange.to_numpy, args, kwargs)

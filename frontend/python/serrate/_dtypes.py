@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import sys
+from typing import Any
 
 from . import _native
 
@@ -38,6 +39,19 @@ class dtype:
     @property
     def is_floating_point(self) -> bool:
         return "float" in self.name
+
+    @property
+    def __numpy_dtype__(self) -> Any:
+        return sys.modules["numpy"].dtype(self.name)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """So that `torch.zeros(3, dtype=x.dtype)` works."""
+
+        def convert(value: object) -> object:
+            return getattr(sys.modules["torch"], value.name) if isinstance(value, cls) else value
+
+        return function(*map(convert, args), **{key: convert(value) for key, value in (kwargs or {}).items()})
 
     def __eq__(self, other: object) -> bool:
         return self is other or self.name == foreign_dtype_name(other)

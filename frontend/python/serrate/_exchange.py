@@ -129,7 +129,7 @@ def _from_awkward(array: Any) -> Tensor:
 def importer_for(cls: type) -> Callable[[Any], Tensor] | None:
     """What makes a tensor over an instance of `cls`, or None if it is no kind of array."""
     if issubclass(cls, _native.Value):
-        return lambda tensor: tensor
+        return (lambda tensor: tensor) if hasattr(cls, "_has_values") else None
     known = (("numpy", "ndarray", _from_numpy), ("torch", "Tensor", from_torch), ("awkward", "Array", _from_awkward))
     for module, name, importer in known:
         if issubclass(cls, getattr(sys.modules.get(module), name, ())):

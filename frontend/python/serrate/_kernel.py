@@ -60,11 +60,12 @@ class Kernel(Program, Wrapper):
         for constant in constants.values():
             if not is_constant(constant):
                 raise refuse_leaf(constant, "take")
-        key = specs, tuple(kwargs), tuple([(at, type(each), _key_of(each)) for at, each in constants.items()])
-        program = self._programs.get(key)
+        key = tuple(kwargs), tuple([(at, type(each), _key_of(each)) for at, each in constants.items()])
+        program = self._programs.get((specs, key))
         if program is None:
+            specs = tuple(map(TreeSpec.__copy__, specs))
             body = functools.partial(self._enter_trees, specs, tuple(kwargs), constants)
-            program = self._programs.setdefault(key, Program(body))
+            program = self._programs.setdefault((specs, key), Program(body))
         return program, tuple([None if at in constants else leaf for at, leaf in enumerate(leaves)]), {}
 
     def _enter_trees(

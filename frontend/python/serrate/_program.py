@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-from _thread import _local
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
@@ -18,7 +17,7 @@ Kwargs = dict[str, Any]
 _PLAIN = frozenset({bool, int, float, str, type(None), type(...), dtype})
 
 # Values that cannot change, so that a kernel may be traced for each.
-_CONSTANTS = (bytes, range, slice, frozenset, type, enum.Enum, FunctionType, BuiltinFunctionType, _native.Kernel)
+_CONSTANTS = (str, bytes, range, slice, frozenset, type, enum.Enum, FunctionType, BuiltinFunctionType, _native.Kernel)
 
 
 class Importer:
@@ -68,7 +67,7 @@ class Importer:
 
 
 def is_constant(value: object) -> bool:
-    return isinstance(value, _CONSTANTS) or is_instance(value, "torch", "device")
+    return isinstance(value, _CONSTANTS) or is_instance(value, "torch", "device") or is_instance(value, "torch", "Size")
 
 
 def is_plain(value: object) -> bool:
@@ -82,17 +81,14 @@ def refuse_leaf(value: object, verb: str) -> TypeError:
     )
 
 
-class _Nesting(_local):
-    level = 0  # of vmap, on this thread
-
-
-nesting = _Nesting()
+batched_classes: set[Any] = set()
+"""The class that `add_batch_dim` makes, once it has been used. Until then, calls need not look for it."""
 
 
 def find_batched(args: Args, kwargs: Kwargs) -> Any:
-    """The class of the tensors that `add_batch_dim` makes, if one is among the arguments, and otherwise None."""
-    leaves = tree_flatten((args, kwargs))[0] if nesting.level > 0 else ()
-    return next((type(leaf) for leaf in leaves if hasattr(type(leaf), "call_batched")), None)
+    """The class of an argument that `add_batch_dim` made, or None."""
+    leaves = tree_flatten((args, kwargs))[0] if batched_classes else ()
+    return next((type(leaf) for leaf in leaves if type(leaf) in batched_classes), None)
 
 
 class _Computed:

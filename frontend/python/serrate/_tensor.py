@@ -184,7 +184,8 @@ class Tensor(Methods):
     ) -> Tensor:
         """The tensor with another dtype, given itself or by a tensor that has it; or itself, if nothing changes."""
         for target in targets:
-            if isinstance(target, str) or _dtypes.is_instance(target, "torch", "device"):
+            is_device_name = isinstance(target, str) and target not in _dtypes.DTYPES
+            if is_device_name or _dtypes.is_instance(target, "torch", "device"):
                 device = target
             else:
                 dtype = target.dtype if _exchange.is_array(target) else target
@@ -305,7 +306,7 @@ def _cast_to(name: str, kind: _dtypes.dtype) -> Any:
     def cast(self: Tensor) -> Tensor:
         return self.to(kind)
 
-    cast.__name__, cast.__doc__ = name, f"The same as `to({kind})`."
+    cast.__name__, cast.__qualname__, cast.__doc__ = name, f"Tensor.{name}", f"The same as `to({kind})`."
     return cast
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from _thread import _local
 from collections.abc import Callable
 from typing import Any
 
 from . import _dtypes, _exchange, _kernel, _native, _tensor, _traced
 from ._pickling import Wrapper
-from ._program import Args, Importer, Kwargs, Program, find_batched, nesting
+from ._program import Args, Importer, Kwargs, Program, batched_classes, find_batched
 from .pytree import TreeSpec, tree_flatten, tree_map
 
 __all__ = [
@@ -20,6 +21,13 @@ __all__ = [
 ]
 
 
+class _Nesting(_local):
+    level = 0
+
+
+_nesting = _Nesting()
+
+
 class BatchedTensor(_traced.StandIn):
     """What `add_batch_dim` makes: `unwrapped`, with its dimension `batch_dim` hidden."""
 
@@ -27,6 +35,7 @@ class BatchedTensor(_traced.StandIn):
 
     def __init__(self, unwrapped: _tensor.Tensor, batch_dim: int, level: int) -> None:
         self.unwrapped, self.batch_dim, self.level = unwrapped, batch_dim, level
+        batched_classes.add(type(self))
 
     @property
     def dtype(self) -> _dtypes.dtype:
@@ -57,20 +66,20 @@ def vmap_increment_nesting(batch_size: int, randomness: str = "error") -> int:
     """Opens a level of batching on this thread, and returns its number, from 1 up."""
     if randomness not in ("error", "different", "same"):
         raise RuntimeError(f"Only allowed values for randomness are 'error', 'different', or 'same'. Got {randomness}")
-    nesting.level += 1
-    return nesting.level
+    _nesting.level += 1
+    return _nesting.level
 
 
 def vmap_decrement_nesting() -> int:
     """Closes this thread's innermost level of batching, and returns its number."""
-    if nesting.level == 0:
+    if _nesting.level == 0:
         raise RuntimeError("there is no vmap level to leave on this thread")
-    nesting.level -= 1
-    return nesting.level + 1
+    _nesting.level -= 1
+    return _nesting.level + 1
 
 
 def _require_tensor(value: object, caller: str) -> None:
-    if not _exchange.is_array(value) or isinstance(value, _traced.TracedNumber):
+    if not _exchange.is_array(value):
         raise TypeError(f"{caller}() needs a tensor, not {type(value).__name__}")
 
 
@@ -124,12 +133,19 @@ class Mapped(Wrapper):
             traced = dict(zip(places, tensors, strict=True))
             return self._trace(*spec.unflatten(traced.get(at, leaf) for at, leaf in enumerate(leaves)))
 
-        # Outside `jit` every call traces afresh, so the function sees its closure as it is now, as in PyTorch.
-        return (trace if _native.is_tracing() else Program(trace)._run)(*(leaves[at] for at in places))
+        if _native.is_tracing():
+            return trace(*(leaves[at] for at in places))
+        # Each call traces afresh, so that the function sees its closure as it is now, as in PyTorch. Kernels that
+        # come out alike share their machine code, for as long as one of them lives.
+        program = Program(trace)
+        result = program._run(*(leaves[at] for at in places))
+        importer.follow_resizes()
+        del program._body  # which holds the arguments
+        self._latest = program
+        return result
 
     def _error(self, message: str) -> ValueError:
-        name = getattr(self, "__name__", self._function)
-        return ValueError(f"vmap({name}, in_dims={self._in_dims}, out_dims={self._out_dims})(<inputs>): {message}")
+        return ValueError(f"{self}(<inputs>): {message}")
 
     def _split(self, which: str, dims: Any, tree: Any) -> tuple[Args, list[Any]]:
         """The dimensions in `dims`, which may stop above the leaves of `tree`, and the part that each applies to."""
@@ -172,17 +188,20 @@ class Mapped(Wrapper):
             return tuple(tuple(map(Importer(), part_leaves)) for part_leaves, _ in groups)
 
         out_dims, out_spec = tree_flatten(self._out_dims)
-        level = nesting.level
-        nesting.level = level + 1
+        level = _nesting.level
+        _nesting.level = level + 1
         try:
             groups = _native.vmap(body, tuple(leaves[at] for at in mapped), tuple(mapped.values()), tuple(out_dims))
         finally:
-            nesting.level = level
+            _nesting.level = level
         return out_spec.unflatten(each.unflatten(group) for each, group in zip(result_specs, groups, strict=True))
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Kernel.explain`."""
         return _kernel.jit(self).explain(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"vmap({getattr(self, '__name__', self._function)}, in_dims={self._in_dims}, out_dims={self._out_dims})"
 
     def _recipe(self, function: Callable[..., Any]) -> tuple[Any, ...]:
         return vmap, (function, self._in_dims, self._out_dims)

@@ -111,6 +111,14 @@ class TreeSpec:
                 return [part for spec, child in pairs for part in spec.flatten_up_to(child)]
         raise ValueError(f"expected a pytree with the structure {self}, but got {tree_flatten(tree)[1]}")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load_spec, (self.type, self.context, self.children_specs)
+
+    def __copy__(self) -> TreeSpec:
+        """One whose contexts stay as they are if the lists and dicts in these are changed."""
+        children = tuple(child.__copy__() for child in self.children_specs)
+        return TreeSpec(self._node, tree_map(lambda leaf: leaf, self.context), children)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, TreeSpec) and self._key() == other._key()
 
@@ -125,6 +133,10 @@ class TreeSpec:
 
 
 _LEAF = TreeSpec(None, None, ())
+
+
+def _load_spec(cls: Any, context: Any, children_specs: tuple[TreeSpec, ...]) -> TreeSpec:
+    return TreeSpec(cls and SUPPORTED_NODES[cls], context, children_specs)
 
 
 def _flatten_into(tree: Any, leaves: list[Any]) -> TreeSpec:
