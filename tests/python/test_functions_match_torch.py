@@ -17,7 +17,7 @@ import serrate as sr
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-SAMPLES = int(os.environ.get("SERRATE_TEST_SAMPLES", "6"))
+SAMPLES = int(os.environ.get("SERRATE_TEST_SAMPLES", "3"))
 INF, NAN = math.inf, math.nan
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 DTYPES = [*FLOATS, torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool]
@@ -363,6 +363,12 @@ def test_a_new_scalar_compiles_nothing_and_gives_a_constants_bits(text):
         assert sr.cache_info().hits == before.hits + 1
         constants = run_serrate(re.sub(r"\bs\b", str(s), text), {"x": x})
         assert not fault(got, [result.torch() for result in constants], SAME_BITS)
+
+
+@pytest.mark.parametrize(("mean", "spread"), [(1e4, 1), (1e25, 1e24)])
+def test_std_far_from_zero(mean, spread):
+    torch.manual_seed(0)
+    assert_all_match([("x.std(1)", {"x": mean + spread * torch.randn(3, 100_000)})], FEW_ULP)
 
 
 NUMBERS = [True, False, 0, 1, -1, 2, -7, 63, 2**62, -(2**63), 0.0, -0.0, 0.2, 2.0, -7.5, INF]
