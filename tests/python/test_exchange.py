@@ -87,12 +87,12 @@ def test_bfloat16():
 
 @pytest.mark.parametrize("offer", [lambda array: array, Producer])
 def test_read_only_stays_read_only(offer):
-    array = np.broadcast_to(np.arange(3.0), (2, 3))
+    array = np.frombuffer(bytes(48)).reshape(2, 3)
     x = sr.from_dlpack(offer(array))
     assert (x + 1).tolist() == (array + 1).tolist()
     assert not np.from_dlpack(x).flags.writeable
     assert np.from_dlpack(x, copy=True).flags.writeable
-    with pytest.raises((RuntimeError, ValueError), match="read-only"):
+    with pytest.raises(RuntimeError, match="read-only"):
         x.add_(1)
     with pytest.raises(BufferError, match="read-only"):
         x.__dlpack__()

@@ -145,7 +145,7 @@ def test_ragged_shares_values_and_offsets():
     assert np.shares_memory(x.values().numpy(), values)
     assert np.shares_memory(x.offsets().numpy(), offsets)
     assert not x.offsets().numpy().flags.writeable
-    with pytest.raises((RuntimeError, ValueError), match="read-only"):
+    with pytest.raises(RuntimeError, match="read-only"):
         x.offsets().add_(1)
 
 
@@ -193,7 +193,7 @@ def test_assignment_to_parts():
     x[0, 1] = 7
     x[:, :1] = 0
     assert x.tolist() == [[0, 7], [0], [0, 15, 16]]
-    with pytest.raises((RuntimeError, ValueError), match="read-only"):
+    with pytest.raises(RuntimeError, match="read-only"):
         x[:, :2].add_(1)  # a copy, where the write would be lost
 
 
