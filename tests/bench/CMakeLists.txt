@@ -1,0 +1,17 @@
+# The target bench builds what compare.py runs. Nothing else needs it, or OpenMP.
+find_package(OpenMP COMPONENTS C)
+if(NOT OpenMP_C_FOUND)
+  return()
+endif()
+
+add_custom_target(bench)
+foreach(name loops stream)
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.c support.c)
+  target_compile_options(bench_${name} PRIVATE -O3 -march=native -ffp-contract=fast)
+  target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(bench_${name} PRIVATE serrate OpenMP::OpenMP_C m)
+  add_dependencies(bench bench_${name})
+endforeach()
+if(TARGET serrate_python)
+  add_dependencies(bench serrate_python)
+endif()

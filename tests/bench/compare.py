@@ -1,0 +1,180 @@
+"""Times Serrate beside its peers, checks that all give the same answers, and holds the figures against the targets.
+
+Each contender has a process of its own, allocates its own results and uses every core. Peers get their row ids
+ready-made, and a malloc that reuses large blocks, so that page faults do not decide the race.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from contenders import CONTENDERS
+from report import tables
+from worker import Figures
+from workloads import STREAM_ITEMS, STREAMS, SWEEP_ROWS, SWEEP_SOURCES, WORKLOADS
+
+FORMAT_VERSION = 1
+HERE = Path(__file__).resolve().parent
+REUSING_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
+
+
+def cpu_seconds_of_others() -> float:
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+class Session:
+    """Runs the parts, and gathers their figures."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.names = options.names or list(WORKLOADS)
+        self.faults: list[str] = []
+        self.figures: Figures = {"version": FORMAT_VERSION, "scale": options.scale, **{part: {} for part in PARTS}}
+        if options.load:
+            self.figures = json.loads(options.load.read_text())
+            if (self.figures["version"], self.figures["scale"]) != (FORMAT_VERSION, options.scale):
+                sys.exit(f"{options.load} is from another version of the benchmark, or has another --scale")
+        if options.parts:
+            self.figures["machine"] = describe_machine(options.target)
+
+    def output(self, label: str, command: list[object], **variables: str) -> list[str]:
+        """The lines that a program prints, starting from empty caches."""
+        print(f"measuring {label}", file=sys.stderr, flush=True)
+        start, others = time.perf_counter(), cpu_seconds_of_others()
+        with tempfile.TemporaryDirectory() as cache:
+            variables |= {"SERRATE_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
+            variables |= {"SERRATE_TARGET": self.options.target, "PYTHONPATH": str(self.options.build / "python")}
+            done = subprocess.run(
+                list(map(str, command)), env=os.environ | variables, stdout=subprocess.PIPE, text=True
+            )
+        if (cores := (cpu_seconds_of_others() - others) / (time.perf_counter() - start)) > 0.15:
+            print(f"  other programs kept {cores:.1f} cores busy, which slows OpenMP peers most", file=sys.stderr)
+        if done.returncode:
+            self.faults.append(f"{label} ended with status {done.returncode}")
+        return done.stdout.splitlines()
+
+    def worker(self, label: str, kind: str, names: list[str], **variables: str) -> Figures:
+        """A name that it did not get to has None, which replaces a loaded figure."""
+        command = [sys.executable, HERE / "worker.py", kind, self.options.scale, self.options.seconds, *names]
+        return dict.fromkeys(names) | dict(map(json.loads, self.output(label, command, **variables)))
+
+    def program(self, name: str, *arguments: object) -> list[str]:
+        return self.output(name, [self.options.build / "tests" / "bench" / name, *arguments])
+
+    def peers(self) -> None:
+        for contender in self.options.contenders:
+            for name, run in self.worker(contender, contender, self.names, **REUSING_MALLOC).items():
+                self.figures["peers"].setdefault(name, {})[contender] = run
+            self.save()
+
+    def native(self) -> None:
+        rows = [line.split() for line in self.program("bench_loops")]
+        self.figures["native"] = {name: dict(zip(rows[0][1:], map(float, row), strict=True)) for name, *row in rows[1:]}
+
+    def stream(self) -> None:
+        ours = self.worker("streaming", "stream", list(STREAMS))
+        plain = self.program("bench_stream", int(STREAM_ITEMS * self.options.scale), *STREAMS)
+        for mix, *rates in map(str.split, plain):
+            self.figures["stream"][mix] = dict(zip(("C", "C, non-temporal"), map(float, rates), strict=True))
+            self.figures["stream"][mix]["serrate"] = ours[mix]["bytes"] / ours[mix]["seconds"] if ours[mix] else 0
+
+    def sweep(self) -> None:
+        cases = [f"{function} {rows}" for function in SWEEP_SOURCES for rows in SWEEP_ROWS]
+        self.figures["sweep"] = self.worker("row lengths", "sweep", cases)
+
+    def scaling(self) -> None:
+        for name in self.names:
+            if WORKLOADS[name].kind != "tiny":
+                self.figures["scaling"] |= self.worker(f"ten times {name}", "scaling", [name])
+
+    def check_answers(self) -> None:
+        for name, runs in self.figures["peers"].items():
+            reference = runs.get("torch") or runs.get("numba")
+            tolerance = 3e-2 if WORKLOADS[name].dtype else 2e-3
+            if not reference:
+                print(f"{name}: unchecked, as neither torch nor numba has run it", file=sys.stderr)
+                continue
+            for contender, run in runs.items():
+                if run and not (
+                    run["size"] == reference["size"]
+                    and np.allclose(run["sample"], reference["sample"], tolerance, tolerance)
+                ):
+                    self.faults.append(f"{name}: {contender} gives another answer")
+
+    def save(self) -> None:
+        if self.options.json:
+            self.options.json.write_text(json.dumps(self.figures))
+
+
+PARTS = {
+    part.__name__: part for part in (Session.peers, Session.native, Session.stream, Session.sweep, Session.scaling)
+}
+
+
+def describe_machine(target: str) -> str:
+    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
+    return f"{names[0]}, {len(os.sched_getaffinity(0))} cores; Serrate's target: {target}"
+
+
+def some_of(known: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        chosen = [] if text == "none" else text.split(",")
+        if unknown := set(chosen) - set(known):
+            raise argparse.ArgumentTypeError(f"{', '.join(unknown)}: choose from {', '.join(known)}")
+        return chosen
+
+    return parse
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help=f"some of {', '.join(WORKLOADS)}")
+    add("--parts", type=some_of(list(PARTS)), help=f"none, or some of {','.join(PARTS)}; peers if workloads are named")
+    add("--contenders", type=some_of(list(CONTENDERS)), default=list(CONTENDERS), help=",".join(CONTENDERS))
+    add("--target", default=os.environ.get("SERRATE_TARGET", "host"), help="Serrate's; x86_64:x86-64-v3 is AVX2")
+    add("--load", type=Path, metavar="FILE", help="take what is not measured now from an earlier --json")
+    add("--json", type=Path, metavar="FILE", help="write the figures")
+    add("--markdown", type=Path, metavar="FILE", help="write the tables")
+    add("--chart", type=Path, metavar="FILE", help="draw the ratios to the fastest peer, as SVG")
+    add("--scale", type=float, default=1.0, help="multiply the sizes; the targets are meant for 1")
+    add("--seconds", type=float, default=1.0, help="how long to time each workload")
+    add("--build", type=Path, default=HERE.parents[1] / "build", metavar="FOLDER", help="where Serrate is built")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.names) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(unknown)}")
+    if options.parts is None:
+        options.parts = ["peers"] if options.names else list(PARTS)
+    return options
+
+
+def main() -> None:
+    options = parse_options()
+    session = Session(options)
+    for part in options.parts:
+        PARTS[part](session)
+        session.save()
+    session.check_answers()
+    report = tables(session.figures, session.names)
+    print(report)
+    if session.faults:
+        sys.exit("\n".join(session.faults))
+    if options.markdown:
+        options.markdown.write_text(report + "\n")
+    if options.chart:
+        from chart import draw
+
+        draw(session.figures, options.chart)
+
+
+if __name__ == "__main__":
+    main()

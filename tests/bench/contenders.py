@@ -1,0 +1,160 @@
+"""How each contender takes on a workload. Each imports its library only when asked, so that a process holds one."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from ragged_peers import AWKWARD, NESTED, SEGMENTS, Segments
+from workloads import Array, Rows, Workload
+
+
+class Entry(NamedTuple):
+    call: Callable[[], Any]
+    read: Callable[[Any], Array]  # a result's values, in NumPy
+
+
+def define(source: str, names: dict[str, Any]) -> Any:
+    exec(source, names)
+    return names["f"]
+
+
+def flat_values(inputs: list[Any]) -> list[Array]:
+    return [x.values if isinstance(x, Rows) else x for x in inputs]
+
+
+def row_ids_and_lengths(rows: Rows) -> tuple[Array, Array]:
+    lengths = np.diff(rows.offsets)
+    return np.repeat(np.arange(len(lengths)), lengths), lengths
+
+
+def with_serrate(work: Workload, inputs: list[Any]) -> Entry:
+    import serrate as sr
+
+    def convert(x: Any) -> sr.Tensor:
+        if isinstance(x, Rows):
+            return sr.ragged(convert(x.values), x.offsets)
+        return sr.from_dlpack(x).to(getattr(sr, work.dtype)) if work.dtype else sr.from_dlpack(x)
+
+    kernel, args = sr.compile(work.source), [convert(x) for x in inputs]
+    return Entry(lambda: kernel(*args), lambda y: (y.values() if None in y.shape else y).float().numpy())
+
+
+def torch_segments(rows: Rows, is_compiled: bool) -> Segments:
+    import torch
+
+    ids, lengths = map(torch.from_numpy, row_ids_and_lengths(rows))
+    at = torch.from_numpy(rows.offsets)
+
+    def total(x: Array) -> Array:
+        # Inductor fuses index_add_ with its operand; eagerly, segment_reduce is faster on plain values.
+        if is_compiled or x.dim() > 1:
+            return x.new_zeros(len(lengths), *x.shape[1:]).index_add_(0, ids, x)
+        return torch.segment_reduce(x, "sum", offsets=at, unsafe=True)
+
+    def largest(x: Array) -> Array:
+        return torch.segment_reduce(x, "max", offsets=at, unsafe=True)
+
+    return Segments(torch, lengths.float(), lambda x: x.index_select(0, ids), total, largest)
+
+
+def with_torch(work: Workload, inputs: list[Any], is_compiled: bool = False) -> Entry | None:
+    import torch
+
+    args = [torch.from_numpy(x) for x in flat_values(inputs)]
+    if work.dtype:
+        args = [x.to(getattr(torch, work.dtype)) for x in args]
+    if work.kind != "ragged":
+        names = {name: getattr(torch, name) for name in ("addcmul", "sqrt", "softmax")}
+        function = define(work.source, {**vars(torch.nn.functional), **names})
+    elif form := SEGMENTS.get(work.job):
+        segments = torch_segments(inputs[0], is_compiled)
+
+        def function(*args: Array) -> Array:
+            return form(segments, *args)
+    else:
+        return None
+    if is_compiled:
+        if not torch._inductor.cpu_vec_isa.pick_vec_isa():
+            raise SystemExit("torch.compile cannot build vector code here, so it would be no fair peer")
+        torch.compiler.reset()
+        function = torch.compile(function, dynamic=False)
+    return Entry(lambda: function(*args), lambda y: y.float().numpy())
+
+
+def with_torch_compile(work: Workload, inputs: list[Any]) -> Entry | None:
+    import torch._inductor.cpu_vec_isa  # noqa: F401
+
+    return with_torch(work, inputs, is_compiled=True)
+
+
+def with_torch_nested(work: Workload, inputs: list[Any]) -> Entry | None:
+    import torch
+
+    if work.job not in NESTED:
+        return None
+    values, *others = map(torch.from_numpy, flat_values(inputs))
+    at = torch.from_numpy(inputs[0].offsets)
+    longest = int(at.diff().max())
+    if longest * len(at) > 20 * at[-1]:  # it pads each row to the longest: 26 GB for the 64 MB of sum_skewed
+        return None
+    form, nested = NESTED[work.job], torch.nested.nested_tensor_from_jagged(values, at, max_seqlen=longest)
+    return Entry(lambda: form(torch, nested, *others), lambda y: (y.values() if y.is_nested else y).numpy())
+
+
+def with_jax(work: Workload, inputs: list[Any]) -> Entry | None:
+    import jax
+    import jax.numpy as jnp
+
+    def over_segments(ids: Array, lengths: Array, *args: Array) -> Array:
+        def reduce(how: Callable[..., Array]) -> Callable[[Array], Array]:
+            return lambda x: how(x, ids, num_segments=len(lengths), indices_are_sorted=True)
+
+        segments = Segments(jnp, lengths, lambda x: x[ids], reduce(jax.ops.segment_sum), reduce(jax.ops.segment_max))
+        return SEGMENTS[work.job](segments, *args)
+
+    args = [jnp.asarray(x, work.dtype) for x in flat_values(inputs)]
+    if work.kind != "ragged":
+        names = {
+            "addcmul": lambda a, b, c, value: a + value * b * c,
+            "gelu": lambda x: jax.nn.gelu(x, approximate=False),
+            "silu": jax.nn.silu,
+            "softmax": jax.nn.softmax,
+            "sqrt": jnp.sqrt,
+        }
+        function = jax.jit(define(work.source, names))
+    elif work.job in SEGMENTS:
+        function, args = jax.jit(over_segments), [*map(jnp.asarray, row_ids_and_lengths(inputs[0])), *args]
+    else:
+        return None
+    return Entry(lambda: jax.block_until_ready(function(*args)), lambda y: np.asarray(y, np.float32))
+
+
+def with_awkward(work: Workload, inputs: list[Any]) -> Entry | None:
+    import awkward as ak
+
+    if work.job not in AWKWARD:
+        return None
+    layouts = [
+        ak.contents.ListOffsetArray(ak.index.Index64(x.offsets), ak.contents.NumpyArray(x.values)) for x in inputs
+    ]
+    form, args = AWKWARD[work.job], [ak.Array(layout) for layout in layouts]
+    return Entry(lambda: form(ak, *args), lambda y: ak.to_numpy(ak.ravel(y)))
+
+
+def with_numba(work: Workload, inputs: list[Any]) -> Entry | None:
+    from numba_loops import LOOPS
+
+    loop = LOOPS.get(work.job)
+    return Entry(lambda: loop(*inputs), np.asarray) if loop else None
+
+
+# Each gives None for a job that it cannot do.
+CONTENDERS: dict[str, Callable[[Workload, list[Any]], Entry | None]] = {
+    "serrate": with_serrate,
+    "torch": with_torch,
+    "torch.compile": with_torch_compile,
+    "torch.nested": with_torch_nested,
+    "jax": with_jax,
+    "awkward": with_awkward,
+    "numba": with_numba,
+}
