@@ -55,7 +55,7 @@ static PyObject *to_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
                                   : PyCapsule_New(legacy, legacy_name, destroy_dlpack_capsule);
     if (!capsule && versioned)
         versioned->deleter(versioned);
-    else if (!capsule)
+    if (!capsule && legacy)
         legacy->deleter(legacy);
     return capsule;
 }

@@ -56,10 +56,18 @@ def test_one_kernel_keeps_every_structure_apart():
         assert repr(tree_map(sr.Tensor.item, result)) == repr(tree_map(lambda x: x + 1, tree))
 
 
-def test_results_may_differ_by_signature():
-    shapes = [lambda x: (x, x), lambda x: x, lambda x: [x, x], lambda x: None, lambda x: {"x": x, "name": "four"}]
+@pytest.mark.parametrize("first", range(6))
+def test_results_may_differ_by_signature(first):
+    shapes = [
+        lambda x: (x, x),
+        lambda x: x,
+        lambda x: [x, x],
+        lambda x: None,
+        lambda x: {"x": x, "y": "z"},
+        lambda x: (),
+    ]
     kernel = sr.jit(lambda x: shapes[x.dim()](x.sum()))
-    for rank in [*range(5)] * 2:
+    for rank in [first, *range(6), *range(6)]:
         x = sr.tensor(7)[(None,) * rank]
         assert tree_map(lambda leaf: leaf.item() if isinstance(leaf, sr.Tensor) else leaf, kernel(x)) == shapes[rank](7)
 

@@ -166,6 +166,7 @@ def test_several_levels():
         lambda x: x[-1, ::2, None],
         lambda x: x[..., 1:100],
         lambda x: x[5:],
+        lambda x: x[x.argmin()],
         lambda x: x[np.int64(1), 0, 0],
         lambda x: x.transpose(0, -1)[1:],
         lambda x: x.permute(2, 0, 1),
@@ -193,6 +194,11 @@ def test_assignment_to_parts():
     x[0, 1] = 7
     x[:, :1] = 0
     assert x.tolist() == [[0, 7], [0], [0, 15, 16]]
+    matrices = sr.nested_tensor([torch.ones(1, 2), torch.ones(2, 1)])
+    matrices[...] += 1
+    matrices[1][:, 0] *= 2
+    assert matrices.tolist() == [[[2, 2]], [[4], [4]]]
+    assert x.select(1, 1, default=0).add_(1).tolist() == [8, 1, 16]
     with pytest.raises(RuntimeError, match="read-only"):
         x[:, :2].add_(1)  # a copy, where the write would be lost
 

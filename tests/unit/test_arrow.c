@@ -4,8 +4,7 @@
 
 #include "runtime/arrow.h"
 #include "runtime/tensor.h"
-
-#include <stdlib.h>
+#include "tests/support/guarded_memory.h"
 
 static int16_t values[] = {9, 1, 2, 3, 4, 5};
 static const int32_t offsets[] = {1, 3, 3, 6};
@@ -144,27 +143,13 @@ static void release_stream(struct ArrowArrayStream *stream) {
     stream->release = NULL;
 }
 
-static int allocations_left, live_blocks;
-
-static void *allocate_rationed(size_t size_bytes, size_t alignment) {
-    if (allocations_left-- == 0)
-        return NULL;
-    live_blocks++;
-    return aligned_alloc(alignment, (size_bytes + alignment) / alignment * alignment);
-}
-
-static void free_counted(void *block) {
-    live_blocks -= block != NULL;
-    free(block);
-}
-
 static bool joins_two_chunks(int allowed_allocations) {
-    allocations_left = -1;
     repeater source = {three_rows(NULL), 2};
     struct ArrowArrayStream stream = {get_schema, get_next, get_last_error, release_stream, &source};
-    allocations_left = allowed_allocations;
+    guarded_refuse_after(allowed_allocations);
     serrate_tensor *joined;
     bool succeeded = serrate_tensor_from_arrow_stream(&stream, &joined, NULL) == SERRATE_OK;
+    guarded_refuse_after(-1);
     if (succeeded) {
         assert_memory_equal(joined->data, ((int16_t[]){1, 2, 3, 4, 5, 1, 2, 3, 4, 5}), 10 * sizeof(int16_t));
         assert_memory_equal(joined->rows[1]->view.offsets, ((int64_t[]){0, 2, 2, 5, 7, 7, 10}), 7 * sizeof(int64_t));
@@ -172,14 +157,13 @@ static bool joins_two_chunks(int allowed_allocations) {
     serrate_tensor_release(joined);
     serrate_tensor_release(source.tensor);
     memory_drain_pool();
-    assert_int_equal(live_blocks, 0);
+    assert_int_equal(guarded_live_blocks(), 0);
     return succeeded;
 }
 
 static void streams_are_joined_and_never_leak(void **state) {
     (void)state;
-    memory_drain_pool();
-    memory_use(&(memory_allocator){allocate_rationed, free_counted});
+    memory_use(&guarded_allocator);
     int allowed_allocations = 0;
     while (!joins_two_chunks(allowed_allocations))
         assert_in_range(allowed_allocations++, 0, 200);

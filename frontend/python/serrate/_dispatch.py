@@ -58,7 +58,7 @@ def torch_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> 
     writes_first = torch_name.removesuffix("__").endswith("_") or torch_name == "__setitem__"
     writes_first |= torch_name[3:-2] in _operators.ARITHMETIC and torch_name.startswith("__i")
     _refuse_foreign_writes([args[0] if writes_first else None, kwargs.get("out")])
-    if torch_name in ("unbind", "is_floating_point"):
+    if torch_name in ("unbind", "numel", "is_floating_point"):
         return getattr(args[0], torch_name)(*args[1:], **kwargs)
     if name is None or (is_method and writes_first):
         return _call_foreign(function, _exchange.to_torch, args, kwargs)

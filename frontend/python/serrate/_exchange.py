@@ -56,6 +56,11 @@ def from_arrow(source: Any) -> Tensor:
 
 
 def _from_numpy(array: Any) -> Tensor:
+    if type(array) is sys.modules["numpy"].ndarray:
+        try:
+            return _from_dlpack_producer(array)  # several times faster than what follows
+        except (BufferError, TypeError, ValueError):
+            pass
     if not array.dtype.isnative:
         raise ValueError(
             "the array's byte order is not this machine's: convert it with array.astype(array.dtype.newbyteorder('='))"

@@ -49,7 +49,7 @@ def operation(name: str) -> Operation:
     return Operation(name)
 
 
-def _call_for_view(name: str, /, *args: Any, **kwargs: Any) -> Any:
+def _call_for_view(name: str, args: Args, kwargs: Kwargs) -> Any:
     """Gives a view if there is one. A copy that PyTorch would make a view is read-only, so that no write is lost."""
     short_name = name.removeprefix("Tensor.")
     base: Any = Importer()(args[0]) if args else None
@@ -61,18 +61,23 @@ def _call_for_view(name: str, /, *args: Any, **kwargs: Any) -> Any:
     except _views.NO_VIEW:
         pass
     copy = operation(name)(*args, **kwargs)
-    always_copies = not _views.is_basic_index(args[1]) if name == "[]" else short_name == "flatten" and not layout.rows
-    return copy if always_copies or "out" in kwargs or not copy._has_values else read_only(copy)
+    if short_name == "[]":
+        is_view_in_pytorch = _views.is_basic_index(args[1])
+    elif short_name == "select":
+        is_view_in_pytorch = len(args) + len(kwargs) == 3  # with no default
+    else:
+        is_view_in_pytorch = "out" not in kwargs and (short_name != "flatten" or bool(layout.rows))
+    return read_only(copy) if is_view_in_pytorch and copy._has_values else copy
 
 
 @functools.cache
 def function(name: str) -> Callable[..., Any]:
     """A Python function, which binds as a method, for a name that `serrate_builder_call` knows."""
     short_name = name.removeprefix("Tensor.")
-    run = functools.partial(_call_for_view, name) if short_name in _views.BY_NAME else operation(name)
+    may_be_view = short_name in _views.BY_NAME
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        return run(*args, **kwargs)
+        return _call_for_view(name, args, kwargs) if may_be_view else operation(name)(*args, **kwargs)
 
     call.__name__, call.__qualname__, call.__module__ = short_name, name, "serrate"
     call.__doc__ = _document(short_name)
@@ -93,5 +98,5 @@ def _result_class(fields: tuple[str, ...]) -> Any:
 
 
 def named_result(fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
-    """A result with fields, such as `values` and `indices`."""
+    """A result with fields, such as `values` and `indices`. Stored pickles name this function."""
     return _result_class(fields)(*items)

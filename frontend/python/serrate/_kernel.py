@@ -12,7 +12,7 @@ from ._dtypes import BOOL
 from ._pickling import Wrapper
 from ._program import Args, Importer, Kwargs, Program, find_batched, is_constant, is_plain, refuse_leaf
 from ._traced import TracedNumber
-from .pytree import TreeSpec, tree_flatten
+from .pytree import TreeSpec, tree_flatten, tree_is_leaf
 
 
 def _keyword_only_names(function: object) -> tuple[str, ...]:
@@ -51,12 +51,14 @@ class Kernel(Program, Wrapper):
 
     def _bind(self, args: Args, kwargs: Kwargs, importer: Importer) -> tuple[Program, Args, Kwargs]:
         """The program for the structure of these arguments, and what to pass to it."""
+        if all(map(tree_is_leaf, (*args, *kwargs.values()))):
+            args, kwargs = tuple(map(importer, args)), {name: importer(value) for name, value in kwargs.items()}
+            if all(map(is_plain, (*args, *kwargs.values()))):
+                return self, args, kwargs
         trees = [tree_flatten(value) for value in (*args, *kwargs.values())]
         leaves = [importer(leaf) for tree_leaves, _ in trees for leaf in tree_leaves]
         specs = tuple([spec for _, spec in trees])
         constants = {at: leaf for at, leaf in enumerate(leaves) if not is_plain(leaf)}
-        if not constants and all(map(TreeSpec.is_leaf, specs)):
-            return self, tuple(leaves[: len(args)]), dict(zip(kwargs, leaves[len(args) :], strict=True))
         for constant in constants.values():
             if not is_constant(constant):
                 raise refuse_leaf(constant, "take")
@@ -138,3 +140,6 @@ class Source:
 def compile(text: str, kernel: str | None = None) -> Kernel:
     """A kernel from text in the kernel language: the `def` named `kernel`, or the last one."""
     return Kernel(Source(text, kernel))
+
+
+jit.__module__ = compile.__module__ = "serrate"  # the names that pickles store

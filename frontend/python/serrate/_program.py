@@ -120,7 +120,7 @@ class Program(_native.Kernel):
             self._structures.append((spec, places))
         number = self._structures.index((spec, places))
         if number == 0:
-            self._returns_one = spec.is_leaf()
+            self._returns_one = spec.is_leaf() and len(results) == 1
             return tuple(results)
         return (*results, *[number] * (2 if len(results) + 1 == self._first_count() else 1))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from collections.abc import Iterator
 from itertools import pairwise
@@ -155,17 +156,11 @@ class Tensor(Methods):
         return part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if not self._has_values or _native.is_tracing() or not _views.is_basic_index(key):
-            _functions.operation("[]=")(self, _index_of(key), value)
-            return
-        try:
-            region = _views.index(layout_of(self), key)
-        except _views.NO_VIEW:
-            _functions.operation("[]=")(self, key, value)
-            return
-        # `x[key] += y` ends by assigning the view to itself.
-        if not getattr(value, "_has_values", False) or layout_of(value) != region:
-            _functions.operation("[]=")(view_of(self, region), ..., value)
+        target = self
+        if self._has_values and not _native.is_tracing():
+            with contextlib.suppress(*_views.NO_VIEW):  # so that the kernel visits only the part
+                target, key = view_of(self, _views.index(layout_of(self), key)), ...
+        _functions.operation("[]=")(target, _index_of(key), value)
 
     @property
     def T(self) -> Tensor:

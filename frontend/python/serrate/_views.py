@@ -21,9 +21,11 @@ def _require(condition: object) -> None:
         raise ValueError("no view has this layout")
 
 
-def _is_integer(value: object) -> bool:
-    """True of NumPy's integers too, but not of booleans or tensors, which index by copying."""
-    return hasattr(value, "__index__") and not isinstance(value, bool) and not hasattr(value, "__len__")
+def _is_integer(value: Any) -> bool:
+    """As in PyTorch, NumPy's integers count, and so do integer tensors with no dimensions."""
+    if hasattr(value, "ndim"):
+        return value.ndim == 0 and "int" in str(value.dtype) and getattr(value, "_has_values", True)
+    return isinstance(value, int) and not isinstance(value, bool)
 
 
 def _wrap(position: Any, count: int) -> int:

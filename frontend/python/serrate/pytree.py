@@ -16,6 +16,7 @@ __all__ = [
     "deregister_pytree_node",
     "register_pytree_node",
     "tree_flatten",
+    "tree_is_leaf",
     "tree_map",
     "tree_unflatten",
 ]
@@ -57,6 +58,11 @@ def _node_of(tree: object) -> NodeDef | None:
     if node is None and isinstance(tree, tuple) and hasattr(tree, "_fields"):
         return SUPPORTED_NODES.get(namedtuple)
     return node
+
+
+def tree_is_leaf(tree: object) -> bool:
+    """Whether `tree` is no kind of node."""
+    return _node_of(tree) is None
 
 
 class TreeSpec:
