@@ -113,8 +113,8 @@ def bytes_beyond_results(work: Workload, entry: Entry) -> int:
 
 def scaling(work: Workload, scale: float, budget: float) -> Figures:
     """Needs a process of its own, in which no large buffer waits for reuse."""
-    sixteenth = time_alone(work, 1 / 16, 0)["bytes"]
-    scale *= math.ceil(OUT_OF_CACHE_BYTES / (16 * sixteenth))
+    once, twice = (time_alone(work, part / 256, 0)["bytes"] for part in (1, 2))
+    scale *= math.ceil(OUT_OF_CACHE_BYTES / (256 * (twice - once)))  # the difference leaves out lookup tables
     inputs = work.inputs(Data(10 * scale))
     entry = with_serrate(work, inputs)
     extra_bytes = bytes_beyond_results(work, entry)
