@@ -60,9 +60,11 @@ static serrate_status build_module(code_builder *code, const ir_program *program
     char *reason = NULL;
     bool is_broken = LLVMVerifyModule(code->module, LLVMReturnStatusAction, &reason);
     TRY(message_status(is_broken, reason, err));
+    stopwatch_lap(program->watch, PHASE_EMIT);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(code->module, passes, backend, options);
     LLVMDisposePassBuilderOptions(options);
+    stopwatch_lap(program->watch, PHASE_PASSES);
     return compile_status(error, err);
 }
 
@@ -93,5 +95,6 @@ serrate_status compile_program(const ir_program *program, const target *machine,
     LLVMDisposeBuilder(code.builder);
     LLVMContextDispose(code.context);
     LLVMDisposeTargetMachine(backend);
+    stopwatch_lap(program->watch, PHASE_MACHINE_CODE);
     return status;
 }

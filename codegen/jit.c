@@ -5,6 +5,7 @@
 #include "codegen/compile.h"
 #include "codegen/disk_cache.h"
 #include "codegen/emit_math.h"
+#include "codegen/perf_map.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -31,7 +32,7 @@ static struct {
     jit_code *loaded;
 } jit = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static atomic_int_least64_t compile_count, disk_hit_count;
+static atomic_int_least64_t compile_count, disk_hit_count, timed_count;
 
 int64_t jit_compile_count(void) {
     return atomic_load(&compile_count);
@@ -154,6 +155,10 @@ static serrate_status link_locked(const request *request, const void *object, si
     }
     code->key = request->key;
     code->references = 1;
+    if (perf_map_is_wanted()) {
+        perf_map_add(jit.linker, object, size_bytes, request->prefix, request->program->graph->name);
+        code->references++; /* perf cannot tell apart two functions that had one address */
+    }
     code->next = jit.loaded;
     *out = jit.loaded = code;
     return SERRATE_OK;
@@ -169,7 +174,8 @@ static serrate_status link_object(const request *request, const void *object, si
 
 static serrate_status load_or_compile(const request *request, jit_code **out, serrate_error *err) {
     size_t size_bytes;
-    void *cached = disk_cache_load(request->key, request->machine, &size_bytes);
+    stopwatch *watch = request->program->watch;
+    void *cached = watch ? NULL : disk_cache_load(request->key, request->machine, &size_bytes);
     bool is_loaded = cached && link_object(request, cached, size_bytes, out, NULL) == SERRATE_OK;
     memory_free(cached);
     if (is_loaded) {
@@ -180,7 +186,8 @@ static serrate_status load_or_compile(const request *request, jit_code **out, se
     TRY(compile_program(request->program, request->machine, request->prefix, COMPILE_OBJECT, &object, err));
     atomic_fetch_add(&compile_count, 1);
     serrate_status status = link_object(request, LLVMGetBufferStart(object), LLVMGetBufferSize(object), out, err);
-    if (status == SERRATE_OK)
+    stopwatch_lap(watch, PHASE_LINK);
+    if (status == SERRATE_OK && !watch)
         disk_cache_store(request->key, request->machine, LLVMGetBufferStart(object), LLVMGetBufferSize(object));
     LLVMDisposeMemoryBuffer(object);
     return status;
@@ -195,6 +202,8 @@ serrate_status jit_acquire(const ir_program *program, const char *loops, const t
     if (program->stage_count == 0)
         return SERRATE_OK;
     XXH128_hash_t hash = XXH3_128bits_withSeed(loops, strlen(loops), XXH64(machine->cpu, strlen(machine->cpu), 0));
+    if (program->watch) /* a key of its own, which no loaded code has */
+        hash.low64 += (uint64_t)atomic_fetch_add(&timed_count, 1) + 1;
     request wanted = {program, machine, {hash.low64, hash.high64}};
     (void)snprintf(wanted.prefix, sizeof wanted.prefix, "serrate_%016" PRIx64, hash.low64);
     lock_jit();

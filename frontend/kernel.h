@@ -30,6 +30,8 @@ struct serrate_kernel {
     void (*release)(void *context);
     variant *_Atomic variants;      /* newest first */
     schedule_preference preference; /* tests set it, before the first call */
+    stopwatch *watch;               /* these two are set in the private kernels of a benchmark */
+    bool is_op_by_op;
 };
 
 /* Traces a call into an empty graph. Runs under arena_try() on the graph's arena. */

@@ -41,6 +41,17 @@ static void default_dtype_to(const binding *bound, const serrate_value *target) 
     }
 }
 
+/* Keeps a function's results from fusing with their readers. Views stay views, as in PyTorch. */
+static void store_results(const serrate_value *result) {
+    for (int i = 0; result->kind == SERRATE_KIND_TUPLE && i < result->item_count; i++)
+        store_results(&result->as.items[i]);
+    if (!value_is_tensor(result))
+        return;
+    serrate_symbol *symbol = result->as.symbol;
+    if (symbol->storage->owner == symbol && symbol->storage->argument < 0 && symbol->node->rank > 0)
+        symbol->node = ir_packed(symbol->builder->graph, symbol->node);
+}
+
 static void apply(void *context) {
     request *request = context;
     serrate_builder *builder = request->builder;
@@ -62,6 +73,8 @@ static void apply(void *context) {
     default_dtype_to(&bound, updates ? bound.arguments : &out);
 
     request->result = bound.function->body(&call);
+    if (builder->graph->is_op_by_op)
+        store_results(&request->result);
     if (updates)
         request->result = in_place_update(&call, request->result);
     else if (out.kind != SERRATE_KIND_NONE)
@@ -98,6 +111,17 @@ serrate_status serrate_builder_specialize(serrate_builder *builder, const serrat
         return error_set(err, SERRATE_BAD_CALL, "serrate_builder_specialize() needs a builder, a number and a result");
     request request = {.builder = builder, .arguments = {SERRATE_KIND_TUPLE, 1, .as.items = number}};
     return serve(specialize, &request, constant, err);
+}
+
+static void give_name(void *context) {
+    const request *request = context;
+    ir_graph *graph = request->builder->graph;
+    graph->name = arena_format(&graph->arena, "%s", request->name);
+}
+
+void serrate_builder_name(serrate_builder *builder, const char *name) {
+    if (name && !builder->graph->name)
+        arena_try(&builder->graph->arena, give_name, &(request){builder, name}, NULL);
 }
 
 void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *info) {

@@ -9,6 +9,7 @@
 enum { MOST_COMPILED_WIDTHS = 4 };
 
 static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph, bool joins_twins) {
+    graph->is_op_by_op = kernel->is_op_by_op;
     ir_node **nodes = ARENA_NEW(&graph->arena, ir_node *, call->leaf_count);
     for (int leaf = 0; leaf < call->leaf_count; leaf++) {
         ir_parameter parameter = ir_parameter_of(&call->leaves[leaf]);
@@ -34,7 +35,8 @@ void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph 
 }
 
 ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine) {
-    return (ir_program){graph, {machine->vector_bytes / 4, kernel->preference}, .may_specialize = true};
+    return (ir_program){
+        graph, {machine->vector_bytes / 4, kernel->preference}, .may_specialize = true, .watch = kernel->watch};
 }
 
 bool variant_has_signature(const variant *variant, const flat_call *call) {
@@ -54,6 +56,7 @@ typedef struct making {
 
 static void lower_call(making *making) {
     kernel_trace(making->kernel, making->call, &making->graph);
+    stopwatch_lap(making->kernel->watch, PHASE_TRACE);
     int width_count = 0;
     for (const variant *other = atomic_load(&making->kernel->variants); other; other = other->next)
         width_count += other->has_compiled_widths && variant_has_signature(other, making->call);
@@ -98,6 +101,7 @@ static void lower_and_fill(void *context) {
     lower_call(making);
     arena_share_escape(&making->variant->arena, &making->graph.arena);
     fill_variant(making);
+    stopwatch_lap(making->kernel->watch, PHASE_LOWER);
 }
 
 serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err) {

@@ -319,6 +319,8 @@ static fuse_buffer *store_earlier(placer *placer, ir_node *node, bool is_output)
     use_list uses = fusion->uses[node->id];
     fusion->uses[node->id] = (use_list){0};
     int order = (int)max_i64(highest_reader(uses) + 1, placer->fuser.host_order[node->id]);
+    if (fusion->graph->is_op_by_op)
+        order = (int)max_i64(order, placer->fuser.highest_order + 1);
     fuse_buffer *buffer = fusion->stored[node->id] = fuse_store_value(&placer->fuser, node, order, is_output);
     for (int i = 0; i < uses.count; i++)
         uses.items[i]->buffer = buffer;
@@ -347,7 +349,7 @@ static void place(placer *placer, ir_node *node) {
     /* A result that is needed early can be its own temporary. */
     int first_unstored = 0;
     bool is_result = facts->outputs.count > 0 && facts->outputs.items[0] < fusion->graph->results.count;
-    if (is_result && needs_buffer(placer, node, *uses))
+    if (is_result && (needs_buffer(placer, node, *uses) || (fusion->graph->is_op_by_op && node->kind == IR_PACKED)))
         fusion->outputs[facts->outputs.items[first_unstored++]] = store_earlier(placer, node, true);
     for (int i = first_unstored; i < facts->outputs.count; i++) {
         int order = must_not_repeat(node) ? (int)max_i64(highest_reader(*uses), 0) : 0;

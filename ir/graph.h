@@ -125,6 +125,8 @@ typedef struct ir_graph {
     LIST(ir_result) results;
     LIST(serrate_tensor *) captures;
     arena_map known_nodes;
+    const char *name; /* for profilers; NULL if the kernel has none */
+    bool is_op_by_op; /* for comparison: each function gets a stage of its own, and stores its results */
 } ir_graph;
 
 /* A zeroed graph is empty. This makes one empty again, and releases its captures. */

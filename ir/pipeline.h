@@ -4,6 +4,7 @@
 
 #include "ir/fusion.h"
 #include "ir/schedule.h"
+#include "ir/stopwatch.h"
 #include "runtime/plan.h"
 
 typedef struct ir_stage {
@@ -15,6 +16,7 @@ typedef struct ir_program {
     ir_graph *graph;
     schedule_options schedule;
     bool may_specialize; /* whether inner widths may be compiled in */
+    stopwatch *watch;    /* unless NULL, the compile is timed, and so no cache is used */
 
     /* What ir_compile() leaves, in the graph's arena. */
     fusion *fusion;

@@ -28,6 +28,7 @@ static struct {
 
 static atomic_int chosen_count;
 static atomic_int default_count;
+static _Thread_local bool works_alone;
 
 /* The CPU time that a container may use, in cores, or 0 if there is no limit. */
 static int64_t quota_cores(void) {
@@ -128,8 +129,12 @@ __attribute__((constructor)) static void survive_fork(void) {
     pthread_atfork(NULL, NULL, forget_workers);
 }
 
+void threads_work_alone(bool is_alone) {
+    works_alone = is_alone;
+}
+
 void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
-    int helpers = wanted > 1 ? (int)min_i64(wanted, serrate_threads_get()) - 1 : 0;
+    int helpers = wanted > 1 && !works_alone ? (int)min_i64(wanted, serrate_threads_get()) - 1 : 0;
     if (helpers == 0 || atomic_exchange(&pool.is_taken, true)) {
         work(context);
         return;

@@ -10,4 +10,7 @@ enum { THREADS_MAX = 1024 };
  * join in is not promised, so `work` takes its tasks from a shared counter until none is left. */
 void threads_run(int64_t wanted, void (*work)(void *context), void *context);
 
+/* While set, the calling thread does all of its own work. Other threads are not affected. */
+void threads_work_alone(bool is_alone);
+
 #endif

@@ -69,6 +69,7 @@ static const object *call_kernel(evaluator *ev, variable_frame *globals, int slo
     ev->place = kernel && kernel->kind == OBJECT_DEF ? kernel->def.syntax->place : SOURCE_START;
     if (!kernel)
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'%s' is never assigned", globals->scope->variables.items[slot]);
+    serrate_builder_name(ev->builder, globals->scope->variables.items[slot]);
     if (kernel->kind == OBJECT_DEF)
         fix_keyword_only(ev, kernel->def.syntax, arguments);
     return evaluator_call(ev, kernel, arguments);

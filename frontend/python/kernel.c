@@ -14,12 +14,21 @@ typedef struct kernel_object {
 /* Keeps what a traced function returned until the library has read it. */
 static _Thread_local PyObject *trace_result;
 
+static void pass_on_name(PyObject *kernel, serrate_builder *builder) {
+    PyObject *name = PyObject_GetAttrString(kernel, "__name__");
+    serrate_builder_name(builder, name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL);
+    Py_XDECREF(name);
+    PyErr_Clear();
+}
+
 static serrate_status trace(void *context, serrate_builder *builder, const serrate_value *arguments, int argument_count,
                             serrate_value *result, serrate_error *err) {
     static uint64_t trace_count;
     PyGILState_STATE gil = PyGILState_Ensure();
     trace_frame outer = native_tracing;
     native_tracing = (trace_frame){builder, ++trace_count};
+    if (!PyErr_Occurred())
+        pass_on_name(context, builder);
     traced_function traced = {PyErr_Occurred() ? NULL : PyObject_GetAttrString(context, "_trace")};
     serrate_status status = native_trace(&traced, builder, arguments, argument_count, result, err);
     native_tracing = outer;

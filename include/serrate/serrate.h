@@ -88,6 +88,9 @@ SERRATE_API serrate_status serrate_builder_inline(serrate_builder *builder, cons
                                                   const serrate_value *arguments, int argument_count,
                                                   serrate_value *result, serrate_error *err);
 
+/** Gives the kernel being built a name for profilers to show, which is copied. The first name counts. */
+SERRATE_API void serrate_builder_name(serrate_builder *builder, const char *name);
+
 /** What is known of a symbol while tracing. Dimensions that vmap hides are left out. */
 typedef struct serrate_symbol_info {
     size_t struct_size;
