@@ -31,6 +31,6 @@ void backend_initialize(const target *machine) {
 LLVMTargetMachineRef backend_create(const target *machine) {
     backend_initialize(machine);
     LLVMTargetRef backend = LLVMGetTargetFromName(machine->family == TARGET_X86 ? "x86-64" : "aarch64");
-    return LLVMCreateTargetMachine(backend, machine->triple, machine->cpu, machine->features, LLVMCodeGenLevelDefault,
+    return LLVMCreateTargetMachine(backend, machine->triple, machine->cpu, machine->features, LLVMCodeGenLevelLess,
                                    LLVMRelocPIC, LLVMCodeModelSmall);
 }

@@ -136,3 +136,19 @@ LLVMBasicBlockRef code_if_rarely(code_builder *code, LLVMValueRef condition) {
     LLVMPositionBuilderAtEnd(code->builder, rare);
     return after;
 }
+
+code_loop code_loop_begin(code_builder *code) {
+    code_loop made = {.counter = code_variable(code, code_int_type(code, 64, 0)), .top = code_block(code, "loop")};
+    code_write(code, made.counter, code_int(code_int_type(code, 64, 0), 0));
+    code_continue_in(code, made.top);
+    made.index = code_read(code, made.counter);
+    return made;
+}
+
+void code_loop_end(code_builder *code, code_loop loop, int64_t step, LLVMValueRef limit) {
+    LLVMValueRef next = LLVMBuildNSWAdd(code->builder, loop.index, code_int(LLVMTypeOf(limit), step), "");
+    LLVMBasicBlockRef done = code_block(code, "done");
+    code_write(code, loop.counter, next);
+    LLVMBuildCondBr(code->builder, LLVMBuildICmp(code->builder, LLVMIntSLT, next, limit, ""), loop.top, done);
+    code_continue_in(code, done);
+}

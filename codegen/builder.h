@@ -59,4 +59,13 @@ void code_continue_in(code_builder *code, LLVMBasicBlockRef block);
 LLVMBasicBlockRef code_if(code_builder *code, LLVMValueRef condition);
 LLVMBasicBlockRef code_if_rarely(code_builder *code, LLVMValueRef condition);
 
+/* A loop whose int64 `index` starts at zero. Its body runs at least once. */
+typedef struct code_loop {
+    LLVMValueRef index, counter;
+    LLVMBasicBlockRef top;
+} code_loop;
+
+code_loop code_loop_begin(code_builder *code);
+void code_loop_end(code_builder *code, code_loop loop, int64_t step, LLVMValueRef limit);
+
 #endif

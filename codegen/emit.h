@@ -11,9 +11,13 @@
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
 typedef struct emitted {
     LLVMValueRef value;
-    LLVMValueRef carried; /* the variable of a fold, scan or count */
-    LLVMValueRef narrow;  /* a fold's usual variable, while unrolled steps use a wider one */
-    LLVMValueRef blocks;  /* the float64 variable in which a long sum collects its blocks; or NULL */
+    LLVMValueRef carried;   /* the variable of a fold, scan or count */
+    LLVMValueRef narrow;    /* a fold's usual variable, while unrolled steps use a wider one */
+    LLVMValueRef blocks;    /* the float64 variable in which a long sum collects its blocks; or NULL */
+                            /* In a block of rows. A fold's `carried` is then the array of its items. */
+    LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
+    LLVMValueRef spread;    /* the array that has a row's value at each of its items */
+    LLVMValueRef rows;      /* its value by row, while `value` is by item */
 } emitted;
 
 typedef struct emitter {
@@ -25,14 +29,37 @@ typedef struct emitter {
     LLVMValueRef stays_in_cache; /* the int64 1, or 0 if stores should go around the cache */
     bool has_streamed;
 
-    unsigned lanes;    /* zero outside a loop with lanes */
-    LLVMValueRef mask; /* the active lanes; NULL if all are */
-    bool is_short_row; /* each loop is one step, and lane-local scratch is a register */
+    unsigned lanes;            /* zero outside a loop with lanes */
+    LLVMValueRef mask;         /* the active lanes; NULL if all are */
+    bool is_short_row;         /* each loop is one step, and lane-local scratch is a register */
+    LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the program for single rows; else NULL */
 } emitter;
 
 /* Defines `name` as a stage_function. `instrs` and `cursors` are room for the emitter's arrays. */
 void emit_stage(code_builder *code, const loop_program *program, const char *name, emitted *instrs,
                 LLVMValueRef *cursors);
+
+typedef struct emit_range {
+    LLVMValueRef begin, end;
+} emit_range;
+
+/* --- emit_loops.c --- */
+
+/* One step of a loop whose counter is set. */
+void emit_body(emitter *emit, const loop *loop);
+
+void emit_range_of(emitter *emit, const loop *loop, emit_range range);
+
+/* --- emit_blocks.c --- */
+
+/* The row loop of a program over blocks. `single_rows` is the function that takes the other rows. */
+void emit_blocks(emitter *emit, LLVMValueRef single_rows);
+
+/* At the start of a step over a block's items: sets the values that are spread from its rows. */
+void emit_spread_step(emitter *emit, const loop *items);
+
+/* Keeps a fold's items, which are combined by row after the loop. */
+void emit_keep_items(emitter *emit, const loop_instr *fold);
 
 /* --- emit_ops.c --- */
 
@@ -72,7 +99,9 @@ LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits);
 /* The mask of the first `count` lanes; `count` is an int64 that is no more than there are. */
 LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count);
 
+/* int64 scalars. */
 LLVMValueRef emit_index(emitter *emit, int64_t value);
+LLVMValueRef emit_arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef emit_offset(emitter *emit, LLVMValueRef address, LLVMValueRef bytes);
 LLVMValueRef emit_task_integer(emitter *emit, size_t field_offset);
 
@@ -83,6 +112,12 @@ LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMV
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
 void emit_store(emitter *emit, const loop_instr *store);
+
+/* The type that a value has in memory. */
+LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes);
+
+/* From one address or from one for each lane. Lanes outside `mask`, which may be NULL for all, are zero. */
+LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef address, LLVMValueRef mask);
 
 /* Between a value and its form in memory, where a bool is a byte. */
 LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
@@ -103,6 +138,9 @@ void emit_end_block(emitter *emit, const loop *loop);
 /* After the loop: sets the folds' values. `has_ended_a_block` is NULL unless they go by blocks. */
 void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block);
 
+/* The bools that a fold across lanes counts, if that is what it does; else NULL. */
+const loop_instr *emit_counted_bools(const loop_instr *fold);
+
 void emit_fold_step(emitter *emit, const loop_instr *fold);
 LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan);
 LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept);
@@ -114,10 +152,6 @@ LLVMValueRef emit_lane_count(emitter *emit, LLVMValueRef mask);
 LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask);
 
 /* --- emit_chunks.c --- */
-
-typedef struct emit_range {
-    LLVMValueRef begin, end;
-} emit_range;
 
 /* The part of a pass that this task's chunk covers. */
 emit_range emit_chunk_range(emitter *emit, const loop *pass);

@@ -6,15 +6,20 @@ static bool is_across_lanes(const loop_instr *instr) {
 }
 
 /* A sum of bools across lanes is a count of mask bits. */
-static const loop_instr *counted_bools(const loop_instr *fold) {
+const loop_instr *emit_counted_bools(const loop_instr *fold) {
     const loop_instr *item = fold->operands[0];
     bool counts = is_across_lanes(fold) && fold->op == IR_OP_ADD && fold->dtype == SERRATE_INT64 &&
                   item->kind == LOOP_MAP && item->op == IR_OP_CAST && item->operands[0]->dtype == SERRATE_BOOL;
     return counts ? item->operands[0] : NULL;
 }
 
+/* In a block of rows a fold only keeps its items. */
+static bool is_carried_fold(const emitter *emit, const loop_instr *instr) {
+    return instr->kind == LOOP_FOLD && !emit->give_up;
+}
+
 static bool is_vector_fold(const loop_instr *instr) {
-    return instr->kind == LOOP_FOLD && is_across_lanes(instr) && !counted_bools(instr);
+    return instr->kind == LOOP_FOLD && is_across_lanes(instr) && !emit_counted_bools(instr);
 }
 
 static LLVMValueRef identity(emitter *emit, const loop_instr *instr, unsigned lanes) {
@@ -47,7 +52,7 @@ static LLVMValueRef fold_lanes(emitter *emit, const loop_instr *fold, LLVMValueR
 void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        if (instr->kind != LOOP_FOLD && instr->kind != LOOP_SCAN && instr->kind != LOOP_KEPT)
+        if (!is_carried_fold(emit, instr) && instr->kind != LOOP_SCAN && instr->kind != LOOP_KEPT)
             continue;
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
         emitted *state = &emit->instrs[instr->id];
@@ -112,7 +117,7 @@ void emit_end_block(emitter *emit, const loop *loop) {
 void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
-        if (fold->kind != LOOP_FOLD)
+        if (!is_carried_fold(emit, fold))
             continue;
         emitted *state = &emit->instrs[fold->id];
         state->value = total_so_far(emit, fold);
@@ -157,7 +162,7 @@ static void add_lane_count(emitter *emit, const loop_instr *instr, LLVMValueRef 
 
 void emit_fold_step(emitter *emit, const loop_instr *fold) {
     LLVMValueRef before = code_read(emit->code, emit->instrs[fold->id].carried);
-    const loop_instr *bools = counted_bools(fold);
+    const loop_instr *bools = emit_counted_bools(fold);
     if (!bools) {
         advance(emit, fold, before, combine(emit, fold, before, operand_of(emit, fold, fold->operands[0])));
         return;

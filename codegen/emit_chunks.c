@@ -3,20 +3,17 @@
 
 #include "runtime/stage.h"
 
-static LLVMValueRef arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b) {
-    return emit_binary(emit->code, op, SERRATE_INT64, a, b);
-}
-
 emit_range emit_chunk_range(emitter *emit, const loop *pass) {
     LLVMValueRef length = emit_value(emit, pass->length);
     LLVMValueRef count = emit_task_integer(emit, offsetof(stage_task, chunk_count));
     LLVMValueRef step = emit_index(emit, pass->lanes ? (int64_t)pass->lanes * pass->unroll : 1);
-    LLVMValueRef round = arithmetic(emit, IR_OP_MUL, count, step);
-    LLVMValueRef padded = arithmetic(emit, IR_OP_ADD, length, arithmetic(emit, IR_OP_SUB, round, emit_index(emit, 1)));
-    LLVMValueRef size = arithmetic(emit, IR_OP_MUL, LLVMBuildUDiv(emit->code->builder, padded, round, ""), step);
-    LLVMValueRef begin = arithmetic(emit, IR_OP_MUL, emit_task_integer(emit, offsetof(stage_task, chunk)), size);
-    return (emit_range){arithmetic(emit, IR_OP_MIN, begin, length),
-                        arithmetic(emit, IR_OP_MIN, arithmetic(emit, IR_OP_ADD, begin, size), length)};
+    LLVMValueRef round = emit_arithmetic(emit, IR_OP_MUL, count, step);
+    LLVMValueRef padded =
+        emit_arithmetic(emit, IR_OP_ADD, length, emit_arithmetic(emit, IR_OP_SUB, round, emit_index(emit, 1)));
+    LLVMValueRef size = emit_arithmetic(emit, IR_OP_MUL, LLVMBuildUDiv(emit->code->builder, padded, round, ""), step);
+    LLVMValueRef begin = emit_arithmetic(emit, IR_OP_MUL, emit_task_integer(emit, offsetof(stage_task, chunk)), size);
+    return (emit_range){emit_arithmetic(emit, IR_OP_MIN, begin, length),
+                        emit_arithmetic(emit, IR_OP_MIN, emit_arithmetic(emit, IR_OP_ADD, begin, size), length)};
 }
 
 static unsigned total_lanes(const emitter *emit, const loop_instr *fold) {
@@ -28,7 +25,7 @@ static emit_range claim_bytes(emitter *emit, const loop_instr *fold) {
     LLVMValueRef cursor = emit->cursors[fold->loop->pass];
     LLVMValueRef begin = code_read(emit->code, cursor);
     int64_t size_bytes = max_i64(total_lanes(emit, fold), 1) * serrate_dtype_size(fold->dtype);
-    LLVMValueRef end = arithmetic(emit, IR_OP_ADD, begin, emit_index(emit, size_bytes));
+    LLVMValueRef end = emit_arithmetic(emit, IR_OP_ADD, begin, emit_index(emit, size_bytes));
     code_write(emit->code, cursor, end);
     return (emit_range){begin, end};
 }
@@ -56,24 +53,14 @@ static LLVMValueRef merge(emitter *emit, const loop_instr *fold) {
     serrate_dtype wide = fold->op == IR_OP_ADD && dtype_is_float(fold->dtype) ? SERRATE_FLOAT64 : fold->dtype;
     emit_range bytes = claim_bytes(emit, fold);
     LLVMValueRef total = code_variable(code, emit_type(code, wide, lanes));
-    LLVMValueRef counter = code_variable(code, emit_type(code, SERRATE_INT64, 0));
     code_write(code, total, emit_const(code, wide, ir_identity(fold->op, wide), lanes));
-    code_write(code, counter, emit_index(emit, 0));
-
-    LLVMBasicBlockRef next = code_block(code, "merge");
-    LLVMBasicBlockRef done = code_block(code, "merged");
-    code_continue_in(code, next);
-    LLVMValueRef chunk = code_read(code, counter);
-    LLVMTypeRef stored_type = emit_type(code, fold->dtype == SERRATE_BOOL ? SERRATE_UINT8 : fold->dtype, lanes);
-    LLVMValueRef stored = LLVMBuildLoad2(code->builder, stored_type, saved_address(emit, fold->loop, chunk, bytes), "");
+    code_loop chunks = code_loop_begin(code);
+    LLVMValueRef stored = LLVMBuildLoad2(code->builder, emit_stored_type(emit, fold->dtype, lanes),
+                                         saved_address(emit, fold->loop, chunks.index, bytes), "");
     LLVMSetAlignment(stored, 1);
     LLVMValueRef part = emit_convert(code, emit_from_memory(emit, stored, fold->dtype), fold->dtype, wide);
     code_write(code, total, emit_binary(code, fold->op, wide, code_read(code, total), part));
-    chunk = arithmetic(emit, IR_OP_ADD, chunk, emit_index(emit, 1));
-    code_write(code, counter, chunk);
-    LLVMValueRef count = emit_task_integer(emit, offsetof(stage_task, chunk_count));
-    LLVMBuildCondBr(code->builder, arithmetic(emit, IR_OP_LT, chunk, count), next, done);
-    code_continue_in(code, done);
+    code_loop_end(code, chunks, 1, emit_task_integer(emit, offsetof(stage_task, chunk_count)));
     return emit_convert(code, code_read(code, total), wide, fold->dtype);
 }
 

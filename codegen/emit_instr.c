@@ -7,6 +7,10 @@ LLVMValueRef emit_index(emitter *emit, int64_t value) {
     return emit_const(emit->code, SERRATE_INT64, value, 0);
 }
 
+LLVMValueRef emit_arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b) {
+    return emit_binary(emit->code, op, SERRATE_INT64, a, b);
+}
+
 LLVMValueRef emit_offset(emitter *emit, LLVMValueRef address, LLVMValueRef bytes) {
     return LLVMBuildGEP2(emit->code->builder, code_int_type(emit->code, 8, 0), address, &bytes, 1, "");
 }
@@ -92,6 +96,9 @@ bool emit_is_compaction(const loop_instr *store) {
 }
 
 static LLVMValueRef map(emitter *emit, const loop_instr *instr) {
+    if (emit->give_up && instr->is_position && instr->loop != emit->program->rows && instr->pattern != LOOP_VARYING)
+        return emit_arithmetic(emit, IR_OP_ADD, emit->instrs[instr->operands[0]->id].first_row,
+                               emit_value(emit, instr->operands[1]));
     LLVMValueRef operands[3] = {0};
     for (int i = 0; i < instr->operand_count; i++)
         operands[i] = instr->pattern == LOOP_VARYING ? emit_vector(emit, instr->operands[i])
@@ -155,7 +162,10 @@ static LLVMValueRef check(emitter *emit, const loop_instr *check) {
     if (active)
         fails = LLVMBuildAnd(builder, fails, active, "");
     LLVMBasicBlockRef after = code_if_rarely(emit->code, code_any(emit->code, fails));
-    report_failure(emit, check, fails);
+    if (emit->give_up)
+        LLVMBuildBr(builder, emit->give_up);
+    else
+        report_failure(emit, check, fails);
     code_continue_in(emit->code, after);
     return emit_value(emit, check->operands[0]);
 }
@@ -171,7 +181,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_MAP: return map(emit, instr);
     case LOOP_LOAD: return emit_load(emit, instr);
     case LOOP_STORE: emit_store(emit, instr); return NULL;
-    case LOOP_FOLD: emit_fold_step(emit, instr); return NULL;
+    case LOOP_FOLD: (emit->give_up ? emit_keep_items : emit_fold_step)(emit, instr); return NULL;
     case LOOP_TOTAL: return emit_value(emit, instr->operands[0]);
     case LOOP_SCAN: return emit_scan_step(emit, instr);
     case LOOP_KEPT: return emit_kept_step(emit, instr);

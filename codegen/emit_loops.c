@@ -1,23 +1,16 @@
-/* Control flow: a stage's function, and its loops as whole steps and masked tails. */
+/* Control flow: loops as whole steps and masked tails. */
 #include "codegen/emit.h"
 
 #include "runtime/stage.h"
-
-#include <string.h>
 
 enum {
     /* A float sum moves into float64 after this many steps, so that its error does not grow with its length. */
     BLOCK_STEPS = 64,
 };
 
-static void emit_body(emitter *emit, const loop *loop);
-
-static LLVMValueRef arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b) {
-    return emit_binary(emit->code, op, SERRATE_INT64, a, b);
-}
-
 static void emit_step(emitter *emit, const loop *loop, LLVMValueRef index) {
     emit->instrs[loop->index->id].value = index;
+    emit_spread_step(emit, loop);
     emit_body(emit, loop);
 }
 
@@ -29,29 +22,30 @@ static void emit_steps(emitter *emit, const loop *loop, LLVMValueRef counter, in
     code_continue_in(code, top);
     LLVMValueRef index = code_read(code, counter);
     if (is_masked) {
-        LLVMValueRef left = arithmetic(emit, IR_OP_SUB, range->end, index);
-        emit->mask = emit_first_lanes(emit, limit ? arithmetic(emit, IR_OP_MIN, left, emit_index(emit, size)) : left);
+        LLVMValueRef left = emit_arithmetic(emit, IR_OP_SUB, range->end, index);
+        emit->mask =
+            emit_first_lanes(emit, limit ? emit_arithmetic(emit, IR_OP_MIN, left, emit_index(emit, size)) : left);
     }
     emit_step(emit, loop, index);
     LLVMValueRef next = LLVMBuildNSWAdd(code->builder, index, emit_index(emit, size), "");
     code_write(code, counter, next);
-    if (!is_masked && emit_has_blocks(emit, loop)) {
-        LLVMValueRef into_block = arithmetic(emit, IR_OP_AND, arithmetic(emit, IR_OP_SUB, next, range->begin),
-                                             emit_index(emit, (BLOCK_STEPS * size) - 1));
+    if (limit && (!is_masked || loop->unroll == 1) && emit_has_blocks(emit, loop)) {
+        LLVMValueRef into_block = emit_arithmetic(emit, IR_OP_AND, emit_arithmetic(emit, IR_OP_SUB, next, range->begin),
+                                                  emit_index(emit, (BLOCK_STEPS * size) - 1));
         LLVMBasicBlockRef after = code_if_rarely(code, LLVMBuildIsNull(code->builder, into_block, ""));
         emit_end_block(emit, loop);
         code_continue_in(code, after);
     }
     if (limit) {
         LLVMBasicBlockRef done = code_block(code, "done");
-        LLVMBuildCondBr(code->builder, arithmetic(emit, IR_OP_LT, next, limit), top, done);
+        LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LT, next, limit), top, done);
         code_continue_in(code, done);
     }
 }
 
 static void emit_whole_steps(emitter *emit, const loop *loop, LLVMValueRef counter, int64_t size, emit_range range) {
-    LLVMValueRef limit = arithmetic(emit, IR_OP_SUB, range.end, emit_index(emit, size - 1));
-    LLVMBasicBlockRef after = code_if(emit->code, arithmetic(emit, IR_OP_LT, range.begin, limit));
+    LLVMValueRef limit = emit_arithmetic(emit, IR_OP_SUB, range.end, emit_index(emit, size - 1));
+    LLVMBasicBlockRef after = code_if(emit->code, emit_arithmetic(emit, IR_OP_LT, range.begin, limit));
     if (loop->unroll > 1) {
         emit->lanes = (unsigned)size;
         emit_folds_widen(emit, loop);
@@ -64,11 +58,23 @@ static void emit_whole_steps(emitter *emit, const loop *loop, LLVMValueRef count
     code_continue_in(emit->code, after);
 }
 
-static void emit_tail(emitter *emit, const loop *loop, LLVMValueRef counter, emit_range range) {
+static void emit_masked_steps(emitter *emit, const loop *loop, LLVMValueRef counter, emit_range range, bool is_one) {
     LLVMBasicBlockRef after =
-        code_if(emit->code, arithmetic(emit, IR_OP_LT, code_read(emit->code, counter), range.end));
-    emit_steps(emit, loop, counter, loop->lanes, loop->unroll > 1 ? range.end : NULL, &range, true);
+        code_if(emit->code, emit_arithmetic(emit, IR_OP_LT, code_read(emit->code, counter), range.end));
+    emit_steps(emit, loop, counter, loop->lanes, is_one ? NULL : range.end, &range, true);
     code_continue_in(emit->code, after);
+}
+
+/* Where masked loads are free, one loop is half the code of a loop and a tail, and has one exit to mispredict.
+ * Masked stores are not free. */
+static bool masks_every_step(const emitter *emit, const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner || (instr->kind == LOOP_STORE && !instr->operands[0]->is_lane_local && !instr->predicate))
+            return false;
+    }
+    bool varies = loop->length && loop->length->loop != emit->program->body;
+    return emit->code->target->has_avx512 && loop->lanes && loop->unroll == 1 && varies;
 }
 
 static void emit_many_steps(emitter *emit, const loop *loop, emit_range range, int64_t known_length) {
@@ -76,14 +82,16 @@ static void emit_many_steps(emitter *emit, const loop *loop, emit_range range, i
     LLVMValueRef counter = code_variable(emit->code, LLVMTypeOf(range.begin));
     code_write(emit->code, counter, range.begin);
     emit_carried_start(emit, loop, known_length < 0 || known_length > BLOCK_STEPS * size);
-    emit_whole_steps(emit, loop, counter, size, range);
+    bool takes_whole_steps = !masks_every_step(emit, loop);
+    if (takes_whole_steps)
+        emit_whole_steps(emit, loop, counter, size, range);
     if (loop->lanes && (known_length < 0 || known_length % size != 0))
-        emit_tail(emit, loop, counter, range);
-    LLVMValueRef length = arithmetic(emit, IR_OP_SUB, range.end, range.begin);
-    emit_carried_finish(emit, loop, arithmetic(emit, IR_OP_LE, emit_index(emit, BLOCK_STEPS * size), length));
+        emit_masked_steps(emit, loop, counter, range, takes_whole_steps && loop->unroll == 1);
+    LLVMValueRef length = emit_arithmetic(emit, IR_OP_SUB, range.end, range.begin);
+    emit_carried_finish(emit, loop, emit_arithmetic(emit, IR_OP_LE, emit_index(emit, BLOCK_STEPS * size), length));
 }
 
-static void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
+void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
     bool is_known = LLVMIsAConstantInt(range.end) && LLVMIsNull(range.begin);
     int64_t known_length = is_known ? LLVMConstIntGetSExtValue(range.end) : -1;
     if (!loop->lanes) {
@@ -108,7 +116,7 @@ static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
     code_builder *code = emit->code;
     LLVMValueRef phase = loop->last_pass == LOOP_NO_PASS ? NULL : emit_task_integer(emit, offsetof(stage_task, phase));
     if (loop->pass != LOOP_NO_PASS) {
-        LLVMBasicBlockRef is_over = code_if(code, arithmetic(emit, IR_OP_EQ, phase, emit_index(emit, loop->pass)));
+        LLVMBasicBlockRef is_over = code_if(code, emit_arithmetic(emit, IR_OP_EQ, phase, emit_index(emit, loop->pass)));
         emit_range_of(emit, loop, emit_chunk_range(emit, loop));
         emit_save_folds(emit, loop);
         LLVMBuildBr(code->builder, skip);
@@ -122,7 +130,7 @@ static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
                                               emit_task_integer(emit, offsetof(stage_task, end))});
     if (phase) {
         LLVMBasicBlockRef rest = code_block(code, "rest");
-        LLVMBuildCondBr(code->builder, arithmetic(emit, IR_OP_LE, phase, emit_index(emit, loop->last_pass)), skip,
+        LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LE, phase, emit_index(emit, loop->last_pass)), skip,
                         rest);
         code_continue_in(code, rest);
     }
@@ -137,7 +145,7 @@ static void emit_instrs(emitter *emit, const loop *loop, int first, int last, LL
     }
 }
 
-static void emit_body(emitter *emit, const loop *loop) {
+void emit_body(emitter *emit, const loop *loop) {
     code_builder *code = emit->code;
     int count = loop->instrs.count;
     int first = 0;
@@ -148,7 +156,7 @@ static void emit_body(emitter *emit, const loop *loop) {
         emit_instrs(emit, loop, 0, first, end);
         LLVMValueRef room = emit_index(emit, loop->short_lanes);
         LLVMBasicBlockRef is_long =
-            code_if(code, arithmetic(emit, IR_OP_LE, emit_value(emit, loop->short_length), room));
+            code_if(code, emit_arithmetic(emit, IR_OP_LE, emit_value(emit, loop->short_length), room));
         emit->is_short_row = true;
         emit_instrs(emit, loop, first, count, end);
         emit->is_short_row = false;
@@ -158,36 +166,4 @@ static void emit_body(emitter *emit, const loop *loop) {
     emit_instrs(emit, loop, first, count, end);
     if (end)
         code_continue_in(code, end);
-}
-
-static void add_attribute(code_builder *code, LLVMValueRef function, LLVMAttributeIndex index, const char *name) {
-    LLVMAddAttributeAtIndex(
-        function, index,
-        LLVMCreateEnumAttribute(code->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
-}
-
-void emit_stage(code_builder *code, const loop_program *program, const char *name, emitted *instrs,
-                LLVMValueRef *cursors) {
-    LLVMTypeRef pointer = LLVMPointerTypeInContext(code->context, 0);
-    LLVMTypeRef integer = code_int_type(code, 64, 0);
-    LLVMValueRef function =
-        LLVMAddFunction(code->module, name, LLVMFunctionType(integer, (LLVMTypeRef[]){pointer, pointer}, 2, false));
-    add_attribute(code, function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, "nounwind");
-    LLVMPositionBuilderAtEnd(code->builder, LLVMAppendBasicBlockInContext(code->context, function, "entry"));
-
-    emitter emit = {code, program, LLVMGetParam(function, 0), LLVMGetParam(function, 1), instrs, cursors};
-    emit.stays_in_cache =
-        arithmetic(&emit, IR_OP_XOR, emit_task_integer(&emit, offsetof(stage_task, streams)), emit_index(&emit, 1));
-    for (int pass = 0; pass < program->pass_count; pass++) {
-        cursors[pass] = code_variable(code, integer);
-        code_write(code, cursors[pass], emit_index(&emit, 0));
-    }
-    emit_body(&emit, program->body);
-    if (emit.has_streamed) {
-        /* Streamed stores are weakly ordered, so other threads may not see them without this. */
-        LLVMBasicBlockRef after = code_if(code, LLVMBuildIsNull(code->builder, emit.stays_in_cache, ""));
-        code_intrinsic(code, "llvm.x86.sse.sfence", NULL, 0, NULL, 0);
-        code_continue_in(code, after);
-    }
-    LLVMBuildRet(code->builder, emit_index(&emit, STAGE_DONE));
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static LLVMTypeRef stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
+LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
     return emit_type(emit->code, dtype == SERRATE_BOOL ? SERRATE_UINT8 : dtype, lanes);
 }
 
@@ -19,7 +19,7 @@ LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype 
 
 /* One address, or one for each lane if `element` is a vector. */
 static LLVMValueRef address_of(emitter *emit, const loop_instr *access, LLVMValueRef element) {
-    return LLVMBuildGEP2(emit->code->builder, stored_type(emit, access->dtype, 0),
+    return LLVMBuildGEP2(emit->code->builder, emit_stored_type(emit, access->dtype, 0),
                          emit_value(emit, access->operands[0]), &element, 1, "");
 }
 
@@ -33,12 +33,12 @@ static LLVMValueRef or_all_lanes(emitter *emit, LLVMValueRef mask) {
     return mask ? mask : emit_const(emit->code, SERRATE_BOOL, true, emit->lanes);
 }
 
-static LLVMValueRef masked_load(emitter *emit, const loop_instr *load, LLVMValueRef address, LLVMValueRef mask) {
-    LLVMTypeRef type = stored_type(emit, load->dtype, emit->lanes);
+LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef address, LLVMValueRef mask) {
+    LLVMTypeRef type = emit_stored_type(emit, dtype, emit->lanes);
     LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.gather" : "llvm.masked.load",
                                        (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
                                        (LLVMValueRef[]){address, or_all_lanes(emit, mask), LLVMConstNull(type)}, 3);
-    LLVMSetInstrParamAlignment(call, 1, (unsigned)serrate_dtype_size(load->dtype));
+    LLVMSetInstrParamAlignment(call, 1, (unsigned)serrate_dtype_size(dtype));
     return call;
 }
 
@@ -53,7 +53,7 @@ static void masked_store(emitter *emit, const loop_instr *store, LLVMValueRef va
 /* Where the predicate fails it reads the frame instead, which saves a branch. */
 static LLVMValueRef load_scalar(emitter *emit, const loop_instr *load) {
     LLVMBuilderRef builder = emit->code->builder;
-    LLVMTypeRef type = stored_type(emit, load->dtype, 0);
+    LLVMTypeRef type = emit_stored_type(emit, load->dtype, 0);
     LLVMValueRef address = address_of(emit, load, emit_value(emit, load->operands[1]));
     if (!load->predicate)
         return aligned(LLVMBuildLoad2(builder, type, address, ""), load);
@@ -72,11 +72,12 @@ static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
     const loop_instr *element = load->operands[1];
     LLVMValueRef mask = mask_for(emit, load);
     if (element->pattern != LOOP_CONSECUTIVE)
-        return masked_load(emit, load, address_of(emit, load, emit_vector(emit, element)), mask);
+        return emit_masked_load(emit, load->dtype, address_of(emit, load, emit_vector(emit, element)), mask);
     LLVMValueRef address = address_of(emit, load, emit_value(emit, element));
     if (mask)
-        return masked_load(emit, load, address, mask);
-    return aligned(LLVMBuildLoad2(emit->code->builder, stored_type(emit, load->dtype, emit->lanes), address, ""), load);
+        return emit_masked_load(emit, load->dtype, address, mask);
+    return aligned(LLVMBuildLoad2(emit->code->builder, emit_stored_type(emit, load->dtype, emit->lanes), address, ""),
+                   load);
 }
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
@@ -118,7 +119,8 @@ static void store_compacted(emitter *emit, const loop_instr *store, LLVMValueRef
 static bool may_stream(const emitter *emit, const loop_instr *store) {
     const loop_instr *length = store->loop->length;
     return emit->code->target->family == TARGET_X86 && store->operands[0]->kind == LOOP_ADDRESS && store->loop->lanes &&
-           emit->lanes * serrate_dtype_size(store->dtype) >= 16 && (!length || length->loop == emit->program->body);
+           (!length || !emit->give_up) && emit->lanes * serrate_dtype_size(store->dtype) >= 16 &&
+           (!length || length->loop == emit->program->body);
 }
 
 static void store_streaming_if_asked(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address) {

@@ -49,16 +49,26 @@ static bool continues_parent(const fuse_access *access, int dim, const fuse_loop
            memcmp(parents.at, loop->length->terms, (size_t)dims_count(axis.parents) * sizeof(fuse_term *)) == 0;
 }
 
+/* A store's loops are made from its own axes, so it writes all of each row. */
+static bool is_whole_filtered_row(const fuse_access *access, int dim) {
+    int outer = neighbour(access, dim, -1);
+    return !access->use && outer >= 0 && access->terms[outer] == &access->terms[dim]->scope->parent->index;
+}
+
 static void examine_access(const fuse_access *access) {
     for (int dim = 0; dim < access->rank; dim++) {
         const fuse_term *term = access->terms[dim];
+        if (term && term->kind == TERM_KEPT)
+            term->scope->leaves_gaps |= !is_whole_filtered_row(access, dim);
         if (!term || term->kind != TERM_INDEX) {
             keep_apart(term);
             continue;
         }
         fuse_loop *loop = term->scope;
-        if (!continues_parent(access, dim, loop))
+        if (!continues_parent(access, dim, loop)) {
             keep_apart_from_child(loop->parent);
+            loop->leaves_gaps = true;
+        }
         if (!loop->joins_child)
             continue;
         const fuse_loop *child = loop->children.items[0];

@@ -50,6 +50,7 @@ struct fuse_loop {
 
     bool starts_nest, ends_nest; /* it is the outermost loop of a fold or fill; the innermost of these or a store */
     bool joins_child;            /* it and its only child run as one flat loop */
+    bool leaves_gaps;            /* in some buffer, one of its runs does not start where the one before ended */
 };
 
 struct fuse_use {

@@ -45,8 +45,9 @@ struct loop_instr {
     loop *inner;
 
     int id;
-    loop *loop;     /* the one it is directly in */
-    uint64_t order; /* that of the last loop beside it that it needs */
+    loop *loop;       /* the one it is directly in */
+    uint64_t order;   /* that of the last loop beside it that it needs */
+    bool is_position; /* the sum of where a row starts and an index into it */
 
     /* Set by the schedule. */
     loop_pattern pattern;
@@ -62,6 +63,7 @@ struct loop {
     loop_instr *length; /* NULL for the program's body and its rows */
     loop_instr *index;
     LIST(loop_instr *) instrs;
+    bool has_adjoining_runs; /* each run starts, in every buffer, where the run for the step before ended */
 
     /* Set by the schedule. */
     int lanes;  /* iterations at once; zero for a serial loop */
@@ -69,8 +71,9 @@ struct loop {
     /* The length of all the loops directly inside, if they are worth a second copy for when one vector holds it. */
     loop_instr *short_length;
     int short_lanes;
-    int pass;      /* its number, if the chunks of a row divide it */
-    int last_pass; /* the last such number at or inside it */
+    LIST(loop_instr *) spread; /* in a program over blocks: the values of the rows that its items need */
+    int pass;                  /* its number, if the chunks of a row divide it */
+    int last_pass;             /* the last such number at or inside it */
 };
 
 typedef struct loop_program {
@@ -78,6 +81,9 @@ typedef struct loop_program {
     loop *rows; /* over the task's rows; or NULL */
     int instr_count, pass_count;
     bool is_chunked;
+    /* The same program scheduled for blocks of short rows; it leaves the blocks that do not suit it to this one. */
+    struct loop_program *blocks;
+    const loop_instr *row_start; /* of a program over blocks: where each row's items start; else NULL */
     arena *arena;
     arena_map known;
 } loop_program;

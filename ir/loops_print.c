@@ -34,10 +34,10 @@ static void print_loop(const loop *loop, text *out) {
     if (loop->pass != LOOP_NO_PASS)
         text_append(out, ", pass %d in chunks", loop->pass);
     if (loop->lanes)
-        text_append(out, ", %d lanes", loop->lanes);
+        text_append(out, ", %d lanes%s", loop->lanes, loop->parent->lanes ? " flat over the block" : "");
     if (loop->unroll > 1)
         text_append(out, " x %d", loop->unroll);
-    if (loop->short_length)
+    if (loop->short_length && !loop->lanes)
         text_append(out, ", with a copy for short rows");
     text_append(out, ":\n");
     print_body(loop, out);

@@ -50,6 +50,7 @@ static loop *loop_of(lowering *lower, const fuse_loop *fused) {
     bool is_rows = outer == lower->stage->rows;
     loop *parent = loop_of(lower, outer->parent);
     loop *made = loop_add_loop(lower->program, parent, is_rows ? NULL : flat_length(lower, outer), outer->order);
+    made->has_adjoining_runs = !outer->joins_child && !outer->leaves_gaps;
     if (is_rows)
         lower->program->rows = made;
     return lower->loops[outer->id] = made;

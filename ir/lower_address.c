@@ -50,6 +50,7 @@ static loop_instr *position_of(loop_program *program, const fusion *fusion, cons
                                 ? row_start(program, buffer, dim, position, lower_predicate(program, indices, dim))
                                 : loop_binary(program, IR_OP_MUL, position, size_of(program, fusion, buffer, dim));
         position = loop_binary(program, IR_OP_ADD, start, indices->at[dim]);
+        position->is_position |= position != start && position != indices->at[dim];
     }
     return position;
 }

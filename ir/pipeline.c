@@ -28,11 +28,24 @@ static void lower(ir_program *program) {
                                         ir_lower(fusion, fusion->stages.items[i], true)};
 }
 
+static void add_blocks(ir_program *program, int stage) {
+    loop_program *rows = program->stages[stage].rows;
+    loop_program *blocks = ir_lower(program->fusion, program->fusion->stages.items[stage], false);
+    schedule_lanes(blocks, &program->schedule);
+    schedule_short_rows(blocks);
+    if (schedule_blocks(blocks)) {
+        rows->blocks = blocks;
+        rows->rows->short_length = NULL;
+    }
+}
+
 static void schedule(ir_program *program) {
     for (int i = 0; i < program->stage_count; i++) {
         ir_stage *stage = &program->stages[i];
         schedule_lanes(stage->rows, &program->schedule);
         schedule_short_rows(stage->rows);
+        if (stage->rows->rows && stage->rows->rows->short_length && program->schedule.preference == SCHEDULE_CHEAPEST)
+            add_blocks(program, i);
         if (schedule_chunks(stage->chunks))
             schedule_lanes(stage->chunks, &program->schedule);
         else
@@ -58,6 +71,10 @@ void ir_print_loops(const ir_program *program, text *out) {
     for (int i = 0; i < program->stage_count; i++) {
         text_append(out, "stage %d:\n", i);
         loop_print(program->stages[i].rows, out);
+        if (program->stages[i].rows->blocks) {
+            text_append(out, "for a block of short rows:\n");
+            loop_print(program->stages[i].rows->blocks, out);
+        }
         if (program->stages[i].chunks) {
             text_append(out, "for a huge row:\n");
             loop_print(program->stages[i].chunks, out);

@@ -23,6 +23,16 @@ void schedule_lanes(loop_program *program, const schedule_options *options);
 /* Finds the rows that one vector may hold, and the scratch that can then stay in registers. After schedule_lanes(). */
 void schedule_short_rows(loop_program *program);
 
+/* A block of rows this many vectors wide is taken at once, if none has more than so many vectors of items. */
+enum { SCHEDULE_BLOCK_VECTORS = 2, SCHEDULE_BLOCK_ROW_VECTORS = 2 };
+
+/* Schedules a program for blocks of short rows: rows in lanes, and each pass flat over all the block's items. It
+ * expects the two calls above to have been made, and returns false if the program does not allow it. */
+bool schedule_blocks(loop_program *program);
+
+/* Sets the patterns within `loop` for the lanes of `wide`, or makes them uniform if that is NULL. */
+void schedule_patterns(loop *loop, const struct loop *wide);
+
 /* Numbers the passes that the chunks of a huge row divide. Returns false if a row cannot be split. */
 bool schedule_chunks(loop_program *program);
 

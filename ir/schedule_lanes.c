@@ -12,6 +12,8 @@ enum {
     UNROLL = 4,
     /* A body cheaper than this waits on its accumulators, or on the loop itself, unless it is unrolled. */
     LIGHT_BODY = 12,
+    /* Up to this cost a flat loop takes two vectors a step, which overlaps the long chains of math functions. */
+    HEAVY_BODY = 80,
 };
 
 static loop_pattern pattern_of(const loop_instr *instr) {
@@ -40,7 +42,13 @@ static loop_pattern map_pattern(const loop_instr *instr) {
 }
 
 static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
-    bool is_own = instr->loop == wide;
+    /* Only in a program over blocks do lanes nest: the items of all the rows take the rows' place in them. */
+    bool is_own = instr->loop == wide || (wide->lanes && instr->loop->lanes);
+    if (instr->is_position && is_own && instr->loop != wide && instr->operands[1]->loop == instr->loop &&
+        instr->operands[1]->kind != LOOP_MAP)
+        return instr->operands[1]->pattern;
+    if (instr->kind == LOOP_SCRATCH)
+        return LOOP_UNIFORM;
     if (instr->kind == LOOP_INDEX)
         return is_own ? LOOP_CONSECUTIVE : LOOP_UNIFORM;
     if (instr->kind == LOOP_MAP)
@@ -53,13 +61,12 @@ static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
     return (is_carried && is_own) || has_varying_input(instr) ? LOOP_VARYING : LOOP_UNIFORM;
 }
 
-/* With `wide` NULL, makes everything uniform again. */
-static void mark_patterns(loop *loop, const struct loop *wide) {
+void schedule_patterns(loop *loop, const struct loop *wide) {
     for (int i = 0; i < loop->instrs.count; i++) {
         loop_instr *instr = loop->instrs.items[i];
         instr->pattern = wide ? derive_pattern(instr, wide) : LOOP_UNIFORM;
         if (instr->inner)
-            mark_patterns(instr->inner, wide);
+            schedule_patterns(instr->inner, wide);
     }
 }
 
@@ -122,10 +129,10 @@ static int count_kind(const loop *loop, loop_kind kind) {
 }
 
 static double cost_in_lanes(loop *loop, int lanes) {
-    mark_patterns(loop, loop);
+    schedule_patterns(loop, loop);
     double cost = (fmax(ceil(trips(loop) / lanes), 1) * body_cost(loop, loop, lanes)) +
                   (LANE_FOLD_COST * count_kind(loop, LOOP_FOLD));
-    mark_patterns(loop, NULL);
+    schedule_patterns(loop, NULL);
     return cost;
 }
 
@@ -178,12 +185,14 @@ static void choose_width(loop *loop, bool is_chunked) {
         loop->unroll = is_carried ? 1 : UNROLL;
     } else if (step_cost < LIGHT_BODY && !is_carried && !is_chunked) {
         loop->unroll = count_kind(loop, LOOP_FOLD) > 0 || stores_narrow_values(loop) ? UNROLL : 1;
+    } else if (!loop->length && !is_carried && step_cost < HEAVY_BODY) {
+        loop->unroll = 2;
     }
 }
 
 static void apply(loop *loop, bool is_chunked) {
     if (loop->lanes) {
-        mark_patterns(loop, loop);
+        schedule_patterns(loop, loop);
         choose_width(loop, is_chunked);
         return;
     }

@@ -159,7 +159,7 @@ static void check_seed(int64_t seed) {
         print_error("%s\n", about);
 
     /* The program fits the first arguments. With the others it may be an error, but never a crash. */
-    const int64_t row_counts[] = {5, 5, 0, 1, 18};
+    const int64_t row_counts[] = {5, 5, 0, 1, 35};
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         if (i > 0) {
             shape.row_count = row_counts[i];

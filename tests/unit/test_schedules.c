@@ -20,6 +20,9 @@ static shape_case cases[] = {
     {"x.sum(1), x.amax(1), (x > 0).sum(1), (x > 3).any(1)", SERRATE_FLOAT32},
     {"x.sum(1), x.amin(1), x.argmax(1)", SERRATE_INT16},
     {"x.mean(1), x.var(1)", SERRATE_FLOAT64, 1e-13},
+    {"where(x.amax(1, keepdim=True) > 2, y, x.prod(1, keepdim=True)), (x < 4).all(1)", SERRATE_INT64},
+    {"masked_select(x, y > 0, dim=1).sum(1), table[:, 0][ids].amin(1)", SERRATE_FLOAT32},
+    {"(x / y).amax(1), (wide / wide).amin(1), exp(x) / exp(x).sum(1, keepdim=True)", SERRATE_FLOAT16, 1e-3},
     {"softmax(x, 1)", SERRATE_FLOAT32, 1e-6},
     {"softmax(w, 1)", SERRATE_FLOAT32, 1e-6},
     {"softmax(wide, 1), softmax(wide, 0)", SERRATE_FLOAT32, 1e-6},
@@ -39,13 +42,16 @@ static shape_case cases[] = {
 };
 
 static void check_shapes(serrate_kernel *kernel, const shape_case *tested, dice *dice, const char *about) {
-    static const int64_t row_counts[] = {0, 2, 19, 70};
+    /* The last two fill blocks of short rows, which some rows are too long for. */
+    static const int64_t row_counts[] = {0, 2, 19, 70, 70};
+    static const int64_t longest_rows[] = {0, 130, 70, 7, 33};
     static const int64_t widths[] = {3, 16, 17, 64, 70, 300};
     random_shape shape = {tested->dtype, .width = widths[dice_roll(dice, COUNT_OF(widths))],
                           .layout_seed = dice_roll(dice, 3) ? 0 : dice_roll(dice, 1000)};
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         shape.row_count = row_counts[i];
-        shape.longest_row = shape.row_count > 2 ? 2 + (2000 / shape.width / shape.row_count * 4) : 130;
+        shape.longest_row = longest_rows[i] - (i == 4 ? dice_roll(dice, 3) : 0);
+        shape.width = i > 1 ? min_i64(shape.width, 17) : shape.width;
         serrate_value arguments[RANDOM_ARGUMENT_COUNT];
         random_arguments(dice, shape, arguments);
         /* With tiny tasks, most rows count as huge. */
