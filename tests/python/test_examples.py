@@ -1,0 +1,112 @@
+"""The examples, against loops over rows in float64 that use nothing of Serrate's."""
+
+import itertools
+import math
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import matplotlib.image
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def load(name):
+    return SimpleNamespace(**runpy.run_path(EXAMPLES / f"{name}.py"))
+
+
+def rows(ragged):
+    return ragged.values().torch().split(ragged.offsets().torch().diff().tolist())
+
+
+def assert_close(actual, expected):
+    torch.testing.assert_close(actual.torch().double(), expected.double(), rtol=1e-5, atol=1e-6)
+
+
+def test_recommender():
+    example = load("recommender")
+    table, history, candidate = example.make_data()
+    weights = table.torch().double()
+    assert min(map(len, rows(history))) == 0 and max(map(len, rows(history))) > 20
+
+    bags = F.embedding_bag(history.values().torch(), weights, history.offsets().torch()[:-1], mode="mean")
+    assert_close(example.mean_pool(table, history), bags)
+
+    fits = [weights[ids[-20:]] @ weights[item] for ids, item in zip(rows(history), candidate.tolist(), strict=True)]
+    assert_close(example.score(table, history, candidate, 20), torch.stack([fit.softmax(0) @ fit for fit in fits]))
+
+
+def four_momentum(pt, eta, phi):
+    return np.array([pt * math.cosh(eta), pt * math.cos(phi), pt * math.sin(phi), pt * math.sinh(eta)])
+
+
+def masses_in_event(*columns):
+    good = [
+        (four_momentum(pt, eta, phi), q) for pt, eta, phi, q in zip(*columns, strict=True) if pt > 20 and abs(eta) < 2.4
+    ]
+    sums = [p + r for (p, p_charge), (r, r_charge) in itertools.product(good, good) if (p_charge, r_charge) == (1, -1)]
+    return [math.sqrt(total[0] ** 2 - total[1:] @ total[1:]) for total in sums]
+
+
+def test_dimuon():
+    example = load("dimuon")
+    muons = example.make_data(5000)
+    events = [masses_in_event(*event) for event in zip(*(column.tolist() for column in muons), strict=True)]
+    masses = example.pair_masses(muons)
+    # The cosines of a pair at a small angle cancel, in float32.
+    np.testing.assert_allclose(masses.numpy(), list(itertools.chain(*events)), rtol=1e-5, atol=1e-3)
+    assert example.count_events(muons, 60.0, 120.0).item() == sum(any(60 < m < 120 for m in event) for event in events)
+
+    (outline,) = example.plot(masses).axes[0].patches
+    assert max(outline.get_xy(), key=lambda corner: corner[1])[0] == 90
+
+
+def test_graph_attention():
+    example = load("graph_attention")
+    neighbours, features, attention = example.make_data()
+    h, (to_target, to_source) = features.torch().double(), attention.torch().double()
+    is_edge = torch.zeros(len(h), len(h), dtype=torch.bool)
+    for node, sources in enumerate(rows(neighbours)):
+        is_edge[node, sources] = True
+    assert not is_edge.any(1).all()
+
+    scores = F.leaky_relu((h @ to_target)[:, None] + h @ to_source, 0.2).masked_fill(~is_edge, -math.inf)
+    assert_close(example.layer(neighbours, features, attention), scores.softmax(1).nan_to_num() @ h)
+
+
+def test_packed_sequences():
+    example = load("packed_sequences")
+    logits, tokens, rewards = example.make_data()
+    losses = [
+        F.cross_entropy(steps[:-1].double(), targets[1:], reduction="sum")
+        for steps, targets in zip(rows(logits), rows(tokens), strict=True)
+    ]
+    assert_close(example.sequence_log_probs(logits, tokens), -torch.stack(losses))
+
+    returns = [
+        row[at:].double() @ 0.99 ** torch.arange(len(row) - at).double()
+        for row in rows(rewards)
+        for at in range(len(row))
+    ]
+    assert_close(example.discounted_returns(rewards, 0.99).values(), torch.stack(returns))
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("recommender", "pooled to (1000, 32)"),
+        ("graph_attention", "2000 nodes"),
+        ("packed_sequences", "log-probabilities"),
+    ],
+)
+def test_an_example_runs_as_a_script(python, name, printed):
+    assert printed in python((EXAMPLES / f"{name}.py").read_text())
+
+
+def test_the_histogram_is_saved(python, tmp_path):
+    assert python((EXAMPLES / "dimuon.py").read_text(), "mass.png").endswith("Wrote mass.png")
+    assert matplotlib.image.imread(tmp_path / "mass.png").shape[:2] == (400, 700)
