@@ -86,11 +86,7 @@ static serrate_status explain_to(explanation *explain, char **out, serrate_error
     TRY(target_parse(explain->options.target, &explain->machine, err));
     explain->printed.arena = &explain->arena;
     TRY(arena_try(&explain->arena, explain_all, explain, err));
-    *out = memory_allocate(explain->printed.length + 1);
-    if (!*out)
-        return error_set(err, SERRATE_NO_MEMORY, "no memory for the explanation");
-    memcpy(*out, explain->printed.chars, explain->printed.length);
-    return SERRATE_OK;
+    return text_export(&explain->printed, out, err);
 }
 
 serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,

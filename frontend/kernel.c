@@ -19,14 +19,18 @@ serrate_status serrate_kernel_create(serrate_trace_fn trace, void *context, void
     return SERRATE_OK;
 }
 
-void serrate_kernel_destroy(serrate_kernel *kernel) {
-    if (!kernel)
-        return;
-    for (variant *next = atomic_load(&kernel->variants); next;) {
+void kernel_drop_variants(serrate_kernel *kernel) {
+    for (variant *next = atomic_exchange(&kernel->variants, NULL); next;) {
         variant *done = next;
         next = next->next;
         variant_destroy(done);
     }
+}
+
+void serrate_kernel_destroy(serrate_kernel *kernel) {
+    if (!kernel)
+        return;
+    kernel_drop_variants(kernel);
     if (kernel->release)
         kernel->release(kernel->context);
     memory_free(kernel);

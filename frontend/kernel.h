@@ -22,6 +22,8 @@ typedef struct variant {
     int write_count;
     const int *written; /* leaves */
     const int *twins;   /* if it writes: flat_call_first_twin() of each leaf */
+
+    const bool *is_loaded; /* by leaf, if the compile was timed: whether its values are read, or only its shape */
 } variant;
 
 struct serrate_kernel {
@@ -43,6 +45,9 @@ ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const t
 /* `*out` is yours to list, or to pass to variant_destroy(). */
 serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err);
 void variant_destroy(variant *variant);
+
+/* No call may be in progress. */
+void kernel_drop_variants(serrate_kernel *kernel);
 
 bool variant_has_signature(const variant *variant, const flat_call *call);
 

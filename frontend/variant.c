@@ -67,6 +67,20 @@ static void lower_call(making *making) {
     ir_print_loops(&making->program, &making->loops);
 }
 
+static const bool *find_loaded(const fusion *fusion, arena *lasting) {
+    bool *is_loaded = ARENA_NEW(lasting, bool, fusion->graph->argument_count);
+    for (int stage = 0; stage < fusion->stages.count; stage++) {
+        const fuse_stage *fused = fusion->stages.items[stage];
+        for (int i = 0; i < fused->uses.count; i++) {
+            const fuse_buffer *buffer = fused->uses.items[i]->buffer;
+            const ir_input *input = buffer && buffer->input >= 0 ? &fusion->graph->inputs.items[buffer->input] : NULL;
+            if (input && input->lengths_of < 0)
+                is_loaded[input->argument] = true;
+        }
+    }
+    return is_loaded;
+}
+
 static void fill_variant(making *making) {
     const ir_graph *graph = &making->graph;
     const flat_call *call = making->call;
@@ -76,6 +90,8 @@ static void fill_variant(making *making) {
     made->signature_bytes = call->signature_bytes;
     made->plan = ir_build_plan(&making->program, lasting);
     made->has_compiled_widths = making->program.is_specialized;
+    if (making->kernel->watch)
+        made->is_loaded = find_loaded(making->program.fusion, lasting);
 
     int *written = ARENA_NEW(lasting, int, graph->writes.count);
     int *twins = ARENA_NEW(lasting, int, call->leaf_count);

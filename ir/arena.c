@@ -129,6 +129,15 @@ void text_append(text *text, const char *format, ...) {
     va_end(arguments);
 }
 
+serrate_status text_export(const text *text, char **out, serrate_error *err) {
+    *out = memory_allocate(text->length + 1);
+    if (!*out)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for %zu bytes of text", text->length);
+    if (text->chars)
+        memcpy(*out, text->chars, text->length);
+    return SERRATE_OK;
+}
+
 char *arena_format(arena *arena, const char *format, ...) {
     text result = {.arena = arena};
     va_list arguments;

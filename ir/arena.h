@@ -62,6 +62,9 @@ typedef struct text {
 
 void text_append(text *text, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* A copy that outlives the arena, for memory_free(). */
+serrate_status text_export(const text *text, char **out, serrate_error *err);
+
 /* Finds things by a key of plain bytes, padding included. Zero it to start. */
 typedef struct arena_map {
     struct arena_map_entry *entries;

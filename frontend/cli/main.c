@@ -1,5 +1,6 @@
 /* The command `serrate`. It uses only the library's public interface. */
 #include "frontend/cli/arguments.h"
+#include "frontend/cli/bench.h"
 #include "frontend/cli/info.h"
 #include "frontend/cli/options.h"
 #include "frontend/cli/print.h"
@@ -74,8 +75,6 @@ static bool check_outputs(const options *options, const argument_list *arguments
 static bool run(const options *options, serrate_kernel *kernel, const argument_list *arguments, serrate_error *err) {
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
-    if (options->thread_count)
-        serrate_threads_set(options->thread_count);
     if (serrate_kernel_call(kernel, arguments->values, arguments->count, results, SERRATE_MAX_RESULTS, &count, err) !=
         SERRATE_OK)
         return false;
@@ -100,14 +99,18 @@ static bool explain(const options *options, serrate_kernel *kernel, const argume
     return true;
 }
 
-static int use_kernel(const options *options, serrate_error *err) {
+typedef bool kernel_use(const options *options, serrate_kernel *kernel, const argument_list *arguments,
+                        serrate_error *err);
+
+static int use_kernel(const options *options, kernel_use *use, serrate_error *err) {
+    serrate_threads_set(options->thread_count);
     serrate_kernel *kernel = NULL;
     argument_list arguments = {0};
     int status = EXIT_FAILURE;
     if (load_kernel(options, &kernel, err) && load_arguments(options, &arguments, err)) {
         if (!check_outputs(options, &arguments, err))
             status = EXIT_USAGE;
-        else if ((options->command == COMMAND_RUN ? run : explain)(options, kernel, &arguments, err))
+        else if (use(options, kernel, &arguments, err))
             status = EXIT_SUCCESS;
     }
     arguments_release(&arguments);
@@ -120,8 +123,9 @@ static int execute(const options *options, serrate_error *err) {
     case COMMAND_HELP: print_help(stdout); break;
     case COMMAND_VERSION: printf("serrate %s\n", serrate_version()); break;
     case COMMAND_INFO: print_info(stdout); break;
-    case COMMAND_RUN:
-    case COMMAND_EXPLAIN: return use_kernel(options, err);
+    case COMMAND_RUN: return use_kernel(options, run, err);
+    case COMMAND_EXPLAIN: return use_kernel(options, explain, err);
+    case COMMAND_BENCH: return use_kernel(options, bench, err);
     }
     return EXIT_SUCCESS;
 }
@@ -136,5 +140,6 @@ int main(int argc, char **argv) {
     }
     if (status != EXIT_SUCCESS)
         fprintf(stderr, "serrate: %s\n%s", err.message, status == EXIT_USAGE ? "See 'serrate --help'.\n" : "");
+    options_release(&options);
     return status;
 }

@@ -16,12 +16,15 @@ static const char help[] =
     "Usage:\n"
     "  serrate run     KERNEL ARGS [--json] [-o FILE]... [--device cpu] [--threads N]\n"
     "  serrate explain KERNEL (ARGS | --sig SIG) [--stage STAGE] [--target TARGET]\n"
+    "  serrate bench   KERNEL (ARGS | --sig SIG [--size NAME=N]... [--rows KIND:MEAN])\n"
+    "                  [--json] [--threads N] [--seconds S]\n"
     "  serrate info\n"
     "  serrate --help | --version\n"
     "\n"
     "Commands:\n"
     "  run      compile a kernel, run it, and print or save its results\n"
     "  explain  show what a call compiles to, without running it\n"
+    "  bench    time its compile and its calls, beside op-by-op and the speed of memory\n"
     "  info     show the version, targets, devices, threads, cache and functions\n"
     "\n"
     "KERNEL:\n"
@@ -51,10 +54,17 @@ static const char help[] =
     "  --stage STAGE          graph, loops, plan, llvm or asm; by default, the plan and the loops\n"
     "  --target TARGET        host, or a triple with an optional CPU: aarch64-linux-gnu:neoverse-n1\n"
     "\n"
+    "Options of bench, besides --json and --threads:\n"
+    "  --sig SIG              make up random arguments of these types\n"
+    "  --size NAME=N          the value of a size that SIG names\n"
+    "  --rows KIND:MEAN       row lengths: equal, uniform, poisson, skewed or huge; by default, poisson:32\n"
+    "  --seconds S            how long each of its four timings goes on; by default, 0.5\n"
+    "\n"
     "Examples:\n"
     "  serrate run -e 'softmax(x, 1)' 'x=[[1.0, 2.0], [], [3.0]]'\n"
     "  serrate run -e '(pt > 20).sum(1)' pt=events.jsonl#pt -o counts.npy\n"
     "  serrate explain -e 'x.sum(1)' 'x=[[1.0, 2.0], [3.0]]' --stage asm\n"
+    "  serrate bench -e 'softmax(x, 1)' --sig '(x=float32[n, *])' --size n=100000 --rows skewed:40\n"
     "\n"
     "SERRATE_NUM_THREADS sets the default for --threads, and SERRATE_CACHE_DIR where compiled code is kept.\n"
     "The exit status is 0; 1 for an error in the kernel or the data; 2 for wrong usage.\n";
@@ -70,7 +80,10 @@ enum {
     OPTION_DEVICE,
     OPTION_JSON,
     OPTION_KERNEL,
+    OPTION_ROWS,
+    OPTION_SECONDS,
     OPTION_SIG,
+    OPTION_SIZE,
     OPTION_STAGE,
     OPTION_TARGET,
     OPTION_THREADS,
@@ -97,6 +110,19 @@ static const struct option explain_options[] = {
     {0},
 };
 
+static const struct option bench_options[] = {
+    {"args", required_argument, NULL, OPTION_ARGS},
+    {"help", no_argument, NULL, 'h'},
+    {"json", no_argument, NULL, OPTION_JSON},
+    {"kernel", required_argument, NULL, OPTION_KERNEL},
+    {"rows", required_argument, NULL, OPTION_ROWS},
+    {"seconds", required_argument, NULL, OPTION_SECONDS},
+    {"sig", required_argument, NULL, OPTION_SIG},
+    {"size", required_argument, NULL, OPTION_SIZE},
+    {"threads", required_argument, NULL, OPTION_THREADS},
+    {0},
+};
+
 static const struct option plain_options[] = {{"help", no_argument, NULL, 'h'}, {0}};
 
 typedef struct command_syntax {
@@ -110,8 +136,12 @@ static const command_syntax commands[] = {
     {"run", COMMAND_RUN, "-:he:o:", run_options},   {"explain", COMMAND_EXPLAIN, "-:he:", explain_options},
     {"info", COMMAND_INFO, "-:h", plain_options},   {"--version", COMMAND_VERSION, "-:h", plain_options},
     {"--help", COMMAND_HELP, "-:h", plain_options}, {"-h", COMMAND_HELP, "-:h", plain_options},
-    {"help", COMMAND_HELP, "-:h", plain_options},
+    {"help", COMMAND_HELP, "-:h", plain_options},   {"bench", COMMAND_BENCH, "-:he:", bench_options},
 };
+
+static bool takes_kernel(command command) {
+    return command == COMMAND_RUN || command == COMMAND_EXPLAIN || command == COMMAND_BENCH;
+}
 
 static bool set_once(const char **option, const char *name, const char *value, serrate_error *err) {
     if (*option)
@@ -121,7 +151,7 @@ static bool set_once(const char **option, const char *name, const char *value, s
 }
 
 static bool add_word(options *options, const char *word, serrate_error *err) {
-    if (options->command != COMMAND_RUN && options->command != COMMAND_EXPLAIN)
+    if (!takes_kernel(options->command))
         return options->command == COMMAND_HELP || FAIL(err, "'%s' is not expected here", word);
     if (!options->kernel_path && !options->expression && !is_assignment(word)) {
         options->kernel_path = word;
@@ -152,6 +182,24 @@ static bool set_threads(options *options, const char *text, serrate_error *err) 
     return true;
 }
 
+static bool set_seconds(options *options, const char *text, serrate_error *err) {
+    char *end;
+    options->seconds = strtod(text, &end);
+    return (!*end && options->seconds > 0) || FAIL(err, "--seconds takes a positive number, not '%s'", text);
+}
+
+static bool add_size(options *options, const char *text, serrate_error *err) {
+    int name_length = (int)strcspn(text, "=");
+    const char *digits = text + name_length + (text[name_length] == '=');
+    if (name_length == 0 || !*digits || digits[strspn(digits, "0123456789")])
+        return FAIL(err, "--size takes a name and a whole number, as in n=100000, not '%s'", text);
+    if (options->size_count == MAX_SIZES)
+        return FAIL(err, "--size can be given at most %d times", MAX_SIZES);
+    options->sizes[options->size_count++] = (serrate_value){
+        SERRATE_KIND_INT, .name = format_text("%.*s", name_length, text), .as.integer = strtoll(digits, NULL, 10)};
+    return true;
+}
+
 static bool set_stage(options *options, const char *stage, serrate_error *err) {
     static const char *const stages[] = {"graph", "loops", "plan", "llvm", "asm"};
     set_message(err, "there is no stage '%s'; use one of", stage);
@@ -172,6 +220,9 @@ static bool apply_option(options *options, int option, const char *word, serrate
         return strcmp(optarg, "cpu") == 0 || FAIL(err, "--device %s is not supported: the only device is cpu", optarg);
     case OPTION_JSON: options->json = true; return true;
     case OPTION_KERNEL: return set_once(&options->kernel_name, "--kernel", optarg, err);
+    case OPTION_ROWS: return set_once(&options->rows, "--rows", optarg, err);
+    case OPTION_SECONDS: return set_seconds(options, optarg, err);
+    case OPTION_SIZE: return add_size(options, optarg, err);
     case OPTION_SIG: return set_once(&options->signature, "--sig", optarg, err);
     case OPTION_STAGE: return set_stage(options, optarg, err);
     case OPTION_TARGET: return set_once(&options->target, "--target", optarg, err);
@@ -185,7 +236,7 @@ static bool apply_option(options *options, int option, const char *word, serrate
 }
 
 static bool check_combination(const options *options, serrate_error *err) {
-    if (options->command != COMMAND_RUN && options->command != COMMAND_EXPLAIN)
+    if (!takes_kernel(options->command))
         return true;
     if (!options->kernel_path == !options->expression)
         return FAIL(err, "give the kernel either as a FILE or as -e EXPRESSION");
@@ -193,6 +244,8 @@ static bool check_combination(const options *options, serrate_error *err) {
         return FAIL(err, "--kernel chooses a def in a file, so it cannot go with -e");
     if (options->signature && (options->assignment_count || options->arguments_path))
         return FAIL(err, "--sig stands in for the arguments, so give one or the other");
+    if (!options->signature && (options->size_count || options->rows))
+        return FAIL(err, "--size and --rows describe the arguments of a --sig, so they need one");
     return true;
 }
 
@@ -216,11 +269,16 @@ static bool parse_command(const command_syntax *syntax, int argc, char **argv, o
     return check_combination(options, err);
 }
 
+void options_release(options *options) {
+    for (int i = 0; i < options->size_count; i++)
+        free((char *)options->sizes[i].name);
+}
+
 bool options_parse(int argc, char **argv, options *options, serrate_error *err) {
     if (argc < 2)
-        return FAIL(err, "give a command: run, explain or info");
+        return FAIL(err, "give a command: run, explain, bench or info");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return parse_command(&commands[i], argc - 1, argv + 1, options, err);
-    return FAIL(err, "there is no command '%s'; use run, explain or info", argv[1]);
+    return FAIL(err, "there is no command '%s'; use run, explain, bench or info", argv[1]);
 }

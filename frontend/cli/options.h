@@ -4,7 +4,16 @@
 
 #include "frontend/cli/support.h"
 
-typedef enum command { COMMAND_HELP, COMMAND_VERSION, COMMAND_RUN, COMMAND_EXPLAIN, COMMAND_INFO } command;
+typedef enum command {
+    COMMAND_HELP,
+    COMMAND_VERSION,
+    COMMAND_RUN,
+    COMMAND_EXPLAIN,
+    COMMAND_BENCH,
+    COMMAND_INFO
+} command;
+
+enum { MAX_SIZES = 256 };
 
 /* The strings are borrowed from argv, and NULL where not given. */
 typedef struct options {
@@ -18,10 +27,16 @@ typedef struct options {
     const char *signature, *stage, *target;
     int thread_count; /* 0 for the default */
     bool json;
+    serrate_value sizes[MAX_SIZES]; /* their names are for free() */
+    int size_count;
+    const char *rows;
+    double seconds; /* 0 for the default */
 } options;
 
 /* `options` starts zeroed. A failure is wrong usage. */
 bool options_parse(int argc, char **argv, options *options, serrate_error *err);
+
+void options_release(options *options);
 
 void print_help(FILE *out);
 

@@ -148,9 +148,58 @@ static PyObject *kernel_explain(PyObject *self, PyObject *parameters) {
     return result;
 }
 
+/* Running Python code also lets Ctrl-C through. */
+static bool tell_progress(void *context, const char *step, double fraction) {
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *result = PyErr_Occurred() ? NULL : PyObject_CallFunction(context, "sd", step, fraction);
+    Py_XDECREF(result);
+    PyGILState_Release(gil);
+    return result != NULL;
+}
+
+static PyObject *bench(kernel_object *self, const argument_list *arguments, const serrate_bench_options *options) {
+    char *text;
+    char *json;
+    serrate_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    serrate_status status =
+        serrate_kernel_bench(self->kernel, arguments->items, arguments->count, options, &text, &json, &err);
+    PyEval_RestoreThread(thread);
+    Py_CLEAR(trace_result);
+    PyObject *result = status == SERRATE_OK ? Py_BuildValue("ss", text, json) : native_raise(&err);
+    serrate_text_destroy(text);
+    serrate_text_destroy(json);
+    return result;
+}
+
+static PyObject *kernel_bench(PyObject *self, PyObject *parameters) {
+    PyObject *args;
+    PyObject *kwargs;
+    PyObject *sizes;
+    serrate_bench_options options = {.struct_size = sizeof options, .progress = tell_progress};
+    if (!PyArg_ParseTuple(parameters, "O!O!dzO!zO", &PyTuple_Type, &args, &PyDict_Type, &kwargs, &options.seconds,
+                          &options.signature, &PyDict_Type, &sizes, &options.rows, &options.context))
+        return NULL;
+    converter state = {.must_convert = true};
+    argument_list arguments;
+    argument_list named_sizes;
+    PyObject *none = PyTuple_New(0);
+    PyObject *result = NULL;
+    if (none && native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
+        native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED) {
+        options.sizes = named_sizes.items;
+        options.size_count = named_sizes.count;
+        result = bench((kernel_object *)self, &arguments, &options);
+    }
+    Py_XDECREF(none);
+    Py_XDECREF(state.held);
+    return result;
+}
+
 static PyMethodDef kernel_methods[] = {
     {"_run", (PyCFunction)(void (*)(void))kernel_run, METH_VARARGS | METH_KEYWORDS},
     {"_explain", kernel_explain, METH_VARARGS},
+    {"_bench", kernel_bench, METH_VARARGS},
     {0},
 };
 

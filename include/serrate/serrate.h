@@ -70,6 +70,29 @@ SERRATE_API serrate_status serrate_kernel_explain(serrate_kernel *kernel, const 
                                                   int argument_count, const serrate_explain_options *options,
                                                   char **text, serrate_error *err);
 
+typedef struct serrate_bench_options {
+    size_t struct_size;
+    double seconds;        /**< How long each of the four timings goes on. Zero means 0.5. */
+    const char *signature; /**< Stands in for the arguments, which are then made up at random. */
+    /** With a signature: a named integer for each of its named sizes. */
+    const serrate_value *sizes;
+    int size_count;
+    /** With a signature: "equal", "uniform", "poisson", "skewed" or "huge", and a mean row length: "poisson:32". */
+    const char *rows;
+    /** Unless NULL, called on this thread between calls, with a fraction from 0 to 1. False stops it, as a failure. */
+    bool (*progress)(void *context, const char *step, double fraction);
+    void *context;
+} serrate_bench_options;
+
+/** Times a call: its compile, with no cache; the kernel on all threads and on one; its functions run one by one; and
+ *  the rate at which this machine streams memory, over up to 512 MiB. `options` may be NULL.
+ *
+ *  The kernel is traced anew. Tensors that it writes are left as they were, since it runs on copies of them.
+ *  On success `*text` and `*json` hold the report in two forms, and are yours to pass to serrate_text_destroy(). */
+SERRATE_API serrate_status serrate_kernel_bench(const serrate_kernel *kernel, const serrate_value *arguments,
+                                                int argument_count, const serrate_bench_options *options, char **text,
+                                                char **json, serrate_error *err);
+
 /** Accepts NULL. */
 SERRATE_API void serrate_text_destroy(char *text);
 

@@ -48,7 +48,7 @@ def test_wrong_usage(serrate, line, message):
 
 def test_help_lists_the_released_options(serrate):
     text = serrate.output("--help")
-    released = "-e -o --args --device --help --json --kernel --output --sig --stage --target --threads --version"
+    released = "-e -o --args --device --help --json --kernel --output --rows --seconds --sig --size --stage --target --threads --version"
     assert set(re.findall(r"(?<![\w-])--?[a-z]+", text)) == set(released.split())
     assert serrate.output("run", "-h") == serrate.output("help", "run") == text
 
@@ -56,7 +56,7 @@ def test_help_lists_the_released_options(serrate):
 def test_the_examples_in_help_run(serrate):
     Path("events.jsonl").write_text('{"pt": [30.0, 1.0]}\n{"pt": []}\n')
     examples = serrate.output("--help").split("Examples:\n")[1].split("\n\n")[0].splitlines()
-    assert len(examples) == 3
+    assert len(examples) == 4
     for example in examples:
         serrate.output(*shlex.split(example)[1:])
     assert np.load("counts.npy").tolist() == [1, 0]

@@ -68,6 +68,7 @@ class Kernel(Program, Wrapper):
             specs = tuple(map(TreeSpec.__copy__, specs))
             body = functools.partial(self._enter_trees, specs, tuple(kwargs), constants)
             program = self._programs.setdefault((specs, key), Program(body))
+            vars(program)["__name__"] = getattr(self, "__name__", None)  # for profilers
         return program, tuple([None if at in constants else leaf for at, leaf in enumerate(leaves)]), {}
 
     def _enter_trees(
@@ -101,6 +102,25 @@ class Kernel(Program, Wrapper):
         """
         program, args, kwargs = self._bind(args, kwargs, Importer())
         return program._explain(args, kwargs, stage, target, sig)
+
+    def bench(
+        self,
+        /,
+        *args: Any,
+        seconds: float = 0.5,
+        sig: str | None = None,
+        sizes: dict[str, int] | None = None,
+        rows: str | None = None,
+        **kwargs: Any,
+    ) -> dict[str, Any]:
+        """Times a call as `serrate bench` does. The result has the fields of its `--json`, and prints as its table.
+
+        Each of four timings takes `seconds`. Tensors that the kernel writes are left as they were. `sig` stands in for
+        the arguments, with `sizes` for its named sizes and `rows`, such as "poisson:32", for its row lengths.
+        """
+        from ._bench import measure  # few programs need json loaded
+
+        return measure(*self._bind(args, kwargs, Importer()), seconds, sig, dict(sizes or {}), rows)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -24,6 +24,18 @@ class Kernel:
     def _explain(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], stage: str | None, target: str | None, sig: str | None, /
     ) -> str: ...
+    def _bench(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        seconds: float,
+        sig: str | None,
+        sizes: dict[str, int],
+        rows: str | None,
+        progress: Callable[[str, float], None],
+        /,
+    ) -> tuple[str, str]:
+        """The report as a table, and as JSON."""
 
 def configure(
     tensor: type, traced: type, number: type, dtypes: tuple[dtype, ...], named_tuple: Callable[..., Any], /
