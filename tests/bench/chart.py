@@ -17,15 +17,16 @@ def draw(figures: Figures, path: Path) -> None:
     if not found:
         raise SystemExit("the chart needs the times of Serrate and of a peer")
     names = sorted(found, key=lambda name: (list(COLORS).index(WORKLOADS[name].kind), -found[name].ratio))
-    figure = Figure(figsize=(7.5, 1.1 + 0.26 * len(names)), layout="constrained")
+    figure = Figure(figsize=(7.5, 1.4 + 0.26 * len(names)), layout="constrained")
     axes = figure.subplots()
     for kind, color in COLORS.items():
         if chosen := [name for name in names if WORKLOADS[name].kind == kind]:
-            bars = axes.barh(chosen, [found[name].ratio - 1 for name in chosen], left=1, color=color, label=kind)
-            labels = [f"{found[name].ratio:.2f}x {found[name].peer}" for name in chosen]
-            axes.bar_label(bars, labels, padding=3, fontsize=8)
+            axes.barh(chosen, [found[name].ratio - 1 for name in chosen], left=1, color=color, label=kind)
+    for row, name in enumerate(names):
+        ratio, peer = found[name]
+        axes.text(1.04 * max(ratio, 1), row, f"{ratio:.2f}x {peer}", fontsize=8, verticalalignment="center")
     axes.set_xscale("log", base=2)
-    axes.set_xlim(min(1, *(lead.ratio for lead in found.values())) / 2.5, 2.5 * max(1, max(found.values()).ratio))
+    axes.set_xlim(min(1, *(lead.ratio for lead in found.values())) / 1.2, 2.5 * max(1, max(found.values()).ratio))
     axes.xaxis.set_major_formatter("{x:g}x")
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.axvline(1, color="black", linewidth=0.8)
@@ -33,7 +34,7 @@ def draw(figures: Figures, path: Path) -> None:
     axes.tick_params(axis="y", length=0)
     axes.set_title("Serrate's speed over the fastest peer on each workload", fontsize=11)
     axes.set_xlabel(figures["machine"], fontsize=8)
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside lower center", ncols=len(COLORS), frameon=False)
     # Text stays text, and the same figures give the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "serrate"}):
         figure.savefig(path, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
