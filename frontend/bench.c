@@ -9,9 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FEWEST_CALLS = 5, MOST_CALLS = 100000, MOST_SECONDS = 3600 };
+enum { FEWEST_CALLS = 5, MOST_CALLS = 100000 };
 
 static const double default_seconds = 0.5;
+static const double most_seconds = 3600;
 static const double progress_interval_seconds = 0.1;
 
 typedef enum step { STEP_PREPARE, STEP_FUSED, STEP_ONE_THREAD, STEP_OP_BY_OP, STEP_STREAM, STEP_COUNT } step;
@@ -48,7 +49,8 @@ typedef struct benchmark {
 
 static void tell_progress(benchmark *bench, step step, double fraction) {
     const serrate_bench_options *options = &bench->options;
-    if (options->progress && !options->progress(options->context, step_names[step], (step + fraction) / STEP_COUNT))
+    if (options->progress &&
+        !options->progress(options->context, step_names[step], ((int)step + fraction) / (int)STEP_COUNT))
         arena_fail(&bench->arena, SERRATE_BAD_ARGUMENT, "the benchmark was stopped");
 }
 
@@ -192,8 +194,8 @@ static void measure_all(void *context) {
 
 static serrate_status check_options(benchmark *bench, serrate_error *err) {
     serrate_bench_options *options = &bench->options;
-    if (!(options->seconds >= 0 && options->seconds <= MOST_SECONDS))
-        return error_set(err, SERRATE_BAD_VALUE, "a timing takes at most %d seconds, not %g", MOST_SECONDS,
+    if (!(options->seconds >= 0 && options->seconds <= most_seconds))
+        return error_set(err, SERRATE_BAD_VALUE, "a timing takes at most %g seconds, not %g", most_seconds,
                          options->seconds);
     options->seconds = options->seconds > 0 ? options->seconds : default_seconds;
     if (options->signature && bench->arguments.count != 0)

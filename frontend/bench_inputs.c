@@ -9,7 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_MEAN_LENGTH = 1000000000, INTEGER_LIMIT_WITHOUT_TABLES = 100 };
+enum { INTEGER_LIMIT_WITHOUT_TABLES = 100 };
+
+static const double longest_mean = 1e9;
 
 typedef enum distribution { ROWS_EQUAL, ROWS_UNIFORM, ROWS_POISSON, ROWS_SKEWED, ROWS_HUGE } distribution;
 
@@ -41,15 +43,15 @@ static void read_distribution(maker *maker, const char *text) {
     maker->mean_length = colon ? strtod_l(colon + 1, &end, plain) : NAN;
     freelocale(plain);
     bool has_mean = colon && end != colon + 1 && !*end && maker->mean_length >= 0;
-    for (size_t i = 0; has_mean && maker->mean_length <= MOST_MEAN_LENGTH && i < COUNT_OF(distribution_names); i++) {
+    for (size_t i = 0; has_mean && maker->mean_length <= longest_mean && i < COUNT_OF(distribution_names); i++) {
         maker->distribution = (distribution)i;
         if (strcmp(arena_format(maker->arena, "%.*s", (int)(colon - text), text), distribution_names[i]) == 0)
             return;
     }
     arena_fail(maker->arena, SERRATE_BAD_VALUE,
                "'%s' is no distribution of row lengths: write equal, uniform, poisson, skewed or huge, a colon, and a "
-               "mean from 0 to %d, as in poisson:32",
-               text, MOST_MEAN_LENGTH);
+               "mean from 0 to %.0f, as in poisson:32",
+               text, longest_mean);
 }
 
 static bool names_size(const signature *signature, const char *name) {

@@ -32,7 +32,7 @@ static int64_t tensor_bytes(tally *tally, const serrate_tensor *tensor, bool wit
 
 static bool has_loaded_twin(const bench_trial *trial, int leaf) {
     for (int earlier = 0; earlier < leaf; earlier++)
-        if (trial->variant->is_loaded[earlier] &&
+        if (trial->leaves.items[earlier] && trial->variant->is_loaded[earlier] &&
             tensor_overlap_of(*trial->leaves.items[earlier], *trial->leaves.items[leaf]) == TENSOR_IDENTICAL)
             return true;
     return false;

@@ -2,7 +2,6 @@
 #include "tests/bench/support.h"
 
 #include <math.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +28,7 @@ static void plain_addcmul(void *context) {
     const float *c = input(p, 2);
     float *out = p->plain_result;
     int64_t count = p->item_count;
-#pragma omp parallel for simd schedule(static)
+#pragma omp parallel for simd schedule(static) num_threads(serrate_threads_get())
     for (int64_t i = 0; i < count; i++)
         out[i] = a[i] + (0.5F * b[i] * c[i]);
 }
@@ -49,7 +48,7 @@ static void softmax_row(const float *restrict x, float *restrict out, int64_t le
 static void plain_softmax(void *context) {
     const problem *p = context;
     const float *x = input(p, 0);
-#pragma omp parallel for schedule(dynamic, 256)
+#pragma omp parallel for schedule(dynamic, 256) num_threads(serrate_threads_get())
     for (int64_t row = 0; row < p->row_count; row++)
         softmax_row(x + p->offsets[row], p->plain_result + p->offsets[row], p->offsets[row + 1] - p->offsets[row]);
 }
@@ -162,7 +161,6 @@ static void report(const struct workload *work) {
 
 int main(void) {
     setenv("SERRATE_CACHE_DIR", "", true);
-    omp_set_num_threads(serrate_threads_get());
     printf("%-10s %11s %11s %8s %11s\n", "workload", "serrate_ms", "plain_c_ms", "speedup", "compile_ms");
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++)
         report(&workloads[i]);

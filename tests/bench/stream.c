@@ -59,7 +59,7 @@ __attribute__((always_inline)) static inline void move(stream *shared, int reads
 
 #define DEFINE_MOVE(reads, writes) \
     static void move_##reads##_##writes(void *context) { \
-        _Pragma("omp parallel") move(context, reads, writes); \
+        _Pragma("omp parallel num_threads(serrate_threads_get())") move(context, reads, writes); \
     }
 MIXES(DEFINE_MOVE)
 
