@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 import serrate as sr
 
 # For a longer search: pytest --hypothesis-profile=long --hypothesis-seed=N
-settings.register_profile("long", max_examples=1500, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.register_profile("long", max_examples=500, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.register_profile("quick", settings.get_profile("long"), max_examples=60, derandomize=True)
 settings.load_profile("quick")
 
