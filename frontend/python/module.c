@@ -106,9 +106,9 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec) {
     return added ? (PyTypeObject *)type : NULL;
 }
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): the interpreter finds it by name
 PyMODINIT_FUNC PyInit__native(void);
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): the interpreter finds it by name
 PyMODINIT_FUNC PyInit__native(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "serrate._native", .m_size = -1,
                                      .m_methods = module_functions};

@@ -216,8 +216,42 @@ static PyObject *share(PyObject *Py_UNUSED(module), PyObject *object) {
     return native_tensor_or_raise(status, twin, &err);
 }
 
+static PyObject *add_up_lengths(PyObject *Py_UNUSED(module), PyObject *object) {
+    serrate_tensor *tensor;
+    if (!native_tensor_of(object, (void *)&tensor))
+        return NULL;
+    serrate_layout lengths = {.struct_size = sizeof lengths};
+    serrate_tensor_layout(tensor, &lengths);
+    bool is_narrow = lengths.dtype == SERRATE_INT32;
+    if (lengths.rank != 1 || (!is_narrow && lengths.dtype != SERRATE_INT64))
+        return PyErr_Format(PyExc_TypeError, "lengths must be int32 or int64, in one dimension");
+
+    int64_t count = lengths.sizes[0];
+    serrate_layout made = {sizeof made, SERRATE_INT64, .rank = 1, .sizes = (int64_t[]){count + 1}};
+    serrate_error err;
+    if (serrate_tensor_create(&made, &tensor, &err) != SERRATE_OK)
+        return native_raise(&err);
+    serrate_tensor_layout(tensor, &made);
+    int64_t *offsets = made.data;
+    offsets[0] = 0;
+    for (int64_t row = 0; row < count; row++) {
+        int64_t at = row * lengths.strides[0];
+        int64_t length = is_narrow ? ((int32_t *)lengths.data)[at] : ((int64_t *)lengths.data)[at];
+        if (length < 0 || __builtin_add_overflow(offsets[row], length, &offsets[row + 1])) {
+            serrate_tensor_release(tensor);
+            return PyErr_Format(PyExc_ValueError, "row %lld has the %s length %lld", (long long)row,
+                                length < 0 ? "negative" : "impossible", (long long)length);
+        }
+    }
+    return native_tensor_object(tensor);
+}
+
 PyMethodDef tensor_functions[] = {
-    {"layout", get_layout, METH_O}, {"memory", get_memory, METH_VARARGS},
-    {"wrap", wrap, METH_VARARGS},   {"create", create, METH_O},
-    {"share", share, METH_O},       {0},
+    {"add_up_lengths", add_up_lengths, METH_O},
+    {"layout", get_layout, METH_O},
+    {"memory", get_memory, METH_VARARGS},
+    {"wrap", wrap, METH_VARARGS},
+    {"create", create, METH_O},
+    {"share", share, METH_O},
+    {0},
 };

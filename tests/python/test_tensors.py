@@ -66,6 +66,7 @@ def endless_list():
         (lambda: sr.ragged([1, 2], [0.0, 2.0]), TypeError, "must be integers"),
         (lambda: sr.ragged([1, 2], [[0, 3], [0, 1, 2]]), ValueError, "past the 2"),
         (lambda: sr.ragged([1, 2], lengths=[3, -1]), ValueError, "row 1 has the negative length"),
+        (lambda: sr.ragged([1, 2], lengths=[2**63 - 1] * 2 + [4]), ValueError, "row 1 has the impossible length"),
         (lambda: sr.ragged([1, 2], lengths=[1]), ValueError, "add up to 1"),
         (lambda: sr.tensor([1, 2]).item(), RuntimeError, "2 elements"),
         (lambda: bool(sr.tensor([1, 2])), RuntimeError, "ambiguous"),
@@ -153,7 +154,7 @@ def test_several_levels():
     expected = [[[1], [2, 3]], [], [[], [4]]]
     x = sr.ragged([1, 2, 3, 4], [[0, 2, 2, 4], np.array([0, 1, 3, 3, 4], np.uint8)])
     assert x.tolist() == expected
-    assert sr.ragged([1, 2, 3, 4], lengths=[[2, 0, 2], [1, 2, 0, 1]]).tolist() == expected
+    assert sr.ragged([1, 2, 3, 4], lengths=[np.array([2, 0, 2], np.int32), [1, 2, 0, 1]]).tolist() == expected
     assert sr.ragged(x.values(), x.offsets()).tolist() == expected
     assert sr.ragged(x, [1, 3]).tolist() == [expected[1:]]
     assert (x[2].tolist(), x[1:].tolist(), x[2, 1].tolist()) == (expected[2], expected[1:], [4])

@@ -73,13 +73,11 @@ def as_number(value: Any) -> bool | int | float:
 
 def _assemble(kind: dtype, dimensions: list[_Dimension], parts: list[Tensor]) -> Tensor:
     """A tensor whose values are those of `parts`, which are packed."""
-    offsets = [
-        _pack(list(accumulate(each.lengths, initial=0)), INT64) for each in dimensions if isinstance(each, _Ragged)
-    ]
-    by_component = [each.by_component for each in dimensions if isinstance(each, _Ragged)]
+    levels = [each for each in dimensions if isinstance(each, _Ragged)]
+    offsets = [_native.add_up_lengths(_pack(level.lengths, INT64)) for level in levels]
     rows = tuple(
-        _rows_of(level) if lengths is None else _rows_of(level)._replace(parents=1, lengths=_pack(lengths, INT64))
-        for level, lengths in zip(offsets, by_component, strict=True)
+        plain if level.by_component is None else plain._replace(parents=1, lengths=_pack(level.by_component, INT64))
+        for level, plain in zip(levels, map(_rows_of, offsets), strict=True)
     )
     sizes = tuple(None if isinstance(each, _Ragged) else each for each in dimensions)
     return from_bytes(Layout(kind, sizes, rows=rows), [layout_of(part).packed_memory() for part in parts])
@@ -227,12 +225,11 @@ def _as_integers(value: Any, what: str) -> Tensor:
 
 
 def _offsets_from_lengths(lengths: Tensor, item_count: int) -> Tensor:
-    counts = lengths.tolist()
-    if min(counts, default=0) < 0:
-        raise ValueError(f"row {counts.index(min(counts))} has the negative length {min(counts)}")
-    if sum(counts) != item_count:
-        raise ValueError(f"the lengths add up to {sum(counts)}, but there are {item_count} items")
-    return _pack(list(accumulate(counts, initial=0)), INT64)
+    offsets = _native.add_up_lengths(lengths)
+    total = _rows_of(offsets).offsets()[-1]
+    if total != item_count:
+        raise ValueError(f"the lengths add up to {total}, but there are {item_count} items")
+    return offsets
 
 
 def _inner_rows(layout: Layout) -> tuple[Rows, ...]:

@@ -59,6 +59,9 @@ def wrap(layout: Layout, owner: object, resizable: bool = False, /) -> Tensor: .
 def create(layout: Layout, /) -> Tensor:
     """A packed copy; its values are unset if the address is zero."""
 
+def add_up_lengths(lengths: Value, /) -> Tensor:
+    """Their int64 offsets, from zero."""
+
 def share(tensor: Value, /) -> Tensor: ...
 def from_dlpack(capsule: object, /) -> Tensor: ...
 def to_dlpack(tensor: Value, versioned: bool, is_copy: bool, /) -> object: ...

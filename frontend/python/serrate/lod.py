@@ -82,7 +82,7 @@ class LoDTensor:
         if self._ragged is None:
             self._require_valid()
             values = view_of(self._values, layout_of(self._values))
-            self._ragged = _create.ragged(values, self.lod()) if self._lengths else values
+            self._ragged = _create.ragged(values, lengths=self._lengths) if self._lengths else values
         return self._ragged
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
