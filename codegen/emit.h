@@ -111,6 +111,7 @@ LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMV
 /* --- emit_memory.c --- */
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
+void emit_prefetch(emitter *emit, const loop_instr *prefetch);
 void emit_store(emitter *emit, const loop_instr *store);
 
 /* The type that a value has in memory. */

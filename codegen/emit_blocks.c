@@ -236,7 +236,8 @@ static void emit_pass(const block *block, const loop *items) {
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
         bool keeps_items = instr->kind == LOOP_FOLD && !items_in_memory(emit, instr);
-        has_work |= keeps_items || instr->kind == LOOP_STORE || instr->kind == LOOP_CHECK;
+        has_work |=
+            keeps_items || instr->kind == LOOP_STORE || instr->kind == LOOP_CHECK || instr->kind == LOOP_PREFETCH;
         if (keeps_items)
             emit->instrs[instr->id].carried = new_item_array(block, working_dtype(instr));
         if (instr->is_position && instr->pattern != LOOP_VARYING)

@@ -180,6 +180,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_SCRATCH: return emit->is_short_row && instr->is_lane_local ? NULL : scratch_address(emit, instr);
     case LOOP_MAP: return map(emit, instr);
     case LOOP_LOAD: return emit_load(emit, instr);
+    case LOOP_PREFETCH: emit_prefetch(emit, instr); return NULL;
     case LOOP_STORE: emit_store(emit, instr); return NULL;
     case LOOP_FOLD: (emit->give_up ? emit_keep_items : emit_fold_step)(emit, instr); return NULL;
     case LOOP_TOTAL: return emit_value(emit, instr->operands[0]);

@@ -87,7 +87,8 @@ static void emit_many_steps(emitter *emit, const loop *loop, emit_range range, i
         emit_whole_steps(emit, loop, counter, size, range);
     if (loop->lanes && (known_length < 0 || known_length % size != 0))
         emit_masked_steps(emit, loop, counter, range, takes_whole_steps && loop->unroll == 1);
-    LLVMValueRef length = emit_arithmetic(emit, IR_OP_SUB, range.end, range.begin);
+    /* A masked last step can end a block too, so it is the steps that count and not the items. */
+    LLVMValueRef length = emit_arithmetic(emit, IR_OP_SUB, code_read(emit->code, counter), range.begin);
     emit_carried_finish(emit, loop, emit_arithmetic(emit, IR_OP_LE, emit_index(emit, BLOCK_STEPS * size), length));
 }
 

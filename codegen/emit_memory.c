@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { CACHE_LINE_BYTES = 64 };
+
 LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
     return emit_type(emit->code, dtype == SERRATE_BOOL ? SERRATE_UINT8 : dtype, lanes);
 }
@@ -85,6 +87,27 @@ LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
         return emit_value(emit, load->operands[0]);
     return emit_from_memory(emit, load->pattern == LOOP_UNIFORM ? load_scalar(emit, load) : load_vector(emit, load),
                             load->dtype);
+}
+
+static void prefetch_bytes(emitter *emit, LLVMValueRef address, int64_t first, int64_t size_bytes) {
+    LLVMValueRef for_reading = emit_const(emit->code, SERRATE_INT32, 0, 0);
+    LLVMValueRef every_cache = emit_const(emit->code, SERRATE_INT32, 3, 0);
+    LLVMValueRef of_data = emit_const(emit->code, SERRATE_INT32, 1, 0);
+    for (int64_t at = first; at < first + size_bytes; at += CACHE_LINE_BYTES)
+        code_call(emit->code, "llvm.prefetch",
+                  (LLVMValueRef[]){emit_offset(emit, address, emit_index(emit, at)), for_reading, every_cache, of_data},
+                  4);
+}
+
+void emit_prefetch(emitter *emit, const loop_instr *prefetch) {
+    if (prefetch->operands[1]->pattern != LOOP_CONSECUTIVE)
+        return;
+    LLVMValueRef address = address_of(emit, prefetch, emit_value(emit, prefetch->operands[1]));
+    int64_t size_bytes = emit->lanes * serrate_dtype_size(prefetch->dtype);
+    prefetch_bytes(emit, address, prefetch->number, size_bytes);
+    /* A looked-up row that does not start on a cache line reaches into one more. */
+    if (prefetch->number == 0)
+        prefetch_bytes(emit, address, size_bytes - 1, 1);
 }
 
 static void store_scalar(emitter *emit, const loop_instr *store) {

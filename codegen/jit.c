@@ -85,8 +85,14 @@ static void ignore_error(void *context, LLVMErrorRef error) {
 static serrate_status start_linker(const target *machine, serrate_error *err) {
     if (jit.linker)
         return SERRATE_OK;
-    backend_initialize(machine);
-    TRY(compile_status(LLVMOrcCreateLLJIT(&jit.linker, NULL), err));
+    /* It only links, so it is spared the work of describing the host's CPU. */
+    target plain = *machine;
+    plain.features = "";
+    plain.cpu[0] = '\0';
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
+        builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(backend_create(&plain)));
+    TRY(compile_status(LLVMOrcCreateLLJIT(&jit.linker, builder), err));
     LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit.linker), ignore_error, NULL);
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit.linker),
                                 LLVMOrcCreateCustomCAPIDefinitionGenerator(define_library_symbols, NULL, NULL));

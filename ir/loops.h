@@ -9,21 +9,22 @@ typedef struct loop loop;
 typedef struct loop_instr loop_instr;
 
 typedef enum loop_kind {
-    LOOP_CONST,   /* `number` */
-    LOOP_SLOT,    /* the int64 or float64 in frame slot `number` */
-    LOOP_ADDRESS, /* the address in frame slot `number` */
-    LOOP_SCRATCH, /* the address of scratch `number`, with room for the product of the operands */
-    LOOP_FOR,     /* runs `inner` */
-    LOOP_INDEX,   /* the counter of its loop */
-    LOOP_MAP,     /* `op` on the operands */
-    LOOP_LOAD,    /* operand 0 [operand 1]; zero where the predicate fails */
-    LOOP_STORE,   /* operand 0 [operand 1] = operand 2 */
-    LOOP_FOLD,    /* takes operand 0 into a total over its loop, by `op` */
-    LOOP_TOTAL,   /* the total of the fold operand 0, after its loop */
-    LOOP_SCAN,    /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
-    LOOP_KEPT,    /* how many earlier iterations of its loop passed the predicate */
-    LOOP_SORT,    /* stage_sort(operand 0, operand 1) */
-    LOOP_CHECK,   /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
+    LOOP_CONST,    /* `number` */
+    LOOP_SLOT,     /* the int64 or float64 in frame slot `number` */
+    LOOP_ADDRESS,  /* the address in frame slot `number` */
+    LOOP_SCRATCH,  /* the address of scratch `number`, with room for the product of the operands */
+    LOOP_FOR,      /* runs `inner` */
+    LOOP_INDEX,    /* the counter of its loop */
+    LOOP_MAP,      /* `op` on the operands */
+    LOOP_LOAD,     /* operand 0 [operand 1]; zero where the predicate fails */
+    LOOP_PREFETCH, /* a hint that what lies `number` bytes past operand 0 [operand 1] will be read, if it exists */
+    LOOP_STORE,    /* operand 0 [operand 1] = operand 2 */
+    LOOP_FOLD,     /* takes operand 0 into a total over its loop, by `op` */
+    LOOP_TOTAL,    /* the total of the fold operand 0, after its loop */
+    LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
+    LOOP_KEPT,     /* how many earlier iterations of its loop passed the predicate */
+    LOOP_SORT,     /* stage_sort(operand 0, operand 1) */
+    LOOP_CHECK,    /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
 } loop_kind;
 
 /* How a value varies over the lanes of the loop around it that has them. */
@@ -47,6 +48,7 @@ struct loop_instr {
     int id;
     loop *loop;       /* the one it is directly in */
     uint64_t order;   /* that of the last loop beside it that it needs */
+    bool is_values;   /* the address of a buffer's values, not of its offsets */
     bool is_position; /* the sum of where a row starts and an index into it */
 
     /* Set by the schedule. */

@@ -44,7 +44,7 @@ static void print_loop(const loop *loop, text *out) {
 }
 
 static void print_instr(const loop_instr *instr, text *out) {
-    if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT)
+    if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT && instr->kind != LOOP_PREFETCH)
         text_append(out, "%%%d: %s = ", instr->id, serrate_dtype_name(instr->dtype));
     int first_operand = 0;
     switch (instr->kind) {
@@ -60,6 +60,7 @@ static void print_instr(const loop_instr *instr, text *out) {
         text_append(out, "%s", instr->kind == LOOP_STORE ? " =" : "");
         first_operand = 2;
         break;
+    case LOOP_PREFETCH: text_append(out, "prefetch %" PRId64 " bytes past", instr->number); break;
     case LOOP_FOLD: text_append(out, "fold %s", ir_ops[instr->op].name); break;
     case LOOP_TOTAL: text_append(out, "total"); break;
     case LOOP_SCAN: text_append(out, "scan %s", ir_ops[instr->op].name); break;

@@ -15,7 +15,9 @@ loop_instr *lower_slot(loop_program *program, serrate_dtype dtype, int slot) {
 }
 
 loop_instr *lower_address(loop_program *program, const fuse_buffer *buffer) {
-    return loop_add(program, &(loop_instr){.kind = LOOP_ADDRESS, .dtype = buffer->type.dtype, .number = buffer->slot});
+    return loop_add(
+        program,
+        &(loop_instr){.kind = LOOP_ADDRESS, .dtype = buffer->type.dtype, .number = buffer->slot, .is_values = true});
 }
 
 /* Sizes that are known to be equal come from one slot, so that buffers share their index arithmetic. */

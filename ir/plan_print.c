@@ -26,7 +26,7 @@ static void print_slot(const plan *plan, int slot, text *out) {
         if (offset >= 0 && offset < frame_slot_count(plan->buffers[id].type.rank)) {
             text_append(out, "b%d", id);
             if (offset > 0)
-                text_append(out, ".size(%d)", offset / 2);
+                text_append(out, ".size(%d)", (offset / 2) - 1);
             return;
         }
     }

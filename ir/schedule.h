@@ -17,6 +17,9 @@ typedef struct schedule_options {
     schedule_preference preference;
 } schedule_options;
 
+/* Adds prefetches for streams, and for look-ups of whole rows. Only those that end up in lanes are emitted. */
+void schedule_prefetches(loop_program *program);
+
 /* Gives lanes to at most one loop on each path, and sets every instruction's pattern. */
 void schedule_lanes(loop_program *program, const schedule_options *options);
 

@@ -105,6 +105,7 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_CONST:
     case LOOP_SLOT:
     case LOOP_ADDRESS:
+    case LOOP_PREFETCH:
     case LOOP_TOTAL: return 0;
     }
     return 0;

@@ -48,6 +48,8 @@ static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
     int slot = run->plan->buffers[buffer].slot;
     run->buffers[buffer] = tensor;
     run->frame[slot] = (intptr_t)tensor->data;
+    bool may_hold_indices = tensor->type.packing == TENSOR_PACKED && tensor->type.dtype < SERRATE_FLOAT16;
+    run->frame[frame_last_slot(slot)] = may_hold_indices ? tensor_position_end(tensor) - 1 : -1;
     for (int dim = 0; dim < tensor->type.rank; dim++) {
         const rows *rows = tensor->rows[dim];
         run->frame[frame_size_slot(slot, dim)] = rows ? (intptr_t)rows->view.offsets : tensor->sizes[dim];

@@ -6,17 +6,22 @@
 #include "runtime/message.h"
 
 /* The frame is an array of int64 that holds all that a stage is told. A buffer's slots start with its address, or with
- * its value if it is a number. For each dimension there follow its size, or its offsets' address, and its stride. */
+ * its value if it is a number. Then comes the last element that a packed buffer of integers has, or else -1; and for
+ * each dimension its size, or its offsets' address, and its stride. */
 static inline int frame_slot_count(int rank) {
-    return 1 + (2 * rank);
+    return 2 + (2 * rank);
+}
+
+static inline int frame_last_slot(int first_slot) {
+    return first_slot + 1;
 }
 
 static inline int frame_size_slot(int first_slot, int dim) {
-    return first_slot + 1 + (2 * dim);
+    return first_slot + 2 + (2 * dim);
 }
 
 static inline int frame_stride_slot(int first_slot, int dim) {
-    return first_slot + 2 + (2 * dim);
+    return first_slot + 3 + (2 * dim);
 }
 
 enum {

@@ -53,6 +53,9 @@ void tensor_swap(serrate_tensor *a, serrate_tensor *b);
 /* How many indices the first `rank` dimensions have together. */
 int64_t tensor_position_count(const serrate_tensor *tensor, int rank);
 
+/* One more than the last position of all its dimensions. */
+int64_t tensor_position_end(const serrate_tensor *tensor);
+
 /* Where `index` lies among the positions of the first `rank` dimensions: what dimension `rank`'s offsets index. */
 int64_t tensor_position(const serrate_tensor *tensor, int rank, const int64_t *index);
 

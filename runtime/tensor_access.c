@@ -29,6 +29,10 @@ int64_t tensor_position_count(const serrate_tensor *tensor, int rank) {
     return positions.end - positions.begin;
 }
 
+int64_t tensor_position_end(const serrate_tensor *tensor) {
+    return reach(tensor, tensor->type.rank).end;
+}
+
 int64_t tensor_position(const serrate_tensor *tensor, int rank, const int64_t *index) {
     int64_t position = 0;
     for (int dim = 0; dim < rank; dim++)
