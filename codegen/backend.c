@@ -1,6 +1,8 @@
 /* LLVM's code generator for a target. */
 #include "codegen/backend.h"
 
+#include "runtime/util.h"
+
 #include <pthread.h>
 
 static void initialize_x86(void) {
@@ -17,20 +19,43 @@ static void initialize_aarch64(void) {
     LLVMInitializeAArch64AsmPrinter();
 }
 
+static void initialize_riscv(void) {
+    LLVMInitializeRISCVTargetInfo();
+    LLVMInitializeRISCVTarget();
+    LLVMInitializeRISCVTargetMC();
+    LLVMInitializeRISCVAsmPrinter();
+}
+
+static const struct {
+    const char *name, *abi;
+    void (*initialize)(void);
+} backends[] = {
+    [TARGET_X86] = {"x86-64", "", initialize_x86},
+    [TARGET_AARCH64] = {"aarch64", "", initialize_aarch64},
+    [TARGET_RISCV] = {"riscv64", "lp64d", initialize_riscv},
+};
+
 void backend_initialize(const target *machine) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool is_ready[TARGET_AARCH64 + 1];
-    static void (*const initialize[])(void) = {[TARGET_X86] = initialize_x86, [TARGET_AARCH64] = initialize_aarch64};
+    static bool is_ready[COUNT_OF(backends)];
     pthread_mutex_lock(&lock);
     if (!is_ready[machine->family])
-        initialize[machine->family]();
+        backends[machine->family].initialize();
     is_ready[machine->family] = true;
     pthread_mutex_unlock(&lock);
 }
 
 LLVMTargetMachineRef backend_create(const target *machine) {
     backend_initialize(machine);
-    LLVMTargetRef backend = LLVMGetTargetFromName(machine->family == TARGET_X86 ? "x86-64" : "aarch64");
-    return LLVMCreateTargetMachine(backend, machine->triple, machine->cpu, machine->features, LLVMCodeGenLevelLess,
-                                   LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMTargetMachineOptionsRef options = LLVMCreateTargetMachineOptions();
+    LLVMTargetMachineOptionsSetCPU(options, machine->cpu);
+    LLVMTargetMachineOptionsSetFeatures(options, machine->features);
+    LLVMTargetMachineOptionsSetABI(options, backends[machine->family].abi);
+    LLVMTargetMachineOptionsSetCodeGenOptLevel(options, LLVMCodeGenLevelLess);
+    LLVMTargetMachineOptionsSetRelocMode(options, LLVMRelocPIC);
+    LLVMTargetMachineOptionsSetCodeModel(options, LLVMCodeModelSmall);
+    LLVMTargetRef backend = LLVMGetTargetFromName(backends[machine->family].name);
+    LLVMTargetMachineRef made = LLVMCreateTargetMachineWithOptions(backend, machine->triple, options);
+    LLVMDisposeTargetMachineOptions(options);
+    return made;
 }

@@ -41,6 +41,8 @@ static serrate_status add_function(code_builder *code, const loop_program *progr
     bool has_room = instrs && cursors;
     if (has_room)
         emit_stage(code, program, name, instrs, cursors);
+    if (has_room && *code->target->tuning)
+        LLVMAddTargetDependentFunctionAttr(LLVMGetNamedFunction(code->module, name), "tune-cpu", code->target->tuning);
     memory_free(instrs);
     memory_free(cursors);
     return has_room ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");

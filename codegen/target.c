@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* x86-64's levels 1 to 4; AArch64 has only one. */
+/* x86-64's levels 1 to 4; the other families have only one. */
 typedef struct known_cpu {
     target_family family;
     int level;
@@ -25,10 +25,11 @@ static const known_cpu known_cpus[] = {
     {TARGET_X86, 4, "skylake-avx512"},  {TARGET_X86, 4, "icelake-server"}, {TARGET_X86, 4, "sapphirerapids"},
     {TARGET_X86, 4, "znver4"},          {TARGET_X86, 4, "znver5"},         {TARGET_AARCH64, 1, "generic"},
     {TARGET_AARCH64, 1, "cortex-a53"},  {TARGET_AARCH64, 1, "cortex-a72"}, {TARGET_AARCH64, 1, "cortex-a76"},
-    {TARGET_AARCH64, 1, "neoverse-n1"},
+    {TARGET_AARCH64, 1, "neoverse-n1"}, {TARGET_RISCV, 1, "generic-rv64"}, {TARGET_RISCV, 1, "sifive-u74"},
 };
 
-static const char *const architectures[] = {[TARGET_X86] = "x86_64", [TARGET_AARCH64] = "aarch64"};
+static const char *const architectures[] = {
+    [TARGET_X86] = "x86_64", [TARGET_AARCH64] = "aarch64", [TARGET_RISCV] = "riscv64"};
 
 static target host;
 static int host_level;
@@ -36,12 +37,13 @@ static int host_level;
 static target describe(target_family family, int level, const char *cpu) {
     bool is_x86 = family == TARGET_X86;
     target made = {.family = family,
-                   .features = "",
+                   .features = family == TARGET_RISCV ? "+m,+a,+f,+d,+c" : "",
                    .vector_bytes = level < 3 ? 16 : 32 * (level - 2),
                    .has_fma = !is_x86 || level >= 3,
                    .has_rounding = !is_x86 || level >= 2,
-                   .has_half_convert = !is_x86 || level >= 3,
-                   .has_avx512 = level >= 4};
+                   .has_half_convert = family == TARGET_AARCH64 || level >= 3,
+                   .has_avx512 = level >= 4,
+                   .level = level};
     (void)snprintf(made.triple, sizeof made.triple, "%s-unknown-linux-gnu", architectures[family]);
     (void)snprintf(made.cpu, sizeof made.cpu, "%s", cpu);
     return made;
@@ -96,8 +98,21 @@ serrate_status target_parse(const char *name, target *out, serrate_error *err) {
             strncmp(name, architectures[family], architecture_length) == 0)
             return parse_cpu((target_family)family, name[triple_length] ? name + triple_length + 1 : NULL, out, err);
     return error_set(err, SERRATE_UNSUPPORTED,
-                     "unknown target '%s': use host, x86_64-linux-gnu or aarch64-linux-gnu, with an optional :CPU",
+                     "unknown target '%s': use host, or x86_64-linux-gnu, aarch64-linux-gnu or riscv64-linux-gnu with "
+                     "an optional :CPU",
                      name);
+}
+
+target target_ahead_of_time(const target *machine) {
+    target made = *machine;
+    if (machine->family == TARGET_X86) {
+        /* The list starts with the levels. */
+        made = describe(TARGET_X86, machine->level, known_cpus[machine->level - 1].name);
+        if (strcmp(made.cpu, machine->cpu) != 0)
+            memcpy(made.tuning, machine->cpu, sizeof made.tuning);
+    }
+    made.calls_only_libm = true;
+    return made;
 }
 
 /* A named CPU may have more than its level says, so of those only the levels themselves are sure to run. */

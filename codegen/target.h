@@ -4,7 +4,7 @@
 
 #include <serrate/runtime.h>
 
-typedef enum target_family { TARGET_X86, TARGET_AARCH64 } target_family;
+typedef enum target_family { TARGET_X86, TARGET_AARCH64, TARGET_RISCV } target_family;
 
 typedef struct target {
     target_family family;
@@ -15,10 +15,17 @@ typedef struct target {
     bool has_rounding;     /* floor and its kin are instructions */
     bool has_half_convert; /* between float16 and float32 */
     bool has_avx512;       /* F, BW, DQ and VL */
+    int level;             /* x86-64's, from 1 to 4; the other families have only the first */
+    char tuning[64];       /* the CPU to tune for, unless empty */
+    bool calls_only_libm;  /* the code will run where there is no SLEEF */
 } target;
 
 /* Reads "host", or a triple with an optional ":cpu". NULL means SERRATE_TARGET if that is set, and else the host. */
 serrate_status target_parse(const char *name, target *out, serrate_error *err);
+
+/* `machine` as an ahead-of-time library targets it. On x86-64 the code keeps to the CPU's level, which is all that the
+ * library checks when it loads, and is only tuned for the CPU. */
+target target_ahead_of_time(const target *machine);
 
 /* Whether code for `machine` can run in this process. */
 bool target_runs_here(const target *machine);

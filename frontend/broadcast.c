@@ -3,14 +3,25 @@
 
 #include "frontend/shape.h"
 
-/* Only the first dimension of an argument can be one without its type saying so. */
+/* In a real call, only the first dimension of an argument can be one without its type saying so. */
 static bool is_never_one(const ir_node *length) {
-    return length->kind == IR_CONST ? length->bits != 1 : length->kind == IR_SIZE && length->dim > 0;
+    return length->kind == IR_CONST ? length->bits != 1
+                                    : length->kind == IR_SIZE && length->dim > 0 && length->has_example;
 }
 
 /* Whether a guard can settle a question about this length. */
 static bool is_decidable(const ir_node *length) {
     return length->kind == IR_CONST || (length->on_host && length->has_example);
+}
+
+/* The same, for whether it is one: a size that only a signature names is taken not to be. */
+static bool can_guard_unit(const ir_graph *graph, const ir_node *length) {
+    return is_decidable(length) || (length->on_host && !graph->takes_unit_sizes);
+}
+
+static void guard_units(ir_graph *graph, ir_node *condition) {
+    graph->guards_unit_sizes |= !condition->has_example;
+    ir_guard(graph, condition);
 }
 
 static ir_node *equals_one(ir_graph *graph, ir_node *length) {
@@ -21,12 +32,12 @@ verdict broadcast_is_unit(ir_graph *graph, ir_axis axis) {
     ir_node *length = ir_find(axis.length);
     if (axis.parents || is_never_one(length) || is_never_one(axis.length))
         return VERDICT_NO;
-    if (!is_decidable(length))
-        return length->on_host ? VERDICT_NO : VERDICT_DEPENDS_ON_DATA;
+    if (!can_guard_unit(graph, length))
+        return VERDICT_DEPENDS_ON_DATA;
     element value;
     if (length->bits == 1 && ir_specialize(graph, length, &value))
         return VERDICT_YES;
-    ir_guard(graph, ir_binary(graph, IR_OP_NE, length, ir_int(graph, 1)));
+    guard_units(graph, ir_binary(graph, IR_OP_NE, length, ir_int(graph, 1)));
     return VERDICT_NO;
 }
 
@@ -70,8 +81,8 @@ static meeting decide_expansion(ir_graph *graph, const ir_axis axes[2]) {
         }
     }
     /* One graph serves all calls in which neither expands, those with one row in both included. */
-    if (are_regular && is_decidable(a) && is_decidable(b) && !is_never_one(a) && !is_never_one(b)) {
-        ir_guard(graph, ir_binary(graph, IR_OP_EQ, equals_one(graph, a), equals_one(graph, b)));
+    if (are_regular && can_guard_unit(graph, a) && can_guard_unit(graph, b) && !is_never_one(a) && !is_never_one(b)) {
+        guard_units(graph, ir_binary(graph, IR_OP_EQ, equals_one(graph, a), equals_one(graph, b)));
         return result;
     }
     result.expands[0] = broadcast_is_unit(graph, axes[0]);

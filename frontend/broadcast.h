@@ -9,7 +9,7 @@
 
 typedef enum verdict { VERDICT_NO, VERDICT_YES, VERDICT_DEPENDS_ON_DATA } verdict;
 
-/* Whether an axis has length one. A ragged one never has, nor has a size that only a signature names. */
+/* Whether an axis has length one. A ragged one never has. */
 verdict broadcast_is_unit(ir_graph *graph, ir_axis axis);
 
 /* Whether two lengths are equal in every call that this graph will serve. If they are, that becomes known. */

@@ -1,4 +1,4 @@
-/* Flattening a call's arguments, and checking those that it writes. */
+/* Flattening a call's arguments. */
 #include "frontend/flat_call.h"
 
 #include "runtime/error.h"
@@ -122,38 +122,5 @@ serrate_status flat_call_set_captures(flat_call *call, serrate_tensor *const *ca
     TRY(reserve_leaves(call, call->leaf_count + count, err));
     for (int i = 0; i < count; i++)
         call->leaves[call->leaf_count + i] = (serrate_value){.kind = SERRATE_KIND_TENSOR, .as.tensor = captures[i]};
-    return SERRATE_OK;
-}
-
-static tensor_overlap overlap_of(const flat_call *call, int a, int b) {
-    bool are_tensors = call->leaves[a].kind == SERRATE_KIND_TENSOR && call->leaves[b].kind == SERRATE_KIND_TENSOR;
-    return are_tensors ? tensor_overlap_of(call->leaves[a].as.tensor, call->leaves[b].as.tensor) : TENSOR_DISJOINT;
-}
-
-int flat_call_first_twin(const flat_call *call, int leaf) {
-    int twin = 0;
-    while (twin < leaf && overlap_of(call, twin, leaf) != TENSOR_IDENTICAL)
-        twin++;
-    return twin;
-}
-
-serrate_status flat_call_check_writable(const flat_call *call, int written, int count, serrate_error *err) {
-    const serrate_tensor *tensor = call->leaves[written].as.tensor;
-    if (tensor_overlaps_itself(tensor))
-        return error_set(err, SERRATE_BAD_ARGUMENT,
-                         "unsupported operation: more than one element of the written-to tensor refers to a single "
-                         "memory location. Please clone() the tensor before performing the operation.");
-    for (int other = 0; other < count; other++) {
-        tensor_overlap overlap = overlap_of(call, written, other);
-        if (overlap == TENSOR_IDENTICAL && call->leaves[other].as.tensor->read_only)
-            return error_set(err, SERRATE_BAD_ARGUMENT, "argument %d is read-only, and the kernel writes it", other);
-        /* Only arguments are recognised as one tensor under two names; a captured twin would be read as it was. */
-        bool is_unseen_twin = overlap == TENSOR_IDENTICAL && other != written &&
-                              (other >= call->leaf_count || written >= call->leaf_count);
-        if (overlap == TENSOR_MAY_OVERLAP || is_unseen_twin)
-            return error_set(err, SERRATE_BAD_ARGUMENT,
-                             "unsupported operation: some elements of the input tensor and the written-to tensor refer "
-                             "to a single memory location. Please clone() the tensor before performing the operation.");
-    }
     return SERRATE_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef SERRATE_FRONTEND_FLAT_CALL_H
 #define SERRATE_FRONTEND_FLAT_CALL_H
 
+#include "runtime/aliasing.h"
 #include "runtime/tensor.h"
 
 #include <serrate/serrate.h>
@@ -28,11 +29,5 @@ serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, 
 void flat_call_end(flat_call *call);
 
 serrate_status flat_call_set_captures(flat_call *call, serrate_tensor *const *captures, int count, serrate_error *err);
-
-/* The first leaf that is the same tensor as `leaf`, which may be that one. */
-int flat_call_first_twin(const flat_call *call, int leaf);
-
-/* Fails unless the tensor at `written` may be changed while the first `count` leaves are read. */
-serrate_status flat_call_check_writable(const flat_call *call, int written, int count, serrate_error *err);
 
 #endif

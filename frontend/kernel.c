@@ -46,7 +46,7 @@ static bool may_serve(const variant *variant, const flat_call *call) {
     if (!variant_has_signature(variant, call))
         return false;
     for (int leaf = 0; leaf < call->leaf_count && variant->write_count > 0; leaf++)
-        if (variant->twins[leaf] != flat_call_first_twin(call, leaf))
+        if (variant->twins[leaf] != aliasing_first_twin(call->leaves, leaf))
             return false;
     /* A captured tensor may have been resized since. */
     for (int i = 0; i < variant->capture_count; i++)
@@ -71,10 +71,12 @@ static serrate_status run_variant(const variant *variant, flat_call *call, outco
         error_write(&refusal, SERRATE_BAD_CALL, "the kernel has %d results, but there is room for %d",
                     plan->result_count, outcome->capacity);
     for (int i = 0; i < variant->write_count && refusal.status == SERRATE_OK; i++)
-        flat_call_check_writable(call, variant->written[i], call->leaf_count + variant->capture_count, &refusal);
+        aliasing_check_writable(call->leaves, variant->written[i], call->leaf_count,
+                                call->leaf_count + variant->capture_count, &refusal);
     bool is_refused = refusal.status != SERRATE_OK;
     outcome->count = plan->result_count;
-    TRY(plan_run(plan, call->leaves, outcome->results, is_refused, &outcome->fits, err));
+    plan_call request = {call->leaves, is_refused ? PLAN_PREMISES_ONLY : PLAN_IN_FULL};
+    TRY(plan_run(plan, &request, outcome->results, &outcome->fits, err));
     return is_refused && outcome->fits ? error_set(err, refusal.status, "%s", refusal.message) : SERRATE_OK;
 }
 

@@ -21,7 +21,7 @@ typedef struct variant {
 
     int write_count;
     const int *written; /* leaves */
-    const int *twins;   /* if it writes: flat_call_first_twin() of each leaf */
+    const int *twins;   /* if it writes: aliasing_first_twin() of each leaf */
 
     const bool *is_loaded; /* by leaf, if the compile was timed: whether its values are read, or only its shape */
 } variant;

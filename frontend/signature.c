@@ -77,7 +77,36 @@ static bool list_continues(lexer *lx, const char *closer) {
     return false;
 }
 
+/* A number in place of a type. */
+static bool read_constant(lexer *lx, argument_pattern *pattern) {
+    bool is_negative = lexer_accept(lx, "-");
+    lexer_token token = lx->token;
+    element *bits = &pattern->parameter.bits;
+    if (token.kind == TOKEN_INT) {
+        if (token.integer > (uint64_t)INT64_MAX + is_negative)
+            LEXER_FAIL(lx, token.place, "this int does not fit in 64 bits");
+        *bits = (int64_t)(is_negative ? -token.integer : token.integer);
+        token.chars = "int";
+    } else if (token.kind == TOKEN_FLOAT) {
+        *bits = element_from_double(SERRATE_FLOAT64, is_negative ? -token.real : token.real);
+        token.chars = "float";
+    } else if (is_negative) {
+        lexer_fail_expecting(lx, "a number");
+    } else if (lexer_at(lx, "True") || lexer_at(lx, "False")) {
+        *bits = lexer_at(lx, "True");
+        token.chars = "bool";
+    } else {
+        return false;
+    }
+    lexer_advance(lx);
+    LIST_PUSH(lx->memory, pattern->choices, token);
+    pattern->parameter.has_example = true;
+    return true;
+}
+
 static void read_choices(lexer *lx, argument_pattern *pattern) {
+    if (read_constant(lx, pattern))
+        return;
     bool is_set = lexer_accept(lx, "{");
     do {
         lexer_token choice = take_name(lx);
@@ -99,7 +128,7 @@ static argument_pattern read_argument(lexer *lx) {
         pattern.choices.count = 0;
         read_choices(lx, &pattern);
     }
-    pattern.parameter.is_number = !lexer_accept(lx, "[");
+    pattern.parameter.is_number = pattern.parameter.has_example || !lexer_accept(lx, "[");
     if (!pattern.parameter.is_number)
         for (bool more = !lexer_accept(lx, "]"); more; more = list_continues(lx, "]"))
             read_dimension(lx, &pattern);

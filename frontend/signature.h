@@ -8,8 +8,8 @@
 typedef struct signature {
     const char *kernel_name; /* NULL if the text gives none */
     int argument_count;
-    const serrate_value *arguments; /* only kinds and names */
-    const ir_parameter *parameters;
+    const serrate_value *arguments;                    /* only kinds and names */
+    const ir_parameter *parameters;                    /* a number that has an example is a constant */
     const char *const (*size_names)[SERRATE_MAX_RANK]; /* for each argument; NULL where a size has no name */
 } signature;
 

@@ -49,6 +49,9 @@ static ir_node *present_value(const serrate_symbol *symbol) {
         arena_fail(&symbol->builder->graph->arena, SERRATE_UNSUPPORTED,
                    "this tensor shares its memory with one that has since been changed in place; take the view "
                    "after the change, or clone() it before");
+    ir_graph *graph = symbol->builder->graph;
+    for (int i = 0; i < graph->inputs.count && graph->writes.count > 0; i++)
+        graph->inputs.items[i].is_read_after_write |= graph->inputs.items[i].argument == symbol->storage->argument;
     return symbol->node;
 }
 

@@ -14,7 +14,7 @@ static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_g
     for (int leaf = 0; leaf < call->leaf_count; leaf++) {
         ir_parameter parameter = ir_parameter_of(&call->leaves[leaf]);
         nodes[leaf] = ir_argument(graph, &parameter);
-        nodes[leaf] = nodes[joins_twins ? flat_call_first_twin(call, leaf) : leaf];
+        nodes[leaf] = nodes[joins_twins ? aliasing_first_twin(call->leaves, leaf) : leaf];
     }
     serrate_error error;
     if (trace_kernel(graph, kernel->trace, kernel->context, call->arguments, call->argument_count, nodes, &error) !=
@@ -27,7 +27,7 @@ void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph 
     /* Passing one tensor twice only matters to a kernel that writes, and only a trace shows whether it does. */
     bool has_twins = false;
     for (int leaf = 0; leaf < call->leaf_count && graph->writes.count > 0; leaf++)
-        has_twins |= flat_call_first_twin(call, leaf) != leaf;
+        has_twins |= aliasing_first_twin(call->leaves, leaf) != leaf;
     if (has_twins) {
         ir_graph_clear(graph);
         trace_with(kernel, call, graph, true);
@@ -98,7 +98,7 @@ static void fill_variant(making *making) {
     for (int i = 0; i < graph->writes.count; i++)
         written[made->write_count++] = graph->writes.items[i].argument;
     for (int leaf = 0; leaf < call->leaf_count && made->write_count > 0; leaf++)
-        twins[leaf] = flat_call_first_twin(call, leaf);
+        twins[leaf] = aliasing_first_twin(call->leaves, leaf);
     made->written = written;
     made->twins = twins;
 

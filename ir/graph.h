@@ -88,6 +88,7 @@ typedef struct ir_input {
     int lengths_of; /* -1 for the argument itself; else the dimension whose serrate_rows.lengths this is */
     ir_parameter parameter;
     ir_node *node;
+    bool is_read_after_write; /* of any argument, which it would show if the two were one tensor */
 } ir_input;
 
 /* Something established before any stage runs, in the order of the program. */
@@ -127,6 +128,9 @@ typedef struct ir_graph {
     arena_map known_nodes;
     const char *name; /* for profilers; NULL if the kernel has none */
     bool is_op_by_op; /* for comparison: each function gets a stage of its own, and stores its results */
+
+    /* A size without an example may be one. The graph either guards against that, or broadcasts as it runs. */
+    bool takes_unit_sizes, guards_unit_sizes;
 } ir_graph;
 
 /* A zeroed graph is empty. This makes one empty again, and releases its captures. */

@@ -1,6 +1,8 @@
 /* The allocator, and the pool of large buffers. */
 #include "runtime/memory.h"
 
+#include "runtime/error.h"
+
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -53,6 +55,27 @@ void memory_use(const memory_allocator *allocator) {
     current = allocator ? allocator : &system_allocator;
 }
 
+static serrate_allocator callers;
+
+static void *callers_allocate(size_t size_bytes, size_t alignment) {
+    return callers.allocate(callers.context, size_bytes, alignment < VECTOR_ALIGNMENT ? alignment : VECTOR_ALIGNMENT);
+}
+
+static void callers_free(void *block) {
+    callers.release(callers.context, block);
+}
+
+static const memory_allocator callers_allocator = {callers_allocate, callers_free};
+
+serrate_status serrate_allocator_set(const serrate_allocator *allocator, serrate_error *err) {
+    if (allocator && (allocator->struct_size < sizeof *allocator || !allocator->allocate || !allocator->release))
+        return error_set(err, SERRATE_BAD_CALL, "an allocator needs its struct_size and both functions");
+    memory_use(allocator ? &callers_allocator : NULL);
+    if (allocator)
+        callers = *allocator;
+    return SERRATE_OK;
+}
+
 void *memory_allocate(size_t size_bytes) {
     void *block = current->allocate(size_bytes ? size_bytes : 1, _Alignof(max_align_t));
     return block ? memset(block, 0, size_bytes) : NULL;
@@ -98,7 +121,8 @@ memory_buffer memory_take_buffer(size_t size_bytes) {
 }
 
 void memory_return_buffer(memory_buffer buffer) {
-    if (!buffer.data || buffer.capacity_bytes < SMALLEST_POOLED_BYTES || buffer.capacity_bytes > POOL_BYTES) {
+    bool suits_pool = buffer.capacity_bytes >= SMALLEST_POOLED_BYTES && buffer.capacity_bytes <= POOL_BYTES;
+    if (!buffer.data || !suits_pool || current == &callers_allocator) {
         memory_free(buffer.data);
         return;
     }

@@ -12,6 +12,8 @@ typedef struct run {
     serrate_tensor **buffers;
     rows **rows;
     serrate_error *err;
+    serrate_tensor *const *outputs;
+    bool skips_values; /* no step that is left needs them */
 } run;
 
 static int64_t divide(int64_t a, int64_t b) {
@@ -101,14 +103,43 @@ static serrate_status sum_rows(run *run, const plan_step *step) {
                              over_parents, &run->rows[step->to], run->err);
 }
 
-/* Whether code that expects a fresh tensor of this shape can write `tensor` instead. */
-static bool can_stand_in(const serrate_tensor *tensor, int rank, const int64_t *sizes, rows *const *rows) {
-    if (tensor->type.rank != rank || tensor->type.packing != TENSOR_PACKED || tensor->type.narrow_offsets)
+static bool has_shape(const serrate_tensor *tensor, int rank, const int64_t *sizes, rows *const *rows) {
+    if (tensor->type.rank != rank)
         return false;
     for (int dim = 0; dim < rank; dim++)
         if (tensor->sizes[dim] != sizes[dim] || (rows[dim] && rows_first_difference(tensor->rows[dim], rows[dim]) >= 0))
             return false;
     return true;
+}
+
+/* Whether code that expects a fresh tensor of this shape can write `tensor` instead. */
+static bool can_stand_in(const serrate_tensor *tensor, int rank, const int64_t *sizes, rows *const *rows) {
+    return tensor->type.packing == TENSOR_PACKED && !tensor->type.narrow_offsets &&
+           has_shape(tensor, rank, sizes, rows);
+}
+
+/* Checks the caller's tensors for the results that `buffer` holds, and offers one as `*stand_in`. */
+static serrate_status find_output(const run *run, int buffer, const int64_t *sizes, rows *const *rows,
+                                  serrate_tensor **stand_in) {
+    const tensor_type *type = &run->plan->buffers[buffer].type;
+    for (int i = 0; i < run->plan->result_count; i++) {
+        serrate_tensor *given = run->plan->results[i] == buffer ? run->outputs[i] : NULL;
+        if (!given)
+            continue;
+        *stand_in = given;
+        if (given->type.dtype == type->dtype && has_shape(given, type->rank, sizes, rows))
+            continue;
+        serrate_tensor *wanted;
+        TRY(tensor_outline(type->dtype, type->rank, sizes, rows, &wanted, run->err));
+        error_write(run->err, SERRATE_BAD_ARGUMENT, "result %d is %s", i, serrate_dtype_name(type->dtype));
+        tensor_append_shape(run->err, wanted);
+        error_append(run->err, ", but its buffer is %s", serrate_dtype_name(given->type.dtype));
+        tensor_append_shape(run->err, given);
+        error_append(run->err, "%s", type->ragged && given->type.ragged ? ", or has other rows" : "");
+        serrate_tensor_release(wanted);
+        return SERRATE_BAD_ARGUMENT;
+    }
+    return SERRATE_OK;
 }
 
 static serrate_status allocate(run *run, const plan_step *step) {
@@ -123,7 +154,11 @@ static serrate_status allocate(run *run, const plan_step *step) {
                              dim);
     }
     serrate_tensor *tensor = step->from[0] == PLAN_NONE ? NULL : run->buffers[step->from[0]];
-    if (tensor && can_stand_in(tensor, type->rank, sizes, rows))
+    if (run->outputs)
+        TRY(find_output(run, step->to, sizes, rows, &tensor));
+    if (run->skips_values)
+        TRY(tensor_outline(type->dtype, type->rank, sizes, rows, &tensor, run->err));
+    else if (tensor && can_stand_in(tensor, type->rank, sizes, rows))
         serrate_tensor_retain(tensor);
     else
         TRY(tensor_allocate(type->dtype, type->rank, sizes, rows, &tensor, run->err));
@@ -145,15 +180,6 @@ static serrate_status admit(const run *run, const plan_step *step) {
     return SERRATE_BAD_ARGUMENT;
 }
 
-static void commit(serrate_tensor *target, serrate_tensor *value) {
-    if (target == value)
-        return;
-    if (tensor_same_shape(target, value))
-        tensor_copy_values(target, value);
-    else
-        tensor_swap(target, value);
-}
-
 static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     int64_t *frame = run->frame;
     serrate_tensor **buffers = run->buffers;
@@ -171,37 +197,76 @@ static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     case PLAN_SHARE_ROWS: return rows_rebase(buffers[from[0]]->rows[step->number], &run->rows[step->to], run->err);
     case PLAN_SUM_ROWS: return sum_rows(run, step);
     case PLAN_ALLOCATE: return allocate(run, step);
-    case PLAN_LAUNCH: return launch_stage(&run->plan->stages[step->to], frame, buffers, run->err);
+    case PLAN_LAUNCH:
+        return run->skips_values ? SERRATE_OK : launch_stage(&run->plan->stages[step->to], frame, buffers, run->err);
     case PLAN_RELEASE:
         serrate_tensor_release(buffers[step->to]);
         buffers[step->to] = NULL;
         break;
     case PLAN_ADMIT: return admit(run, step);
-    case PLAN_COMMIT: commit(buffers[step->to], buffers[from[0]]); break;
+    case PLAN_COMMIT:
+        if (run->skips_values)
+            buffers[step->to] = buffers[from[0]];
+        else
+            tensor_commit(buffers[step->to], buffers[from[0]]);
+        break;
     }
     return SERRATE_OK;
 }
 
-serrate_status plan_run(const plan *plan, const serrate_value *arguments, serrate_tensor **results, bool only_premises,
-                        bool *fits, serrate_error *err) {
+/* How many steps it takes to learn all the shapes that depend on values. */
+static int count_measuring_steps(const plan *plan) {
+    int count = plan->step_count;
+    while (count > 0 && plan->steps[count - 1].action != PLAN_READ && plan->steps[count - 1].action != PLAN_SUM_ROWS)
+        count--;
+    return count;
+}
+
+static serrate_status outline_results(const run *run, serrate_tensor **results) {
+    for (int i = 0; i < run->plan->result_count; i++) {
+        const serrate_tensor *model = run->buffers[run->plan->results[i]];
+        serrate_status status =
+            tensor_outline(model->type.dtype, model->type.rank, model->sizes, model->rows, &results[i], run->err);
+        while (status != SERRATE_OK && i > 0)
+            serrate_tensor_release(results[--i]);
+        TRY(status);
+    }
+    return SERRATE_OK;
+}
+
+static serrate_status take_steps(run *run, plan_extent extent, serrate_tensor **results, bool *fits) {
+    const plan *plan = run->plan;
+    int step_count = extent == PLAN_PREMISES_ONLY ? plan->premise_count : plan->step_count;
+    int steps_with_values = extent == PLAN_SHAPES_ONLY ? count_measuring_steps(plan) : step_count;
+    *fits = true;
+    for (int i = 0; i < step_count && *fits; i++) {
+        run->skips_values = i >= steps_with_values;
+        TRY(take_step(run, &plan->steps[i], fits));
+    }
+    for (int i = 0; i < plan->result_count && *fits && extent == PLAN_IN_FULL; i++)
+        results[i] = serrate_tensor_retain(run->buffers[plan->results[i]]);
+    return *fits && extent == PLAN_SHAPES_ONLY ? outline_results(run, results) : SERRATE_OK;
+}
+
+serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor **results, bool *fits,
+                        serrate_error *err) {
     int64_t small[256];
     size_t word_count = (size_t)plan->slot_count + (size_t)plan->buffer_count + (size_t)plan->rows_count;
     int64_t *words = word_count <= COUNT_OF(small) ? small : memory_allocate(word_count * sizeof *words);
     if (!words)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to start a call");
-    run run = {plan, words, (serrate_tensor **)(words + plan->slot_count),
-               (rows **)(words + plan->slot_count + plan->buffer_count), err};
+    run run = {plan,
+               words,
+               (serrate_tensor **)(words + plan->slot_count),
+               (rows **)(words + plan->slot_count + plan->buffer_count),
+               err,
+               call->outputs};
     memset(run.buffers, 0, (word_count - (size_t)plan->slot_count) * sizeof *words);
 
     int buffer = 0;
     for (; buffer < plan->buffer_count && plan->buffers[buffer].argument != PLAN_NONE; buffer++)
-        bind_argument(&run, buffer, &arguments[plan->buffers[buffer].argument]);
-    serrate_status status = SERRATE_OK;
-    *fits = true;
-    for (int i = 0; i < (only_premises ? plan->premise_count : plan->step_count) && status == SERRATE_OK && *fits; i++)
-        status = take_step(&run, &plan->steps[i], fits);
-    for (int i = 0; i < plan->result_count && status == SERRATE_OK && *fits && !only_premises; i++)
-        results[i] = serrate_tensor_retain(run.buffers[plan->results[i]]);
+        bind_argument(&run, buffer, &call->arguments[plan->buffers[buffer].argument]);
+    serrate_status status = take_steps(&run, call->extent, results, fits);
 
     for (; buffer < plan->buffer_count; buffer++)
         serrate_tensor_release(run.buffers[buffer]);

@@ -5,6 +5,10 @@
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 
+/* Ahead-of-time libraries record this. Raise it with any change that a plan or a stage of the last release would
+ * notice: to the types here, in stage.h, message.h or library.h, or to what they mean. */
+enum { PLAN_FORMAT_VERSION = 1 };
+
 /* Arithmetic on the frame's slots, with the meaning of the scalar ops of these names on int64. */
 #define PLAN_OPERATORS(X) \
     X(ADD) X(SUB) X(MUL) X(DIV) X(REM) X(MIN) X(MAX) X(NEG) X(ABS) X(AND) X(OR) X(XOR) X(EQ) X(NE) X(LT) X(LE) X(SELECT)
@@ -91,9 +95,22 @@ typedef struct plan {
     const int *results; /* buffers */
 } plan;
 
-/* Runs a plan on the call's tensors and numbers, which have the types it was made for. If a guard fails, `*fits` is
- * false, the status is SERRATE_OK and nothing has happened. With `only_premises` it stops once that is known. */
-serrate_status plan_run(const plan *plan, const serrate_value *arguments, serrate_tensor **results, bool only_premises,
-                        bool *fits, serrate_error *err);
+typedef enum plan_extent {
+    PLAN_IN_FULL,
+    PLAN_PREMISES_ONLY, /* there are no results */
+    PLAN_SHAPES_ONLY,   /* it runs only stages that shapes depend on, writes no argument, and gives tensor_outline()s */
+} plan_extent;
+
+typedef struct plan_call {
+    const serrate_value *arguments; /* tensors and numbers, of the types that the plan was made for */
+    plan_extent extent;
+    /* NULL; or for each result NULL or a tensor apart from all others, whose dtype and shape it must have. If the
+     * layout suits, the result is that tensor. */
+    serrate_tensor *const *outputs;
+} plan_call;
+
+/* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */
+serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor **results, bool *fits,
+                        serrate_error *err);
 
 #endif

@@ -12,7 +12,7 @@ struct tensor_storage {
     memory_buffer owned; /* empty if borrowed */
     void (*release)(void *owner);
     void *owner;
-    bool is_resizable; /* though borrowed */
+    bool is_resizable;
 };
 
 static void release_storage(struct tensor_storage *storage) {
@@ -115,6 +115,13 @@ static void set_strides(serrate_tensor *tensor, const int64_t *strides) {
         tensor->type.packing = tensor->strides[last] == 1 ? TENSOR_UNIT_STRIDE : TENSOR_STRIDED;
 }
 
+static void place_values(serrate_tensor *tensor, void *data) {
+    tensor->data = data;
+    if (tensor->type.ragged)
+        tensor->item_count = tensor_position_count(tensor, dims_last(tensor->type.ragged) + 1);
+    set_strides(tensor, NULL);
+}
+
 static serrate_status allocate_values(serrate_tensor *tensor, serrate_error *err) {
     TRY(attach_storage(tensor, err));
     int64_t size_bytes = INT64_MAX;
@@ -122,27 +129,60 @@ static serrate_status allocate_values(serrate_tensor *tensor, serrate_error *err
         size_bytes = tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype);
         tensor->storage->owned = memory_take_buffer((size_t)size_bytes);
     }
-    tensor->data = tensor->storage->owned.data;
-    if (!tensor->data) {
+    if (!tensor->storage->owned.data) {
         error_write(err, SERRATE_NO_MEMORY, "cannot allocate %s%" PRId64 " bytes for a %s tensor of shape ",
                     size_bytes == INT64_MAX ? "more than " : "", size_bytes, serrate_dtype_name(tensor->type.dtype));
         tensor_append_shape(err, tensor);
         return SERRATE_NO_MEMORY;
     }
-    if (tensor->type.ragged)
-        tensor->item_count = tensor_position_count(tensor, dims_last(tensor->type.ragged) + 1);
-    set_strides(tensor, NULL);
+    place_values(tensor, tensor->storage->owned.data);
+    tensor->storage->is_resizable = true;
+    return SERRATE_OK;
+}
+
+static serrate_status begin_with_rows(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+                                      serrate_tensor **out, serrate_error *err) {
+    TRY(begin(dtype, rank, sizes, out, err));
+    for (int dim = 0; dim < rank; dim++)
+        if (sizes[dim] == SERRATE_RAGGED)
+            attach_rows(*out, dim, rows_retain(rows[dim]));
     return SERRATE_OK;
 }
 
 serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
                                serrate_tensor **out, serrate_error *err) {
     serrate_tensor *tensor;
-    serrate_status status = begin(dtype, rank, sizes, &tensor, err);
-    for (int dim = 0; dim < rank && status == SERRATE_OK; dim++)
-        if (sizes[dim] == SERRATE_RAGGED)
-            attach_rows(tensor, dim, rows_retain(rows[dim]));
+    serrate_status status = begin_with_rows(dtype, rank, sizes, rows, &tensor, err);
     return finish(status == SERRATE_OK ? allocate_values(tensor, err) : status, tensor, out);
+}
+
+/* Gives a tensor under construction packed values that are someone else's. */
+static serrate_status borrow_values(serrate_tensor *tensor, void *data, serrate_error *err) {
+    if (!is_addressable(tensor))
+        return error_set(err, SERRATE_NO_MEMORY, "the tensor's size overflows 64 bits");
+    place_values(tensor, data);
+    return attach_storage(tensor, err);
+}
+
+serrate_status tensor_outline(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+                              serrate_tensor **out, serrate_error *err) {
+    static const int64_t zeros[SERRATE_MAX_RANK];
+    serrate_tensor *tensor;
+    serrate_status status = begin_with_rows(dtype, rank, sizes, rows, &tensor, err);
+    if (status == SERRATE_OK)
+        status = borrow_values(tensor, (void *)zeros, err);
+    if (status == SERRATE_OK) {
+        tensor->read_only = true;
+        set_strides(tensor, zeros);
+    }
+    return finish(status, tensor, out);
+}
+
+static serrate_status check_alignment(const void *data, serrate_dtype dtype, serrate_error *err) {
+    if ((uintptr_t)data % (uintptr_t)serrate_dtype_size(dtype) != 0)
+        return error_set(err, SERRATE_BAD_VALUE, "the values are not aligned to the size of %s",
+                         serrate_dtype_name(dtype));
+    return SERRATE_OK;
 }
 
 static serrate_status check_layout(const serrate_layout *layout, serrate_error *err) {
@@ -164,10 +204,7 @@ static serrate_status check_layout(const serrate_layout *layout, serrate_error *
             return error_set(err, SERRATE_BAD_VALUE, "dimension %d has the negative size %" PRId64, dim,
                              layout->sizes[dim]);
     }
-    if ((uintptr_t)layout->data % (uintptr_t)serrate_dtype_size(layout->dtype) != 0)
-        return error_set(err, SERRATE_BAD_VALUE, "the values are not aligned to the size of %s",
-                         serrate_dtype_name(layout->dtype));
-    return SERRATE_OK;
+    return check_alignment(layout->data, layout->dtype, err);
 }
 
 /* Checks each level's offsets over the rows that the level before it reaches. */
@@ -226,17 +263,59 @@ serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)
     return finish(status, tensor, out);
 }
 
+/* A tensor with the dtype and shape of `model` and offsets from zero, but no values yet. */
+static serrate_status begin_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err) {
+    TRY(begin(model->type.dtype, model->type.rank, model->sizes, out, err));
+    for (int dim = 0; dim < model->type.rank; dim++) {
+        rows *rebased;
+        if (!model->rows[dim])
+            continue;
+        TRY(rows_rebase(model->rows[dim], &rebased, err));
+        attach_rows(*out, dim, rebased);
+    }
+    return SERRATE_OK;
+}
+
 serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err) {
-    rows *rebased[SERRATE_MAX_RANK] = {0};
-    serrate_status status = SERRATE_OK;
-    for (int dim = 0; dim < model->type.rank && status == SERRATE_OK; dim++)
-        if (model->rows[dim])
-            status = rows_rebase(model->rows[dim], &rebased[dim], err);
-    if (status == SERRATE_OK)
-        status = tensor_allocate(model->type.dtype, model->type.rank, model->sizes, rebased, out, err);
-    for (int dim = 0; dim < model->type.rank; dim++)
-        rows_release(rebased[dim]);
-    return status;
+    serrate_tensor *tensor;
+    serrate_status status = begin_like(model, &tensor, err);
+    return finish(status == SERRATE_OK ? allocate_values(tensor, err) : status, tensor, out);
+}
+
+size_t serrate_tensor_size_bytes(const serrate_tensor *tensor) {
+    return (size_t)(tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype));
+}
+
+serrate_status serrate_tensor_wrap_like(const serrate_tensor *model, void *data, size_t size_bytes,
+                                        serrate_tensor **out, serrate_error *err) {
+    *out = NULL;
+    size_t given_bytes = data ? size_bytes : 0;
+    if (given_bytes < serrate_tensor_size_bytes(model))
+        return error_set(err, SERRATE_BAD_VALUE, "the values take %zu bytes, but the buffer has %zu",
+                         serrate_tensor_size_bytes(model), given_bytes);
+    TRY(check_alignment(data, model->type.dtype, err));
+    serrate_tensor *tensor;
+    serrate_status status = begin_like(model, &tensor, err);
+    return finish(status == SERRATE_OK ? borrow_values(tensor, data, err) : status, tensor, out);
+}
+
+static void share_storage(serrate_tensor *twin, const serrate_tensor *tensor) {
+    twin->read_only = tensor->read_only;
+    twin->storage = tensor->storage;
+    atomic_fetch_add_explicit(&twin->storage->references, 1, memory_order_relaxed);
+}
+
+serrate_status tensor_widen_offsets(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err) {
+    serrate_tensor *twin;
+    serrate_status status = begin_like(tensor, &twin, err);
+    if (status == SERRATE_OK) {
+        int64_t skipped =
+            serrate_tensor_size_bytes(tensor) ? tensor_element_offset(tensor, (int64_t[SERRATE_MAX_RANK]){0}) : 0;
+        place_values(twin, skipped ? (char *)tensor->data + (skipped * serrate_dtype_size(tensor->type.dtype))
+                                   : tensor->data);
+        share_storage(twin, tensor);
+    }
+    return finish(status, twin, out);
 }
 
 serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tensor **out, serrate_error *err) {
@@ -259,12 +338,10 @@ serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor
             if (tensor->rows[dim])
                 attach_rows(twin, dim, rows_retain(tensor->rows[dim]));
         twin->type = tensor->type;
-        twin->read_only = tensor->read_only;
         twin->data = tensor->data;
         twin->item_count = tensor->item_count;
         memcpy(twin->strides, tensor->strides, sizeof twin->strides);
-        twin->storage = tensor->storage;
-        atomic_fetch_add_explicit(&twin->storage->references, 1, memory_order_relaxed);
+        share_storage(twin, tensor);
     }
     return finish(status, twin, out);
 }
@@ -284,13 +361,26 @@ void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout)
 }
 
 bool tensor_is_resizable(const serrate_tensor *tensor) {
-    return tensor->storage->owned.data || tensor->storage->is_resizable;
+    return tensor->storage->is_resizable;
 }
 
-void tensor_swap(serrate_tensor *a, serrate_tensor *b) {
+void tensor_fix_shape(serrate_tensor *tensor) {
+    tensor->storage->is_resizable = false;
+}
+
+static void swap_contents(serrate_tensor *a, serrate_tensor *b) {
     enum { START = offsetof(serrate_tensor, type), SIZE = sizeof(serrate_tensor) - START };
     char held[SIZE];
     memcpy(held, (char *)a + START, SIZE);
     memcpy((char *)a + START, (char *)b + START, SIZE);
     memcpy((char *)b + START, held, SIZE);
+}
+
+void tensor_commit(serrate_tensor *target, serrate_tensor *value) {
+    if (target == value)
+        return;
+    if (tensor_same_shape(target, value))
+        tensor_copy_values(target, value);
+    else
+        swap_contents(target, value);
 }

@@ -41,14 +41,24 @@ serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *siz
 /* The same, with the dtype and shape of `model`. */
 serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err);
 
+/* Like tensor_allocate(), but it takes no memory for values: it is read-only, and every element is the same zero. */
+serrate_status tensor_outline(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+                              serrate_tensor **out, serrate_error *err);
+
+/* A second tensor over the memory of a packed one, with int64 offsets. */
+serrate_status tensor_widen_offsets(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err);
+
+/* Has `out=` refuse to change the shape of a tensor that shares its memory with no other. */
+void tensor_fix_shape(serrate_tensor *tensor);
+
 /* Checks the serrate_rows.lengths of dimension `dim`, if it has them, against the dimensions up to it. */
 serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serrate_error *err);
 
 /* Whether `out=` may give it another shape. */
 bool tensor_is_resizable(const serrate_tensor *tensor);
 
-/* Exchanges the shapes and memory of two tensors. */
-void tensor_swap(serrate_tensor *a, serrate_tensor *b);
+/* Copies `value` into `target`; or, if their shapes differ, exchanges the shapes and memory of the two. */
+void tensor_commit(serrate_tensor *target, serrate_tensor *value);
 
 /* How many indices the first `rank` dimensions have together. */
 int64_t tensor_position_count(const serrate_tensor *tensor, int rank);

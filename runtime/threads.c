@@ -133,8 +133,31 @@ void threads_work_alone(bool is_alone) {
     works_alone = is_alone;
 }
 
+static serrate_parallel_for_fn callers_parallel_for;
+static void *callers_context;
+
+void serrate_parallel_for_set(serrate_parallel_for_fn parallel_for, void *context) {
+    callers_parallel_for = parallel_for;
+    callers_context = context;
+}
+
+typedef struct errand {
+    void (*work)(void *context);
+    void *context;
+} errand;
+
+static void run_errand(void *context, int index) {
+    const errand *given = context;
+    (void)index;
+    given->work(given->context);
+}
+
 void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
     int helpers = wanted > 1 && !works_alone ? (int)min_i64(wanted, serrate_threads_get()) - 1 : 0;
+    if (helpers > 0 && callers_parallel_for) {
+        callers_parallel_for(callers_context, helpers + 1, run_errand, &(errand){work, context});
+        return;
+    }
     if (helpers == 0 || atomic_exchange(&pool.is_taken, true)) {
         work(context);
         return;

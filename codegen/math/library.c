@@ -63,7 +63,7 @@ LLVMValueRef math_call_library(const math_builder *m, const char *name, const ch
     char symbol[64];
     (void)snprintf(symbol, sizeof symbol, "Sleef_%s_%s%c%u_%s%s", machine->has_fma ? "finz" : "cinz", name,
                    is_float32(m) ? 'f' : 'd', lanes, accuracy, sleef_extension(machine));
-    if (!emit_math_symbol(symbol))
+    if (machine->calls_only_libm || machine->family == TARGET_RISCV || !emit_math_symbol(symbol))
         return math_call_libm(m, name, operands, count);
     return math_by_pieces(m->code, operands, count, lanes, call_symbol, symbol);
 }

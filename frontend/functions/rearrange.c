@@ -22,10 +22,6 @@ static bool can_squeeze(const call *call, const ir_node *x, int dim) {
                   "squeeze(): the size of dimension %d depends on the data, and so would the result's rank; name the "
                   "dimensions to squeeze, or index with 0",
                   dim - call->hidden);
-    ir_node *length = ir_find(x->axes[dim].length);
-    if (length->on_host && !length->has_example)
-        ir_require(call->graph, ir_binary(call->graph, IR_OP_NE, length, ir_int(call->graph, 1)),
-                   &(ir_complaint){SERRATE_BAD_ARGUMENT, "squeeze(): a size is 1, but the signature does not say so"});
     return is_unit == VERDICT_YES;
 }
 

@@ -110,6 +110,14 @@ SERRATE_API serrate_status serrate_tensor_create(const serrate_layout *layout, s
 /** Makes a second tensor over the same memory, which keeps it alive even if the first is resized. */
 SERRATE_API serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err);
 
+/** Makes a packed, writable tensor over the caller's `data`, with the dtype, sizes and rows of `model`. Its offsets
+ *  start at zero, and it may outlive `model`. Fails if the values need more than `size_bytes`. */
+SERRATE_API serrate_status serrate_tensor_wrap_like(const serrate_tensor *model, void *data, size_t size_bytes,
+                                                    serrate_tensor **out, serrate_error *err);
+
+/** The bytes that a tensor's values take when they are packed. */
+SERRATE_API size_t serrate_tensor_size_bytes(const serrate_tensor *tensor);
+
 /** Fills `layout`, whose `struct_size` you set. `strides` is never NULL. The pointers are borrowed: they hold until
  *  the tensor is released or resized. */
 SERRATE_API void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout);
@@ -158,6 +166,28 @@ typedef struct serrate_value {
 SERRATE_API void serrate_threads_set(int count);
 
 SERRATE_API int serrate_threads_get(void);
+
+/** Calls `work(work_context, i)` once for each `i` below `count`, and returns when all have returned. Any threads and
+ *  any order will do, since the calls never wait for each other. `count` is at most serrate_threads_get(). */
+typedef void (*serrate_parallel_for_fn)(void *context, int count, void (*work)(void *work_context, int index),
+                                        void *work_context);
+
+/** Runs large calls through `parallel_for`, so that Serrate starts no threads; NULL restores its own.
+ *  No call may be in progress. */
+SERRATE_API void serrate_parallel_for_set(serrate_parallel_for_fn parallel_for, void *context);
+
+/** Threads call these at once. */
+typedef struct serrate_allocator {
+    size_t struct_size;
+    /** `size_bytes` is not zero, and `alignment` is a power of two up to 64. Returns NULL if there is no memory. */
+    void *(*allocate)(void *context, size_t size_bytes, size_t alignment);
+    void (*release)(void *context, void *block);
+    void *context;
+} serrate_allocator;
+
+/** Takes all memory for tensors and calls from `allocator`, which is copied; NULL restores the C library's. Serrate
+ *  then keeps no pool of its own. No call may be in progress, and no tensor or kernel alive. */
+SERRATE_API serrate_status serrate_allocator_set(const serrate_allocator *allocator, serrate_error *err);
 
 #ifdef __cplusplus
 }

@@ -172,7 +172,7 @@ static void lengths_that_must_agree_are_one_axis(void **state) {
 
 static void squeeze_checks_a_size_that_it_cannot_see(void **state) {
     (void)state;
-    assert_int_equal(count_in_graph(F "return x.squeeze()", "the signature does not say so"), 1);
+    assert_int_equal(count_in_graph(F "return x.squeeze()", "guard"), 1);
 }
 
 int main(void) {

@@ -16,6 +16,7 @@ static signature_case cases[] = {
     {" (float, int, bool) ", "(float64, int64, bool)"},
     {"f(bool[n], uint8[], float64[1, 1, 0, 64,],)", "f(bool[n], uint8[], float64[1!, 1, 0!, 64!])"},
     {"f(float32[b, *, *, in], k=int, eps: float)", "f(float32[b, *, *, in], k=int64, eps=float64)"},
+    {"f(-1, 1e-5, keepdim=True)", "f(int64, float64, keepdim=bool)"},
     {"pool({float16,float32}[b, *, 64], x={int, float})",
      "pool(float16[b, *, 64!], x=int64)pool(float16[b, *, 64!], x=float64)"
      "pool(float32[b, *, 64!], x=int64)pool(float32[b, *, 64!], x=float64)"},
@@ -33,6 +34,9 @@ static signature_case cases[] = {
     {"f(int8[9223372036854775808])", .refusal = "1:8: this size does not fit"},
     {"f(int8[4294967296, n, 4294967296])", .refusal = "1:23: these sizes make a tensor too large"},
     {"f(int8[a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a,a])", .refusal = "1:40: too many dimensions"},
+    {"f(9223372036854775808)", .refusal = "1:3: this int does not fit"},
+    {"f(-True)", .refusal = "1:4: invalid syntax: expected a number"},
+    {"f(2[n])", .refusal = "1:4: invalid syntax: expected ',' or ')'"},
     {"f(a=int, int)", .refusal = "1:10: positional argument follows keyword"},
     {"f(a=int, a=int)", .refusal = "1:10: keyword argument repeated: a"},
     {"f({bool,int,float}, {bool,int,float}, {bool,int,float}, {bool,int,float}, {bool,int,float}, {int,float})",
