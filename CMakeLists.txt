@@ -36,12 +36,11 @@ endfunction()
 serrate_add_layer(layer_runtime runtime/*.c)
 serrate_add_layer(layer_ir ir/*.c)
 serrate_add_layer(layer_codegen codegen/*.c codegen/math/*.c)
-serrate_add_layer(layer_frontend frontend/*.c frontend/functions/*.c frontend/language/*.c)
+serrate_add_layer(layer_frontend frontend/*.c frontend/build/*.c frontend/functions/*.c frontend/language/*.c
+                  runtime/selftest/sample.c)
 target_link_libraries(layer_codegen PUBLIC llvm_static)
-set(SERRATE_LAYERS layer_runtime layer_ir layer_codegen layer_frontend)
-
-add_library(serrate_runtime STATIC $<TARGET_OBJECTS:layer_runtime>)
-target_link_libraries(serrate_runtime PUBLIC Threads::Threads)
+include(cmake/runtime.cmake)
+set(SERRATE_LAYERS layer_runtime layer_ir layer_codegen layer_frontend layer_packed_runtime)
 
 add_library(serrate SHARED)
 target_link_libraries(serrate PRIVATE ${SERRATE_LAYERS} Threads::Threads m)

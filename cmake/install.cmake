@@ -10,12 +10,13 @@ install(DIRECTORY include/serrate TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(serrate_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-install(TARGETS serrate_command)
+set_target_properties(serrate_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib} EXPORT_NAME command)
+install(TARGETS serrate_command EXPORT serrate-targets)
 
 install(EXPORT serrate-targets NAMESPACE serrate:: DESTINATION ${package_dir})
 write_basic_package_version_file(serrate-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/serrate-config.cmake ${PROJECT_BINARY_DIR}/serrate-config-version.cmake DESTINATION ${package_dir})
+install(FILES cmake/serrate-config.cmake cmake/serrate-add-library.cmake
+              ${PROJECT_BINARY_DIR}/serrate-config-version.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/serrate.pc.in serrate.pc @ONLY)

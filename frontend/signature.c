@@ -30,6 +30,10 @@ static const struct {
     {"float", SERRATE_KIND_FLOAT, SERRATE_FLOAT64},
 };
 
+const char *signature_number_type(serrate_kind kind) {
+    return number_types[kind - SERRATE_KIND_BOOL].name;
+}
+
 /* --- Reading --- */
 
 static lexer_token take_name(lexer *lx) {

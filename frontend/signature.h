@@ -18,6 +18,9 @@ typedef LIST(signature) signature_list;
 /* One signature for each combination of the text's "{}" sets. Runs under arena_try(). */
 signature_list signature_parse(arena *arena, const char *source);
 
+/* "bool", "int" or "float". */
+const char *signature_number_type(serrate_kind kind);
+
 /* Adds the arguments to `graph`, requiring sizes of one name to agree, and gives their nodes. */
 ir_node **signature_declare(ir_graph *graph, const signature *signature);
 

@@ -1,6 +1,7 @@
 /* The command `serrate`. It uses only the library's public interface. */
 #include "frontend/cli/arguments.h"
 #include "frontend/cli/bench.h"
+#include "frontend/cli/build.h"
 #include "frontend/cli/info.h"
 #include "frontend/cli/options.h"
 #include "frontend/cli/print.h"
@@ -11,9 +12,6 @@
 #include <string.h>
 
 enum { EXIT_USAGE = 2 };
-
-/* Well above the language's own limit, which gives the better message. */
-enum { MAX_KERNEL_BYTES = 64 << 20 };
 
 /* What --kernel names, or else the signature. For free(); NULL for the last def. */
 static char *choose_kernel_name(const options *options) {
@@ -126,6 +124,7 @@ static int execute(const options *options, serrate_error *err) {
     case COMMAND_RUN: return use_kernel(options, run, err);
     case COMMAND_EXPLAIN: return use_kernel(options, explain, err);
     case COMMAND_BENCH: return use_kernel(options, bench, err);
+    case COMMAND_BUILD: return build_library(options, err) ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
 }

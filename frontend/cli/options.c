@@ -18,6 +18,7 @@ static const char help[] =
     "  serrate explain KERNEL (ARGS | --sig SIG) [--stage STAGE] [--target TARGET]\n"
     "  serrate bench   KERNEL (ARGS | --sig SIG [--size NAME=N]... [--rows KIND:MEAN])\n"
     "                  [--json] [--threads N] [--seconds S]\n"
+    "  serrate build   FILE --name LIBRARY (--sig SIG... | --sig-file FILE) [--target TARGET] -o FOLDER\n"
     "  serrate info\n"
     "  serrate --help | --version\n"
     "\n"
@@ -25,6 +26,7 @@ static const char help[] =
     "  run      compile a kernel, run it, and print or save its results\n"
     "  explain  show what a call compiles to, without running it\n"
     "  bench    time its compile and its calls, beside op-by-op and the speed of memory\n"
+    "  build    compile kernels ahead of time, into a C library that needs no compiler to run\n"
     "  info     show the version, targets, devices, threads, cache and functions\n"
     "\n"
     "KERNEL:\n"
@@ -60,6 +62,14 @@ static const char help[] =
     "  --rows KIND:MEAN       row lengths: equal, uniform, poisson, skewed or huge; by default, poisson:32\n"
     "  --seconds S            how long each of its four timings goes on; by default, 0.5\n"
     "\n"
+    "Options of build:\n"
+    "  --name LIBRARY         a C identifier: kernel f becomes the function LIBRARY_f\n"
+    "  --sig SIG              the variants to compile: 'f({float16,float32}[b, *, 64], float, dim=1)'\n"
+    "  --sig-file FILE        more of them, one on each line\n"
+    "  --target TARGET        host, x86_64-linux-gnu, aarch64-linux-gnu or riscv64-linux-gnu; then maybe :CPU,CPU\n"
+    "  --keep-refusals        build even a signature whose every variant only returns an error\n"
+    "  -o, --output FOLDER    where the library's CMake project goes\n"
+    "\n"
     "Examples:\n"
     "  serrate run -e 'softmax(x, 1)' 'x=[[1.0, 2.0], [], [3.0]]'\n"
     "  serrate run -e '(pt > 20).sum(1)' pt=events.jsonl#pt -o counts.npy\n"
@@ -79,10 +89,13 @@ enum {
     OPTION_ARGS = 256, /* past the letters */
     OPTION_DEVICE,
     OPTION_JSON,
+    OPTION_KEEP_REFUSALS,
     OPTION_KERNEL,
+    OPTION_NAME,
     OPTION_ROWS,
     OPTION_SECONDS,
     OPTION_SIG,
+    OPTION_SIG_FILE,
     OPTION_SIZE,
     OPTION_STAGE,
     OPTION_TARGET,
@@ -123,6 +136,17 @@ static const struct option bench_options[] = {
     {0},
 };
 
+static const struct option build_options[] = {
+    {"help", no_argument, NULL, 'h'},
+    {"keep-refusals", no_argument, NULL, OPTION_KEEP_REFUSALS},
+    {"name", required_argument, NULL, OPTION_NAME},
+    {"output", required_argument, NULL, 'o'},
+    {"sig", required_argument, NULL, OPTION_SIG},
+    {"sig-file", required_argument, NULL, OPTION_SIG_FILE},
+    {"target", required_argument, NULL, OPTION_TARGET},
+    {0},
+};
+
 static const struct option plain_options[] = {{"help", no_argument, NULL, 'h'}, {0}};
 
 typedef struct command_syntax {
@@ -133,10 +157,11 @@ typedef struct command_syntax {
 } command_syntax;
 
 static const command_syntax commands[] = {
-    {"run", COMMAND_RUN, "-:he:o:", run_options},   {"explain", COMMAND_EXPLAIN, "-:he:", explain_options},
-    {"info", COMMAND_INFO, "-:h", plain_options},   {"--version", COMMAND_VERSION, "-:h", plain_options},
-    {"--help", COMMAND_HELP, "-:h", plain_options}, {"-h", COMMAND_HELP, "-:h", plain_options},
-    {"help", COMMAND_HELP, "-:h", plain_options},   {"bench", COMMAND_BENCH, "-:he:", bench_options},
+    {"run", COMMAND_RUN, "-:he:o:", run_options},     {"explain", COMMAND_EXPLAIN, "-:he:", explain_options},
+    {"info", COMMAND_INFO, "-:h", plain_options},     {"--version", COMMAND_VERSION, "-:h", plain_options},
+    {"--help", COMMAND_HELP, "-:h", plain_options},   {"-h", COMMAND_HELP, "-:h", plain_options},
+    {"help", COMMAND_HELP, "-:h", plain_options},     {"bench", COMMAND_BENCH, "-:he:", bench_options},
+    {"build", COMMAND_BUILD, "-:ho:", build_options},
 };
 
 static bool takes_kernel(command command) {
@@ -150,7 +175,20 @@ static bool set_once(const char **option, const char *name, const char *value, s
     return true;
 }
 
+static bool add_signature(options *options, const char *signature, serrate_error *err) {
+    if (options->command != COMMAND_BUILD)
+        return set_once(&options->signature, "--sig", signature, err);
+    if (options->signature_count == MAX_SIGNATURE_OPTIONS)
+        return FAIL(err, "--sig can be given %d times; for more, use --sig-file", MAX_SIGNATURE_OPTIONS);
+    options->signatures[options->signature_count++] = signature;
+    return true;
+}
+
 static bool add_word(options *options, const char *word, serrate_error *err) {
+    if (options->command == COMMAND_BUILD && options->signature_count > 0 && strchr(word, '('))
+        return add_signature(options, word, err);
+    if (options->command == COMMAND_BUILD)
+        return set_once(&options->kernel_path, "the kernels' FILE", word, err);
     if (!takes_kernel(options->command))
         return options->command == COMMAND_HELP || FAIL(err, "'%s' is not expected here", word);
     if (!options->kernel_path && !options->expression && !is_assignment(word)) {
@@ -164,6 +202,8 @@ static bool add_word(options *options, const char *word, serrate_error *err) {
 }
 
 static bool add_output(options *options, const char *path, serrate_error *err) {
+    if (options->command == COMMAND_BUILD)
+        return set_once(&options->folder, "-o", path, err);
     file_format format = format_of_path(path, strlen(path));
     if (format != FORMAT_JSON && format != FORMAT_NPY && format != FORMAT_NPZ)
         return FAIL(err, "-o %s: the name should end in .json, .npy or .npz", path);
@@ -223,7 +263,10 @@ static bool apply_option(options *options, int option, const char *word, serrate
     case OPTION_ROWS: return set_once(&options->rows, "--rows", optarg, err);
     case OPTION_SECONDS: return set_seconds(options, optarg, err);
     case OPTION_SIZE: return add_size(options, optarg, err);
-    case OPTION_SIG: return set_once(&options->signature, "--sig", optarg, err);
+    case OPTION_KEEP_REFUSALS: options->keeps_refusals = true; return true;
+    case OPTION_NAME: return set_once(&options->library_name, "--name", optarg, err);
+    case OPTION_SIG: return add_signature(options, optarg, err);
+    case OPTION_SIG_FILE: return set_once(&options->signatures_path, "--sig-file", optarg, err);
     case OPTION_STAGE: return set_stage(options, optarg, err);
     case OPTION_TARGET: return set_once(&options->target, "--target", optarg, err);
     case OPTION_THREADS: return set_threads(options, optarg, err);
@@ -235,7 +278,16 @@ static bool apply_option(options *options, int option, const char *word, serrate
     }
 }
 
+static bool check_build(const options *options, serrate_error *err) {
+    if (!options->kernel_path || !options->library_name || !options->folder)
+        return FAIL(err, "build needs a FILE of kernels, --name LIBRARY and -o FOLDER");
+    return options->signature_count > 0 || options->signatures_path ||
+           FAIL(err, "build needs --sig or --sig-file, to say which variants to compile");
+}
+
 static bool check_combination(const options *options, serrate_error *err) {
+    if (options->command == COMMAND_BUILD)
+        return check_build(options, err);
     if (!takes_kernel(options->command))
         return true;
     if (!options->kernel_path == !options->expression)
@@ -276,9 +328,9 @@ void options_release(options *options) {
 
 bool options_parse(int argc, char **argv, options *options, serrate_error *err) {
     if (argc < 2)
-        return FAIL(err, "give a command: run, explain, bench or info");
+        return FAIL(err, "give a command: run, explain, bench, build or info");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return parse_command(&commands[i], argc - 1, argv + 1, options, err);
-    return FAIL(err, "there is no command '%s'; use run, explain, bench or info", argv[1]);
+    return FAIL(err, "there is no command '%s'; use run, explain, bench, build or info", argv[1]);
 }

@@ -10,10 +10,14 @@ typedef enum command {
     COMMAND_RUN,
     COMMAND_EXPLAIN,
     COMMAND_BENCH,
+    COMMAND_BUILD,
     COMMAND_INFO
 } command;
 
-enum { MAX_SIZES = 256 };
+/* Well above the language's own limit, which gives the better message. */
+enum { MAX_KERNEL_BYTES = 64 << 20 };
+
+enum { MAX_SIZES = 256, MAX_SIGNATURE_OPTIONS = 1024 };
 
 /* The strings are borrowed from argv, and NULL where not given. */
 typedef struct options {
@@ -31,6 +35,12 @@ typedef struct options {
     int size_count;
     const char *rows;
     double seconds; /* 0 for the default */
+
+    /* Of build. */
+    const char *library_name, *folder, *signatures_path;
+    const char *signatures[MAX_SIGNATURE_OPTIONS];
+    int signature_count;
+    bool keeps_refusals;
 } options;
 
 /* `options` starts zeroed. A failure is wrong usage. */

@@ -1,6 +1,8 @@
 /* serrate_kernel_parse(): a kernel whose trace function evaluates a text. */
-#include "frontend/language/evaluator.h"
+#include "frontend/language/program.h"
 
+#include "frontend/kernel.h"
+#include "frontend/language/evaluator.h"
 #include "frontend/symbol.h"
 #include "runtime/memory.h"
 
@@ -168,4 +170,39 @@ serrate_status serrate_kernel_parse(const char *text, size_t size_bytes, const s
     if (status != SERRATE_OK)
         destroy_program(request.program);
     return status;
+}
+
+/* --- The kernel's parameters --- */
+
+const char *program_kernel_name(const serrate_kernel *kernel) {
+    const program *parsed = kernel->context;
+    return parsed->module->body.variables.items[parsed->kernel_slot];
+}
+
+/* What the last assignment to the kernel's name gives it, if that is a `def`. */
+static const syntax_def *kernel_def(const serrate_kernel *kernel) {
+    const program *parsed = kernel->context;
+    for (int i = parsed->module->body.statements.count - 1; i >= 0; i--) {
+        const syntax_statement *statement = &parsed->module->body.statements.items[i];
+        for (int j = 0; j < statement->targets.count; j++) {
+            const syntax_expression *assigned = statement->targets.items[j];
+            if (assigned->kind == SYNTAX_NAME && assigned->variable.slot == parsed->kernel_slot)
+                return statement->value->kind == SYNTAX_DEF ? statement->value->def : NULL;
+        }
+    }
+    return NULL;
+}
+
+const char *program_keyword_at(const serrate_kernel *kernel, int position) {
+    const syntax_def *def = kernel_def(kernel);
+    bool is_plain = def && position < def->parameters.count && def->parameters.items[position].kind == PARAMETER_PLAIN;
+    return is_plain ? def->parameters.items[position].name : NULL;
+}
+
+int program_position_of(const serrate_kernel *kernel, const char *keyword) {
+    const syntax_def *def = kernel_def(kernel);
+    for (int i = 0; def && i < def->parameters.count; i++)
+        if (def->parameters.items[i].kind == PARAMETER_PLAIN && strcmp(def->parameters.items[i].name, keyword) == 0)
+            return i;
+    return -1;
 }

@@ -1,0 +1,31 @@
+# The runtime as others link it: libserrate_runtime.a, and the sources that `serrate build` writes out.
+# In both, a generated header gives its internal names a prefix, so that they cannot meet a program's own.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(private_names ${generated}/runtime/private_names.h)
+set(packer ${CMAKE_CURRENT_LIST_DIR}/pack_runtime.cmake)
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} runtime/*.[ch])
+list(APPEND runtime_files include/serrate/exchange.h include/serrate/library.h include/serrate/runtime.h LICENSE)
+
+add_custom_command(
+  OUTPUT ${private_names} ${generated}/runtime_files.c
+  COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:layer_runtime>" "-DFILES=${runtime_files}"
+          -DOUTPUT=${generated} -P ${packer}
+  DEPENDS ${packer} layer_runtime $<TARGET_OBJECTS:layer_runtime> ${runtime_files}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  VERBATIM)
+
+add_library(layer_packed_runtime OBJECT ${generated}/runtime_files.c)
+target_link_libraries(layer_packed_runtime PRIVATE layer_runtime)
+
+add_library(serrate_runtime STATIC ${runtime_sources})
+add_dependencies(serrate_runtime layer_packed_runtime)
+target_include_directories(serrate_runtime PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(serrate_runtime PRIVATE -include ${private_names})
+set_target_properties(serrate_runtime PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(serrate_runtime PUBLIC Threads::Threads)
+
+# Only generated projects link it, but it gets the same warnings and lint as the rest.
+add_library(selftest_main OBJECT runtime/selftest/main.c)
+target_link_libraries(selftest_main PRIVATE layer_runtime)

@@ -1,0 +1,46 @@
+# serrate_add_library(<name> SOURCE <kernels.py> [SIGNATURES <signature>...] [SIGNATURE_FILE <file>] [TARGET <target>]
+#                     [KEEP_REFUSALS])
+#
+# Defines the static library <name>, and <name>_selftest, which is built on request. The target follows the C compiler's
+# processor unless it is given. `serrate build` runs while CMake configures, because its object files are not known
+# before; CMake configures again when the kernels, the signatures or the command change.
+# The variable SERRATE_COMMAND may name the command, which has to run on this machine.
+function(serrate_add_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "KEEP_REFUSALS" "SOURCE;SIGNATURE_FILE;TARGET" "SIGNATURES")
+  if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCE)
+    message(FATAL_ERROR "serrate_add_library(${name}) needs SOURCE, and then SIGNATURES or SIGNATURE_FILE")
+  endif()
+  if(NOT SERRATE_COMMAND AND TARGET serrate::command)
+    get_target_property(SERRATE_COMMAND serrate::command LOCATION)
+  endif()
+  find_program(SERRATE_COMMAND serrate NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT SERRATE_COMMAND)
+    message(FATAL_ERROR "serrate_add_library(${name}) found no command `serrate`; set SERRATE_COMMAND")
+  endif()
+  if(NOT arg_TARGET)
+    set(arg_TARGET ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+  endif()
+
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name}_project)
+  get_filename_component(source "${arg_SOURCE}" ABSOLUTE)
+  set(inputs "${source}" "${SERRATE_COMMAND}")
+  set(options --name "${name}" --target "${arg_TARGET}" -o "${folder}")
+  foreach(signature IN LISTS arg_SIGNATURES)
+    list(APPEND options --sig "${signature}")
+  endforeach()
+  if(arg_SIGNATURE_FILE)
+    get_filename_component(signatures "${arg_SIGNATURE_FILE}" ABSOLUTE)
+    list(APPEND inputs "${signatures}")
+    list(APPEND options --sig-file "${signatures}")
+  endif()
+  if(arg_KEEP_REFUSALS)
+    list(APPEND options --keep-refusals)
+  endif()
+
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs})
+  execute_process(COMMAND "${SERRATE_COMMAND}" build "${source}" ${options} RESULT_VARIABLE status)
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "serrate_add_library(${name}): `serrate build` failed (${status})")
+  endif()
+  add_subdirectory("${folder}" "${CMAKE_CURRENT_BINARY_DIR}/${name}_build")
+endfunction()

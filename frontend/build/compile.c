@@ -1,0 +1,76 @@
+/* Compiling one variant: for each target its usual plan and, if that has guards, one that expands sizes of one. */
+#include "frontend/build/build.h"
+
+#include "codegen/listing.h"
+#include "frontend/trace.h"
+
+/* Sizes of one name are declared apart, so that the kernel's own checks compare them and give the JIT's messages.
+ * Returns what the kernel objects to, and leaves by any other failure. */
+static serrate_status trace_variant(const build *build, const build_variant *variant, library_plan_kind kind,
+                                    ir_graph *graph, serrate_error *refusal) {
+    const signature *signature = &variant->signature;
+    const serrate_kernel *kernel = build->kernels.items[variant->kernel].parsed;
+    ir_graph_clear(graph);
+    graph->takes_unit_sizes = kind == LIBRARY_EXPANDING;
+    ir_node **nodes = ARENA_NEW(&graph->arena, ir_node *, signature->argument_count);
+    for (int i = 0; i < signature->argument_count; i++)
+        nodes[i] = ir_argument(graph, &signature->parameters[i]);
+    serrate_status status = trace_kernel(graph, kernel->trace, kernel->context, signature->arguments,
+                                         signature->argument_count, nodes, refusal);
+    if (status == SERRATE_NO_MEMORY || status == SERRATE_INTERNAL)
+        arena_raise(&graph->arena, refusal);
+    return status;
+}
+
+static void note_effects(build_variant *variant, const ir_graph *graph, const plan *plan) {
+    if (plan->result_count > LIBRARY_MAX_VALUES)
+        arena_fail(&variant->arena, SERRATE_UNSUPPORTED, "a kernel of a library gives at most %d results, not %d",
+                   LIBRARY_MAX_VALUES, plan->result_count);
+    for (int i = 0; i < graph->writes.count; i++)
+        variant->parameters[graph->writes.items[i].argument].is_written = true;
+    for (int i = 0; i < graph->inputs.count; i++)
+        variant->parameters[graph->inputs.items[i].argument].is_read_after_write |=
+            graph->inputs.items[i].is_read_after_write;
+    for (int i = 0; i < plan->result_count; i++) {
+        const plan_buffer *buffer = &plan->buffers[plan->results[i]];
+        LIST_PUSH(&variant->arena, variant->results, {buffer->type, buffer->argument});
+    }
+}
+
+static const plan *compile_plan(const build *build, build_variant *variant, int target, library_plan_kind kind,
+                                ir_graph *graph) {
+    const struct target *machine = &build->targets[target];
+    ir_program program = kernel_program(build->kernels.items[variant->kernel].parsed, graph, machine);
+    /* Lanes would have to gather every expanded operand, and RV64GC has none. */
+    if (kind == LIBRARY_EXPANDING || machine->family == TARGET_RISCV)
+        program.schedule.preference = SCHEDULE_SERIAL;
+    ir_compile(&program);
+    const plan *plan = ir_build_plan(&program, &graph->arena);
+    const char *symbol = build_plan_symbol(&graph->arena, build, variant, target, kind);
+    build_write_plan(plan, &program, symbol, &variant->plans);
+    listing code = listing_object(&variant->arena, &program, machine, symbol);
+    const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.o", variant->number, machine->cpu,
+                                    kind == LIBRARY_EXPANDING ? "-expanding" : "");
+    LIST_PUSH(&variant->arena, variant->objects, {path, code.bytes, code.size_bytes});
+    variant->has_plan[kind] = true;
+    return plan;
+}
+
+void build_compile_variant(const build *build, build_variant *variant, ir_graph *graph) {
+    serrate_error refusal;
+    variant->plans.arena = variant->cases.arena = &variant->arena;
+    for (int target = 0; target < build->target_count; target++) {
+        if (trace_variant(build, variant, LIBRARY_USUAL, graph, &refusal) != SERRATE_OK) {
+            variant->described.refusal_status = refusal.status;
+            variant->described.refusal = arena_format(&variant->arena, "%s", refusal.message);
+            break;
+        }
+        const plan *usual = compile_plan(build, variant, target, LIBRARY_USUAL, graph);
+        if (target == 0)
+            note_effects(variant, graph, usual);
+        if (graph->guards_unit_sizes && trace_variant(build, variant, LIBRARY_EXPANDING, graph, &refusal) == SERRATE_OK)
+            compile_plan(build, variant, target, LIBRARY_EXPANDING, graph);
+    }
+    (void)trace_variant(build, variant, LIBRARY_USUAL, graph, &refusal);
+    build_record_answers(build, variant, graph);
+}

@@ -1,0 +1,123 @@
+/* A plan as C. Every initializer is positional and lists every field. */
+#include "frontend/build/build.h"
+
+#include "codegen/listing.h"
+
+#include <inttypes.h>
+
+/* These mirror what this file writes, so a field that is added to one of the types stops the build here. Write it out
+ * below too, and see PLAN_FORMAT_VERSION. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wmissing-field-initializers"
+__attribute__((unused)) static const struct {
+    plan plan;
+    plan_buffer buffer;
+    plan_step step;
+    plan_stage stage;
+    plan_loop loop;
+    plan_check check;
+} written_fields = {
+    {0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, NULL},
+    {{0, 0, 0, 0, 0, 0, {0}}, 0, 0, 0},
+    {0, 0, {0}, 0, 0, NULL, NULL},
+    {NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, 0, 0, 0, NULL, 0, NULL},
+    {0, 0, 0, 0, 0},
+    {{0, NULL, {NULL, NULL}}, 0},
+};
+#pragma GCC diagnostic pop
+
+typedef void item_writer(text *out, const void *items, int index);
+
+static void write_list(text *out, const char *type, const void *items, int count, item_writer *write_item) {
+    text_append(out, count ? "(const %s[]){" : "NULL", type);
+    for (int i = 0; i < count; i++) {
+        write_item(out, items, i);
+        text_append(out, i + 1 < count ? "," : "}");
+    }
+}
+
+static void write_int(text *out, const void *items, int index) {
+    text_append(out, "%s%d", index ? " " : "", ((const int *)items)[index]);
+}
+
+static void write_message(text *out, const void *items, int index) {
+    const message *item = (const message *)items + index;
+    text_append(out, "{%d, %s, {%s, %s}}", item->status, quote_c(out->arena, item->pattern),
+                quote_c(out->arena, item->location.position), quote_c(out->arena, item->location.excerpt));
+}
+
+static void write_buffer(text *out, const void *items, int index) {
+    const plan_buffer *buffer = (const plan_buffer *)items + index;
+    const tensor_type *type = &buffer->type;
+    text_append(out, "\n        {{%d, %d, %d, %d, %d, %d, {%d", type->dtype, type->rank, type->packing, type->ragged,
+                type->narrow_offsets, type->units, type->parents[0]);
+    for (int dim = 1; dim < type->rank; dim++)
+        text_append(out, ", %d", type->parents[dim]);
+    text_append(out, "}}, %d, %d, %d}", buffer->slot, buffer->argument, buffer->lengths_of);
+}
+
+static void write_step(text *out, const void *items, int index) {
+    const plan_step *step = (const plan_step *)items + index;
+    text_append(out, "\n        {%d, %d, {%d, %d, %d}, %s, %d, ", step->action, step->to, step->from[0], step->from[1],
+                step->from[2], quote_int64(out->arena, step->number), step->list_count);
+    write_list(out, "int", step->list, step->list_count, write_int);
+    text_append(out, ", ");
+    write_list(out, "message", step->message, step->message != NULL, write_message);
+    text_append(out, "}");
+}
+
+static void write_loop(text *out, const void *items, int index) {
+    const plan_loop *loop = (const plan_loop *)items + index;
+    text_append(out, "{%d, %d, %d, %d, %d}", loop->parent, loop->cost, loop->slot, loop->buffer, loop->dim);
+}
+
+static void write_check(text *out, const void *items, int index) {
+    const plan_check *check = (const plan_check *)items + index;
+    text_append(out, "\n            {");
+    write_message(out, &check->message, 0);
+    text_append(out, ", %d}", check->rank);
+}
+
+typedef struct named_stage {
+    const plan_stage *stage;
+    const char *rows, *chunks; /* its functions */
+} named_stage;
+
+static void write_stage(text *out, const void *items, int index) {
+    const named_stage *named = (const named_stage *)items + index;
+    const plan_stage *stage = named->stage;
+    text_append(out, "\n        {%s, %s, %d, %d, %d, %d, %d, %d, ", named->rows, named->chunks, stage->pass_count,
+                stage->scratch_count, stage->row_count_slot, stage->row_step, stage->row_cost, stage->loop_count);
+    write_list(out, "plan_loop", stage->loops, stage->loop_count, write_loop);
+    text_append(out, ", %d, %d, %d, ", stage->guide, stage->guide_rank, stage->check_count);
+    write_list(out, "plan_check", stage->checks, stage->check_count, write_check);
+    text_append(out, ", %d, ", stage->output_count);
+    write_list(out, "int", stage->outputs, stage->output_count, write_int);
+    text_append(out, "}");
+}
+
+static const char *declare_function(text *out, const char *symbol, int stage, bool is_chunked) {
+    const char *name = listing_symbol(out->arena, symbol, stage, is_chunked);
+    text_append(out, "STAGE(%s);\n", name);
+    return name;
+}
+
+void build_write_plan(const plan *plan, const ir_program *program, const char *symbol, text *out) {
+    named_stage *stages = ARENA_NEW(out->arena, named_stage, plan->stage_count);
+    for (int i = 0; i < plan->stage_count; i++) {
+        stages[i].stage = &plan->stages[i];
+        stages[i].rows = declare_function(out, symbol, i, false);
+        stages[i].chunks = program->stages[i].chunks ? declare_function(out, symbol, i, true) : "NULL";
+    }
+    text_append(out, "static const plan %s = {\n    %d, %d, %d, %d, %d, %d, %d,\n    ", symbol, plan->slot_count,
+                plan->rows_count, plan->buffer_count, plan->step_count, plan->stage_count, plan->result_count,
+                plan->premise_count);
+    write_list(out, "plan_buffer", plan->buffers, plan->buffer_count, write_buffer);
+    text_append(out, ",\n    ");
+    write_list(out, "plan_step", plan->steps, plan->step_count, write_step);
+    text_append(out, ",\n    (plan_stage *)");
+    write_list(out, "plan_stage", stages, plan->stage_count, write_stage);
+    text_append(out, ",\n    ");
+    write_list(out, "int", plan->results, plan->result_count, write_int);
+    text_append(out, "};\n");
+}
