@@ -107,7 +107,7 @@ static LLVMValueRef identity_of(emitter *emit, const loop_instr *fold, unsigned 
 static const loop_instr *items_in_memory(const emitter *emit, const loop_instr *fold) {
     const loop_instr *item = fold->operands[0];
     bool is_plain_run = item->kind == LOOP_LOAD && !item->predicate && !fold->predicate &&
-                        item->operands[1]->is_position && item->operands[1]->operands[1] == fold->loop->index;
+                        loop_is_item_position(item->operands[1]) && item->operands[1]->operands[1] == fold->loop->index;
     return is_plain_run && dtype_bits(item->dtype) >= 32 && emit->code->target->vector_bytes >= 32 ? item : NULL;
 }
 
@@ -240,7 +240,7 @@ static void emit_pass(const block *block, const loop *items) {
             keeps_items || instr->kind == LOOP_STORE || instr->kind == LOOP_CHECK || instr->kind == LOOP_PREFETCH;
         if (keeps_items)
             emit->instrs[instr->id].carried = new_item_array(block, working_dtype(instr));
-        if (instr->is_position && instr->pattern != LOOP_VARYING)
+        if (loop_is_item_position(instr))
             emit->instrs[instr->operands[0]->id].first_row = lane_of(emit, emit_vector(emit, instr->operands[0]), 0);
     }
     spread_rows(block, items);

@@ -96,7 +96,7 @@ bool emit_is_compaction(const loop_instr *store) {
 }
 
 static LLVMValueRef map(emitter *emit, const loop_instr *instr) {
-    if (emit->give_up && instr->is_position && instr->loop != emit->program->rows && instr->pattern != LOOP_VARYING)
+    if (emit->give_up && instr->loop != emit->program->rows && loop_is_item_position(instr))
         return emit_arithmetic(emit, IR_OP_ADD, emit->instrs[instr->operands[0]->id].first_row,
                                emit_value(emit, instr->operands[1]));
     LLVMValueRef operands[3] = {0};

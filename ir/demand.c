@@ -9,12 +9,12 @@ typedef struct key {
     int count;
     uint64_t number;
     const void *first, *second;
-    fuse_terms terms;
+    const fuse_term *terms[2 * SERRATE_MAX_RANK];
 } key;
 
 static void **known(fusion *fusion, key wanted, const fuse_term *const *terms) {
     for (int dim = 0; dim < wanted.count; dim++)
-        wanted.terms.at[dim] = terms[dim];
+        wanted.terms[dim] = terms[dim];
     return arena_map_slot(&fusion->graph->arena, &fusion->known, &wanted,
                           offsetof(key, terms) + ((size_t)wanted.count * sizeof(fuse_term *)));
 }
@@ -39,19 +39,30 @@ fuse_terms fuse_pick(const fuse_term *const *terms, uint32_t dims) {
     return picked;
 }
 
-/* The term for an index that `reindex` computes at `terms`. */
-static const fuse_term *computed_term(fuse_reader reader, const ir_node *reindex, ir_node *index,
+static bool is_a_parent(const ir_node *node, int dim) {
+    for (int later = dim + 1; later < node->rank; later++)
+        if (dims_have(node->axes[later].parents, dim))
+            return true;
+    return false;
+}
+
+/* The term for the index that `reindex` computes for dimension `dim` of its operand, at `terms`. */
+static const fuse_term *computed_term(fuse_reader reader, const ir_node *reindex, int dim,
                                       const fuse_term *const *terms) {
+    ir_node *index = reindex->indices[dim].value;
     bool is_guarded = reindex->operand_count > 1;
     if (!is_guarded && ir_is_const(index, 0))
         return NULL;
     fuse_use *value = fuse_demand(reader, index, terms);
-    if (!is_guarded && value->is_index)
+    ir_kind kind = value->node->kind;
+    /* A row that a filter drops has not had its length checked, so it must not be read. */
+    bool needs_mask = kind == IR_FILTER && is_a_parent(reindex->operands[0], dim);
+    if (!is_guarded && value->is_index && !needs_mask)
         return value->index;
     fuse_use *valid = is_guarded ? fuse_demand(reader, reindex->operands[1], terms) : NULL;
 
     /* Some indices are in range wherever they exist. The rest only are where the result has an element. */
-    bool stands_alone = !is_guarded && (index->rank == 0 || value->node->kind == IR_CHECK);
+    bool stands_alone = !is_guarded && (index->rank == 0 || kind == IR_CHECK || kind == IR_FILTER);
     const fuse_term *const *context = stands_alone ? value->terms : terms;
     int count = stands_alone ? value->node->rank : reindex->rank;
     void **slot = known(reader.fusion, (key){KEY_TERM, count, 0, value, valid}, context);
@@ -71,8 +82,7 @@ static ir_node *resolve(fuse_reader reader, ir_node *node, const fuse_term *cons
         fuse_terms source = {0};
         for (int dim = 0; dim < node->operands[0]->rank; dim++) {
             ir_index index = node->indices[dim];
-            source.at[dim] =
-                index.value ? computed_term(reader, node, index.value, resolved->at) : resolved->at[index.dim];
+            source.at[dim] = index.value ? computed_term(reader, node, dim, resolved->at) : resolved->at[index.dim];
         }
         *resolved = source;
     }
@@ -159,10 +169,18 @@ static fuse_loop *open_loop(fuse_reader reader, fuse_loop *parent, uint64_t orde
     fuse_terms parents = fuse_pick(terms, axis.parents);
     fuse_terms at;
     ir_node *length = resolve(reader, axis.length, parents.at, &at);
-    void **slot = known(reader.fusion, (key){KEY_LOOP, length->rank, order, parent, length}, at.at);
+    const fuse_term *key_terms[2 * SERRATE_MAX_RANK];
+    int count = length->rank;
+    memcpy(key_terms, at.at, sizeof at.at);
+    for (int dim = 0; dim < dims_count(axis.parents); dim++)
+        if (parents.at[dim] && parents.at[dim]->kind == TERM_KEPT)
+            key_terms[count++] = parents.at[dim];
+    void **slot = known(reader.fusion, (key){KEY_LOOP, count, order, parent, length}, key_terms);
     if (*slot)
         return *slot;
     fuse_loop *loop = *slot = fuse_new_loop(reader, parent, order);
+    for (int i = length->rank; i < count; i++)
+        LIST_PUSH(&reader.fusion->graph->arena, loop->filtered_parents, key_terms[i]->scope);
     ir_node *mask = ir_counted_mask(length);
     reader.is_hot = true;
     if (!mask) {

@@ -47,6 +47,7 @@ struct fuse_loop {
     fuse_use *mask;
     const ir_node *mask_node;
     fuse_terms mask_terms;
+    LIST(const fuse_loop *) filtered_parents; /* it is empty unless their masks hold */
 
     bool starts_nest, ends_nest; /* it is the outermost loop of a fold or fill; the innermost of these or a store */
     bool joins_child;            /* it and its only child run as one flat loop */

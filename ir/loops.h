@@ -117,6 +117,15 @@ static inline bool loop_is_within(const loop *inner, const loop *outer) {
     return inner == outer;
 }
 
+static inline bool loop_is_counter(const loop_instr *instr) {
+    return instr->kind == LOOP_INDEX || instr->kind == LOOP_KEPT;
+}
+
+/* Whether `instr` is the position, in some buffer, of the item that its own loop has come to. */
+static inline bool loop_is_item_position(const loop_instr *instr) {
+    return instr->is_position && loop_is_counter(instr->operands[1]) && instr->operands[1]->loop == instr->loop;
+}
+
 void loop_print(const loop_program *program, text *out);
 
 #endif

@@ -22,6 +22,17 @@ static loop_instr *integer(lowering *lower, int64_t value) {
     return loop_const(lower->program, SERRATE_INT64, value);
 }
 
+static loop_instr *map(lowering *lower, ir_op op, serrate_dtype dtype, loop_instr **operands) {
+    return loop_add(
+        lower->program,
+        &(loop_instr){
+            .kind = LOOP_MAP, .dtype = dtype, .op = op, .operand_count = ir_ops[op].arity, .operands = operands});
+}
+
+static loop_instr *mask_of(lowering *lower, const fuse_loop *loop) {
+    return loop->mask ? value_of(lower, loop->mask) : NULL;
+}
+
 static const fuse_loop *flat_start(const fuse_loop *loop) {
     while (loop->parent && loop->parent->joins_child)
         loop = loop->parent;
@@ -30,6 +41,9 @@ static const fuse_loop *flat_start(const fuse_loop *loop) {
 
 static loop_instr *flat_length(lowering *lower, const fuse_loop *outer) {
     loop_instr *count = value_of(lower, outer->length);
+    for (int i = 0; i < outer->filtered_parents.count; i++)
+        count = map(lower, IR_OP_SELECT, SERRATE_INT64,
+                    (loop_instr *[]){mask_of(lower, outer->filtered_parents.items[i]), count, integer(lower, 0)});
     for (; outer->joins_child; outer = outer->children.items[0]) {
         const fuse_use *length = outer->children.items[0]->length;
         if (length->node->rank == 0) {
@@ -54,10 +68,6 @@ static loop *loop_of(lowering *lower, const fuse_loop *fused) {
     if (is_rows)
         lower->program->rows = made;
     return lower->loops[outer->id] = made;
-}
-
-static loop_instr *mask_of(lowering *lower, const fuse_loop *loop) {
-    return loop->mask ? value_of(lower, loop->mask) : NULL;
 }
 
 static loop_instr *term_predicate(lowering *lower, const fuse_term *term) {
@@ -172,13 +182,6 @@ static loop_instr *load_scratch(lowering *lower, const fuse_use *use) {
     if (!lower->scratches[use->scratch->id])
         fill_scratch(lower, use->scratch);
     return access_scratch(lower, use->scratch, use->terms, NULL, NULL);
-}
-
-static loop_instr *map(lowering *lower, ir_op op, serrate_dtype dtype, loop_instr **operands) {
-    return loop_add(
-        lower->program,
-        &(loop_instr){
-            .kind = LOOP_MAP, .dtype = dtype, .op = op, .operand_count = ir_ops[op].arity, .operands = operands});
 }
 
 /* What a monoid makes of a single item. */

@@ -5,10 +5,6 @@
 /* The arrays of a block are on the stack, and ought to stay in the first cache or two. */
 enum { MOST_BYTES_PER_ITEM = 48 };
 
-static bool is_counter(const loop_instr *instr) {
-    return instr->kind == LOOP_INDEX || instr->kind == LOOP_KEPT;
-}
-
 /* A check that fails is made again by the program for single rows, so here it needs no details. */
 static int operands_read(const loop_instr *instr) {
     return instr->kind == LOOP_CHECK ? 2 : instr->operand_count;
@@ -20,7 +16,7 @@ static bool can_run_flat(const loop_instr *instr, const loop *rows) {
         const loop_instr *operand = instr->operands[i];
         bool is_placed =
             i == 1 && (instr->operands[0]->is_lane_local || (instr->is_position && instr->operands[0]->loop == rows));
-        if (operand->loop == instr->loop && is_counter(operand) && !is_placed)
+        if (operand->loop == instr->loop && loop_is_counter(operand) && !is_placed)
             return false;
     }
     return instr->kind != LOOP_SCAN;
@@ -41,7 +37,7 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
     items->unroll = 1;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
-        bool is_run = instr->is_position && is_counter(instr->operands[1]);
+        bool is_run = loop_is_item_position(instr);
         if (!can_run_flat(instr, program->rows) || !spread_value(program, items, instr->predicate))
             return false;
         for (int j = is_run; j < operands_read(instr); j++)

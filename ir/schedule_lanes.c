@@ -44,8 +44,7 @@ static loop_pattern map_pattern(const loop_instr *instr) {
 static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
     /* Only in a program over blocks do lanes nest: the items of all the rows take the rows' place in them. */
     bool is_own = instr->loop == wide || (wide->lanes && instr->loop->lanes);
-    if (instr->is_position && is_own && instr->loop != wide && instr->operands[1]->loop == instr->loop &&
-        instr->operands[1]->kind != LOOP_MAP)
+    if (is_own && instr->loop != wide && loop_is_item_position(instr))
         return instr->operands[1]->pattern;
     if (instr->kind == LOOP_SCRATCH)
         return LOOP_UNIFORM;

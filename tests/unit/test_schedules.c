@@ -36,6 +36,8 @@ static shape_case cases[] = {
     {"masked_select(x, y > 0, dim=1), masked_select(w, y > 0, dim=1)", SERRATE_INT64},
     {"masked_select(x, x > 0, dim=1)", SERRATE_INT8},
     {"masked_select(x, m[:, 0] > 0, dim=0), masked_select(wide.flatten(), wide.flatten() > 0, dim=0)", SERRATE_INT32},
+    {"masked_select(w[:, ::2, :1], x[:, ::2] > 0, dim=1)", SERRATE_INT32},
+    {"masked_select(x, lengths(x, 1) == v.shape[0], dim=0) + v", SERRATE_INT32},
     {"wide - wide.mean(0) - wide.mean(1, keepdim=True)", SERRATE_FLOAT32, 1e-6},
     {"cumsum(x, 1), cumsum(w, 1), cumsum(wide, 0), cumsum(x.flatten(), 0)", SERRATE_FLOAT32},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
