@@ -11,13 +11,14 @@
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
 typedef struct emitted {
     LLVMValueRef value;
-    LLVMValueRef carried;   /* the variable of a fold, scan or count */
-    LLVMValueRef narrow;    /* a fold's usual variable, while unrolled steps use a wider one */
-    LLVMValueRef blocks;    /* the float64 variable in which a long sum collects its blocks; or NULL */
-                            /* In a block of rows. A fold's `carried` is then the array of its items. */
-    LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
-    LLVMValueRef spread;    /* the array that has a row's value at each of its items */
-    LLVMValueRef rows;      /* its value by row, while `value` is by item */
+    LLVMValueRef carried;    /* the variable of a fold, scan or count */
+    LLVMValueRef carried_in; /* what the earlier chunks bring to a scan or count; or NULL */
+    LLVMValueRef narrow;     /* a fold's usual variable, while unrolled steps use a wider one */
+    LLVMValueRef blocks;     /* the float64 variable in which a long sum collects its blocks; or NULL */
+                             /* In a block of rows. A fold's `carried` is then the array of its items. */
+    LLVMValueRef first_row;  /* where the first row starts, if this is a row's start */
+    LLVMValueRef spread;     /* the array that has a row's value at each of its items */
+    LLVMValueRef rows;       /* its value by row, while `value` is by item */
 } emitted;
 
 typedef struct emitter {
@@ -32,6 +33,7 @@ typedef struct emitter {
     unsigned lanes;            /* zero outside a loop with lanes */
     LLVMValueRef mask;         /* the active lanes; NULL if all are */
     bool is_short_row;         /* each loop is one step, and lane-local scratch is a register */
+    bool is_rehearsal;         /* only what scans and counts need is emitted */
     LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the program for single rows; else NULL */
 } emitter;
 
@@ -136,7 +138,7 @@ void emit_folds_narrow(emitter *emit, const loop *loop);
 bool emit_has_blocks(const emitter *emit, const loop *loop);
 void emit_end_block(emitter *emit, const loop *loop);
 
-/* After the loop: sets the folds' values. `has_ended_a_block` is NULL unless they go by blocks. */
+/* After the loop: sets each one's value to its total. `has_ended_a_block` is NULL unless they go by blocks. */
 void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block);
 
 /* The bools that a fold across lanes counts, if that is what it does; else NULL. */
@@ -157,8 +159,13 @@ LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask);
 /* The part of a pass that this task's chunk covers. */
 emit_range emit_chunk_range(emitter *emit, const loop *pass);
 
-/* Saves the values of the pass's folds; or sets them, by merging what every chunk saved. */
-void emit_save_folds(emitter *emit, const loop *pass);
+/* Saves the totals of the pass's folds or, in a rehearsal, those of its scans and counts. */
+void emit_save_totals(emitter *emit, const loop *pass);
+
+/* Sets the values of its folds from what all the chunks saved. */
 void emit_merge_folds(emitter *emit, const loop *pass);
+
+/* Has its scans and counts start from what the earlier chunks saved. */
+void emit_carry_in(emitter *emit, const loop *pass);
 
 #endif

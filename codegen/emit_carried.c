@@ -52,12 +52,12 @@ static LLVMValueRef fold_lanes(emitter *emit, const loop_instr *fold, LLVMValueR
 void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        if (!is_carried_fold(emit, instr) && instr->kind != LOOP_SCAN && instr->kind != LOOP_KEPT)
+        if (!is_carried_fold(emit, instr) && !loop_is_carry(instr))
             continue;
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
         emitted *state = &emit->instrs[instr->id];
-        *state = (emitted){
-            .carried = new_variable(emit, identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes))};
+        LLVMValueRef nothing = identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
+        *state = (emitted){.carried = new_variable(emit, state->carried_in ? state->carried_in : nothing)};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
             state->blocks = new_variable(emit, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
     }
@@ -117,7 +117,7 @@ void emit_end_block(emitter *emit, const loop *loop) {
 void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
-        if (!is_carried_fold(emit, fold))
+        if (!is_carried_fold(emit, fold) && !loop_is_carry(fold))
             continue;
         emitted *state = &emit->instrs[fold->id];
         state->value = total_so_far(emit, fold);

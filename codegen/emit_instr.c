@@ -106,6 +106,18 @@ static LLVMValueRef map(emitter *emit, const loop_instr *instr) {
     return emit_op(emit->code, instr->op, instr->operands[instr->operand_count - 1]->dtype, instr->dtype, operands);
 }
 
+static LLVMValueRef map_if_needed(emitter *emit, const loop_instr *instr) {
+    if (!instr->predicate)
+        return map(emit, instr);
+    LLVMTypeRef type = emit_type(emit->code, instr->dtype, instr->pattern == LOOP_VARYING ? emit->lanes : 0);
+    LLVMValueRef result = code_variable(emit->code, type);
+    code_write(emit->code, result, LLVMConstNull(type));
+    LLVMBasicBlockRef after = code_if(emit->code, emit_value(emit, instr->predicate));
+    code_write(emit->code, result, map(emit, instr));
+    code_continue_in(emit->code, after);
+    return code_read(emit->code, result);
+}
+
 /* A size that would overflow becomes one that cannot be had. */
 static LLVMValueRef scratch_bytes(emitter *emit, const loop_instr *scratch) {
     LLVMBuilderRef builder = emit->code->builder;
@@ -178,7 +190,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_SLOT: return load_field(emit, emit_type(code, instr->dtype, 0), emit->frame, slot_offset);
     case LOOP_ADDRESS: return load_field(emit, pointer_type(emit), emit->frame, slot_offset);
     case LOOP_SCRATCH: return emit->is_short_row && instr->is_lane_local ? NULL : scratch_address(emit, instr);
-    case LOOP_MAP: return map(emit, instr);
+    case LOOP_MAP: return map_if_needed(emit, instr);
     case LOOP_LOAD: return emit_load(emit, instr);
     case LOOP_PREFETCH: emit_prefetch(emit, instr); return NULL;
     case LOOP_STORE: emit_store(emit, instr); return NULL;

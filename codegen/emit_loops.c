@@ -112,16 +112,29 @@ void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
     emit->mask = NULL;
 }
 
+/* If this is the phase for it, runs the task's chunk of a pass and goes to `skip`. */
+static void emit_phase(emitter *emit, const loop *pass, bool is_rehearsal, LLVMBasicBlockRef skip) {
+    LLVMValueRef phase = emit_task_integer(emit, offsetof(stage_task, phase));
+    LLVMBasicBlockRef is_over =
+        code_if(emit->code, emit_arithmetic(emit, IR_OP_EQ, phase, emit_index(emit, pass->pass - is_rehearsal)));
+    if (!is_rehearsal)
+        emit_carry_in(emit, pass);
+    emit->is_rehearsal = is_rehearsal;
+    emit_range_of(emit, pass, emit_chunk_range(emit, pass));
+    emit_save_totals(emit, pass);
+    emit->is_rehearsal = false;
+    LLVMBuildBr(emit->code->builder, skip);
+    code_continue_in(emit->code, is_over);
+}
+
 /* `skip` is where to go to leave out the rest of the step around the loop. */
 static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
     code_builder *code = emit->code;
-    LLVMValueRef phase = loop->last_pass == LOOP_NO_PASS ? NULL : emit_task_integer(emit, offsetof(stage_task, phase));
+
     if (loop->pass != LOOP_NO_PASS) {
-        LLVMBasicBlockRef is_over = code_if(code, emit_arithmetic(emit, IR_OP_EQ, phase, emit_index(emit, loop->pass)));
-        emit_range_of(emit, loop, emit_chunk_range(emit, loop));
-        emit_save_folds(emit, loop);
-        LLVMBuildBr(code->builder, skip);
-        code_continue_in(code, is_over);
+        if (loop->carries)
+            emit_phase(emit, loop, true, skip);
+        emit_phase(emit, loop, false, skip);
         emit_merge_folds(emit, loop);
         return;
     }
@@ -129,7 +142,8 @@ static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
                   loop->length ? (emit_range){emit_index(emit, 0), emit_value(emit, loop->length)}
                                : (emit_range){emit_task_integer(emit, offsetof(stage_task, begin)),
                                               emit_task_integer(emit, offsetof(stage_task, end))});
-    if (phase) {
+    if (loop->last_pass != LOOP_NO_PASS) {
+        LLVMValueRef phase = emit_task_integer(emit, offsetof(stage_task, phase));
         LLVMBasicBlockRef rest = code_block(code, "rest");
         LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LE, phase, emit_index(emit, loop->last_pass)), skip,
                         rest);
@@ -137,12 +151,22 @@ static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
     }
 }
 
+static bool is_rehearsed(const loop_instr *instr) {
+    for (int i = 0; instr->inner && i < instr->inner->instrs.count; i++)
+        if (instr->inner->instrs.items[i]->feeds_carry)
+            return true;
+    return instr->feeds_carry;
+}
+
 static void emit_instrs(emitter *emit, const loop *loop, int first, int last, LLVMBasicBlockRef skip) {
     for (int i = first; i < last; i++) {
-        if (loop->instrs.items[i]->inner)
-            emit_loop(emit, loop->instrs.items[i]->inner, skip);
+        const loop_instr *instr = loop->instrs.items[i];
+        if (emit->is_rehearsal && !is_rehearsed(instr))
+            continue;
+        if (instr->inner)
+            emit_loop(emit, instr->inner, skip);
         else
-            emit_instr(emit, loop->instrs.items[i]);
+            emit_instr(emit, instr);
     }
 }
 

@@ -195,6 +195,14 @@ static fuse_loop *open_loop(fuse_reader reader, fuse_loop *parent, uint64_t orde
     return loop;
 }
 
+/* What is indexed by a loop's kept count has to wait for the loop's mask, and so for every loop that is not. */
+static uint64_t after_mask(const fuse_loop *parent, const fuse_terms *terms) {
+    for (int dim = 0; dim < SERRATE_MAX_RANK; dim++)
+        if (terms->at[dim] == &parent->kept)
+            return UINT64_C(1) << 60;
+    return 0;
+}
+
 fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, const ir_axis *axes, uint32_t dims,
                           int last_dim, fuse_terms *terms) {
     fuse_loop *loop = parent;
@@ -202,7 +210,7 @@ fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order,
         int dim = step <= dims_last(dims) ? step : last_dim;
         if (step == last_dim || dim < 0 || !dims_have(dims, dim) || ir_is_const(axes[dim].length, 1))
             continue;
-        loop = open_loop(reader, loop, order, axes[dim], terms->at);
+        loop = open_loop(reader, loop, order | after_mask(loop, terms), axes[dim], terms->at);
         loop->starts_nest |= loop->parent == parent && order != FUSE_STORE_ORDER;
         terms->at[dim] = loop->mask ? &loop->kept : &loop->index;
     }

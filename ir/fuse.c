@@ -59,13 +59,8 @@ static void gather_facts(node_facts *facts, const ir_node *node) {
 }
 
 /* The order of a loop that needs `passes` passes to be over. A fill comes before the folds that might read it. */
-static uint64_t loop_order(const fuse_loop *parent, const fuse_term *const *terms, int rank, int passes,
-                           const ir_node *filled) {
-    /* Whatever is indexed by the parent's kept count has to wait for the parent's mask. */
-    bool needs_mask = false;
-    for (int dim = 0; dim < rank; dim++)
-        needs_mask |= terms[dim] == &parent->kept;
-    return ((uint64_t)needs_mask << 60) | ((uint64_t)(passes + 1) << 32) | (filled ? (uint32_t)filled->id : UINT32_MAX);
+static uint64_t loop_order(int passes, const ir_node *filled) {
+    return ((uint64_t)(passes + 1) << 32) | (filled ? (uint32_t)filled->id : UINT32_MAX);
 }
 
 static fuse_reader reader_of(placer *placer, const fuse_use *use) {
@@ -83,7 +78,7 @@ static void expand(placer *placer, fuse_use *use) {
         const ir_node *x = node->operands[0];
         for (int dim = 0, kept = 0; dim < x->rank; dim++)
             terms.at[dim] = dims_have(node->dims, dim) ? NULL : use->terms[kept++];
-        uint64_t order = loop_order(use->scope, use->terms, node->rank, placer->facts[node->id].passes - 1, NULL);
+        uint64_t order = loop_order(placer->facts[node->id].passes - 1, NULL);
         use->fold = fuse_open_nest(reader, use->scope, order, x->axes, node->dims, -1, &terms);
     }
     if (node->kind == IR_CHECK) {
@@ -231,7 +226,7 @@ static void fill_in_own_loops(placer *placer, fuse_scratch *scratch, use_list us
     fuse_reader reader = {placer->fuser.fusion, uses.items[0]->stage, 0, true};
     for (int i = 0; i < uses.count; i++)
         reader.height = (int)max_i64(reader.height, uses.items[i]->height);
-    uint64_t order = loop_order(scratch->home, fill->terms.at, node->rank, placer->facts[node->id].passes, node);
+    uint64_t order = loop_order(placer->facts[node->id].passes, node);
     fill->scope =
         fuse_open_nest(reader, scratch->home, order, node->axes, scratch->dims, fuse_row_dim(node), &fill->terms);
     if (node->kind == IR_ARGSORT) {

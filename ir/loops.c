@@ -80,7 +80,7 @@ static bool is_const(const loop_instr *instr, element bits) {
 loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_instr *b) {
     if (a->kind == LOOP_CONST && b->kind == LOOP_CONST)
         return loop_const(program, a->dtype, ir_evaluate(op, a->dtype, a->dtype, (element[]){a->number, b->number}));
-    element identity = ir_identity(op == IR_OP_SUB ? IR_OP_ADD : op, a->dtype);
+    element identity = ir_ops[op].traits & IR_MONOID ? ir_identity(op, a->dtype) : 0;
     if (is_const(b, identity) || (op == IR_OP_MUL && is_const(a, 0)))
         return a;
     if ((op != IR_OP_SUB && is_const(a, identity)) || (op == IR_OP_MUL && is_const(b, 0)))
@@ -121,6 +121,23 @@ static void sort_loop(loop *loop) {
             sort_loop(loop->instrs.items[i]->inner);
 }
 
+static void verify_loop(loop_program *program, const loop *loop, bool *is_defined) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        const loop_instr *length = instr->inner ? instr->inner->length : NULL;
+        for (int j = -2; j < instr->operand_count; j++) {
+            const loop_instr *read = j >= 0 ? instr->operands[j] : (j == -1 ? instr->predicate : length);
+            if (read && !(is_defined[read->id] && (loop_is_within(loop, read->loop) || instr->kind == LOOP_TOTAL)))
+                arena_fail(program->arena, SERRATE_INTERNAL, "malformed loops: %%%d reads %%%d, which is not there yet",
+                           instr->id, read->id);
+        }
+        if (instr->inner)
+            verify_loop(program, instr->inner, is_defined);
+        is_defined[instr->id] = true;
+    }
+}
+
 void loop_finish(loop_program *program) {
     sort_loop(program->body);
+    verify_loop(program, program->body, ARENA_NEW(program->arena, bool, program->instr_count));
 }

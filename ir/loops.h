@@ -15,7 +15,7 @@ typedef enum loop_kind {
     LOOP_SCRATCH,  /* the address of scratch `number`, with room for the product of the operands */
     LOOP_FOR,      /* runs `inner` */
     LOOP_INDEX,    /* the counter of its loop */
-    LOOP_MAP,      /* `op` on the operands */
+    LOOP_MAP,      /* `op` on the operands; its predicate is the same for a whole call */
     LOOP_LOAD,     /* operand 0 [operand 1]; zero where the predicate fails */
     LOOP_PREFETCH, /* a hint that what lies `number` bytes past operand 0 [operand 1] will be read, if it exists */
     LOOP_STORE,    /* operand 0 [operand 1] = operand 2 */
@@ -54,6 +54,7 @@ struct loop_instr {
     /* Set by the schedule. */
     loop_pattern pattern;
     bool is_lane_local; /* scratch that is only accessed at the counters of loops with lanes */
+    bool feeds_carry;   /* a scan or count of a chunked pass, or something that one needs */
     bool is_shared;     /* scratch that the chunks of a row fill together */
 };
 
@@ -75,7 +76,8 @@ struct loop {
     int short_lanes;
     LIST(loop_instr *) spread; /* in a program over blocks: the values of the rows that its items need */
     int pass;                  /* its number, if the chunks of a row divide it */
-    int last_pass;             /* the last such number at or inside it */
+    bool carries;  /* it has scans or counts, so the pass before it is a rehearsal that finds each chunk's totals */
+    int last_pass; /* the last such number at or inside it */
 };
 
 typedef struct loop_program {
@@ -108,7 +110,10 @@ loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_ins
 /* Both predicates; either may be NULL. */
 loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b);
 
-/* Puts every loop's instructions in an order in which they can run. */
+/* Gives a predicate to each costly op whose value only some calls use. */
+void loop_skip_unused(loop_program *program);
+
+/* Puts every loop's instructions in an order in which they can run, and verifies it. */
 void loop_finish(loop_program *program);
 
 static inline bool loop_is_within(const loop *inner, const loop *outer) {
@@ -119,6 +124,16 @@ static inline bool loop_is_within(const loop *inner, const loop *outer) {
 
 static inline bool loop_is_counter(const loop_instr *instr) {
     return instr->kind == LOOP_INDEX || instr->kind == LOOP_KEPT;
+}
+
+/* Whether its value at one step depends on the steps before. */
+static inline bool loop_is_carry(const loop_instr *instr) {
+    return instr->kind == LOOP_SCAN || instr->kind == LOOP_KEPT;
+}
+
+/* Regrouping the items of a product of floats could turn a zero into NaN. */
+static inline bool loop_can_regroup(const loop_instr *carry) {
+    return carry->operand_count <= 1 && (carry->op != IR_OP_MUL || !dtype_is_float(carry->dtype));
 }
 
 /* Whether `instr` is the position, in some buffer, of the item that its own loop has come to. */

@@ -32,7 +32,7 @@ static void print_loop(const loop *loop, text *out) {
     if (loop->length)
         print_value(loop->length, out);
     if (loop->pass != LOOP_NO_PASS)
-        text_append(out, ", pass %d in chunks", loop->pass);
+        text_append(out, ", pass %d in chunks%s", loop->pass, loop->carries ? " after a rehearsal" : "");
     if (loop->lanes)
         text_append(out, ", %d lanes%s", loop->lanes, loop->parent->lanes ? " flat over the block" : "");
     if (loop->unroll > 1)

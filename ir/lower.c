@@ -322,6 +322,7 @@ loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool is_ch
         if (store->buffer)
             access_buffer(&lower, store->buffer, store->terms.at, value, scope);
     }
+    loop_skip_unused(lower.program);
     loop_finish(lower.program);
     return lower.program;
 }

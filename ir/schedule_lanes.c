@@ -75,11 +75,6 @@ static double trips(const loop *loop) {
     return loop->length->kind == LOOP_CONST ? (double)loop->length->number : UNKNOWN_LENGTH;
 }
 
-/* Scanning across lanes regroups the items, which for a product of floats could turn a zero into NaN. */
-static bool can_scan_lanes(const loop_instr *scan) {
-    return scan->operand_count == 1 && (scan->op != IR_OP_MUL || !dtype_is_float(scan->dtype));
-}
-
 /* Of one step, with patterns marked for `wide`; infinite if it cannot run in those lanes. */
 static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     switch (instr->kind) {
@@ -92,7 +87,7 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     }
     case LOOP_SCAN:
         if (instr->loop == wide)
-            return can_scan_lanes(instr) ? LANE_FOLD_COST : INFINITY;
+            return loop_can_regroup(instr) ? LANE_FOLD_COST : INFINITY;
         return 2;
     case LOOP_SCRATCH:
     case LOOP_SORT: return wide ? INFINITY : 1;

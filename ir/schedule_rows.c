@@ -59,6 +59,35 @@ static bool has_ragged_loop(const loop_program *program, const loop *loop) {
     return is_ragged(program, loop);
 }
 
+static void number_pass(loop_program *program, loop *pass) {
+    for (int i = 0; i < pass->instrs.count; i++)
+        pass->carries |= loop_is_carry(pass->instrs.items[i]);
+    program->pass_count += pass->carries;
+    pass->pass = pass->last_pass = program->pass_count++;
+}
+
+static bool mark_inputs(const loop_instr *instr, const loop *pass);
+
+/* Marks what a rehearsal of `pass` needs for `value`. Returns false if that takes another carry, or the pass's own
+ * scratch. */
+static bool mark_for_rehearsal(loop_instr *value, const loop *pass) {
+    if (!value || !loop_is_within(value->loop, pass))
+        return true;
+    if (value->kind == LOOP_SCRATCH || (value->loop == pass && loop_is_carry(value)))
+        return false;
+    if (value->feeds_carry)
+        return true;
+    value->feeds_carry = true;
+    return mark_inputs(value, pass) && (value->loop == pass || mark_for_rehearsal(value->loop->length, pass));
+}
+
+static bool mark_inputs(const loop_instr *instr, const loop *pass) {
+    for (int i = 0; i < instr->operand_count; i++)
+        if (!mark_for_rehearsal(instr->operands[i], pass))
+            return false;
+    return mark_for_rehearsal(instr->predicate, pass);
+}
+
 /* The passes are the outermost ragged loops of a row or, if `only_ragged` is false, simply its outermost loops. */
 static void number_passes(loop_program *program, loop *loop, bool only_ragged) {
     for (int i = 0; i < loop->instrs.count; i++) {
@@ -68,7 +97,7 @@ static void number_passes(loop_program *program, loop *loop, bool only_ragged) {
         if (inner == program->rows || (only_ragged && !is_ragged(program, inner)))
             number_passes(program, inner, only_ragged);
         else
-            inner->pass = inner->last_pass = program->pass_count++;
+            number_pass(program, inner);
         if (inner->last_pass != LOOP_NO_PASS)
             loop->last_pass = inner->last_pass;
     }
@@ -78,12 +107,15 @@ static void number_passes(loop_program *program, loop *loop, bool only_ragged) {
 static bool chunks_are_independent(const loop_program *program, const loop *loop, const struct loop *pass) {
     const struct loop *row = program->rows ? program->rows : program->body;
     for (int i = 0; i < loop->instrs.count; i++) {
-        const loop_instr *instr = loop->instrs.items[i];
+        loop_instr *instr = loop->instrs.items[i];
         if (instr->inner &&
             !chunks_are_independent(program, instr->inner, instr->inner->pass != LOOP_NO_PASS ? instr->inner : pass))
             return false;
-        if (loop == pass && (instr->kind == LOOP_SCAN || instr->kind == LOOP_KEPT))
-            return false;
+        if (loop == pass && loop_is_carry(instr)) {
+            instr->feeds_carry = true;
+            if (!loop_can_regroup(instr) || !mark_inputs(instr, pass))
+                return false;
+        }
         if (instr->kind == LOOP_SORT && instr->operands[0]->is_shared)
             return false;
         loop_instr *address = instr->kind == LOOP_STORE ? instr->operands[0] : NULL;

@@ -4,16 +4,20 @@
 #include "runtime/error.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     VECTOR_ALIGNMENT = 64,
     HUGE_PAGE_BYTES = 2 << 20,
     SMALLEST_POOLED_BYTES = 64 << 10,
-    POOL_BYTES = 512 << 20,
+    /* The pool holds at most this share of the machine's memory, and lets the system take back the largest buffers. */
+    POOL_SHARE = 8,
+    SMALLEST_RECLAIMABLE_BYTES = 256 << 20,
     POOL_BUFFERS = 32,
 };
 
@@ -116,18 +120,29 @@ memory_buffer memory_take_buffer(size_t size_bytes) {
     memory_buffer buffer = reuse(size_bytes);
     if (buffer.data)
         return buffer;
+    /* The spare room lets lengths become offsets in place. */
+    size_bytes += VECTOR_ALIGNMENT;
     size_t alignment = size_bytes >= 2 * (size_t)HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : VECTOR_ALIGNMENT;
     return (memory_buffer){current->allocate(size_bytes, alignment), size_bytes};
 }
 
+static size_t pool_limit_bytes(void) {
+    static atomic_size_t limit;
+    if (atomic_load(&limit) == 0)
+        atomic_store(&limit, (size_t)sysconf(_SC_PHYS_PAGES) / POOL_SHARE * (size_t)sysconf(_SC_PAGESIZE));
+    return atomic_load(&limit);
+}
+
 void memory_return_buffer(memory_buffer buffer) {
-    bool suits_pool = buffer.capacity_bytes >= SMALLEST_POOLED_BYTES && buffer.capacity_bytes <= POOL_BYTES;
+    bool suits_pool = buffer.capacity_bytes >= SMALLEST_POOLED_BYTES && buffer.capacity_bytes <= pool_limit_bytes();
     if (!buffer.data || !suits_pool || current == &callers_allocator) {
         memory_free(buffer.data);
         return;
     }
+    if (buffer.capacity_bytes >= SMALLEST_RECLAIMABLE_BYTES)
+        (void)madvise(buffer.data, buffer.capacity_bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_FREE);
     lock_pool();
-    while (pool.count == POOL_BUFFERS || pool.held_bytes + buffer.capacity_bytes > POOL_BYTES)
+    while (pool.count == POOL_BUFFERS || pool.held_bytes + buffer.capacity_bytes > pool_limit_bytes())
         memory_free(remove_from_pool(0).data);
     pool.buffers[pool.count++] = buffer;
     pool.held_bytes += buffer.capacity_bytes;

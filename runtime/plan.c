@@ -99,8 +99,8 @@ static serrate_status require_same_rows(const run *run, const plan_step *step) {
 static serrate_status sum_rows(run *run, const plan_step *step) {
     const serrate_tensor *lengths = run->buffers[step->from[0]];
     serrate_tensor *over_parents = step->from[1] == PLAN_NONE ? NULL : run->buffers[step->from[1]];
-    return rows_from_lengths(lengths->data, tensor_position_count(lengths, lengths->type.rank), (uint32_t)step->number,
-                             over_parents, &run->rows[step->to], run->err);
+    return rows_from_length_buffer(tensor_memory(lengths), tensor_position_count(lengths, lengths->type.rank),
+                                   (uint32_t)step->number, over_parents, &run->rows[step->to], run->err);
 }
 
 static bool has_shape(const serrate_tensor *tensor, int rank, const int64_t *sizes, rows *const *rows) {

@@ -46,12 +46,16 @@ serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64
     return create(*view, first, last, out, err);
 }
 
-/* Owned rows whose offsets the caller fills in. */
-static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tensor *parent_lengths, rows **out,
-                                   serrate_error *err) {
-    memory_buffer buffer = memory_take_buffer(((size_t)count + 1) * sizeof(int64_t));
+/* Owned rows whose offsets the caller fills in. They take over `*spare` if it has room. */
+static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tensor *parent_lengths,
+                                   memory_buffer *spare, rows **out, serrate_error *err) {
+    size_t size_bytes = ((size_t)count + 1) * sizeof(int64_t);
+    bool takes_spare = spare && spare->capacity_bytes >= size_bytes;
+    memory_buffer buffer = takes_spare ? *spare : memory_take_buffer(size_bytes);
     if (!buffer.data)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for the offsets of %" PRId64 " rows", count);
+    if (takes_spare)
+        *spare = (memory_buffer){0};
     serrate_rows view = {buffer.data, count + 1, SERRATE_INT64, parents, parent_lengths};
     serrate_status status = create(view, 0, count, out, err);
     if (status == SERRATE_OK)
@@ -61,29 +65,36 @@ static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tens
     return status;
 }
 
-serrate_status rows_from_lengths(const int64_t *lengths, int64_t count, uint32_t parents,
-                                 serrate_tensor *parent_lengths, rows **out, serrate_error *err) {
+serrate_status rows_from_length_buffer(memory_buffer *lengths, int64_t count, uint32_t parents,
+                                       serrate_tensor *parent_lengths, rows **out, serrate_error *err) {
+    const int64_t *each = lengths->data;
     rows *made;
-    TRY(create_owned(count, parents, parent_lengths, &made, err));
+    TRY(create_owned(count, parents, parent_lengths, lengths, &made, err));
     int64_t *offsets = made->owned.data;
     int64_t total = 0;
-    offsets[0] = 0;
     for (int64_t row = 0; row < count; row++) {
-        if (__builtin_add_overflow(total, lengths[row], &total)) {
+        int64_t start = total;
+        if (__builtin_add_overflow(start, each[row], &total)) {
             rows_release(made);
             return error_set(err, SERRATE_NO_MEMORY, "a ragged result has more than 2^63 items");
         }
-        offsets[row + 1] = total;
+        offsets[row] = start;
     }
+    offsets[count] = total;
     *out = made;
     return SERRATE_OK;
+}
+
+serrate_status rows_from_lengths(const int64_t *lengths, int64_t count, uint32_t parents,
+                                 serrate_tensor *parent_lengths, rows **out, serrate_error *err) {
+    return rows_from_length_buffer(&(memory_buffer){(void *)lengths, 0}, count, parents, parent_lengths, out, err);
 }
 
 serrate_status rows_rebase(rows *source, rows **out, serrate_error *err) {
     rows *rebased = source->owned.data ? source : atomic_load(&source->rebased);
     if (!rebased) {
         int64_t count = source->last - source->first;
-        TRY(create_owned(count, source->view.parents, source->view.lengths, &rebased, err));
+        TRY(create_owned(count, source->view.parents, source->view.lengths, NULL, &rebased, err));
         int64_t *offsets = rebased->owned.data;
         int64_t base = rows_offset(source, source->first);
         for (int64_t row = 0; row <= count; row++)

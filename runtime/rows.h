@@ -10,8 +10,8 @@
 typedef struct rows {
     atomic_int references;
     serrate_rows view;
-    int64_t first, last;         /* the tensor reaches rows `first` up to `last`; only those have been checked */
-    memory_buffer owned;         /* empty if the offsets are borrowed */
+    int64_t first, last;          /* the tensor reaches rows `first` up to `last`; only those have been checked */
+    memory_buffer owned;          /* empty if the offsets are borrowed */
     struct rows *_Atomic rebased; /* made on demand by rows_rebase() */
 } rows;
 
@@ -31,6 +31,10 @@ serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64
 /* Adds up `count` lengths. `parents` and `parent_lengths` are as in serrate_rows. */
 serrate_status rows_from_lengths(const int64_t *lengths, int64_t count, uint32_t parents,
                                  serrate_tensor *parent_lengths, rows **out, serrate_error *err);
+
+/* The same, in the lengths' own buffer if that has room, which leaves `*lengths` empty. */
+serrate_status rows_from_length_buffer(memory_buffer *lengths, int64_t count, uint32_t parents,
+                                       serrate_tensor *parent_lengths, rows **out, serrate_error *err);
 
 /* A reference to the same lengths as int64 offsets from zero, in memory of our own. They are copied at most once. */
 serrate_status rows_rebase(rows *source, rows **out, serrate_error *err);

@@ -360,6 +360,10 @@ void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout)
     memcpy(layout, &all, layout->struct_size < sizeof all ? layout->struct_size : sizeof all);
 }
 
+memory_buffer *tensor_memory(const serrate_tensor *tensor) {
+    return &tensor->storage->owned;
+}
+
 bool tensor_is_resizable(const serrate_tensor *tensor) {
     return tensor->storage->is_resizable;
 }

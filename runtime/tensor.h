@@ -57,6 +57,9 @@ serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serra
 /* Whether `out=` may give it another shape. */
 bool tensor_is_resizable(const serrate_tensor *tensor);
 
+/* The memory of a tensor from tensor_allocate(). Whoever empties it may then only release the tensor. */
+memory_buffer *tensor_memory(const serrate_tensor *tensor);
+
 /* Copies `value` into `target`; or, if their shapes differ, exchanges the shapes and memory of the two. */
 void tensor_commit(serrate_tensor *target, serrate_tensor *value);
 

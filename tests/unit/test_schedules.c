@@ -40,6 +40,11 @@ static shape_case cases[] = {
     {"masked_select(x, lengths(x, 1) == v.shape[0], dim=0) + v", SERRATE_INT32},
     {"wide - wide.mean(0) - wide.mean(1, keepdim=True)", SERRATE_FLOAT32, 1e-6},
     {"cumsum(x, 1), cumsum(w, 1), cumsum(wide, 0), cumsum(x.flatten(), 0)", SERRATE_FLOAT32},
+    {"cumsum(x, 1), cumsum(w.sum(2), 1), masked_select(x, y > 0, dim=1).cumsum(1)", SERRATE_INT32},
+    {"cumsum(w, 1), cumsum(x, 1).amax(1), cumsum(cumsum(wide, 1), 1)", SERRATE_INT64},
+    {"abs(x) ** k, abs(x) ** (k + 0.25), abs(x) ** (k / 4)", SERRATE_FLOAT32, 1e-6},
+    {"(masked_select(wide, m[:, 0] > 0, dim=0).sort(1).values[:, None, :2] * v[:, None]).sum(2).sort(0).values.sum()",
+     SERRATE_INT32},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
 };
 
