@@ -217,13 +217,11 @@ void broadcast_nodes(ir_graph *graph, ir_node **nodes, int count, int hidden, co
 ir_node *broadcast_conform(ir_graph *graph, ir_node *x, ir_node *target, int hidden) {
     if (have_one_shape(x, target))
         return x;
-    if (x->rank != target->rank)
-        arena_fail(&graph->arena, SERRATE_BAD_ARGUMENT, "output with shape %s doesn't match the broadcast shape %s",
-                   shape_describe(graph, target, hidden), shape_describe(graph, x, hidden));
-
     ir_complaint complaint =
         shape_complaint(graph, SERRATE_BAD_ARGUMENT, "output with shape [] doesn't match the broadcast shape []",
                         (ir_node *[]){target, x}, hidden);
+    if (x->rank != target->rank)
+        ir_refuse(graph, &complaint);
     frame result = frame_of(graph, target, target->rank);
     reading source = reading_start(&result, x, hidden);
     for (int dim = hidden; dim < x->rank; dim++) {

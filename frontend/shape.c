@@ -1,8 +1,6 @@
 /* Rearranging a node's axes. */
 #include "frontend/shape.h"
 
-#include <inttypes.h>
-
 enum { MAX_FLATTENED_OPS = 256 };
 
 /* Longer than any axis, and small enough that a sum of three does not overflow. */
@@ -228,21 +226,6 @@ ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds) {
     return reading_finish(&source);
 }
 
-const char *shape_describe(ir_graph *graph, const ir_node *x, int first) {
-    text out = {.arena = &graph->arena};
-    text_append(&out, "[");
-    for (int dim = first; dim < x->rank; dim++) {
-        const ir_node *length = x->axes[dim].length;
-        text_append(&out, "%s", dim > first ? ", " : "");
-        if (length->kind == IR_CONST || length->has_example)
-            text_append(&out, "%" PRId64, length->bits);
-        else
-            text_append(&out, "%s", x->axes[dim].parents ? "*" : "?");
-    }
-    text_append(&out, "]");
-    return out.chars;
-}
-
 ir_complaint shape_complaint(ir_graph *graph, serrate_status status, const char *pattern, ir_node *const *nodes,
                              int first) {
     ir_complaint complaint = {status};
@@ -251,7 +234,7 @@ ir_complaint shape_complaint(ir_graph *graph, serrate_status status, const char 
         text_append(&out, "%c", *pattern);
         if (*pattern == '{')
             complaint.details[complaint.detail_count++] = *nodes++;
-        const ir_node *x = *pattern == '[' ? *nodes++ : NULL;
+        const ir_node *x = pattern[0] == '[' && pattern[1] == ']' ? *nodes++ : NULL;
         for (int dim = first; x && dim < x->rank; dim++) {
             text_append(&out, "%s%s", dim > first ? ", " : "", x->axes[dim].parents ? "*" : "{}");
             if (!x->axes[dim].parents)
@@ -260,4 +243,9 @@ ir_complaint shape_complaint(ir_graph *graph, serrate_status status, const char 
     }
     complaint.pattern = out.chars;
     return complaint;
+}
+
+void shape_refuse(ir_graph *graph, const char *pattern, ir_node *const *nodes, int first) {
+    ir_complaint complaint = shape_complaint(graph, SERRATE_BAD_ARGUMENT, pattern, nodes, first);
+    ir_refuse(graph, &complaint);
 }

@@ -40,12 +40,12 @@ void shape_read_unslice(reading *reading, int dim, int frame_dim, slice bounds);
 /* shape_read_slice() for a whole node. The terms are over axes before `dim`. */
 ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds);
 
-/* "[3, *, 2]", for the axes from `first` on, with the sizes of the call being traced. */
-const char *shape_describe(ir_graph *graph, const ir_node *x, int first);
-
 /* A complaint that shows shapes. In `pattern`, each "{}" stands for the next of `nodes`, which has rank zero, and each
  * "[]" for the next one's axes from `first` on. */
 ir_complaint shape_complaint(ir_graph *graph, serrate_status status, const char *pattern, ir_node *const *nodes,
                              int first);
+
+/* Fails with such a complaint. */
+_Noreturn void shape_refuse(ir_graph *graph, const char *pattern, ir_node *const *nodes, int first);
 
 #endif

@@ -2,6 +2,7 @@
 #include "ir/node.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <string.h>
 
 /* One copy of each pattern, so that a check made twice is one node. */
@@ -38,19 +39,40 @@ ir_node *ir_check(ir_graph *graph, ir_node *value, ir_node *ok, const ir_complai
     return always_holds(ok) ? value : check_node(graph, value, ok, complaint, false);
 }
 
-static void fail_if_known_false(ir_graph *graph, const ir_node *ok, const ir_complaint *complaint) {
-    if (!ok->has_example || ok->bits)
-        return;
-    int64_t details[MESSAGE_MAX_DETAILS];
-    for (int i = 0; i < complaint->detail_count; i++) {
-        if (!complaint->details[i]->has_example)
-            return;
-        details[i] = complaint->details[i]->bits;
+/* The front end locates errors that are raised while tracing. */
+void ir_refuse(ir_graph *graph, const ir_complaint *complaint) {
+    graph->refusal = arena_copy(&graph->arena, complaint, sizeof *complaint);
+    text worded = {&graph->arena};
+    const char *rest = complaint->pattern;
+    for (int i = 0; i < complaint->detail_count && strstr(rest, "{}"); i++) {
+        const char *gap = strstr(rest, "{}");
+        const ir_node *detail = complaint->details[i];
+        text_append(&worded, detail->has_example ? "%.*s%" PRId64 : "%.*s?", (int)(gap - rest), rest, detail->bits);
+        rest = gap + strlen("{}");
     }
-    /* The front end locates errors that are raised while tracing. */
-    serrate_error error;
-    message_report(&(message){complaint->status, complaint->pattern}, details, NULL, 0, &error);
-    arena_raise(&graph->arena, &error);
+    text_append(&worded, "%s", rest);
+    arena_fail(&graph->arena, complaint->status, "%s", worded.chars);
+}
+
+void ir_defer_refusal(ir_graph *graph) {
+    graph->results.count = graph->writes.count = 0;
+    if (!graph->refusal)
+        return;
+    ir_node *never = ir_const(graph, SERRATE_BOOL, false);
+    for (int i = 0; i < graph->refusal->detail_count; i++)
+        if (!graph->refusal->details[i]->on_host)
+            return;
+    ir_node *check = check_node(graph, never, never, graph->refusal, true);
+    check->on_host = true;
+    LIST_PUSH(&graph->arena, graph->premises, {.kind = IR_REQUIRE, .a = check});
+}
+
+static void fail_if_known_false(ir_graph *graph, const ir_node *ok, const ir_complaint *complaint) {
+    bool is_known = ok->has_example && !ok->bits;
+    for (int i = 0; i < complaint->detail_count; i++)
+        is_known &= complaint->details[i]->has_example;
+    if (is_known)
+        ir_refuse(graph, complaint);
 }
 
 void ir_require(ir_graph *graph, ir_node *ok, const ir_complaint *complaint) {

@@ -131,6 +131,7 @@ typedef struct ir_graph {
 
     /* A size without an example may be one. The graph either guards against that, or broadcasts as it runs. */
     bool takes_unit_sizes, guards_unit_sizes;
+    const struct ir_complaint *refusal; /* the last that ir_refuse() was given */
 } ir_graph;
 
 /* A zeroed graph is empty. This makes one empty again, and releases its captures. */
@@ -233,6 +234,13 @@ ir_node *ir_check(ir_graph *graph, ir_node *value, ir_node *ok, const ir_complai
 /* A check on shapes: `ok` holds everywhere, before anything built later runs.
  * If the call being traced is already known to fail it, it fails here. */
 void ir_require(ir_graph *graph, ir_node *ok, const ir_complaint *complaint);
+
+/* Fails here, with "?" for each detail that has no example, and keeps the complaint as `graph->refusal`. */
+_Noreturn void ir_refuse(ir_graph *graph, const ir_complaint *complaint);
+
+/* Makes a graph whose trace failed into one that fails each call in the same way, once its premises have held. If it
+ * has no `refusal` that a plan can word, that last step is the caller's. */
+void ir_defer_refusal(ir_graph *graph);
 
 /* Requires two lengths to be equal. Each has rank zero or their common shape. Where this can be checked before any
  * stage runs, ir_find() merges them. `pattern` has two "{}", for `a` and `b`. */

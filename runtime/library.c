@@ -116,6 +116,10 @@ static serrate_status report_no_variant(const library_kernel *kernel, const serr
     return SERRATE_UNSUPPORTED;
 }
 
+static serrate_status refuse(const library_variant *variant, serrate_error *err) {
+    return error_set(err, variant->refusal_status, "%s", variant->refusal);
+}
+
 /* Any variant's usual plan is faster than another's expanding one. */
 static serrate_status dispatch(const library_kernel *kernel, int target, const serrate_value *arguments, int count,
                                library_call *call, serrate_error *err) {
@@ -127,17 +131,16 @@ static serrate_status dispatch(const library_kernel *kernel, int target, const s
             const library_variant *variant = call->variant = kernel->variants[i];
             if (!bind_arguments(call, arguments, count))
                 continue;
-            if (!refusing && variant->refusal_status != SERRATE_OK)
+            if (!refusing && variant->refusal)
                 refusing = variant;
             bool fits = false;
             if (variant->plans[target][kind])
                 TRY(try_plan(call, variant->plans[target][kind], &fits, err));
             if (fits)
-                return SERRATE_OK;
+                return variant->refusal ? refuse(variant, err) : SERRATE_OK;
         }
     }
-    return refusing ? error_set(err, refusing->refusal_status, "%s", refusing->refusal)
-                    : report_no_variant(kernel, arguments, count, err);
+    return refusing ? refuse(refusing, err) : report_no_variant(kernel, arguments, count, err);
 }
 
 static serrate_status choose_target(const library_kernel *kernel, int *target, serrate_error *err) {

@@ -36,7 +36,7 @@ typedef struct library_variant {
     int parameter_count, name_count;
     const library_parameter *parameters;
     const plan *plans[LIBRARY_MAX_TARGETS][LIBRARY_PLAN_KINDS];
-    serrate_status refusal_status; /* unless SERRATE_OK, there are no plans, and this is the answer */
+    serrate_status refusal_status; /* unless SERRATE_OK, the plans only check, and this is the answer if they pass */
     const char *refusal;
 } library_variant;
 

@@ -15,7 +15,7 @@
 enum { SPIN_NANOSECONDS = 100 * 1000 };
 
 static struct {
-    atomic_bool is_taken;
+    atomic_int is_taken; /* not a bool: to exchange a byte on RISC-V, GCC 12 needs libatomic */
     void (*work)(void *context);
     void *context;
     atomic_int open_seats; /* how many more workers may join the present job */

@@ -38,3 +38,7 @@ if(NOT SERRATE_SANITIZE)
                    CMAKE_GENERATOR=${CMAKE_GENERATOR}
                    ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${CMAKE_INSTALL_LIBDIR})
 endif()
+
+# Scripts link these against generated libraries. Here they get the same warnings and lint as the rest.
+add_library(library_callers OBJECT bench/ahead_of_time.c conformance/library_driver.c library/calls.c)
+target_link_libraries(library_callers PRIVATE layer_runtime PkgConfig::cmocka)

@@ -186,16 +186,19 @@ void build_record_answers(const build *build, build_variant *variant, ir_graph *
     case_draft draft = {LIBRARY_USUAL,
                         {size_within(graph, LARGEST_TEST_SIZE, TEST_ELEMENTS), .unit_parameter = PLAN_NONE},
                         size_within(graph, BENCH_ELEMENTS, BENCH_ELEMENTS),
-                        variant->described.refusal_status};
+                        SERRATE_OK};
     if (!can_interpret(graph, draft.recipe.size)) {
         draft.recipe.size = 0;
         variant->selftest_gap = "selftest skips it: its sizes are too large for the reference interpreter";
-    } else if (draft.status == SERRATE_OK) {
+    } else if (variant->described.refusal) {
+        draft.recipe.sizes = SAMPLE_REGULAR; /* so that no earlier check objects */
+        draft.status = variant->described.refusal_status;
+    } else {
         draft.status = find_recipe(&run, &draft.recipe);
         if (draft.status != SERRATE_OK)
             variant->selftest_gap = "selftest checks only that it refuses a call: no sample arguments suit it";
     }
     write_case(build, &run, &draft);
-    if (variant->has_plan[LIBRARY_EXPANDING] && !variant->selftest_gap)
+    if (variant->has_plan[LIBRARY_EXPANDING] && draft.status == SERRATE_OK && !variant->selftest_gap)
         record_expanding_case(build, &run, draft.recipe.size);
 }

@@ -58,7 +58,7 @@ static void check_variants(build *build) {
         const build_variant *variant = build->variants.items[i];
         if (variant->failure.status != SERRATE_OK)
             fail_in(build, variant, variant->failure.status, variant->failure.message);
-        has_code[variant->source] |= variant->has_plan[LIBRARY_USUAL];
+        has_code[variant->source] |= !variant->described.refusal;
     }
     for (int i = 0; i < build->variants.count && !build->options.keeps_refusals; i++) {
         const build_variant *variant = build->variants.items[i];

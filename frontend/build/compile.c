@@ -56,13 +56,32 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
     return plan;
 }
 
+/* The checks that come before a refusal have their say first, and its message may need the call's sizes. */
+static void plan_refusal(const build *build, build_variant *variant, library_plan_kind kind, ir_graph *graph) {
+    ir_defer_refusal(graph);
+    ir_program program = kernel_program(build->kernels.items[variant->kernel].parsed, graph, build->targets);
+    ir_compile(&program);
+    plan *premises = ir_build_plan(&program, &graph->arena);
+    premises->step_count = premises->premise_count;
+    premises->stage_count = 0;
+    build_write_plan(premises, &program, build_plan_symbol(&graph->arena, build, variant, 0, kind), &variant->plans);
+    variant->has_plan[kind] = true;
+}
+
+static void compile_refusal(const build *build, build_variant *variant, ir_graph *graph, serrate_error *refusal) {
+    variant->described.refusal_status = refusal->status;
+    variant->described.refusal = arena_format(&variant->arena, "%s", refusal->message);
+    plan_refusal(build, variant, LIBRARY_USUAL, graph);
+    if (graph->guards_unit_sizes && trace_variant(build, variant, LIBRARY_EXPANDING, graph, refusal) != SERRATE_OK)
+        plan_refusal(build, variant, LIBRARY_EXPANDING, graph);
+}
+
 void build_compile_variant(const build *build, build_variant *variant, ir_graph *graph) {
     serrate_error refusal;
     variant->plans.arena = variant->cases.arena = &variant->arena;
     for (int target = 0; target < build->target_count; target++) {
         if (trace_variant(build, variant, LIBRARY_USUAL, graph, &refusal) != SERRATE_OK) {
-            variant->described.refusal_status = refusal.status;
-            variant->described.refusal = arena_format(&variant->arena, "%s", refusal.message);
+            compile_refusal(build, variant, graph, &refusal);
             break;
         }
         const plan *usual = compile_plan(build, variant, target, LIBRARY_USUAL, graph);

@@ -25,7 +25,7 @@ static void write_variant(text *out, const build *build, const build_variant *va
     for (int target = 0; target < build->target_count; target++) {
         for (int kind = 0; kind < LIBRARY_PLAN_KINDS; kind++)
             text_append(out, variant->has_plan[kind] ? "%s&%s" : "%sNULL", kind ? ", " : "{",
-                        build_plan_symbol(out->arena, build, variant, target, kind));
+                        build_plan_symbol(out->arena, build, variant, described->refusal ? 0 : target, kind));
         text_append(out, "},");
     }
     text_append(out, "},\n    %d, %s};\n", described->refusal_status, quote_c(out->arena, described->refusal));

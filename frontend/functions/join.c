@@ -160,18 +160,16 @@ static serrate_value cat(call *call) {
 }
 
 static void require_same_sizes(const call *call, ir_node *first, ir_node *other, int entry) {
-    static const char pattern[] =
-        "stack expects each tensor to be equal size, but got %s at entry 0 and %s at entry %d";
     ir_graph *graph = call->graph;
+    const char *pattern = arena_format(
+        &graph->arena, "stack expects each tensor to be equal size, but got [] at entry 0 and [] at entry %d", entry);
     if (other->rank != first->rank)
-        call_fail(call, SERRATE_BAD_ARGUMENT, pattern, shape_describe(graph, first, call->hidden),
-                  shape_describe(graph, other, call->hidden), entry);
+        shape_refuse(graph, pattern, (ir_node *[]){first, other}, call->hidden);
     for (int dim = call->hidden; dim < first->rank; dim++)
         if (!first->axes[dim].parents && !other->axes[dim].parents)
             call_require_sizes(call,
                                term_of(ir_binary(graph, IR_OP_EQ, first->axes[dim].length, other->axes[dim].length)),
-                               SERRATE_BAD_ARGUMENT, arena_format(&graph->arena, pattern, "[]", "[]", entry),
-                               (ir_node *[]){first, other});
+                               SERRATE_BAD_ARGUMENT, pattern, (ir_node *[]){first, other});
 }
 
 static serrate_value stack(call *call) {

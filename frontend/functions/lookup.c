@@ -165,10 +165,10 @@ static const char *mask_mismatch(const call *call, int dim) {
 
 static ir_node *select_items(const call *call, ir_node *x, ir_node *mask, int dim) {
     if (dim < 0 || mask->rank != dim + 1)
-        call_fail(call, SERRATE_BAD_ARGUMENT,
-                  "masked_select(): the mask must have the shape input.shape[:dim + 1], but its shape is %s and the "
-                  "input's %s",
-                  shape_describe(call->graph, mask, call->hidden), shape_describe(call->graph, x, call->hidden));
+        shape_refuse(call->graph,
+                     "masked_select(): the mask must have the shape input.shape[:dim + 1], but its shape is [] and the "
+                     "input's []",
+                     (ir_node *[]){mask, x}, call->hidden);
     /* The result's axis comes from the mask alone, so all that one mask filters shares it. */
     frame result = frame_of(call->graph, x, call->hidden);
     reading source = reading_start(&result, x, call->hidden);

@@ -1,0 +1,141 @@
+"""Generated projects on this machine: their calls, their selftest, and what else a program may link."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from conftest import COMMAND, NATIVE, ROOT, build, run
+
+HERE = Path(__file__).parent
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+
+# It also has names that the runtime uses inside.
+BOTH = """
+#include <first.h>
+#include <second.h>
+#include <stdio.h>
+
+int memory_free, plan_run, error_write;
+
+static void show(serrate_library_fn *function) {
+    serrate_value x = serrate_named_value("x", serrate_float_value(3));
+    serrate_tensor *result;
+    serrate_layout layout;
+    serrate_error err;
+    if (function(&x, 1, &result, 1, NULL, &err) != SERRATE_OK) {
+        puts(err.message);
+        return;
+    }
+    layout.struct_size = sizeof layout;
+    serrate_tensor_layout(result, &layout);
+    printf("%g\\n", layout.dtype == SERRATE_FLOAT32 ? *(float *)layout.data : *(double *)layout.data);
+    serrate_tensor_release(result);
+}
+
+int main(void) {
+    show(first_f);
+    show(second_f);
+    return 0;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """A user's project with two libraries that have a kernel of one name."""
+    folder = tmp_path_factory.mktemp("two")
+    (folder / 'a "b" ??= é*.py').write_text(
+        'def f(x):\n    return x * 2  # */ "\\ ??/\ndef g(x):\n    return x[2].tan()\n'
+    )
+    (folder / "second.py").write_text("def f(x):\n    return x + 1\n")
+    build(folder / 'a "b" ??= é*.py', "first", folder / "first", "--sig", "f(float) # */ \\", "g(float32[n, 8])")
+    build(folder / "second.py", "second", folder / "second", "--sig", "(float)")
+    (folder / "both.c").write_text(BOTH)
+    (folder / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.16)\nproject(both C)\nadd_subdirectory(first)\nadd_subdirectory(second)\n"
+        "add_executable(both both.c)\ntarget_link_libraries(both first second)\n"
+    )
+    NATIVE.compile(folder, folder / "build")
+    run("cmake", "--build", "build", "--target", "first_selftest", cwd=folder)
+    return folder
+
+
+def link_both(folder, *libraries, compiler=("cc", "-std=c99")):
+    archives = ["build/first/libfirst.a", "build/second/libsecond.a"]
+    includes = ["-Ifirst/include", "-Isecond/include"]
+    inputs = [word for library in libraries for word in (archives if library == "ours" else [library])]
+    flags = ["-lm", "-pthread", f"-Wl,-rpath,{COMMAND.parent},--gc-sections", "-s"]
+    run(*compiler, *STRICT, "both.c", "-x", "none", *includes, *inputs, *flags, "-o", "linked", cwd=folder)
+    return run(folder / "linked")
+
+
+def test_two_libraries_in_one_program(built):
+    assert run(built / "build/both") == "6\n4\n"
+    assert link_both(built, "ours", compiler=("c++", "-std=c++11", "-x", "c++")) == "6\n4\n"
+    assert (built / "linked").stat().st_size < 150_000
+
+
+@pytest.mark.parametrize("name", ["libserrate.so", "libserrate_runtime.a"])
+def test_serrate_itself_beside_them(built, name):
+    assert link_both(built, COMMAND.with_name(name), "ours") == "6\n4\n"
+    assert link_both(built, "ours", COMMAND.with_name(name)) == "6\n4\n"
+
+
+def test_every_name_has_a_prefix(built):
+    for archive in (built / "build/first/libfirst.a", COMMAND.with_name("libserrate_runtime.a")):
+        names = re.findall(r"^(\S+) [A-Z] ", run("nm", "-g", "--defined-only", "-P", archive), re.MULTILINE)
+        assert "serrate_tensor_wrap" in names
+        assert [name for name in names if not name.startswith(("serrate_", "first_"))] == []
+
+
+def rebuilt_with(built, path, old, new, *targets):
+    """Changes a generated file for one build, in a copy of the programs."""
+    before = (built / path).read_text()
+    changed, count = re.subn(old, new, before, count=1)
+    assert count == 1
+    try:
+        (built / path).write_text(changed)
+        run("cmake", "--build", "build", "--target", "both", "first_selftest", cwd=built)
+        return [shutil.copy(built / "build" / target, built / f"changed_{Path(target).name}") for target in targets]
+    finally:
+        (built / path).write_text(before)
+        run("cmake", "--build", "build", "--target", "both", "first_selftest", cwd=built)
+
+
+def test_selftest_fails_on_a_corrupted_answer(built):
+    assert run(built / "build/first/selftest") == "2 passed, 0 failed, 0 skipped\n"
+    second_value_of_g = r"(/\* g\(.*\n.*\n.*\n\s+0x\w+, )0x\w+"
+    (selftest,) = rebuilt_with(built, "first/src/answers.c", second_value_of_g, r"\g<1>0x42280000", "first/selftest")
+    output = run(selftest, status=1)
+    assert re.match(r"FAILED g\(x=float32\[n, 8\]\).*: result 0 has .* as element 1, which should be 42\n", output)
+    assert output.endswith("1 passed, 1 failed, 0 skipped\n")
+
+
+def test_another_plan_version_is_refused(built):
+    (both,) = rebuilt_with(built, "second/src/kernels.c", r"(BUILT_FOR_PLAN_VERSION) \d+", r"\1 999", "both")
+    assert run(both).startswith("6\nsecond_f was built for version 999 of the plan format")
+
+
+def test_a_missing_cpu_level_is_a_message(built):
+    if NATIVE.processor != "x86_64":
+        pytest.skip("only x86-64 has levels")
+    (both,) = rebuilt_with(built, "second/src/kernels.c", r'("second_f", 1, \{)\d', r"\g<1>4", "both")
+    assert "second_f was built for x86-64-v4, which this CPU lacks" in run("qemu-x86_64", "-cpu", "qemu64", both)
+
+
+def test_calls_match_the_jit(tmp_path):
+    sanitizers = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    build(HERE / "kernels.py", "lib", tmp_path, "--sig-file", HERE / "signatures.txt", "--keep-refusals")
+    NATIVE.compile(tmp_path, tmp_path / "build", f"-DCMAKE_C_FLAGS={' '.join(sanitizers)}", "-DCMAKE_BUILD_TYPE=Debug")
+    libraries = [
+        "build/liblib.a",
+        COMMAND.with_name("libserrate.so"),
+        f"-Wl,-rpath,{COMMAND.parent}",
+        "-lcmocka",
+        "-lm",
+    ]
+    run("cc", *sanitizers, HERE / "calls.c", f"-I{ROOT}/include", *libraries, "-o", "calls", cwd=tmp_path)
+    assert "PASSED" in run(tmp_path / "calls", HERE / "kernels.py")
+    run(tmp_path / "build/selftest")
