@@ -3,6 +3,7 @@
 
 #include "codegen/backend.h"
 #include "codegen/emit.h"
+#include "runtime/threads.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Transforms/PassBuilder.h>
@@ -32,41 +33,70 @@ static serrate_status message_status(bool has_failed, char *reason, serrate_erro
     return has_failed ? SERRATE_INTERNAL : SERRATE_OK;
 }
 
-static serrate_status add_function(code_builder *code, const loop_program *program, const char *prefix, int stage,
-                                   serrate_error *err) {
-    char name[COMPILE_NAME_BYTES];
-    compile_symbol_name(prefix, stage, program->is_chunked, name);
+/* One module: all of a program's functions, or one of two halves that are compiled side by side. */
+typedef struct unit {
+    const ir_program *program;
+    const target *machine;
+    const char *prefix;
+    enum { FIRST_HALF, SECOND_HALF, WHOLE } share;
+    stopwatch *watch;
+    int64_t loads[2]; /* of the halves so far */
+    code_builder code;
+} unit;
+
+/* Each function goes to the half that has less so far. */
+static serrate_status define_if_ours(unit *unit, const loop_program *program, LLVMValueRef function,
+                                     LLVMValueRef single_rows, serrate_error *err) {
+    unsigned half = unit->loads[SECOND_HALF] < unit->loads[FIRST_HALF];
+    unit->loads[half] += (int64_t)program->instr_count * (single_rows ? 2 : 1);
+    if (unit->share != WHOLE && unit->share != half)
+        return SERRATE_OK;
     emitted *instrs = memory_allocate((size_t)program->instr_count * sizeof(emitted));
     LLVMValueRef *cursors = memory_allocate((size_t)program->pass_count * sizeof(LLVMValueRef));
     bool has_room = instrs && cursors;
     if (has_room)
-        emit_stage(code, program, name, instrs, cursors);
-    if (has_room && *code->target->tuning)
-        LLVMAddTargetDependentFunctionAttr(LLVMGetNamedFunction(code->module, name), "tune-cpu", code->target->tuning);
+        emit_stage(&unit->code, program, function, single_rows, instrs, cursors);
     memory_free(instrs);
     memory_free(cursors);
     return has_room ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");
 }
 
-static serrate_status build_module(code_builder *code, const ir_program *program, LLVMTargetMachineRef backend,
-                                   const char *prefix, serrate_error *err) {
+static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
+    const ir_stage *stage = &unit->program->stages[number];
+    char name[COMPILE_NAME_BYTES];
+    compile_symbol_name(unit->prefix, number, false, name);
+    LLVMValueRef rows = emit_declaration(&unit->code, name);
+    if (stage->rows->blocks) {
+        char other_name[COMPILE_NAME_BYTES + sizeof "_singly"];
+        (void)snprintf(other_name, sizeof other_name, "%s_singly", name);
+        LLVMValueRef single_rows = emit_declaration(&unit->code, other_name);
+        if (unit->share == WHOLE)
+            LLVMSetLinkage(single_rows, LLVMInternalLinkage);
+        TRY(define_if_ours(unit, stage->rows->blocks, rows, single_rows, err));
+        rows = single_rows;
+    }
+    TRY(define_if_ours(unit, stage->rows, rows, NULL, err));
+    compile_symbol_name(unit->prefix, number, true, name);
+    return stage->chunks ? define_if_ours(unit, stage->chunks, emit_declaration(&unit->code, name), NULL, err)
+                         : SERRATE_OK;
+}
+
+static serrate_status build_module(unit *unit, LLVMTargetMachineRef backend, serrate_error *err) {
+    code_builder *code = &unit->code;
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend);
     LLVMSetModuleDataLayout(code->module, layout);
     LLVMDisposeTargetData(layout);
     LLVMSetTarget(code->module, code->target->triple);
-    for (int stage = 0; stage < program->stage_count; stage++) {
-        TRY(add_function(code, program->stages[stage].rows, prefix, stage, err));
-        if (program->stages[stage].chunks)
-            TRY(add_function(code, program->stages[stage].chunks, prefix, stage, err));
-    }
+    for (int stage = 0; stage < unit->program->stage_count; stage++)
+        TRY(add_stage(unit, stage, err));
     char *reason = NULL;
     bool is_broken = LLVMVerifyModule(code->module, LLVMReturnStatusAction, &reason);
     TRY(message_status(is_broken, reason, err));
-    stopwatch_lap(program->watch, PHASE_EMIT);
+    stopwatch_lap(unit->watch, PHASE_EMIT);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(code->module, passes, backend, options);
     LLVMDisposePassBuilderOptions(options);
-    stopwatch_lap(program->watch, PHASE_PASSES);
+    stopwatch_lap(unit->watch, PHASE_PASSES);
     return compile_status(error, err);
 }
 
@@ -84,19 +114,57 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
     return message_status(has_failed, reason, err);
 }
 
+static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
+    LLVMTargetMachineRef backend = backend_create(unit->machine);
+    code_builder *code = &unit->code;
+    *code = (code_builder){.target = unit->machine, .context = LLVMContextCreate()};
+    LLVMContextSetDiscardValueNames(code->context, form == COMPILE_OBJECT);
+    code->module = LLVMModuleCreateWithNameInContext(unit->prefix, code->context);
+    code->builder = LLVMCreateBuilderInContext(code->context);
+    serrate_status status = build_module(unit, backend, err);
+    if (status == SERRATE_OK)
+        status = write_module(code->module, backend, form, out, err);
+    LLVMDisposeBuilder(code->builder);
+    LLVMContextDispose(code->context);
+    LLVMDisposeTargetMachine(backend);
+    stopwatch_lap(unit->watch, PHASE_MACHINE_CODE);
+    return status;
+}
+
 serrate_status compile_program(const ir_program *program, const target *machine, const char *prefix, compile_form form,
                                LLVMMemoryBufferRef *out, serrate_error *err) {
-    LLVMTargetMachineRef backend = backend_create(machine);
-    code_builder code = {.target = machine, .context = LLVMContextCreate()};
-    LLVMContextSetDiscardValueNames(code.context, form == COMPILE_OBJECT);
-    code.module = LLVMModuleCreateWithNameInContext(prefix, code.context);
-    code.builder = LLVMCreateBuilderInContext(code.context);
-    serrate_status status = build_module(&code, program, backend, prefix, err);
-    if (status == SERRATE_OK)
-        status = write_module(code.module, backend, form, out, err);
-    LLVMDisposeBuilder(code.builder);
-    LLVMContextDispose(code.context);
-    LLVMDisposeTargetMachine(backend);
+    return compile_unit(&(unit){program, machine, prefix, WHOLE, program->watch}, form, out, err);
+}
+
+typedef struct halves {
+    unit whole;
+    atomic_uint next;
+    LLVMMemoryBufferRef *objects;
+    serrate_status statuses[2];
+    serrate_error errors[2];
+} halves;
+
+static void compile_halves(void *context) {
+    halves *both = context;
+    for (unsigned half = atomic_fetch_add(&both->next, 1); half < 2; half = atomic_fetch_add(&both->next, 1)) {
+        unit own = both->whole;
+        own.share = half == 0 ? FIRST_HALF : SECOND_HALF;
+        own.watch = half == 0 ? own.watch : NULL;
+        both->statuses[half] = compile_unit(&own, COMPILE_OBJECT, &both->objects[half], &both->errors[half]);
+    }
+}
+
+serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
+                               LLVMMemoryBufferRef objects[2], serrate_error *err) {
+    objects[0] = objects[1] = NULL;
+    bool has_one_function = program->stage_count == 1 && !program->stages[0].chunks && !program->stages[0].rows->blocks;
+    if (has_one_function || serrate_threads_get() == 1)
+        return compile_program(program, machine, prefix, COMPILE_OBJECT, &objects[0], err);
+    halves both = {{program, machine, prefix, WHOLE, program->watch}, .objects = objects};
+    threads_run(2, compile_halves, &both);
     stopwatch_lap(program->watch, PHASE_MACHINE_CODE);
-    return status;
+    int failed = both.statuses[0] == SERRATE_OK;
+    return both.statuses[failed] == SERRATE_OK
+               ? SERRATE_OK
+               : error_set(err, both.statuses[failed], "%s", both.errors[failed].message);
 }

@@ -19,6 +19,11 @@ void compile_symbol_name(const char *prefix, int stage, bool is_chunked, char na
 serrate_status compile_program(const ir_program *program, const target *machine, const char *prefix, compile_form form,
                                LLVMMemoryBufferRef *out, serrate_error *err);
 
+/* The same as one object or, on two threads, as two that link together. Dispose of those that are not NULL, even after
+ * a failure. */
+serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
+                               LLVMMemoryBufferRef objects[2], serrate_error *err);
+
 /* Takes over an LLVM error, which may be NULL for success. */
 serrate_status compile_status(LLVMErrorRef error, serrate_error *err);
 

@@ -37,9 +37,13 @@ typedef struct emitter {
     LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the program for single rows; else NULL */
 } emitter;
 
-/* Defines `name` as a stage_function. `instrs` and `cursors` are room for the emitter's arrays. */
-void emit_stage(code_builder *code, const loop_program *program, const char *name, emitted *instrs,
-                LLVMValueRef *cursors);
+/* Declares a stage_function. */
+LLVMValueRef emit_declaration(code_builder *code, const char *name);
+
+/* Defines `function`. A program over blocks needs the function for `single_rows`; for others that is NULL.
+ * `instrs` and `cursors` are zeroed room for the emitter's arrays. */
+void emit_stage(code_builder *code, const loop_program *program, LLVMValueRef function, LLVMValueRef single_rows,
+                emitted *instrs, LLVMValueRef *cursors);
 
 typedef struct emit_range {
     LLVMValueRef begin, end;

@@ -116,6 +116,25 @@ typedef struct request {
     char prefix[COMPILE_NAME_BYTES / 2];
 } request;
 
+/* The code as the disk cache keeps it: the sizes of two objects, and then the objects. The second may be empty. */
+typedef struct bundle {
+    size_t sizes[2];
+    char bytes[];
+} bundle;
+
+static const char *bundle_object(const bundle *objects, int number) {
+    return objects->bytes + (number ? objects->sizes[0] : 0);
+}
+
+static serrate_status add_objects(const request *request, const bundle *objects, jit_code *code, serrate_error *err) {
+    for (int i = 0; i < 2 && objects->sizes[i] > 0; i++) {
+        LLVMMemoryBufferRef copy =
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(bundle_object(objects, i), objects->sizes[i], request->prefix);
+        TRY(compile_status(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, code->tracker, copy), err));
+    }
+    return SERRATE_OK;
+}
+
 static serrate_status find_functions(const request *request, jit_code *code, serrate_error *err) {
     for (int i = 0; i < 2 * request->program->stage_count; i++) {
         bool is_chunked = i % 2;
@@ -139,8 +158,7 @@ static jit_code *retain_loaded(disk_cache_key key) {
     return code;
 }
 
-static serrate_status link_locked(const request *request, const void *object, size_t size_bytes, jit_code **out,
-                                  serrate_error *err) {
+static serrate_status link_locked(const request *request, const bundle *objects, jit_code **out, serrate_error *err) {
     /* Another thread may have compiled the same loops meanwhile. */
     *out = retain_loaded(request->key);
     if (*out)
@@ -151,8 +169,7 @@ static serrate_status link_locked(const request *request, const void *object, si
     if (!code)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
     code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
-    LLVMMemoryBufferRef copy = LLVMCreateMemoryBufferWithMemoryRangeCopy(object, size_bytes, request->prefix);
-    serrate_status status = compile_status(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, code->tracker, copy), err);
+    serrate_status status = add_objects(request, objects, code, err);
     if (status == SERRATE_OK)
         status = find_functions(request, code, err);
     if (status != SERRATE_OK) {
@@ -162,7 +179,9 @@ static serrate_status link_locked(const request *request, const void *object, si
     code->key = request->key;
     code->references = 1;
     if (perf_map_is_wanted()) {
-        perf_map_add(jit.linker, object, size_bytes, request->prefix, request->program->graph->name);
+        for (int i = 0; i < 2 && objects->sizes[i] > 0; i++)
+            perf_map_add(jit.linker, bundle_object(objects, i), objects->sizes[i], request->prefix,
+                         request->program->graph->name);
         code->references++; /* perf cannot tell apart two functions that had one address */
     }
     code->next = jit.loaded;
@@ -170,32 +189,49 @@ static serrate_status link_locked(const request *request, const void *object, si
     return SERRATE_OK;
 }
 
-static serrate_status link_object(const request *request, const void *object, size_t size_bytes, jit_code **out,
-                                  serrate_error *err) {
+static serrate_status link_object(const request *request, const bundle *objects, jit_code **out, serrate_error *err) {
     lock_jit();
-    serrate_status status = link_locked(request, object, size_bytes, out, err);
+    serrate_status status = link_locked(request, objects, out, err);
     unlock_jit();
     return status;
 }
 
+static serrate_status compile_bundle(const request *request, bundle **out, serrate_error *err) {
+    LLVMMemoryBufferRef objects[2];
+    serrate_status status = compile_objects(request->program, request->machine, request->prefix, objects, err);
+    bundle head = {{objects[0] ? LLVMGetBufferSize(objects[0]) : 0, objects[1] ? LLVMGetBufferSize(objects[1]) : 0}};
+    bundle *made = *out = status == SERRATE_OK ? memory_allocate(sizeof head + head.sizes[0] + head.sizes[1]) : NULL;
+    if (made)
+        *made = head;
+    for (int i = 0; i < 2; i++) {
+        if (made && objects[i])
+            memcpy((char *)bundle_object(made, i), LLVMGetBufferStart(objects[i]), head.sizes[i]);
+        LLVMDisposeMemoryBuffer(objects[i]);
+    }
+    TRY(status);
+    return made ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
+}
+
 static serrate_status load_or_compile(const request *request, jit_code **out, serrate_error *err) {
-    size_t size_bytes;
+    size_t size_bytes = 0;
     stopwatch *watch = request->program->watch;
-    void *cached = watch ? NULL : disk_cache_load(request->key, request->machine, &size_bytes);
-    bool is_loaded = cached && link_object(request, cached, size_bytes, out, NULL) == SERRATE_OK;
-    memory_free(cached);
+    bundle *objects = watch ? NULL : disk_cache_load(request->key, request->machine, &size_bytes);
+    bool is_whole = objects && size_bytes > sizeof *objects && objects->sizes[0] <= size_bytes - sizeof *objects &&
+                    objects->sizes[1] == size_bytes - sizeof *objects - objects->sizes[0];
+    bool is_loaded = is_whole && link_object(request, objects, out, NULL) == SERRATE_OK;
+    memory_free(objects);
     if (is_loaded) {
         atomic_fetch_add(&disk_hit_count, 1);
         return SERRATE_OK;
     }
-    LLVMMemoryBufferRef object;
-    TRY(compile_program(request->program, request->machine, request->prefix, COMPILE_OBJECT, &object, err));
+    TRY(compile_bundle(request, &objects, err));
     atomic_fetch_add(&compile_count, 1);
-    serrate_status status = link_object(request, LLVMGetBufferStart(object), LLVMGetBufferSize(object), out, err);
+    serrate_status status = link_object(request, objects, out, err);
     stopwatch_lap(watch, PHASE_LINK);
     if (status == SERRATE_OK && !watch)
-        disk_cache_store(request->key, request->machine, LLVMGetBufferStart(object), LLVMGetBufferSize(object));
-    LLVMDisposeMemoryBuffer(object);
+        disk_cache_store(request->key, request->machine, objects,
+                         sizeof *objects + objects->sizes[0] + objects->sizes[1]);
+    memory_free(objects);
     return status;
 }
 
