@@ -179,7 +179,8 @@ static void choose_width(loop *loop, bool is_chunked) {
     } else if (!is_leaf) {
         loop->unroll = is_carried ? 1 : UNROLL;
     } else if (step_cost < LIGHT_BODY && !is_carried && !is_chunked) {
-        loop->unroll = count_kind(loop, LOOP_FOLD) > 0 || stores_narrow_values(loop) ? UNROLL : 1;
+        int fold_count = count_kind(loop, LOOP_FOLD);
+        loop->unroll = fold_count == 1 || fold_count == 2 || stores_narrow_values(loop) ? UNROLL : 1;
     } else if (!loop->length && !is_carried && step_cost < HEAVY_BODY) {
         loop->unroll = 2;
     }

@@ -57,8 +57,36 @@ static serrate_value count_nonzero(call *call) {
 
 /* --- Moments --- */
 
+/* The first item of each fold along one dimension; unspecified where there is none. */
+static expr first_items(const fold *along) {
+    const call *call = along->input.call;
+    ir_node *x = along->input.node;
+    ir_shape whole = ir_shape_of(x);
+    ir_shape kept = ir_shape_keep(&whole, ~along->dims);
+    ir_index indices[SERRATE_MAX_RANK];
+    for (int dim = 0, next = 0; dim < x->rank; dim++)
+        indices[dim] = dims_have(along->dims, dim) ? (ir_index){ir_int(call->graph, 0)} : (ir_index){.dim = next++};
+    expr count = fold_count(along, SERRATE_INT64);
+    expr exists = expr_spread(below(like(count, 0), count),
+                              (expr){call, ir_expand(call->graph, ir_int(call->graph, 0), &kept, 0)});
+    return (expr){call, ir_reindex(call->graph, x, &kept, indices, exists.node)};
+}
+
+/* One pass, about the first item. No item is further from the mean than sqrt(n) standard deviations, so the
+ * subtraction loses at most log2(n) bits, which float64 has to spare for narrower floats. */
+static expr squared_deviations_at_once(const fold *along) {
+    expr origin = fold_spread(along, cast(first_items(along), SERRATE_FLOAT64));
+    expr distance = minus(cast(along->input, SERRATE_FLOAT64), origin);
+    expr excess = times(fold_with(along, IR_OP_ADD, distance), fold_mean(along, distance));
+    return extreme_of(IR_OP_MAX, like(excess, 0), minus(fold_with(along, IR_OP_ADD, squared(distance)), excess));
+}
+
 /* In two passes, in float64, so that neither a large mean nor squares beyond float32's range do harm. */
 static expr squared_deviations(const fold *along) {
+    /* Only an argument's first items are to be had for free. */
+    const ir_node *input = along->input.node;
+    if (input->kind == IR_INPUT && input->dtype != SERRATE_FLOAT64 && dims_count(along->dims) == 1)
+        return squared_deviations_at_once(along);
     expr x = cast(along->input, SERRATE_FLOAT64);
     expr deviation = minus(x, fold_spread(along, fold_mean(along, x)));
     expr squares = fold_with(along, IR_OP_ADD, squared(deviation));
