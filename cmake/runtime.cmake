@@ -9,7 +9,8 @@ file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
 list(APPEND runtime_files include/serrate/exchange.h include/serrate/library.h include/serrate/runtime.h LICENSE)
 
 add_custom_command(
-  OUTPUT ${private_names} ${generated}/runtime_files.c
+  OUTPUT ${generated}/runtime_files.c
+  BYPRODUCTS ${private_names}
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:layer_runtime>" "-DFILES=${runtime_files}"
           -DOUTPUT=${generated} -P ${packer}
   DEPENDS ${packer} layer_runtime $<TARGET_OBJECTS:layer_runtime> ${runtime_files}

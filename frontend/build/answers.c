@@ -9,7 +9,8 @@
 #include <math.h>
 
 enum {
-    TEST_ELEMENTS = 600,      /* in a sample's largest value, if its literal sizes allow */
+    TEST_ELEMENTS = 600, /* in a sample's largest value, if its literal sizes allow */
+    ROOMY_TEST_ELEMENTS = 1 << 15,
     LARGEST_TEST_SIZE = 150,  /* more than any unrolled vector loop takes at once */
     UNIT_TEST_SIZE = 3,       /* the expanding plan has no vectors to fill */
     BENCH_ELEMENTS = 1 << 22, /* past the caches */
@@ -49,6 +50,20 @@ static bool can_interpret(const ir_graph *graph, int64_t size) {
     for (int id = 0; id < graph->nodes.count; id++)
         total = saturating_add(total, estimate_elements(graph->nodes.items[id], size + 1));
     return total <= MOST_INTERPRETED;
+}
+
+/* A kernel may compare a named size with a literal one. */
+static const int64_t *find_required_sizes(build_variant *variant, const ir_graph *graph) {
+    int64_t *sizes = ARENA_NEW(&variant->arena, int64_t, variant->described.name_count);
+    for (const ir_input *input = graph->inputs.items; input < graph->inputs.items + graph->inputs.count; input++) {
+        const library_parameter *parameter = &variant->parameters[input->argument];
+        for (int dim = 0; dim < parameter->rank; dim++) {
+            const ir_node *length = ir_find(input->node->axes[dim].length);
+            if (parameter->sizes[dim] <= LIBRARY_FIRST_NAME && length->kind == IR_CONST)
+                sizes[LIBRARY_FIRST_NAME - parameter->sizes[dim]] = length->bits;
+        }
+    }
+    return sizes;
 }
 
 /* --- Answers --- */
@@ -156,10 +171,13 @@ static void write_case(const build *build, const attempt *run, const case_draft 
     build_variant *variant = run->variant;
     const sample_recipe *recipe = &draft->recipe;
     bool has_answers = draft->status == SERRATE_OK && recipe->size > 0;
-    text_append(&variant->cases, "    /* %s */\n    {&%s, %d, %d, {%" PRId64 ", %d, %d, %d}, %" PRId64 ", %d, %s},\n",
-                variant->described.signature, build_kernel_symbol(&variant->arena, build, variant->kernel),
-                variant->place, draft->kind, recipe->size, recipe->sizes, recipe->values, recipe->unit_parameter,
-                draft->bench_size, draft->status, has_answers ? run->answers.chars : "0, 0, NULL");
+    text *out = &variant->cases;
+    text_append(out, "    /* %s */\n    {&%s, %d, %d, {%" PRId64 ", %d, %d, %d, ", variant->described.signature,
+                build_kernel_symbol(out->arena, build, variant->kernel), variant->place, draft->kind, recipe->size,
+                recipe->sizes, recipe->values, recipe->unit_parameter);
+    quote_sizes(out, recipe->required_sizes, variant->described.name_count);
+    text_append(out, "}, %" PRId64 ", %d, %s},\n", draft->bench_size, draft->status,
+                has_answers ? run->answers.chars : "0, 0, NULL");
 }
 
 static bool can_expand(const library_parameter *parameter) {
@@ -170,35 +188,51 @@ static bool can_expand(const library_parameter *parameter) {
 }
 
 /* The last try expands nothing, which still runs the plan. */
-static void record_expanding_case(const build *build, attempt *run, int64_t size) {
+static void record_expanding_case(const build *build, attempt *run, const sample_recipe *usual) {
     for (int unit = run->variant->described.parameter_count - 1; unit >= PLAN_NONE; unit--) {
-        case_draft draft = {LIBRARY_EXPANDING, {min_i64(size, UNIT_TEST_SIZE), .unit_parameter = unit}};
+        case_draft draft = {LIBRARY_EXPANDING, *usual};
+        draft.recipe.unit_parameter = unit;
+        if (unit != PLAN_NONE)
+            draft.recipe.size = min_i64(usual->size, UNIT_TEST_SIZE);
         if ((unit == PLAN_NONE || can_expand(&run->variant->parameters[unit])) &&
-            find_recipe(run, &draft.recipe) == SERRATE_OK) {
+            try_recipe(run, &draft.recipe) == SERRATE_OK) {
             write_case(build, run, &draft);
             return;
         }
     }
 }
 
+/* A kernel that takes the tenth item, say, needs more than a small sample has. */
+static void find_usual_case(attempt *run, case_draft *draft) {
+    int64_t roomy_size = size_within(run->graph, LARGEST_TEST_SIZE, ROOMY_TEST_ELEMENTS);
+    bool has_room = roomy_size > draft->recipe.size && can_interpret(run->graph, roomy_size);
+    draft->status = find_recipe(run, &draft->recipe);
+    if (draft->status != SERRATE_OK && has_room) {
+        draft->recipe.size = roomy_size;
+        draft->status = find_recipe(run, &draft->recipe);
+    }
+    draft->bench_size = max_i64(draft->bench_size, draft->recipe.size);
+    if (draft->status != SERRATE_OK)
+        run->variant->selftest_gap = "selftest checks only that it refuses a call: no sample arguments suit it";
+}
+
 void build_record_answers(const build *build, build_variant *variant, ir_graph *graph) {
     attempt run = {build->kernels.items[variant->kernel].parsed, variant, graph};
     case_draft draft = {LIBRARY_USUAL,
-                        {size_within(graph, LARGEST_TEST_SIZE, TEST_ELEMENTS), .unit_parameter = PLAN_NONE},
-                        size_within(graph, BENCH_ELEMENTS, BENCH_ELEMENTS),
-                        SERRATE_OK};
+                        {size_within(graph, LARGEST_TEST_SIZE, TEST_ELEMENTS), .unit_parameter = PLAN_NONE,
+                         .required_sizes = find_required_sizes(variant, graph)},
+                        size_within(graph, BENCH_ELEMENTS, BENCH_ELEMENTS)};
     if (!can_interpret(graph, draft.recipe.size)) {
         draft.recipe.size = 0;
         variant->selftest_gap = "selftest skips it: its sizes are too large for the reference interpreter";
     } else if (variant->described.refusal) {
-        draft.recipe.sizes = SAMPLE_REGULAR; /* so that no earlier check objects */
-        draft.status = variant->described.refusal_status;
+        /* An earlier check may object first; or the JIT, which knows the numbers, may not object at all. */
+        draft.status = try_recipe(&run, &draft.recipe);
+        draft.status = draft.status == SERRATE_OK ? variant->described.refusal_status : draft.status;
     } else {
-        draft.status = find_recipe(&run, &draft.recipe);
-        if (draft.status != SERRATE_OK)
-            variant->selftest_gap = "selftest checks only that it refuses a call: no sample arguments suit it";
+        find_usual_case(&run, &draft);
     }
     write_case(build, &run, &draft);
     if (variant->has_plan[LIBRARY_EXPANDING] && draft.status == SERRATE_OK && !variant->selftest_gap)
-        record_expanding_case(build, &run, draft.recipe.size);
+        record_expanding_case(build, &run, &draft.recipe);
 }

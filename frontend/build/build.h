@@ -112,4 +112,7 @@ const char *quote_c(arena *arena, const char *chars);
 const char *quote_json(arena *arena, const char *chars);
 const char *quote_int64(arena *arena, int64_t value); /* C */
 
+/* Appends a C array, or NULL for an empty one. */
+void quote_sizes(text *out, const int64_t *sizes, int count);
+
 #endif

@@ -45,3 +45,9 @@ const char *quote_json(arena *arena, const char *chars) {
 const char *quote_int64(arena *arena, int64_t value) {
     return value == INT64_MIN ? "INT64_MIN" : arena_format(arena, "%" PRId64, value);
 }
+
+void quote_sizes(text *out, const int64_t *sizes, int count) {
+    text_append(out, "%s", count ? "(const int64_t[]){" : "NULL");
+    for (int i = 0; i < count; i++)
+        text_append(out, i + 1 < count ? "%s, " : "%s}", quote_int64(out->arena, sizes[i]));
+}

@@ -4,10 +4,9 @@
 #include <string.h>
 
 static void write_parameter(text *out, const library_parameter *parameter) {
-    text_append(out, "        {%s, %d, %d, %d, %d, %s", quote_c(out->arena, parameter->name), parameter->position,
-                parameter->kind, parameter->dtype, parameter->rank, parameter->rank ? "(const int64_t[]){" : "NULL");
-    for (int dim = 0; dim < parameter->rank; dim++)
-        text_append(out, dim + 1 < parameter->rank ? "%s, " : "%s}", quote_int64(out->arena, parameter->sizes[dim]));
+    text_append(out, "        {%s, %d, %d, %d, %d, ", quote_c(out->arena, parameter->name), parameter->position,
+                parameter->kind, parameter->dtype, parameter->rank);
+    quote_sizes(out, parameter->sizes, parameter->rank);
     text_append(out, ", %d, %d, %d, %s},\n", parameter->is_written, parameter->is_read_after_write,
                 parameter->is_constant, quote_int64(out->arena, parameter->constant));
 }

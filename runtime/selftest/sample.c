@@ -56,7 +56,10 @@ static int64_t sample_size(const sample_recipe *recipe, int parameter, int64_t w
         return written;
     if (parameter == recipe->unit_parameter)
         return 1;
-    return recipe->size + (recipe->sizes == SAMPLE_DISTINCT ? (LIBRARY_FIRST_NAME - written) % 3 : 0);
+    int64_t name = LIBRARY_FIRST_NAME - written;
+    if (recipe->required_sizes[name])
+        return recipe->required_sizes[name];
+    return recipe->size + (recipe->sizes == SAMPLE_DISTINCT ? name % 3 : 0);
 }
 
 static serrate_status sample_tensor(const library_parameter *parameter, int index, const sample_recipe *recipe,

@@ -21,7 +21,8 @@ typedef struct sample_recipe {
     int64_t size; /* roughly that of named and ragged dimensions */
     sample_sizes sizes;
     sample_values values;
-    int unit_parameter; /* the one whose named sizes are one, or PLAN_NONE */
+    int unit_parameter;            /* the one whose named sizes are one, or PLAN_NONE */
+    const int64_t *required_sizes; /* by name: the only size that the kernel takes, or zero for any */
 } sample_recipe;
 
 /* Fills an argument for each parameter. Call sample_release() whether or not this succeeds. */

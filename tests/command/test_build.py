@@ -77,6 +77,15 @@ def test_refused_dtypes_become_errors_of_the_library(build):
     build("--sig", "both(float32[n], int8[n])", "--keep-refusals")
 
 
+@pytest.mark.parametrize(
+    ("body", "signature"),
+    [("x + y", "f(float32[b, *, 64], float32[b, 1, d])"), ("x[:, 20] // y", "f(int8[a, b, c], int8[a, c])")],
+)
+def test_samples_are_found_for_a_kernel_that_is_particular(build, body, signature):
+    Path("k.py").write_text(f"def f(x, y):\n    return {body}\n")
+    assert "note" not in build("--sig", signature)
+
+
 def test_sizes_too_large_to_interpret_are_noted(build):
     assert "selftest skips it" in build("--sig", "both(int8[100000, 100000], int8[])")
 
