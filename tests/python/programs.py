@@ -22,7 +22,7 @@ class Step:
     of_empty: object = None  # for a reduction that PyTorch refuses on no items: dtype -> its result
 
     def __call__(self, m, x, y, k):
-        return eval(self.source, {"m": m, "x": x, "y": y, "k": k, "first": first})
+        return eval(self.source, {"m": m, "x": x, "y": y, "k": k, "first": first, "mix": mix})
 
     def __repr__(self):
         return self.source
@@ -31,6 +31,11 @@ class Step:
 def first(x):
     """One value for each item."""
     return x[:, :, 0] if x.dim() == 3 else x
+
+
+def mix(weights, x):
+    """A matrix product over each row's items."""
+    return weights @ x if x.dim() == 3 else (weights @ x[:, :, None])[:, :, 0]
 
 
 def lowest(dtype):
@@ -53,14 +58,23 @@ def gather(x, dim, index, default):
     return padded.gather(dim, index.where((index >= 0) & (index < x.size(dim)), x.size(dim)))
 
 
+def select(x, dim, index, default):
+    has_item = -x.size(dim) <= index < x.size(dim)
+    return x.select(dim, index) if has_item else x.new_full((1, *x.shape[2:]), default)
+
+
 REFERENCE = SimpleNamespace(
     **vars(torch)
-    | {name: getattr(F, name) for name in ("gelu", "silu", "softplus", "elu", "logsigmoid", "normalize")}
+    | {name: getattr(F, name) for name in ("gelu", "silu", "softplus", "elu", "logsigmoid", "normalize", "embedding")}
     | {
+        "from_padded": lambda x, length: x[:, :length],
         "gather": gather,
+        "lengths": torch.Tensor.size,
         "linear_scan": linear_scan,
         "masked_select": lambda x, mask, dim: x[:, mask[0]],
         "positions": lambda x, dim: torch.arange(x.size(dim))[None],
+        "select": select,
+        "to_padded_tensor": lambda x, padding: x,
         "topk": lambda x, k, dim: torch.topk(x, min(k, x.size(dim)), dim),
     }
 )
@@ -113,5 +127,13 @@ STRUCTURE = [
     Step("m.tensor([5, 7, 9])[(x > 0).long() - (y > 0).long()]"),
     Step("(x[:, :, None] < y[:, None]).sum(2)"),
     Step("m.stack([x, x * 2], 2).amax(2)"),
+    Step("m.stack([x, x.flip(1)], 2).flatten(1, 2)", "new"),
+    Step("m.where(x > 0, 1, -1).cumprod(1)"),
+    Step("x.double().logcumsumexp(1)", rounding=True),
+    Step("m.embedding((x > k).int(), m.tensor([[1, 2], [3, 5]])).sum(-1)"),
+    Step("m.select(x, 1, k, default=1)[:, None]", "one"),
+    Step("m.from_padded(m.to_padded_tensor(x, 0), m.lengths(x, 1) // 2)", "new"),
+    Step("(x[:, :, None] > x[:, None, k:]).sum(1)", "new"),
+    Step("mix((first(x)[:, :, None] > first(x)[:, None]).double(), (x > k).double())"),
 ]
 STEPS = {"elementwise": ELEMENTWISE, "reductions": REDUCTIONS, "structure": STRUCTURE}
