@@ -183,7 +183,7 @@ static LLVMValueRef fold_partly(const block *block, const loop_instr *fold, LLVM
                        emit_binary(code, IR_OP_ADD, SERRATE_INT32, emit_lane_numbers(emit, 32), skipped)};
     LLVMValueRef is_first = emit_arithmetic(emit, IR_OP_EQ, vectors.index, emit_index(emit, 0));
     code_loop rows = code_loop_begin(code);
-    LLVMValueRef loaded[GROUP_ROWS];
+    LLVMValueRef loaded[GROUP_ROWS] = {0};
     for (unsigned i = 0; i < count; i++)
         loaded[i] = load_row(block, &present, emit_arithmetic(emit, IR_OP_ADD, rows.index, emit_index(emit, i)));
     LLVMValueRef at = emit_arithmetic(emit, IR_OP_MUL, rows.index, emit_index(emit, size));
@@ -214,7 +214,7 @@ static LLVMValueRef fold_rows(const block *whole, const loop_instr *fold) {
     LLVMValueRef totals = new_array(emit, dtype, whole->row_count);
     code_loop rows = code_loop_begin(code);
     LLVMValueRef first = emit_arithmetic(emit, IR_OP_MUL, rows.index, emit_index(emit, size));
-    LLVMValueRef loaded[GROUP_ROWS];
+    LLVMValueRef loaded[GROUP_ROWS] = {0};
     for (unsigned i = 0; i < size; i++)
         loaded[i] = read_array(emit, parts, dtype,
                                emit_arithmetic(emit, IR_OP_ADD, first, emit_index(emit, (int64_t)i * lanes)), lanes);

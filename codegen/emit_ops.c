@@ -22,15 +22,18 @@ static LLVMValueRef compare(code_builder *code, ir_op op, serrate_dtype dtype, L
         LLVMRealPredicate on_floats;
         LLVMIntPredicate on_signed, on_unsigned;
     } predicates[] = {
-        [IR_OP_EQ] = {LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ},
-        [IR_OP_NE] = {LLVMRealUNE, LLVMIntNE, LLVMIntNE},
-        [IR_OP_LT] = {LLVMRealOLT, LLVMIntSLT, LLVMIntULT},
-        [IR_OP_LE] = {LLVMRealOLE, LLVMIntSLE, LLVMIntULE},
+        /* eq, ne, lt and le, as ops.def lists them */
+        {LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ},
+        {LLVMRealUNE, LLVMIntNE, LLVMIntNE},
+        {LLVMRealOLT, LLVMIntSLT, LLVMIntULT},
+        {LLVMRealOLE, LLVMIntSLE, LLVMIntULE},
     };
     if (dtype_is_float(dtype))
-        return LLVMBuildFCmp(code->builder, predicates[op].on_floats, a, b, "");
+        return LLVMBuildFCmp(code->builder, predicates[op - IR_OP_EQ].on_floats, a, b, "");
     return LLVMBuildICmp(code->builder,
-                         dtype_is_unsigned(dtype) ? predicates[op].on_unsigned : predicates[op].on_signed, a, b, "");
+                         dtype_is_unsigned(dtype) ? predicates[op - IR_OP_EQ].on_unsigned
+                                                  : predicates[op - IR_OP_EQ].on_signed,
+                         a, b, "");
 }
 
 static LLVMValueRef choose(code_builder *code, LLVMValueRef condition, LLVMValueRef a, LLVMValueRef b) {

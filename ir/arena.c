@@ -168,6 +168,7 @@ static void enlarge(arena *arena, arena_map *map) {
 }
 
 void **arena_map_slot(arena *arena, arena_map *map, const void *key, size_t key_bytes) {
+    assert(key);
     if (2 * map->count >= map->capacity)
         enlarge(arena, map);
     uint64_t hash = XXH64(key, key_bytes, 0);

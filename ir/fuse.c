@@ -254,10 +254,15 @@ static fuse_use *first_full_pass(const fuse_scratch *scratch, use_list uses) {
 /* Keeps a costly value of one row between the passes that read it. Only its last axis may be left free: scratch
  * inside a loop keeps that loop from using lanes. */
 static void keep_between_passes(placer *placer, const ir_node *node, use_list uses) {
-    use_list hot = {0};
-    for (int i = 0; i < uses.count; i++)
-        if (uses.items[i]->is_hot)
-            LIST_PUSH(&placer->fuser.fusion->graph->arena, hot, uses.items[i]);
+    use_list hot = {uses.items}; /* moved to the front */
+    for (int i = 0; i < uses.count; i++) {
+        fuse_use *use = uses.items[i];
+        assert(use);
+        if (use->is_hot) {
+            uses.items[i] = hot.items[hot.count];
+            hot.items[hot.count++] = use;
+        }
+    }
     if (hot.count == 0 || placer->facts[node->id].cost < COSTLY || !in_one_stage(hot))
         return;
     home home = home_of(node, hot);

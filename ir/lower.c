@@ -4,8 +4,6 @@
 #include "ir/node.h"
 #include "runtime/stage.h"
 
-#include <assert.h>
-
 typedef struct lowering {
     const fusion *fusion;
     const fuse_stage *stage;
@@ -285,8 +283,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_FILTER:
     case IR_PACKED: break;
     }
-    assert(!"fusion leaves none of these to compute");
-    return NULL;
+    arena_fail(lower->program->arena, SERRATE_INTERNAL, "fusion left %%%d to be computed", node->id);
 }
 
 static loop_instr *value_of(lowering *lower, const fuse_use *use) {

@@ -36,8 +36,9 @@ extern const int ir_op_count;
 
 bool ir_op_accepts(ir_op op, serrate_dtype dtype);
 
-/* The reference meaning of an op. `dtype` is that of its last operand. The C library's functions run in float64. */
-element ir_evaluate(ir_op op, serrate_dtype dtype, serrate_dtype result_dtype, const element *operands);
+/* The reference meaning of an op on the operands `given`. `dtype` is that of the last. The C library's functions run in
+ * float64. */
+element ir_evaluate(ir_op op, serrate_dtype dtype, serrate_dtype result_dtype, const element *given);
 
 /* The meaning of IR_OP_CAST. A 16-bit float is reached by way of float32. A float is truncated towards zero, NaN
  * becoming 0, and clamped to int32 (to int64 for uint32 and int64, to both ranges for uint64); integers then wrap. */

@@ -49,7 +49,7 @@ static plan_operator operator_for(ir_op op) {
         return PLAN_##name;
     PLAN_OPERATORS(PLAN_OPERATOR)
 #undef PLAN_OPERATOR
-    assert(!"the op table allows no other op on the host");
+    assert(false && "the op table allows no other op on the host");
     return PLAN_ADD;
 }
 

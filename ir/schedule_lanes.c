@@ -72,7 +72,7 @@ void schedule_patterns(loop *loop, const struct loop *wide) {
 static double trips(const loop *loop) {
     if (!loop->length)
         return MANY_ROWS;
-    return loop->length->kind == LOOP_CONST ? (double)loop->length->number : UNKNOWN_LENGTH;
+    return loop->length->kind == LOOP_CONST ? (double)loop->length->number : (double)UNKNOWN_LENGTH;
 }
 
 /* Of one step, with patterns marked for `wide`; infinite if it cannot run in those lanes. */
@@ -87,11 +87,11 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     }
     case LOOP_SCAN:
         if (instr->loop == wide)
-            return loop_can_regroup(instr) ? LANE_FOLD_COST : INFINITY;
+            return loop_can_regroup(instr) ? (double)LANE_FOLD_COST : INFINITY;
         return 2;
     case LOOP_SCRATCH:
     case LOOP_SORT: return wide ? INFINITY : 1;
-    case LOOP_FOR: return pattern_of(instr->inner->length) == LOOP_UNIFORM ? 1 : INFINITY;
+    case LOOP_FOR: return instr->inner && pattern_of(instr->inner->length) == LOOP_UNIFORM ? 1 : INFINITY;
     case LOOP_FOLD:
     case LOOP_KEPT:
     case LOOP_CHECK:
@@ -178,10 +178,10 @@ static void choose_width(loop *loop, bool is_chunked) {
             loop->lanes *= 2;
     } else if (!is_leaf) {
         loop->unroll = is_carried ? 1 : UNROLL;
-    } else if (step_cost < LIGHT_BODY && !is_carried && !is_chunked) {
+    } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_chunked) {
         int fold_count = count_kind(loop, LOOP_FOLD);
         loop->unroll = fold_count == 1 || fold_count == 2 || stores_narrow_values(loop) ? UNROLL : 1;
-    } else if (!loop->length && !is_carried && step_cost < HEAVY_BODY) {
+    } else if (!loop->length && !is_carried && step_cost < (double)HEAVY_BODY) {
         loop->unroll = 2;
     }
 }

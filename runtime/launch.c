@@ -121,7 +121,7 @@ static serrate_status run_even_rows(launch *launch, serrate_error *err) {
     int64_t step = launch->stage->row_step;
     int64_t group_count = ceil_div(launch->row_count, step);
     double group_tasks = launch->row_work * (double)min_i64(step, launch->row_count) / launch->task_work;
-    bool is_huge = step == 1 && group_tasks > HUGE_ROW_TASKS;
+    bool is_huge = step == 1 && group_tasks > (double)HUGE_ROW_TASKS;
     if (launch->stage->run_chunk && (is_huge || (group_count < FEW_ROWS && group_tasks >= 2))) {
         for (int64_t begin = 0; begin < launch->row_count; begin += step)
             TRY(run_in_chunks(launch, begin, min_i64(begin + step, launch->row_count), group_tasks, err));

@@ -71,7 +71,7 @@ static serrate_rows make_rows(maker *make, blocks *held, const lengths *of_rows,
     return (serrate_rows){offsets, count, dtype};
 }
 
-/* `levels` gives the lengths of each ragged dimension, and those come right after the first. */
+/* `levels` gives the lengths of each ragged dimension, up to a NULL, and those come right after the first. */
 static serrate_value make_tensor(maker *make, serrate_dtype dtype, int rank, const int64_t *sizes,
                                  const lengths *const *levels) {
     blocks *held = calloc(1, sizeof *held);
@@ -79,7 +79,7 @@ static serrate_value make_tensor(maker *make, serrate_dtype dtype, int rank, con
     int strided_dim = 0;
     int64_t first = 0;
     int64_t outer_count = sizes[0];
-    for (; strided_dim + 1 < rank && sizes[strided_dim + 1] == SERRATE_RAGGED; strided_dim++) {
+    for (; levels && levels[strided_dim]; strided_dim++) {
         rows[strided_dim] = make_rows(make, held, levels[strided_dim], &first);
         outer_count = first + levels[strided_dim]->total;
     }
@@ -113,13 +113,14 @@ void random_arguments(dice *dice, random_shape shape, serrate_value arguments[RA
     roll_lengths(dice, outer.total, min_i64(shape.longest_row, 40), &inner);
     roll_lengths(dice, 1, shape.longest_row, &wide);
     maker make = {dice, {shape.layout_seed * 100}, shape.layout_seed == 0};
-    const lengths *of_x[] = {&common};
+    const lengths *of_x[] = {&common, NULL};
     serrate_value *next = arguments;
     *next++ = make_tensor(&make, shape.dtype, 2, (int64_t[]){b, ragged}, of_x);
     *next++ = make_tensor(&make, shape.dtype, 2, (int64_t[]){b, ragged}, of_x);
-    *next++ = make_tensor(&make, shape.dtype, 2, (int64_t[]){b, ragged}, (const lengths *[]){&other});
+    *next++ = make_tensor(&make, shape.dtype, 2, (int64_t[]){b, ragged}, (const lengths *[]){&other, NULL});
     *next++ = make_tensor(&make, shape.dtype, 3, (int64_t[]){b, ragged, d}, of_x);
-    *next++ = make_tensor(&make, shape.dtype, 3, (int64_t[]){b, ragged, ragged}, (const lengths *[]){&outer, &inner});
+    *next++ =
+        make_tensor(&make, shape.dtype, 3, (int64_t[]){b, ragged, ragged}, (const lengths *[]){&outer, &inner, NULL});
     *next++ = make_tensor(&make, shape.dtype, 2, (int64_t[]){b, d}, NULL);
     *next++ = make_tensor(&make, shape.dtype, 2, (int64_t[]){b, wide.total + 2}, NULL);
     *next++ = make_tensor(&make, shape.dtype, 1, (int64_t[]){d}, NULL);

@@ -60,7 +60,10 @@ static void matches_its_golden_file(void **state) {
     snprintf(path, sizeof path, TESTS_DIR "/golden/%s.txt", tested->name);
     char *text = explain(tested->source, tested->signature, tested->stage, "x86_64:x86-64-v3");
     FILE *file = fopen(path, getenv("SERRATE_UPDATE_GOLDEN") ? "w+" : "r");
-    assert_non_null(file);
+    if (!file) {
+        fail_msg("cannot open %s", path);
+        return;
+    }
     if (getenv("SERRATE_UPDATE_GOLDEN"))
         assert_true(fputs(text, file) >= 0 && fseek(file, 0, SEEK_SET) == 0);
     expected[fread(expected, 1, sizeof expected - 1, file)] = '\0';
@@ -78,7 +81,8 @@ static int64_t variants_made(void) {
 static int thread_count(void) {
     int count = 0;
     DIR *tasks = opendir("/proc/self/task");
-    assert_non_null(tasks);
+    if (!tasks)
+        return 0;
     for (const struct dirent *entry = readdir(tasks); entry; entry = readdir(tasks))
         count += entry->d_name[0] != '.';
     closedir(tasks);
