@@ -54,8 +54,19 @@ LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits) {
     return LLVMConstVector(numbers, emit->lanes);
 }
 
+/* For AVX2, LLVM 22 can turn a load under a constant mask into a load of the whole register, past the end of the
+ * buffer. So only the registers that are wholly active are left for it to see; the rest depends on a run-time zero. */
+static LLVMValueRef hidden_first_lanes(emitter *emit, int64_t count) {
+    LLVMValueRef zero = emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
+    LLVMValueRef hidden = emit_first_lanes(emit, emit_arithmetic(emit, IR_OP_ADD, zero, emit_index(emit, count)));
+    LLVMValueRef whole = emit_const(emit->code, SERRATE_INT32, count / 8 * 8, emit->lanes);
+    return LLVMBuildOr(emit->code->builder, hidden, emit_binary(emit->code, IR_OP_LT, SERRATE_INT32, emit_lane_numbers(emit, 32), whole), "");
+}
+
 LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count) {
     code_builder *code = emit->code;
+    if (code->target->vector_bytes == 32 && LLVMIsAConstantInt(count))
+        return hidden_first_lanes(emit, LLVMConstIntGetSExtValue(count));
     if (code->target->has_avx512 && emit->lanes <= 32) {
         LLVMValueRef beyond = LLVMBuildShl(code->builder, emit_index(emit, -1), count, "");
         LLVMValueRef bits = LLVMBuildTrunc(code->builder, LLVMBuildNot(code->builder, beyond, ""),

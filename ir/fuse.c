@@ -263,7 +263,9 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
             hot.items[hot.count++] = use;
         }
     }
-    if (hot.count == 0 || placer->facts[node->id].cost < COSTLY || !in_one_stage(hot))
+    /* Wrapping and checking an index is not worth a pass, and keeping it would hide the index from prefetching. */
+    int least_cost = dtype_is_float(node->dtype) ? COSTLY : 3 * COSTLY;
+    if (hot.count == 0 || placer->facts[node->id].cost < least_cost || !in_one_stage(hot))
         return;
     home home = home_of(node, hot);
     int dim = dims_last(home.free_dims);

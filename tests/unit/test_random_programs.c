@@ -182,6 +182,14 @@ static void random_programs_match_the_interpreter(void **state) {
         check_seed(seed);
 }
 
+/* Seeds beyond the usual ones that once found a fault. */
+static void past_faults_stay_fixed(void **state) {
+    (void)state;
+    static const int64_t seeds[] = {2244, 2804, 2896, 4153, 8076};
+    for (size_t i = 0; i < COUNT_OF(seeds); i++)
+        check_seed(seeds[i]);
+}
+
 int main(int argc, char **argv) {
     if (argc == 3) {
         first_seed = strtoll(argv[1], NULL, 10);
@@ -189,6 +197,6 @@ int main(int argc, char **argv) {
     }
     memory_use(&guarded_allocator);
     serrate_threads_set(3);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(random_programs_match_the_interpreter)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(random_programs_match_the_interpreter), cmocka_unit_test(past_faults_stay_fixed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
