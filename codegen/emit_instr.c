@@ -60,7 +60,8 @@ static LLVMValueRef hidden_first_lanes(emitter *emit, int64_t count) {
     LLVMValueRef zero = emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
     LLVMValueRef hidden = emit_first_lanes(emit, emit_arithmetic(emit, IR_OP_ADD, zero, emit_index(emit, count)));
     LLVMValueRef whole = emit_const(emit->code, SERRATE_INT32, count / 8 * 8, emit->lanes);
-    return LLVMBuildOr(emit->code->builder, hidden, emit_binary(emit->code, IR_OP_LT, SERRATE_INT32, emit_lane_numbers(emit, 32), whole), "");
+    return LLVMBuildOr(emit->code->builder, hidden,
+                       emit_binary(emit->code, IR_OP_LT, SERRATE_INT32, emit_lane_numbers(emit, 32), whole), "");
 }
 
 LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count) {

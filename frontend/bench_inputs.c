@@ -201,7 +201,8 @@ void bench_inputs_make(arena *arena, const serrate_bench_options *options, bench
         if (value->kind == SERRATE_KIND_TENSOR)
             make_tensor(&maker, i, &value->as.tensor);
         else if (maker.signature->parameters[i].has_example)
-            element_store(maker.signature->parameters[i].type.dtype, &value->as, 0, maker.signature->parameters[i].bits);
+            element_store(maker.signature->parameters[i].type.dtype, &value->as, 0,
+                          maker.signature->parameters[i].bits);
         else if (value->kind == SERRATE_KIND_FLOAT)
             value->as.real = 0.5;
         else if (value->kind == SERRATE_KIND_INT)

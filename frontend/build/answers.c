@@ -52,7 +52,19 @@ static bool can_interpret(const ir_graph *graph, int64_t size) {
     return total <= MOST_INTERPRETED;
 }
 
-/* A kernel may compare a named size with a literal one. */
+/* Makes constants of the sizes that the kernel requires to equal a constant, so that samples and estimates have them.
+ */
+static void settle_sizes(ir_graph *graph) {
+    for (int i = 0, count = graph->premises.count; i < count; i++) {
+        const ir_premise *premise = &graph->premises.items[i];
+        const ir_node *ok = premise->kind == IR_REQUIRE ? premise->a->operands[1] : NULL;
+        if (ok && ok->kind == IR_MAP && ok->op == IR_OP_EQ && ok->operands[0]->kind == IR_SIZE &&
+            ok->operands[1]->kind == IR_CONST && ok->operands[1]->bits >= 0 &&
+            ir_find(ok->operands[0])->kind == IR_SIZE)
+            ir_require_equal(graph, ok->operands[0], ok->operands[1], SERRATE_INTERNAL, "{} {}");
+    }
+}
+
 static const int64_t *find_required_sizes(build_variant *variant, const ir_graph *graph) {
     int64_t *sizes = ARENA_NEW(&variant->arena, int64_t, variant->described.name_count);
     for (const ir_input *input = graph->inputs.items; input < graph->inputs.items + graph->inputs.count; input++) {
@@ -218,6 +230,7 @@ static void find_usual_case(attempt *run, case_draft *draft) {
 
 void build_record_answers(const build *build, build_variant *variant, ir_graph *graph) {
     attempt run = {build->kernels.items[variant->kernel].parsed, variant, graph};
+    settle_sizes(graph);
     case_draft draft = {LIBRARY_USUAL,
                         {size_within(graph, LARGEST_TEST_SIZE, TEST_ELEMENTS), .unit_parameter = PLAN_NONE,
                          .required_sizes = find_required_sizes(variant, graph)},

@@ -79,7 +79,11 @@ def test_refused_dtypes_become_errors_of_the_library(build):
 
 @pytest.mark.parametrize(
     ("body", "signature"),
-    [("x + y", "f(float32[b, *, 64], float32[b, 1, d])"), ("x[:, 20] // y", "f(int8[a, b, c], int8[a, c])")],
+    [
+        ("layer_norm(x, (11,), y)", "f(float32[n, d], float32[e])"),
+        ("x + y", "f(float32[b, *, 64], float32[b, 1, d])"),
+        ("x[:, 20] // y", "f(int8[a, b, c], int8[a, c])"),
+    ],
 )
 def test_samples_are_found_for_a_kernel_that_is_particular(build, body, signature):
     Path("k.py").write_text(f"def f(x, y):\n    return {body}\n")

@@ -48,7 +48,7 @@ def test_wrong_usage(serrate, line, message):
 
 def test_help_lists_the_released_options(serrate):
     text = serrate.output("--help")
-    released = "-e -o --args --device --help --json --kernel --output"
+    released = "-e -o --args --device --help --json --keep --kernel --name --output"
     released += " --rows --seconds --sig --size --stage --target --threads --version"
     assert set(re.findall(r"(?<![\w-])--?[a-z]+", text)) == set(released.split())
     assert serrate.output("run", "-h") == serrate.output("help", "run") == text

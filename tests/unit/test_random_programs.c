@@ -197,6 +197,7 @@ int main(int argc, char **argv) {
     }
     memory_use(&guarded_allocator);
     serrate_threads_set(3);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(random_programs_match_the_interpreter), cmocka_unit_test(past_faults_stay_fixed)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(random_programs_match_the_interpreter),
+                                       cmocka_unit_test(past_faults_stay_fixed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
