@@ -25,7 +25,7 @@ add_dependencies(serrate_runtime layer_packed_runtime)
 target_include_directories(serrate_runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(serrate_runtime PRIVATE -include ${private_names})
 set_target_properties(serrate_runtime PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
-target_link_libraries(serrate_runtime PUBLIC Threads::Threads)
+target_link_libraries(serrate_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # Only generated projects link it, but it gets the same warnings and lint as the rest.
 add_library(selftest_main OBJECT runtime/selftest/main.c)

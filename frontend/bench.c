@@ -198,6 +198,10 @@ static serrate_status check_options(benchmark *bench, serrate_error *err) {
         return error_set(err, SERRATE_BAD_VALUE, "a timing takes at most %g seconds, not %g", most_seconds,
                          options->seconds);
     options->seconds = options->seconds > 0 ? options->seconds : default_seconds;
+    device *device;
+    TRY(device_open(options->device, &device, err));
+    if (device)
+        return error_set(err, SERRATE_UNSUPPORTED, "bench runs only on the CPU, not on %s", device->label);
     if (options->signature && bench->arguments.count != 0)
         return error_set(err, SERRATE_BAD_CALL, "a signature stands in for the arguments, so give one or the other");
     if (!options->signature && (options->size_count != 0 || options->rows))

@@ -17,6 +17,9 @@ static serrate_value *copy_values(arena *arena, bench_trial *trial, const serrat
     for (int i = 0; i < count; i++) {
         serrate_value *copy = &copies[i];
         *copy = values[i];
+        serrate_error error;
+        if (copy->kind == SERRATE_KIND_TENSOR && tensor_check_on_host(copy->as.tensor, "bench", &error) != SERRATE_OK)
+            arena_raise(arena, &error);
         if (copy->kind == SERRATE_KIND_TUPLE || copy->kind == SERRATE_KIND_SLICE)
             copy->as.items = copy_values(arena, trial, copy->as.items, copy->item_count);
         else if (copy->kind >= SERRATE_KIND_BOOL && copy->kind <= SERRATE_KIND_TENSOR)
@@ -112,7 +115,7 @@ static void put_in_place(arena *arena, const stand_in *stand_in) {
     if (serrate_tensor_wrap(&layout, NULL, NULL, &copy, &error) != SERRATE_OK)
         arena_raise(arena, &error);
     if (stand_in->memory.data)
-        tensor_copy_values(copy, stand_in->original);
+        tensor_copy_host_values(copy, stand_in->original);
     *stand_in->place = copy;
 }
 

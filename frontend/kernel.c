@@ -76,6 +76,7 @@ static serrate_status run_variant(const variant *variant, flat_call *call, outco
     bool is_refused = refusal.status != SERRATE_OK;
     outcome->count = plan->result_count;
     plan_call request = {call->leaves, is_refused ? PLAN_PREMISES_ONLY : PLAN_IN_FULL};
+    TRY(tensor_find_device(call->leaves, call->leaf_count + variant->capture_count, &request.device, err));
     TRY(plan_run(plan, &request, outcome->results, &outcome->fits, err));
     return is_refused && outcome->fits ? error_set(err, refusal.status, "%s", refusal.message) : SERRATE_OK;
 }

@@ -121,6 +121,7 @@ serrate_status serrate_tensor_to_arrow(const serrate_tensor *tensor, struct Arro
                                        struct ArrowArray *array, serrate_error *err) {
     schema->release = NULL;
     array->release = NULL;
+    TRY(tensor_check_on_host(tensor, "Arrow", err));
     if (tensor->type.rank == 0)
         return error_set(err, SERRATE_BAD_VALUE, "an Arrow array needs a dimension, and this tensor has none");
     if (!arrow_format_of(tensor->type.dtype))

@@ -29,6 +29,13 @@ typedef struct device_launch {
     void *const *regions;
 } device_launch;
 
+/* `count` runs of bytes within one device. Each pitch is the distance from one run to the next. */
+typedef struct device_runs {
+    char *to;
+    const char *from;
+    int64_t to_pitch_bytes, from_pitch_bytes, run_bytes, count;
+} device_runs;
+
 typedef struct device_driver {
     const char *name; /* "cuda" */
 
@@ -53,23 +60,35 @@ typedef struct device_driver {
 
     /* Waits for all that is on `stream`. */
     serrate_status (*synchronize)(device *device, void *stream, serrate_error *err);
-    /* Makes later work on `waiter` wait for what is now on `stream`. */
+    /* Makes later work on `waiter` wait for what is now on `stream`. NULL if there is only the null stream. */
     serrate_status (*order)(device *device, void *stream, void *waiter, serrate_error *err);
     /* The device's time, in seconds, for what `work(context)` puts on `stream`. */
     serrate_status (*time)(device *device, void *stream, void (*work)(void *context), void *context, double *seconds,
                            serrate_error *err);
+
+    /* Both pitches are at least `run_bytes`, and below 2^31. If it is NULL, each run takes a `copy`. */
+    serrate_status (*copy_runs)(device *device, void *stream, const device_runs *runs, serrate_error *err);
 } device_driver;
+
+extern const device_driver opencl_driver;
 
 struct device {
     const device_driver *driver;
     int index;
+    char label[24];  /* "cuda:0" */
     void *state;     /* the driver's */
     char name[128];  /* "NVIDIA H100" */
     char target[32]; /* "cuda:sm_90" or "spirv" */
 };
 
-/* Opens "cuda", "cuda:1", "opencl" or "opencl:1", or finds it open. For "cpu" it gives NULL. */
+/* Opens "cuda", "cuda:1", "opencl" or "opencl:1", or finds it open. For "cpu" or NULL it gives NULL. */
 serrate_status device_open(const char *name, device **out, serrate_error *err);
+
+/* Its `label`; "cpu" for NULL. */
+const char *device_label(const device *device);
+
+/* Fails in a forked child, where no driver may be called. The functions below check it themselves. */
+serrate_status device_check_process(serrate_error *err);
 
 /* The stream that this thread's work on `device` goes to. */
 void *device_stream(const device *device);
@@ -88,5 +107,8 @@ void device_return_buffer(device_buffer buffer);
 /* The driver's copy, on this thread's stream. `size_bytes` may be zero. */
 serrate_status device_copy(device *device, device_direction direction, void *to, const void *from, size_t size_bytes,
                            serrate_error *err);
+
+/* The same for runs, with any pitches. */
+serrate_status device_copy_runs(device *device, const device_runs *runs, serrate_error *err);
 
 #endif

@@ -94,6 +94,7 @@ static void delete_exported_legacy(struct DLManagedTensor *managed) {
 }
 
 static serrate_status lend(const serrate_tensor *tensor, loan **out, serrate_error *err) {
+    TRY(tensor_check_on_host(tensor, "DLPack", err));
     if (tensor->type.ragged)
         return error_set(err, SERRATE_BAD_VALUE,
                          "DLPack has no ragged tensors: export the values and the offsets separately");

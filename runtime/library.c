@@ -180,6 +180,8 @@ serrate_status serrate_library_call(const library_kernel *kernel, const serrate_
         status = read_options(options, &call.options, err);
     if (status == SERRATE_OK)
         status = dispatch(kernel, target, arguments, argument_count, &call, err);
+    while (status != SERRATE_OK && call.result_count > 0)
+        serrate_tensor_release(call.results[--call.result_count]);
     for (int i = 0; i < result_capacity; i++)
         results[i] = i < call.result_count ? call.results[i] : NULL;
     return status;

@@ -65,6 +65,7 @@ typedef struct library_call {
     const library_variant *variant;
     /* The arguments in the variant's order; then, while they are checked, the outputs. */
     serrate_value values[2 * LIBRARY_MAX_VALUES];
+    device *device; /* set by library_run() */
     int result_capacity;
     serrate_call_options options;
     serrate_tensor *results[LIBRARY_MAX_VALUES];

@@ -41,6 +41,8 @@ static serrate_status check_outputs(library_call *call, const plan *plan, serrat
         if (plan->buffers[plan->results[i]].argument != PLAN_NONE)
             return error_set(err, SERRATE_BAD_CALL,
                              "result %d is an argument that the kernel writes: it takes no buffer", i);
+        if (output->device != call->device)
+            return tensor_refuse_devices(call->device, output->device, err);
         if (output->read_only)
             return error_set(err, SERRATE_BAD_ARGUMENT, "the buffer for result %d is read-only", i);
         call->values[count++] = serrate_tensor_value(output);
@@ -79,8 +81,7 @@ static serrate_status make_stand_in(const library_call *call, int index, serrate
     bool is_twin = is_written_twin(call, index);
     if (given->type.packing == TENSOR_PACKED && !is_twin)
         return tensor_widen_offsets(given, out, err);
-    TRY(tensor_allocate_like(given, out, err));
-    tensor_copy_values(*out, given);
+    TRY(tensor_copy_to(given, given->device, out, err));
     if (is_twin || !tensor_is_resizable(given))
         tensor_fix_shape(*out);
     return SERRATE_OK;
@@ -92,25 +93,27 @@ static void replace_result(library_call *call, int result, serrate_tensor *tenso
     call->results[result] = tensor;
 }
 
-static void write_back(library_call *call, serrate_tensor *given, serrate_tensor *stand_in) {
+static serrate_status write_back(library_call *call, serrate_tensor *given, serrate_tensor *stand_in,
+                                 serrate_error *err) {
     if (stand_in->storage != given->storage)
-        tensor_commit(given, stand_in);
+        TRY(tensor_commit(given, stand_in, err));
     for (int i = 0; i < call->result_count; i++)
         if (call->results[i] == stand_in)
             replace_result(call, i, given);
+    return SERRATE_OK;
 }
 
 static serrate_status run_on(library_call *call, const plan *plan, const serrate_value *arguments, bool *fits,
                              serrate_error *err) {
-    plan_call request = {arguments, PLAN_IN_FULL, call->options.outputs};
+    plan_call request = {arguments, PLAN_IN_FULL, call->options.outputs, call->device};
     if (call->options.shapes_only)
-        request = (plan_call){arguments, PLAN_SHAPES_ONLY, NULL};
+        request = (plan_call){arguments, PLAN_SHAPES_ONLY, NULL, call->device};
     TRY(plan_run(plan, &request, call->results, fits, err));
     call->result_count = *fits ? plan->result_count : 0;
     for (int i = 0; i < call->result_count; i++) {
         serrate_tensor *output = output_for(call, i);
         if (output && output != call->results[i]) {
-            tensor_copy_values(output, call->results[i]);
+            TRY(tensor_copy_values(output, call->results[i], err));
             replace_result(call, i, output);
         }
     }
@@ -131,14 +134,15 @@ static serrate_status run_on_stand_ins(library_call *call, const plan *plan, boo
         status = run_on(call, plan, arguments, fits, err);
     bool has_written = status == SERRATE_OK && *fits && !call->options.shapes_only;
     for (int i = 0; i < count; i++) {
-        if (has_written && stand_ins[i] && call->variant->parameters[i].is_written)
-            write_back(call, call->values[i].as.tensor, stand_ins[i]);
+        if (has_written && status == SERRATE_OK && stand_ins[i] && call->variant->parameters[i].is_written)
+            status = write_back(call, call->values[i].as.tensor, stand_ins[i], err);
         serrate_tensor_release(stand_ins[i]);
     }
     return status;
 }
 
 serrate_status library_run(library_call *call, const plan *plan, bool *fits, serrate_error *err) {
+    TRY(tensor_find_device(call->values, call->variant->parameter_count, &call->device, err));
     serrate_error refusal;
     serrate_status status = check_call(call, plan, &refusal);
     bool is_direct = status == SERRATE_OK;

@@ -1,7 +1,9 @@
 /* Running a plan's steps. */
 #include "runtime/plan.h"
 
+#include "runtime/device_launch.h"
 #include "runtime/launch.h"
+#include "runtime/rows_mirror.h"
 #include "runtime/util.h"
 
 #include <string.h>
@@ -13,6 +15,8 @@ typedef struct run {
     rows **rows;
     serrate_error *err;
     serrate_tensor *const *outputs;
+    device *device;
+    const serrate_value *arguments;
     bool skips_values; /* no step that is left needs them */
 } run;
 
@@ -46,9 +50,8 @@ static int64_t compute(plan_operator operator, int64_t a, int64_t b, int64_t c) 
     return 0;
 }
 
-static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
+static void fill_slots(const run *run, int buffer, const serrate_tensor *tensor) {
     int slot = run->plan->buffers[buffer].slot;
-    run->buffers[buffer] = tensor;
     run->frame[slot] = (intptr_t)tensor->data;
     bool may_hold_indices = tensor->type.packing == TENSOR_PACKED && tensor->type.dtype < SERRATE_FLOAT16;
     run->frame[frame_last_slot(slot)] = may_hold_indices ? tensor_position_end(tensor) - 1 : -1;
@@ -57,6 +60,11 @@ static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
         run->frame[frame_size_slot(slot, dim)] = rows ? (intptr_t)rows->view.offsets : tensor->sizes[dim];
         run->frame[frame_stride_slot(slot, dim)] = tensor->strides[dim];
     }
+}
+
+static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
+    run->buffers[buffer] = tensor;
+    fill_slots(run, buffer, tensor);
 }
 
 static void bind_argument(run *run, int buffer, const serrate_value *argument) {
@@ -96,11 +104,42 @@ static serrate_status require_same_rows(const run *run, const plan_step *step) {
     return message_report(step->message, lengths, place, dim, run->err);
 }
 
+static serrate_status read_element(const run *run, const serrate_tensor *tensor, int64_t *out) {
+    const void *data = tensor->data;
+    element downloaded;
+    if (tensor->device) {
+        TRY(device_copy(tensor->device, DEVICE_DOWNLOAD, &downloaded, data, serrate_tensor_size_bytes(tensor),
+                        run->err));
+        data = &downloaded;
+    }
+    *out = element_load(tensor->type.dtype, data, 0);
+    return SERRATE_OK;
+}
+
+static serrate_status share_rows(const run *run, rows *source, rows **out) {
+    TRY(rows_rebase(source, out, run->err));
+    return run->device && !run->skips_values ? rows_mirror_rebased(source, *out, run->device, run->err) : SERRATE_OK;
+}
+
+/* A reference to `buffer`, or to a copy that the host can read; NULL for PLAN_NONE. */
+static serrate_status fetch(const run *run, int buffer, serrate_tensor **out) {
+    if (buffer != PLAN_NONE && run->device)
+        return tensor_copy_to(run->buffers[buffer], NULL, out, run->err);
+    *out = buffer == PLAN_NONE ? NULL : serrate_tensor_retain(run->buffers[buffer]);
+    return SERRATE_OK;
+}
+
 static serrate_status sum_rows(run *run, const plan_step *step) {
-    const serrate_tensor *lengths = run->buffers[step->from[0]];
-    serrate_tensor *over_parents = step->from[1] == PLAN_NONE ? NULL : run->buffers[step->from[1]];
-    return rows_from_length_buffer(tensor_memory(lengths), tensor_position_count(lengths, lengths->type.rank),
-                                   (uint32_t)step->number, over_parents, &run->rows[step->to], run->err);
+    serrate_tensor *lengths;
+    serrate_tensor *over_parents;
+    TRY(fetch(run, step->from[0], &lengths));
+    serrate_status status = fetch(run, step->from[1], &over_parents);
+    if (status == SERRATE_OK)
+        status = rows_from_length_buffer(tensor_memory(lengths), tensor_position_count(lengths, lengths->type.rank),
+                                         (uint32_t)step->number, over_parents, &run->rows[step->to], run->err);
+    serrate_tensor_release(over_parents);
+    serrate_tensor_release(lengths);
+    return status;
 }
 
 static bool has_shape(const serrate_tensor *tensor, int rank, const int64_t *sizes, rows *const *rows) {
@@ -158,10 +197,10 @@ static serrate_status allocate(run *run, const plan_step *step) {
         TRY(find_output(run, step->to, sizes, rows, &tensor));
     if (run->skips_values)
         TRY(tensor_outline(type->dtype, type->rank, sizes, rows, &tensor, run->err));
-    else if (tensor && can_stand_in(tensor, type->rank, sizes, rows))
+    else if (tensor && tensor->device == run->device && can_stand_in(tensor, type->rank, sizes, rows))
         serrate_tensor_retain(tensor);
     else
-        TRY(tensor_allocate(type->dtype, type->rank, sizes, rows, &tensor, run->err));
+        TRY(tensor_allocate_on(run->device, type->dtype, type->rank, sizes, rows, &tensor, run->err));
     bind_tensor(run, step->to, tensor);
     return SERRATE_OK;
 }
@@ -169,6 +208,8 @@ static serrate_status allocate(run *run, const plan_step *step) {
 static serrate_status admit(const run *run, const plan_step *step) {
     const serrate_tensor *target = run->buffers[step->to];
     const serrate_tensor *value = run->buffers[step->from[0]];
+    if (target->device != run->device)
+        return tensor_refuse_devices(run->device, target->device, run->err);
     if (target == value || tensor_same_shape(target, value) || (step->number && tensor_is_resizable(target)))
         return SERRATE_OK;
     error_write(run->err, SERRATE_BAD_ARGUMENT, "output with shape ");
@@ -180,6 +221,54 @@ static serrate_status admit(const run *run, const plan_step *step) {
     return SERRATE_BAD_ARGUMENT;
 }
 
+/* Gives a reference to `buffer` as the device's kernels need it, and puts its addresses there in the frame. */
+static serrate_status place_on_device(const run *run, int buffer, serrate_tensor **placed) {
+    const plan_buffer *described = &run->plan->buffers[buffer];
+    serrate_tensor *tensor = run->buffers[buffer];
+    if (described->lengths_of != PLAN_NONE) {
+        rows *rows = run->arguments[described->argument].as.tensor->rows[described->lengths_of];
+        rows_mirror *mirror;
+        TRY(rows_mirror_on(rows, run->device, &mirror, run->err));
+        tensor = mirror->lengths;
+    }
+    if (tensor->device)
+        *placed = serrate_tensor_retain(tensor);
+    else
+        TRY(tensor_copy_to(tensor, run->device, placed, run->err));
+    fill_slots(run, buffer, *placed);
+    for (int dim = 0; dim < tensor->type.rank; dim++) {
+        void *offsets;
+        if (!tensor->rows[dim])
+            continue;
+        TRY(tensor_device_offsets(*placed, dim, &offsets, run->err));
+        run->frame[frame_size_slot(described->slot, dim)] = (intptr_t)offsets;
+    }
+    return SERRATE_OK;
+}
+
+static serrate_status launch_placed(const run *run, int stage) {
+    TRY(device_check_process(run->err));
+    int count = run->plan->buffer_count;
+    serrate_tensor **placed = memory_allocate((size_t)count * sizeof *placed);
+    if (!placed)
+        return error_set(run->err, SERRATE_NO_MEMORY, "no memory to start a kernel");
+    serrate_status status = SERRATE_OK;
+    for (int buffer = 0; buffer < count && status == SERRATE_OK; buffer++)
+        if (run->buffers[buffer])
+            status = place_on_device(run, buffer, &placed[buffer]);
+    if (status == SERRATE_OK)
+        status = launch_on_device(run->plan, stage, run->device, run->frame, placed, run->err);
+    for (int buffer = 0; buffer < count; buffer++)
+        serrate_tensor_release(placed[buffer]);
+    memory_free(placed);
+    return status;
+}
+
+static serrate_status launch(const run *run, int stage) {
+    return run->device ? launch_placed(run, stage)
+                       : launch_stage(&run->plan->stages[stage], run->frame, run->buffers, run->err);
+}
+
 static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     int64_t *frame = run->frame;
     serrate_tensor **buffers = run->buffers;
@@ -189,26 +278,24 @@ static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     case PLAN_COMPUTE:
         frame[step->to] = compute((plan_operator)step->number, frame[from[0]], frame[from[1]], frame[from[2]]);
         break;
-    case PLAN_READ: frame[step->to] = element_load(buffers[from[0]]->type.dtype, buffers[from[0]]->data, 0); break;
+    case PLAN_READ: return read_element(run, buffers[from[0]], &frame[step->to]);
     case PLAN_POSITIONS: frame[step->to] = tensor_position_count(buffers[from[0]], (int)step->number); break;
     case PLAN_GUARD: *fits = frame[from[0]] == step->number; break;
     case PLAN_REQUIRE: return require(run, step);
     case PLAN_SAME_ROWS: return require_same_rows(run, step);
-    case PLAN_SHARE_ROWS: return rows_rebase(buffers[from[0]]->rows[step->number], &run->rows[step->to], run->err);
+    case PLAN_SHARE_ROWS: return share_rows(run, buffers[from[0]]->rows[step->number], &run->rows[step->to]);
     case PLAN_SUM_ROWS: return sum_rows(run, step);
     case PLAN_ALLOCATE: return allocate(run, step);
-    case PLAN_LAUNCH:
-        return run->skips_values ? SERRATE_OK : launch_stage(&run->plan->stages[step->to], frame, buffers, run->err);
+    case PLAN_LAUNCH: return run->skips_values ? SERRATE_OK : launch(run, step->to);
     case PLAN_RELEASE:
         serrate_tensor_release(buffers[step->to]);
         buffers[step->to] = NULL;
         break;
     case PLAN_ADMIT: return admit(run, step);
     case PLAN_COMMIT:
-        if (run->skips_values)
-            buffers[step->to] = buffers[from[0]];
-        else
-            tensor_commit(buffers[step->to], buffers[from[0]]);
+        if (!run->skips_values)
+            return tensor_commit(buffers[step->to], buffers[from[0]], run->err);
+        buffers[step->to] = buffers[from[0]];
         break;
     }
     return SERRATE_OK;
@@ -260,7 +347,9 @@ serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor 
                (serrate_tensor **)(words + plan->slot_count),
                (rows **)(words + plan->slot_count + plan->buffer_count),
                err,
-               call->outputs};
+               call->outputs,
+               call->device,
+               call->arguments};
     memset(run.buffers, 0, (word_count - (size_t)plan->slot_count) * sizeof *words);
 
     int buffer = 0;

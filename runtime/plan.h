@@ -107,6 +107,7 @@ typedef struct plan_call {
     /* NULL; or for each result NULL or a tensor apart from all others, whose dtype and shape it must have. If the
      * layout suits, the result is that tensor. */
     serrate_tensor *const *outputs;
+    device *device; /* what tensor_find_device() gives for the arguments and outputs */
 } plan_call;
 
 /* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */

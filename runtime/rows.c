@@ -1,7 +1,8 @@
 /* The offsets of one ragged dimension. */
 #include "runtime/rows.h"
 
-#include "runtime/error.h"
+#include "runtime/rows_mirror.h"
+#include "runtime/util.h"
 
 #include <inttypes.h>
 
@@ -32,8 +33,7 @@ static serrate_status check_offsets(const rows *rows, int dim, serrate_error *er
     return SERRATE_OK;
 }
 
-serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64_t last, rows **out,
-                         serrate_error *err) {
+static serrate_status check_view(const serrate_rows *view, int dim, int64_t last, serrate_error *err) {
     if (view->offset_dtype != SERRATE_INT32 && view->offset_dtype != SERRATE_INT64)
         return error_set(err, SERRATE_BAD_VALUE, "the offsets of dimension %d must be int32 or int64", dim);
     if (!view->offsets || view->offset_count <= last)
@@ -42,8 +42,35 @@ serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64
                          view->offsets ? view->offset_count : 0, last);
     if ((uintptr_t)view->offsets % (uintptr_t)serrate_dtype_size(view->offset_dtype) != 0)
         return error_set(err, SERRATE_BAD_VALUE, "the offsets of dimension %d are not aligned to their size", dim);
+    return SERRATE_OK;
+}
+
+serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64_t last, rows **out,
+                         serrate_error *err) {
+    TRY(check_view(view, dim, last, err));
     TRY(check_offsets(&(rows){.view = *view, .first = first, .last = last}, dim, err));
     return create(*view, first, last, out, err);
+}
+
+serrate_status rows_wrap_on(device *lender, const serrate_rows *view, int dim, int64_t first, int64_t last, rows **out,
+                            serrate_error *err) {
+    TRY(check_view(view, dim, last, err));
+    size_t size_bytes = (size_t)saturating_mul(last + 1, serrate_dtype_size(view->offset_dtype));
+    memory_buffer downloaded = memory_take_buffer(size_bytes);
+    if (!downloaded.data)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for the offsets of %" PRId64 " rows", last);
+    serrate_rows on_host = {downloaded.data, last + 1, view->offset_dtype, view->parents, view->lengths};
+    serrate_status status = device_copy(lender, DEVICE_DOWNLOAD, downloaded.data, view->offsets, size_bytes, err);
+    if (status == SERRATE_OK)
+        status = rows_wrap(&on_host, dim, first, last, out, err);
+    if (status != SERRATE_OK) {
+        memory_return_buffer(downloaded);
+        return status;
+    }
+    (*out)->lender = lender;
+    (*out)->lent_offsets = view->offsets;
+    (*out)->downloaded = downloaded;
+    return SERRATE_OK;
 }
 
 /* Owned rows whose offsets the caller fills in. They take over `*spare` if it has room. */
@@ -144,6 +171,8 @@ void rows_release(rows *rows) {
         return;
     rows_release(atomic_load(&rows->rebased));
     serrate_tensor_release(rows->view.lengths);
+    rows_mirror_destroy(atomic_load(&rows->mirrors));
+    memory_return_buffer(rows->downloaded);
     memory_return_buffer(rows->owned);
     memory_free(rows);
 }

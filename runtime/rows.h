@@ -1,7 +1,8 @@
-/* The offsets of one ragged dimension. They never change, so tensors share them. */
+/* The offsets of one ragged dimension. They never change, so tensors share them, and the host can always read them. */
 #ifndef SERRATE_RUNTIME_ROWS_H
 #define SERRATE_RUNTIME_ROWS_H
 
+#include "runtime/device.h"
 #include "runtime/memory.h"
 
 #include <serrate/runtime.h>
@@ -13,6 +14,11 @@ typedef struct rows {
     int64_t first, last;          /* the tensor reaches rows `first` up to `last`; only those have been checked */
     memory_buffer owned;          /* empty if the offsets are borrowed */
     struct rows *_Atomic rebased; /* made on demand by rows_rebase() */
+
+    device *lender; /* NULL, unless the offsets are borrowed from a device: `view` then shows `downloaded` */
+    const void *lent_offsets;
+    memory_buffer downloaded;
+    struct rows_mirror *_Atomic mirrors; /* see rows_mirror.h */
 } rows;
 
 static inline int64_t rows_offset(const rows *rows, int64_t row) {
@@ -27,6 +33,10 @@ static inline int64_t rows_length(const rows *rows, int64_t row) {
 /* Borrows `view`, after checking rows `first` up to `last` of it. `dim` is for messages. */
 serrate_status rows_wrap(const serrate_rows *view, int dim, int64_t first, int64_t last, rows **out,
                          serrate_error *err);
+
+/* The same for offsets in the memory of `lender`, which are downloaded here. */
+serrate_status rows_wrap_on(device *lender, const serrate_rows *view, int dim, int64_t first, int64_t last, rows **out,
+                            serrate_error *err);
 
 /* Adds up `count` lengths. `parents` and `parent_lengths` are as in serrate_rows. */
 serrate_status rows_from_lengths(const int64_t *lengths, int64_t count, uint32_t parents,

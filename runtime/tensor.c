@@ -9,7 +9,8 @@
 
 struct tensor_storage {
     atomic_int references;
-    memory_buffer owned; /* empty if borrowed */
+    memory_buffer owned; /* these two are empty if the values are borrowed */
+    device_buffer owned_on_device;
     void (*release)(void *owner);
     void *owner;
     bool is_resizable;
@@ -20,6 +21,8 @@ static void release_storage(struct tensor_storage *storage) {
         return;
     if (storage->release)
         storage->release(storage->owner);
+    if (storage->owned_on_device.data)
+        device_return_buffer(storage->owned_on_device);
     memory_return_buffer(storage->owned);
     memory_free(storage);
 }
@@ -122,21 +125,26 @@ static void place_values(serrate_tensor *tensor, void *data) {
     set_strides(tensor, NULL);
 }
 
-static serrate_status allocate_values(serrate_tensor *tensor, serrate_error *err) {
+static serrate_status refuse_size(const serrate_tensor *tensor, int64_t size_bytes, serrate_error *err) {
+    error_write(err, SERRATE_NO_MEMORY, "cannot allocate %s%" PRId64 " bytes for a %s tensor of shape ",
+                size_bytes == INT64_MAX ? "more than " : "", size_bytes, serrate_dtype_name(tensor->type.dtype));
+    tensor_append_shape(err, tensor);
+    return SERRATE_NO_MEMORY;
+}
+
+static serrate_status allocate_values(serrate_tensor *tensor, device *device, serrate_error *err) {
     TRY(attach_storage(tensor, err));
-    int64_t size_bytes = INT64_MAX;
-    if (is_addressable(tensor)) {
-        size_bytes = tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype);
-        tensor->storage->owned = memory_take_buffer((size_t)size_bytes);
-    }
-    if (!tensor->storage->owned.data) {
-        error_write(err, SERRATE_NO_MEMORY, "cannot allocate %s%" PRId64 " bytes for a %s tensor of shape ",
-                    size_bytes == INT64_MAX ? "more than " : "", size_bytes, serrate_dtype_name(tensor->type.dtype));
-        tensor_append_shape(err, tensor);
-        return SERRATE_NO_MEMORY;
-    }
-    place_values(tensor, tensor->storage->owned.data);
-    tensor->storage->is_resizable = true;
+    if (!is_addressable(tensor))
+        return refuse_size(tensor, INT64_MAX, err);
+    struct tensor_storage *storage = tensor->storage;
+    size_t size_bytes = serrate_tensor_size_bytes(tensor);
+    if (device)
+        TRY(device_take_buffer(device, size_bytes, &storage->owned_on_device, err));
+    else if (!(storage->owned = memory_take_buffer(size_bytes)).data)
+        return refuse_size(tensor, (int64_t)size_bytes, err);
+    tensor->device = device;
+    place_values(tensor, device ? storage->owned_on_device.data : storage->owned.data);
+    storage->is_resizable = true;
     return SERRATE_OK;
 }
 
@@ -149,11 +157,16 @@ static serrate_status begin_with_rows(serrate_dtype dtype, int rank, const int64
     return SERRATE_OK;
 }
 
-serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
-                               serrate_tensor **out, serrate_error *err) {
+serrate_status tensor_allocate_on(device *device, serrate_dtype dtype, int rank, const int64_t *sizes,
+                                  rows *const *rows, serrate_tensor **out, serrate_error *err) {
     serrate_tensor *tensor;
     serrate_status status = begin_with_rows(dtype, rank, sizes, rows, &tensor, err);
-    return finish(status == SERRATE_OK ? allocate_values(tensor, err) : status, tensor, out);
+    return finish(status == SERRATE_OK ? allocate_values(tensor, device, err) : status, tensor, out);
+}
+
+serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+                               serrate_tensor **out, serrate_error *err) {
+    return tensor_allocate_on(NULL, dtype, rank, sizes, rows, out, err);
 }
 
 /* Gives a tensor under construction packed values that are someone else's. */
@@ -213,6 +226,10 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
     TRY(check_layout(layout, err));
     TRY(begin(layout->dtype, layout->rank, layout->sizes, out, err));
     serrate_tensor *tensor = *out;
+    bool knows_devices = layout->struct_size > offsetof(serrate_layout, offsets_on_device);
+    if (knows_devices && layout->device)
+        TRY(device_open(layout->device, &tensor->device, err));
+    device *lender = knows_devices && layout->offsets_on_device ? tensor->device : NULL;
     const serrate_rows *next = layout->rows;
     int64_t first = 0;
     int64_t last = 1;
@@ -226,7 +243,8 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
         if (view.parents == 0 || view.parents == dims_before(dim))
             view = (serrate_rows){view.offsets, view.offset_count, view.offset_dtype};
         rows *rows;
-        TRY(rows_wrap(&view, dim, first, last, &rows, err));
+        TRY(lender ? rows_wrap_on(lender, &view, dim, first, last, &rows, err)
+                   : rows_wrap(&view, dim, first, last, &rows, err));
         attach_rows(tensor, dim, rows);
         TRY(tensor_check_parents(tensor, dim, err));
         first = rows_offset(rows, first);
@@ -263,9 +281,10 @@ serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)
     return finish(status, tensor, out);
 }
 
-/* A tensor with the dtype and shape of `model` and offsets from zero, but no values yet. */
+/* A tensor with the dtype, shape and device of `model` and offsets from zero, but no values yet. */
 static serrate_status begin_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err) {
     TRY(begin(model->type.dtype, model->type.rank, model->sizes, out, err));
+    (*out)->device = model->device;
     for (int dim = 0; dim < model->type.rank; dim++) {
         rows *rebased;
         if (!model->rows[dim])
@@ -276,10 +295,11 @@ static serrate_status begin_like(const serrate_tensor *model, serrate_tensor **o
     return SERRATE_OK;
 }
 
-serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err) {
+serrate_status tensor_allocate_like(const serrate_tensor *model, device *device, serrate_tensor **out,
+                                    serrate_error *err) {
     serrate_tensor *tensor;
     serrate_status status = begin_like(model, &tensor, err);
-    return finish(status == SERRATE_OK ? allocate_values(tensor, err) : status, tensor, out);
+    return finish(status == SERRATE_OK ? allocate_values(tensor, device, err) : status, tensor, out);
 }
 
 size_t serrate_tensor_size_bytes(const serrate_tensor *tensor) {
@@ -323,9 +343,7 @@ serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tenso
     serrate_tensor *source;
     serrate_status status = wrap_dimensions(layout, &source, err);
     if (status == SERRATE_OK)
-        status = tensor_allocate_like(source, out, err);
-    if (status == SERRATE_OK && layout->data)
-        tensor_copy_values(*out, source);
+        status = (layout->data ? tensor_copy_to : tensor_allocate_like)(source, source->device, out, err);
     serrate_tensor_release(source);
     return status;
 }
@@ -338,6 +356,7 @@ serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor
             if (tensor->rows[dim])
                 attach_rows(twin, dim, rows_retain(tensor->rows[dim]));
         twin->type = tensor->type;
+        twin->device = tensor->device;
         twin->data = tensor->data;
         twin->item_count = tensor->item_count;
         memcpy(twin->strides, tensor->strides, sizeof twin->strides);
@@ -356,7 +375,8 @@ void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout)
                           .data = tensor->data,
                           .item_count = tensor->item_count,
                           .read_only = tensor->read_only,
-                          .resizable = tensor_is_resizable(tensor)};
+                          .resizable = tensor_is_resizable(tensor),
+                          .device = tensor->device ? tensor->device->label : NULL};
     memcpy(layout, &all, layout->struct_size < sizeof all ? layout->struct_size : sizeof all);
 }
 
@@ -380,11 +400,11 @@ static void swap_contents(serrate_tensor *a, serrate_tensor *b) {
     memcpy((char *)b + START, held, SIZE);
 }
 
-void tensor_commit(serrate_tensor *target, serrate_tensor *value) {
+serrate_status tensor_commit(serrate_tensor *target, serrate_tensor *value, serrate_error *err) {
     if (target == value)
-        return;
+        return SERRATE_OK;
     if (tensor_same_shape(target, value))
-        tensor_copy_values(target, value);
-    else
-        swap_contents(target, value);
+        return tensor_copy_values(target, value, err);
+    swap_contents(target, value);
+    return SERRATE_OK;
 }

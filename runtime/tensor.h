@@ -26,6 +26,7 @@ struct serrate_tensor {
     atomic_int references;
     tensor_type type;
     bool read_only;
+    device *device; /* NULL for the CPU. Otherwise `data` is that device's address, which the host must not follow. */
     void *data;
     int64_t item_count;
     struct tensor_storage *storage;
@@ -38,8 +39,16 @@ struct serrate_tensor {
 serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
                                serrate_tensor **out, serrate_error *err);
 
+/* The same on `device`, which is NULL for the CPU. */
+serrate_status tensor_allocate_on(device *device, serrate_dtype dtype, int rank, const int64_t *sizes,
+                                  rows *const *rows, serrate_tensor **out, serrate_error *err);
+
 /* The same, with the dtype and shape of `model`. */
-serrate_status tensor_allocate_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err);
+serrate_status tensor_allocate_like(const serrate_tensor *model, device *device, serrate_tensor **out,
+                                    serrate_error *err);
+
+/* The same, and with its values. */
+serrate_status tensor_copy_to(const serrate_tensor *tensor, device *device, serrate_tensor **out, serrate_error *err);
 
 /* Like tensor_allocate(), but it takes no memory for values: it is read-only, and every element is the same zero. */
 serrate_status tensor_outline(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
@@ -61,7 +70,7 @@ bool tensor_is_resizable(const serrate_tensor *tensor);
 memory_buffer *tensor_memory(const serrate_tensor *tensor);
 
 /* Copies `value` into `target`; or, if their shapes differ, exchanges the shapes and memory of the two. */
-void tensor_commit(serrate_tensor *target, serrate_tensor *value);
+serrate_status tensor_commit(serrate_tensor *target, serrate_tensor *value, serrate_error *err);
 
 /* How many indices the first `rank` dimensions have together. */
 int64_t tensor_position_count(const serrate_tensor *tensor, int rank);
@@ -87,8 +96,24 @@ bool tensor_next_index(const serrate_tensor *tensor, int rank, int64_t *index);
 
 bool tensor_same_shape(const serrate_tensor *a, const serrate_tensor *b);
 
-/* Copies values between tensors of one dtype and shape that do not overlap. */
-void tensor_copy_values(serrate_tensor *to, const serrate_tensor *from);
+/* Copies values between tensors of one dtype and shape that do not overlap, wherever they are. */
+serrate_status tensor_copy_values(serrate_tensor *to, const serrate_tensor *from, serrate_error *err);
+
+/* The same if both are on the CPU, where nothing can fail. */
+void tensor_copy_host_values(serrate_tensor *to, const serrate_tensor *from);
+
+/* The device of the tensors among `values`; NULL for the CPU. As in PyTorch, one on the CPU with no dimensions goes
+ * with any device, and any other mixture fails. */
+serrate_status tensor_find_device(const serrate_value *values, int count, device **out, serrate_error *err);
+
+/* Gives that failure. */
+serrate_status tensor_refuse_devices(const device *a, const device *b, serrate_error *err);
+
+/* Fails for a tensor on a device. `user` starts the message: "Arrow". */
+serrate_status tensor_check_on_host(const serrate_tensor *tensor, const char *user, serrate_error *err);
+
+/* Where a device tensor's kernels find the offsets of its ragged dimension `dim`, on this thread's stream. */
+serrate_status tensor_device_offsets(const serrate_tensor *tensor, int dim, void **out, serrate_error *err);
 
 typedef enum tensor_overlap { TENSOR_DISJOINT, TENSOR_IDENTICAL, TENSOR_MAY_OVERLAP } tensor_overlap;
 

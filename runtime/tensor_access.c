@@ -129,6 +129,8 @@ serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serra
     const serrate_tensor *lengths = view->lengths;
     if (!view->parents)
         return SERRATE_OK;
+    if (lengths)
+        TRY(tensor_check_on_host(lengths, "serrate_rows.lengths", err));
     bool fits = (view->parents & ~dims_before(dim)) == 0 && lengths && lengths->type.dtype == SERRATE_INT64 &&
                 lengths->type.rank == dims_count(view->parents) && lengths->type.packing == TENSOR_PACKED &&
                 !lengths->type.narrow_offsets && spans_parents(tensor, view->parents, lengths);
@@ -156,7 +158,7 @@ bool tensor_same_shape(const serrate_tensor *a, const serrate_tensor *b) {
     return true;
 }
 
-void tensor_copy_values(serrate_tensor *to, const serrate_tensor *from) {
+void tensor_copy_host_values(serrate_tensor *to, const serrate_tensor *from) {
     int rank = from->type.rank;
     int64_t element_bytes = serrate_dtype_size(from->type.dtype);
     int64_t count = tensor_position_count(from, rank);
@@ -221,7 +223,8 @@ static bool interleave(const serrate_tensor *a, const serrate_tensor *b, span a_
 tensor_overlap tensor_overlap_of(const serrate_tensor *a, const serrate_tensor *b) {
     if (a == b)
         return TENSOR_IDENTICAL;
-    if (tensor_position_count(a, a->type.rank) == 0 || tensor_position_count(b, b->type.rank) == 0)
+    if (a->device != b->device || tensor_position_count(a, a->type.rank) == 0 ||
+        tensor_position_count(b, b->type.rank) == 0)
         return TENSOR_DISJOINT;
     span a_bytes = byte_range(a);
     span b_bytes = byte_range(b);

@@ -4,7 +4,8 @@ pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 # Every test keeps compiled code in the build folder, away from the user's own cache.
 function(serrate_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT SERRATE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT SERRATE_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache
+                                          SKIP_RETURN_CODE 77)
 endfunction()
 
 # The library with its internal names visible, so that LLVM is linked once for all the tests.

@@ -114,7 +114,7 @@ text build_write_cmake(build *build) {
     list_files(&out, build, "objects/");
     text_append(&out, ")\n"
                       "target_include_directories(${library} INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)\n"
-                      "target_link_libraries(${library} PUBLIC Threads::Threads -lm)\n\n"
+                      "target_link_libraries(${library} PUBLIC Threads::Threads ${CMAKE_DL_LIBS} -lm)\n\n"
                       "add_executable(${library}_selftest\n"
                       "  src/answers.c");
     list_files(&out, build, "src/runtime/selftest/");

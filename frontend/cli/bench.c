@@ -18,7 +18,8 @@ bool bench(const options *options, serrate_kernel *kernel, const argument_list *
                                     .size_count = options->size_count,
                                     .rows = options->rows,
                                     .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
-                                    .context = stderr};
+                                    .context = stderr,
+                                    .device = options->device};
     char *text;
     char *json;
     serrate_status status =

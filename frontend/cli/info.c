@@ -15,6 +15,26 @@ static void print_cache(FILE *out) {
             cache.disk_entries == 1 ? "" : "s", (double)cache.disk_bytes / 0x1p20, cache.disk_limit_bytes >> 20);
 }
 
+/* Lists each kind's devices, or else says why it has none. */
+static void print_devices(FILE *out) {
+    fputs("devices:\n  cpu\n", out);
+    const char *kind;
+    for (int kind_index = 1; (kind = serrate_device_kind(kind_index)); kind_index++) {
+        serrate_device_info device = {.struct_size = sizeof device};
+        serrate_error err;
+        int index = 0;
+        for (;; index++) {
+            char name[64];
+            snprintf(name, sizeof name, "%s:%d", kind, index);
+            if (serrate_device_describe(name, &device, &err) != SERRATE_OK)
+                break;
+            fprintf(out, "  %s: %s (%s)\n", device.name, device.model, device.target);
+        }
+        if (index == 0)
+            fprintf(out, "  no %s: %s\n", kind, err.message);
+    }
+}
+
 static void print_functions(FILE *out) {
     const char *parameters;
     const char *name;
@@ -26,7 +46,7 @@ static void print_functions(FILE *out) {
 void print_info(FILE *out) {
     fprintf(out, "version: %s\n", serrate_version());
     fputs("targets: host, x86_64-linux-gnu[:cpu], aarch64-linux-gnu[:cpu], riscv64-linux-gnu[:cpu]\n", out);
-    fputs("devices: cpu\n", out);
+    print_devices(out);
     fprintf(out, "threads: %d\n", serrate_threads_get());
     print_cache(out);
     print_functions(out);

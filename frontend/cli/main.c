@@ -6,6 +6,7 @@
 #include "frontend/cli/options.h"
 #include "frontend/cli/print.h"
 #include "frontend/cli/save.h"
+#include "frontend/cli/tensors.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -70,16 +71,41 @@ static bool check_outputs(const options *options, const argument_list *arguments
     return true;
 }
 
+/* Replaces `*tensor` by its copy on `device`, unless both are the CPU. */
+static bool move_tensor(serrate_tensor **tensor, const char *device, serrate_error *err) {
+    if (!layout_of(*tensor).device && strcmp(device, "cpu") == 0)
+        return true;
+    serrate_tensor *moved;
+    if (serrate_tensor_to(*tensor, device, &moved, err) != SERRATE_OK)
+        return false;
+    serrate_tensor_release(*tensor);
+    *tensor = moved;
+    return true;
+}
+
+static bool move_arguments(const options *options, argument_list *arguments, serrate_error *err) {
+    serrate_device_info device = {.struct_size = sizeof device};
+    bool ok = serrate_device_describe(options->device, &device, err) == SERRATE_OK;
+    for (int i = 0; i < arguments->count && ok; i++)
+        if (arguments->values[i].kind == SERRATE_KIND_TENSOR)
+            ok = move_tensor(&arguments->values[i].as.tensor, device.name, err);
+    return ok;
+}
+
 static bool run(const options *options, serrate_kernel *kernel, const argument_list *arguments, serrate_error *err) {
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
     if (serrate_kernel_call(kernel, arguments->values, arguments->count, results, SERRATE_MAX_RESULTS, &count, err) !=
         SERRATE_OK)
         return false;
-    bool ok = options->output_count == 0 || save_results(results, count, options->outputs, options->output_count, err);
+    bool ok = true;
+    for (int i = 0; i < count && ok; i++)
+        ok = move_tensor(&results[i], "cpu", err);
+    if (ok && options->output_count > 0)
+        ok = save_results(results, count, options->outputs, options->output_count, err);
     if (ok && options->json)
         print_json(results, count, false, stdout);
-    else if (options->output_count == 0)
+    else if (ok && options->output_count == 0)
         print_readable(results, count, stdout);
     for (int i = 0; i < count; i++)
         serrate_tensor_release(results[i]);
@@ -89,6 +115,9 @@ static bool run(const options *options, serrate_kernel *kernel, const argument_l
 static bool explain(const options *options, serrate_kernel *kernel, const argument_list *arguments,
                     serrate_error *err) {
     serrate_explain_options explain = {sizeof explain, options->stage, options->target, options->signature};
+    serrate_device_info device = {.struct_size = sizeof device};
+    if (options->device && serrate_device_describe(options->device, &device, err) == SERRATE_OK)
+        explain.target = device.target;
     char *text;
     if (serrate_kernel_explain(kernel, arguments->values, arguments->count, &explain, &text, err) != SERRATE_OK)
         return false;
@@ -108,7 +137,7 @@ static int use_kernel(const options *options, kernel_use *use, serrate_error *er
     if (load_kernel(options, &kernel, err) && load_arguments(options, &arguments, err)) {
         if (!check_outputs(options, &arguments, err))
             status = EXIT_USAGE;
-        else if (use(options, kernel, &arguments, err))
+        else if (move_arguments(options, &arguments, err) && use(options, kernel, &arguments, err))
             status = EXIT_SUCCESS;
     }
     arguments_release(&arguments);

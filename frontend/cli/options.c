@@ -14,10 +14,10 @@ static const char help[] =
     "Serrate compiles expressions over dense and ragged tensors into fused machine code.\n"
     "\n"
     "Usage:\n"
-    "  serrate run     KERNEL ARGS [--json] [-o FILE]... [--device cpu] [--threads N]\n"
-    "  serrate explain KERNEL (ARGS | --sig SIG) [--stage STAGE] [--target TARGET]\n"
+    "  serrate run     KERNEL ARGS [--json] [-o FILE]... [--device DEVICE] [--threads N]\n"
+    "  serrate explain KERNEL (ARGS | --sig SIG) [--stage STAGE] [--target TARGET | --device DEVICE]\n"
     "  serrate bench   KERNEL (ARGS | --sig SIG [--size NAME=N]... [--rows KIND:MEAN])\n"
-    "                  [--json] [--threads N] [--seconds S]\n"
+    "                  [--json] [--device DEVICE] [--threads N] [--seconds S]\n"
     "  serrate build   FILE --name LIBRARY (--sig SIG... | --sig-file FILE) [--target TARGET] -o FOLDER\n"
     "  serrate info\n"
     "  serrate --help | --version\n"
@@ -48,15 +48,16 @@ static const char help[] =
     "Options of run:\n"
     "  --json                 print the results in full, as JSON\n"
     "  -o, --output FILE      save them as .json, .npy or .npz: in one file, or one file each\n"
-    "  --device cpu           where to run\n"
+    "  --device DEVICE        where to run: cpu, cuda[:N] or opencl[:N]\n"
     "  --threads N            threads for large calls; by default, one for each core\n"
     "\n"
     "Options of explain:\n"
     "  --sig SIG              types in place of ARGS: '(x=float32[b, *, 64], scale=float)'\n"
     "  --stage STAGE          graph, loops, plan, llvm or asm; by default, the plan and the loops\n"
     "  --target TARGET        host, or a triple with an optional CPU: aarch64-linux-gnu:neoverse-n1\n"
+    "  --device DEVICE        the target of that device\n"
     "\n"
-    "Options of bench, besides --json and --threads:\n"
+    "Options of bench, besides --json, --device and --threads:\n"
     "  --sig SIG              make up random arguments of these types\n"
     "  --size NAME=N          the value of a size that SIG names\n"
     "  --rows KIND:MEAN       row lengths: equal, uniform, poisson, skewed or huge; by default, poisson:32\n"
@@ -115,6 +116,7 @@ static const struct option run_options[] = {
 
 static const struct option explain_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
+    {"device", required_argument, NULL, OPTION_DEVICE},
     {"help", no_argument, NULL, 'h'},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
     {"sig", required_argument, NULL, OPTION_SIG},
@@ -125,6 +127,7 @@ static const struct option explain_options[] = {
 
 static const struct option bench_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
+    {"device", required_argument, NULL, OPTION_DEVICE},
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
@@ -251,13 +254,19 @@ static bool set_stage(options *options, const char *stage, serrate_error *err) {
     return false;
 }
 
+/* A malformed name is wrong usage. A device that is missing is not, and fails later. */
+static bool set_device(options *options, const char *name, serrate_error *err) {
+    serrate_device_info info = {.struct_size = sizeof info};
+    return serrate_device_describe(name, &info, err) != SERRATE_BAD_VALUE &&
+           set_once(&options->device, "--device", name, err);
+}
+
 /* `word` is the one that held the option. */
 static bool apply_option(options *options, int option, const char *word, serrate_error *err) {
     switch (option) {
     case OPTION_WORD: return add_word(options, optarg, err);
     case OPTION_ARGS: return set_once(&options->arguments_path, "--args", optarg, err);
-    case OPTION_DEVICE:
-        return strcmp(optarg, "cpu") == 0 || FAIL(err, "--device %s is not supported: the only device is cpu", optarg);
+    case OPTION_DEVICE: return set_device(options, optarg, err);
     case OPTION_JSON: options->json = true; return true;
     case OPTION_KERNEL: return set_once(&options->kernel_name, "--kernel", optarg, err);
     case OPTION_ROWS: return set_once(&options->rows, "--rows", optarg, err);
@@ -294,6 +303,8 @@ static bool check_combination(const options *options, serrate_error *err) {
         return FAIL(err, "give the kernel either as a FILE or as -e EXPRESSION");
     if (options->expression && options->kernel_name)
         return FAIL(err, "--kernel chooses a def in a file, so it cannot go with -e");
+    if (options->device && options->target)
+        return FAIL(err, "--device stands for that device's target, so it cannot go with --target");
     if (options->signature && (options->assignment_count || options->arguments_path))
         return FAIL(err, "--sig stands in for the arguments, so give one or the other");
     if (!options->signature && (options->size_count || options->rows))

@@ -28,7 +28,7 @@ typedef struct options {
     int assignment_count;
     const char *outputs[SERRATE_MAX_RESULTS];
     int output_count;
-    const char *signature, *stage, *target;
+    const char *signature, *stage, *target, *device;
     int thread_count; /* 0 for the default */
     bool json;
     serrate_value sizes[MAX_SIZES]; /* their names are for free() */

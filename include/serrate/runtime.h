@@ -1,4 +1,5 @@
-/* Serrate's runtime: errors, dtypes, tensors and threads. It needs no compiler; <serrate/serrate.h> includes it.
+/* Serrate's runtime: errors, dtypes, tensors, devices and threads. It needs no compiler; <serrate/serrate.h> includes
+ * it.
  *
  * Every function may be called from any thread unless it says otherwise. Nothing prints or exits.
  * A function that returns a status fills `err`, unless that is NULL, when the status is not SERRATE_OK.
@@ -92,6 +93,10 @@ typedef struct serrate_layout {
     bool read_only;
     /** Lets `out=` give a wrapped tensor another shape. It then leaves the caller's values for memory of its own. */
     bool resizable;
+    /** NULL for the CPU. Otherwise the name of the device whose memory `data` is in, such as "cuda:0". */
+    const char *device;
+    /** Whether the offsets are in that memory too. They are then downloaded once, to be checked. */
+    bool offsets_on_device;
 } serrate_layout;
 
 /** Makes a tensor over the caller's values and offsets, without copying them. The offsets are checked here, once,
@@ -103,15 +108,19 @@ SERRATE_API serrate_status serrate_tensor_wrap(const serrate_layout *layout, voi
                                                serrate_tensor **out, serrate_error *err);
 
 /** Makes a packed, writable tensor that owns its memory, with offsets from zero. It holds a copy of the values that
- *  `layout` describes, or unset values if `layout->data` is NULL. Like results, it may be resized by `out=`. */
+ *  `layout` describes, on their device, or unset values if `layout->data` is NULL. `out=` may resize it. */
 SERRATE_API serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tensor **out,
                                                  serrate_error *err);
+
+/** Makes such a copy of `tensor` on `device`, even if that is where it is. */
+SERRATE_API serrate_status serrate_tensor_to(const serrate_tensor *tensor, const char *device, serrate_tensor **out,
+                                             serrate_error *err);
 
 /** Makes a second tensor over the same memory, which keeps it alive even if the first is resized. */
 SERRATE_API serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err);
 
-/** Makes a packed, writable tensor over the caller's `data`, with the dtype, sizes and rows of `model`. Its offsets
- *  start at zero, and it may outlive `model`. Fails if the values need more than `size_bytes`. */
+/** Makes a packed, writable tensor over the caller's `data`, with the dtype, sizes, rows and device of `model`. Its
+ *  offsets start at zero, and it may outlive `model`. Fails if the values need more than `size_bytes`. */
 SERRATE_API serrate_status serrate_tensor_wrap_like(const serrate_tensor *model, void *data, size_t size_bytes,
                                                     serrate_tensor **out, serrate_error *err);
 
@@ -119,8 +128,13 @@ SERRATE_API serrate_status serrate_tensor_wrap_like(const serrate_tensor *model,
 SERRATE_API size_t serrate_tensor_size_bytes(const serrate_tensor *tensor);
 
 /** Fills `layout`, whose `struct_size` you set. `strides` is never NULL. The pointers are borrowed: they hold until
- *  the tensor is released or resized. */
+ *  the tensor is released or resized. The offsets and lengths are on the CPU, wherever the values are. */
 SERRATE_API void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout);
+
+/** The offsets of ragged dimension `dim` on the tensor's own device, up to the end of its last row, for work on this
+ *  thread's stream. They are borrowed likewise. */
+SERRATE_API serrate_status serrate_tensor_device_offsets(const serrate_tensor *tensor, int dim, const void **offsets,
+                                                         serrate_error *err);
 
 /** Adds a reference and returns `tensor`. */
 SERRATE_API serrate_tensor *serrate_tensor_retain(serrate_tensor *tensor);
@@ -160,6 +174,36 @@ typedef struct serrate_value {
         serrate_symbol *symbol;
     } as;
 } serrate_value;
+
+/** "cpu", "cuda" and "opencl" as `index` counts up from zero, and then NULL.
+ *
+ *  A device's name is its kind, or "KIND:N" with N counting from zero; NULL means "cpu". A function that takes a name
+ *  opens the device, for the rest of the process. It gives SERRATE_BAD_VALUE for a malformed name, and
+ *  SERRATE_UNSUPPORTED if the driver or the device is missing. */
+SERRATE_API const char *serrate_device_kind(int index);
+
+/** The texts last as long as the process. */
+typedef struct serrate_device_info {
+    size_t struct_size;
+    const char *name;   /**< "cuda:0" */
+    const char *model;  /**< "NVIDIA H100"; empty for the CPU. */
+    const char *target; /**< What its kernels are compiled for: "cuda:sm_90", "spirv" or "host". */
+    void *stream;       /**< This thread's. */
+} serrate_device_info;
+
+/** Fills `info`, whose `struct_size` you set. */
+SERRATE_API serrate_status serrate_device_describe(const char *device, serrate_device_info *info, serrate_error *err);
+
+/** Sends this thread's later work on `device` to `stream`: a CUstream, or NULL for the default. Other kinds have only
+ *  the default. The stream must outlive the tensors that are made or used on it. */
+SERRATE_API serrate_status serrate_device_stream_set(const char *device, void *stream, serrate_error *err);
+
+/** Makes later work on the stream `waiter` wait for all that is now on `stream`. It does not block. */
+SERRATE_API serrate_status serrate_device_stream_order(const char *device, void *stream, void *waiter,
+                                                       serrate_error *err);
+
+/** Waits for all that is on this thread's stream. */
+SERRATE_API serrate_status serrate_device_synchronize(const char *device, serrate_error *err);
 
 /** Sets how many threads a large call uses, the caller's included. Zero restores the default: SERRATE_NUM_THREADS, or
  *  else the cores that this process may use. Results do not depend on it. */

@@ -82,6 +82,7 @@ typedef struct serrate_bench_options {
     /** Unless NULL, called on this thread between calls, with a fraction from 0 to 1. False stops it, as a failure. */
     bool (*progress)(void *context, const char *step, double fraction);
     void *context;
+    const char *device; /**< Where the arguments of a `signature` are made; NULL for the CPU. */
 } serrate_bench_options;
 
 /** Times a call: its compile, with no cache; the kernel on all threads and on one; its functions run one by one; and

@@ -34,7 +34,7 @@ POOL_SIGNATURE = "attention_pool(float32[b, *, 64], float32[b, 64])"
         ("run -e x x:float=1", "'float' is not a dtype"),
         ("run -e x --threads 0", "--threads takes a number"),
         ("run -e x --threads two", "--threads takes a number"),
-        ("run -e x --device cuda", "the only device is cpu"),
+        ("run -e x --device gpu", "'gpu' is not a device"),
         ("run -e x -o out.csv", "should end in .json, .npy or .npz"),
         ("run -e x,x x=[1] -o a.npy -o ./a.npy", "twice"),
         ("explain -e x -o a.npy", "no option -o"),
@@ -67,7 +67,7 @@ def test_version_and_info(serrate, monkeypatch):
     monkeypatch.setenv("SERRATE_NUM_THREADS", "5")
     version = re.fullmatch(r"serrate (\d+\.\d+\.\d+)\n", serrate.output("--version"))[1]
     lines = serrate.output("info").splitlines()
-    assert {f"version: {version}", "devices: cpu", "threads: 5"} <= set(lines)
+    assert {f"version: {version}", "devices:", "  cpu", "threads: 5"} <= set(lines)
     assert any(line.startswith("  softmax(") for line in lines)
 
 
