@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const device_driver *const drivers[] = {&opencl_driver};
+static const device_driver *const drivers[] = {&cuda_driver, &opencl_driver};
 
 enum { DEVICES_PER_DRIVER = 32, DEVICE_COUNT = COUNT_OF(drivers) * DEVICES_PER_DRIVER };
 

@@ -70,7 +70,7 @@ typedef struct device_driver {
     serrate_status (*copy_runs)(device *device, void *stream, const device_runs *runs, serrate_error *err);
 } device_driver;
 
-extern const device_driver opencl_driver;
+extern const device_driver cuda_driver, opencl_driver;
 
 struct device {
     const device_driver *driver;
