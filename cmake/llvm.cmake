@@ -15,7 +15,7 @@ if(NOT LLVM_VERSION MATCHES "^22\\.")
 endif()
 llvm_config(LLVM_INCLUDE_DIR --includedir)
 llvm_config(LLVM_BIN_DIR --bindir)
-llvm_config(LLVM_LIBRARIES --link-static --libfiles x86 aarch64 riscv orcjit passes)
+llvm_config(LLVM_LIBRARIES --link-static --libfiles x86 aarch64 riscv nvptx spirv linker bitreader orcjit passes)
 
 add_library(llvm_static INTERFACE)
 target_include_directories(llvm_static SYSTEM INTERFACE ${LLVM_INCLUDE_DIR})

@@ -26,13 +26,27 @@ static void initialize_riscv(void) {
     LLVMInitializeRISCVAsmPrinter();
 }
 
+static void initialize_cuda(void) {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+}
+
+static void initialize_spirv(void) {
+    LLVMInitializeSPIRVTargetInfo();
+    LLVMInitializeSPIRVTarget();
+    LLVMInitializeSPIRVTargetMC();
+    LLVMInitializeSPIRVAsmPrinter();
+}
+
 static const struct {
     const char *name, *abi;
     void (*initialize)(void);
 } backends[] = {
-    [TARGET_X86] = {"x86-64", "", initialize_x86},
-    [TARGET_AARCH64] = {"aarch64", "", initialize_aarch64},
-    [TARGET_RISCV] = {"riscv64", "lp64d", initialize_riscv},
+    [TARGET_X86] = {"x86-64", "", initialize_x86},           [TARGET_AARCH64] = {"aarch64", "", initialize_aarch64},
+    [TARGET_RISCV] = {"riscv64", "lp64d", initialize_riscv}, [TARGET_CUDA] = {"nvptx64", "", initialize_cuda},
+    [TARGET_SPIRV] = {"spirv64", "", initialize_spirv},
 };
 
 void backend_initialize(const target *machine) {

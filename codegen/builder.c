@@ -81,6 +81,32 @@ LLVMValueRef code_call(code_builder *code, const char *name, const LLVMValueRef 
     return code_intrinsic(code, name, &type, 1, operands, operand_count);
 }
 
+void code_add_attribute(code_builder *code, LLVMValueRef function, const char *name) {
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(code->context, kind, 0));
+}
+
+LLVMValueRef code_call_external(code_builder *code, const char *name, LLVMTypeRef result, const LLVMValueRef *operands,
+                                unsigned operand_count, const char *const *attributes) {
+    LLVMTypeRef types[2];
+    assert(operand_count <= 2);
+    for (unsigned i = 0; i < operand_count; i++)
+        types[i] = LLVMTypeOf(operands[i]);
+    LLVMTypeRef signature = LLVMFunctionType(result, types, operand_count, false);
+    unsigned convention = code->target->family == TARGET_SPIRV ? LLVMSPIRFUNCCallConv : LLVMCCallConv;
+    LLVMValueRef function = LLVMGetNamedFunction(code->module, name);
+    if (!function) {
+        function = LLVMAddFunction(code->module, name, signature);
+        LLVMSetFunctionCallConv(function, convention);
+        for (; *attributes; attributes++)
+            code_add_attribute(code, function, *attributes);
+    }
+    LLVMValueRef call = LLVMBuildCall2(code->builder, signature, function, (LLVMValueRef *)operands, operand_count, "");
+    LLVMSetInstructionCallConv(call, convention);
+    return call;
+}
+
 static LLVMValueRef current_function(code_builder *code) {
     return LLVMGetBasicBlockParent(LLVMGetInsertBlock(code->builder));
 }
@@ -104,6 +130,12 @@ LLVMValueRef code_variable(code_builder *code, LLVMTypeRef type) {
     LLVMPositionBuilder(code->builder, entry, LLVMGetFirstInstruction(entry));
     LLVMValueRef variable = LLVMBuildAlloca(code->builder, type, "");
     LLVMPositionBuilderAtEnd(code->builder, here);
+    return variable;
+}
+
+LLVMValueRef code_variable_from(code_builder *code, LLVMValueRef initial) {
+    LLVMValueRef variable = code_variable(code, LLVMTypeOf(initial));
+    code_write(code, variable, initial);
     return variable;
 }
 

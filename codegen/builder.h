@@ -40,6 +40,12 @@ LLVMValueRef code_intrinsic(code_builder *code, const char *name, const LLVMType
 /* An intrinsic that is overloaded on the type of its first operand. */
 LLVMValueRef code_call(code_builder *code, const char *name, const LLVMValueRef *operands, unsigned operand_count);
 
+void code_add_attribute(code_builder *code, LLVMValueRef function, const char *name);
+
+/* Calls a function from outside the module, which is declared with `attributes`; a NULL ends those. */
+LLVMValueRef code_call_external(code_builder *code, const char *name, LLVMTypeRef result, const LLVMValueRef *operands,
+                                unsigned operand_count, const char *const *attributes);
+
 /* A new, empty block at the end of the current function. */
 LLVMBasicBlockRef code_block(code_builder *code, const char *name);
 
@@ -48,6 +54,9 @@ void code_branch_rarely(code_builder *code, LLVMValueRef condition, LLVMBasicBlo
 
 /* A variable in the function's entry block, which LLVM turns into registers. */
 LLVMValueRef code_variable(code_builder *code, LLVMTypeRef type);
+
+/* The same, set to `initial` here. */
+LLVMValueRef code_variable_from(code_builder *code, LLVMValueRef initial);
 
 LLVMValueRef code_read(code_builder *code, LLVMValueRef variable);
 void code_write(code_builder *code, LLVMValueRef variable, LLVMValueRef value);

@@ -3,6 +3,7 @@
 
 #include "codegen/backend.h"
 #include "codegen/emit.h"
+#include "codegen/gpu/kernel.h"
 #include "runtime/threads.h"
 
 #include <llvm-c/Analysis.h>
@@ -11,7 +12,12 @@
 #include <string.h>
 
 /* The vectors are explicit and values are already hoisted, so -O3 would take twice as long and gain nothing. */
-static const char passes[] = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+static const char *passes_for(const target *machine) {
+    /* instcombine makes integer widths and intrinsics that SPIR-V lacks. The driver optimises in any case. */
+    if (machine->family == TARGET_SPIRV)
+        return "sroa,early-cse";
+    return "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+}
 
 void compile_symbol_name(const char *prefix, int stage, bool is_chunked, char name[COMPILE_NAME_BYTES]) {
     (void)snprintf(name, COMPILE_NAME_BYTES, "%s_stage%d_%s", prefix, stage, is_chunked ? "chunks" : "rows");
@@ -81,20 +87,29 @@ static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
                          : SERRATE_OK;
 }
 
+static serrate_status add_functions(unit *unit, serrate_error *err) {
+    if (target_is_gpu(unit->machine)) {
+        TRY(gpu_add_kernels(&unit->code, unit->program, err));
+        return gpu_link_libdevice(&unit->code, err);
+    }
+    for (int stage = 0; stage < unit->program->stage_count; stage++)
+        TRY(add_stage(unit, stage, err));
+    return SERRATE_OK;
+}
+
 static serrate_status build_module(unit *unit, LLVMTargetMachineRef backend, serrate_error *err) {
     code_builder *code = &unit->code;
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend);
     LLVMSetModuleDataLayout(code->module, layout);
     LLVMDisposeTargetData(layout);
     LLVMSetTarget(code->module, code->target->triple);
-    for (int stage = 0; stage < unit->program->stage_count; stage++)
-        TRY(add_stage(unit, stage, err));
+    TRY(add_functions(unit, err));
     char *reason = NULL;
     bool is_broken = LLVMVerifyModule(code->module, LLVMReturnStatusAction, &reason);
     TRY(message_status(is_broken, reason, err));
     stopwatch_lap(unit->watch, PHASE_EMIT);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(code->module, passes, backend, options);
+    LLVMErrorRef error = LLVMRunPasses(code->module, passes_for(code->target), backend, options);
     LLVMDisposePassBuilderOptions(options);
     stopwatch_lap(unit->watch, PHASE_PASSES);
     return compile_status(error, err);
@@ -122,8 +137,9 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
     code->module = LLVMModuleCreateWithNameInContext(unit->prefix, code->context);
     code->builder = LLVMCreateBuilderInContext(code->context);
     serrate_status status = build_module(unit, backend, err);
+    bool is_text_only = form == COMPILE_OBJECT && unit->machine->family == TARGET_CUDA;
     if (status == SERRATE_OK)
-        status = write_module(code->module, backend, form, out, err);
+        status = write_module(code->module, backend, is_text_only ? COMPILE_ASSEMBLY : form, out, err);
     LLVMDisposeBuilder(code->builder);
     LLVMContextDispose(code->context);
     LLVMDisposeTargetMachine(backend);

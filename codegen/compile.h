@@ -8,6 +8,7 @@
 #include <llvm-c/Error.h>
 #include <llvm-c/Types.h>
 
+/* For CUDA the object is PTX, as the assembly is. */
 typedef enum compile_form { COMPILE_OBJECT, COMPILE_ASSEMBLY, COMPILE_LLVM } compile_form;
 
 enum { COMPILE_NAME_BYTES = 96 };

@@ -1,11 +1,11 @@
-/* The emitter: scheduled loop programs to LLVM IR, with explicit vectors.
+/* The emitter for CPUs: scheduled loop programs to LLVM IR, with explicit vectors.
  *
  * A uniform value is a scalar and a varying one a vector. Of a consecutive or compact one only the first lane is
- * held. bool is i1, and the 16-bit floats are their bits. */
+ * held. */
 #ifndef SERRATE_CODEGEN_EMIT_H
 #define SERRATE_CODEGEN_EMIT_H
 
-#include "codegen/builder.h"
+#include "codegen/emit_ops.h"
 #include "ir/loops.h"
 
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
@@ -66,20 +66,6 @@ void emit_spread_step(emitter *emit, const loop *items);
 
 /* Keeps a fold's items, which are combined by row after the loop. */
 void emit_keep_items(emitter *emit, const loop_instr *fold);
-
-/* --- emit_ops.c --- */
-
-LLVMTypeRef emit_type(code_builder *code, serrate_dtype dtype, unsigned lanes);
-LLVMValueRef emit_const(code_builder *code, serrate_dtype dtype, element bits, unsigned lanes);
-
-/* The operands have one width; `dtype` is that of the last. */
-LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_dtype result_dtype,
-                     const LLVMValueRef *operands);
-LLVMValueRef emit_binary(code_builder *code, ir_op op, serrate_dtype dtype, LLVMValueRef a, LLVMValueRef b);
-
-/* --- emit_convert.c --- */
-
-LLVMValueRef emit_convert(code_builder *code, LLVMValueRef value, serrate_dtype from, serrate_dtype to);
 
 /* --- emit_instr.c --- */
 

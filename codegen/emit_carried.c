@@ -30,12 +30,6 @@ static LLVMValueRef combine(emitter *emit, const loop_instr *instr, LLVMValueRef
     return emit_binary(emit->code, instr->op, instr->dtype, earlier, later);
 }
 
-static LLVMValueRef new_variable(emitter *emit, LLVMValueRef initial) {
-    LLVMValueRef variable = code_variable(emit->code, LLVMTypeOf(initial));
-    code_write(emit->code, variable, initial);
-    return variable;
-}
-
 /* Halves the lanes until `lanes` are left, or a scalar if that is zero. */
 static LLVMValueRef fold_lanes(emitter *emit, const loop_instr *fold, LLVMValueRef vector, unsigned lanes) {
     code_builder *code = emit->code;
@@ -57,9 +51,9 @@ void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
         emitted *state = &emit->instrs[instr->id];
         LLVMValueRef nothing = identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
-        *state = (emitted){.carried = new_variable(emit, state->carried_in ? state->carried_in : nothing)};
+        *state = (emitted){.carried = code_variable_from(emit->code, state->carried_in ? state->carried_in : nothing)};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
-            state->blocks = new_variable(emit, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
+            state->blocks = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
     }
 }
 
@@ -70,7 +64,7 @@ void emit_folds_widen(emitter *emit, const loop *loop) {
             continue;
         emitted *state = &emit->instrs[fold->id];
         state->narrow = state->carried;
-        state->carried = new_variable(emit, identity(emit, fold, emit->lanes));
+        state->carried = code_variable_from(emit->code, identity(emit, fold, emit->lanes));
     }
 }
 
@@ -123,7 +117,7 @@ void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended
         state->value = total_so_far(emit, fold);
         if (!state->blocks)
             continue;
-        LLVMValueRef total = new_variable(emit, state->value);
+        LLVMValueRef total = code_variable_from(emit->code, state->value);
         LLVMBasicBlockRef after = code_if_rarely(emit->code, has_ended_a_block);
         code_write(emit->code, total,
                    emit_convert(emit->code, add_to_blocks(emit, fold, state->value), SERRATE_FLOAT64, fold->dtype));

@@ -56,7 +56,7 @@ void emit_save_totals(emitter *emit, const loop *pass) {
 static LLVMValueRef merge(emitter *emit, const loop_instr *fold, size_t count_field) {
     code_builder *code = emit->code;
     unsigned lanes = total_lanes(emit, fold);
-    serrate_dtype wide = fold->op == IR_OP_ADD && dtype_is_float(fold->dtype) ? SERRATE_FLOAT64 : fold->dtype;
+    serrate_dtype wide = loop_long_total_dtype(fold);
     emit_range bytes = claim_bytes(emit, fold);
     LLVMValueRef total = code_variable(code, emit_type(code, wide, lanes));
     code_write(code, total, emit_const(code, wide, ir_identity(fold->op, wide), lanes));

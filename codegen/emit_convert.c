@@ -1,5 +1,5 @@
 /* Casts, with the meaning of ir_convert(). None calls a helper: the 16-bit floats follow runtime/half.h. */
-#include "codegen/emit.h"
+#include "codegen/emit_ops.h"
 
 #include "runtime/half.h"
 

@@ -151,17 +151,10 @@ static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
     }
 }
 
-static bool is_rehearsed(const loop_instr *instr) {
-    for (int i = 0; instr->inner && i < instr->inner->instrs.count; i++)
-        if (instr->inner->instrs.items[i]->feeds_carry)
-            return true;
-    return instr->feeds_carry;
-}
-
 static void emit_instrs(emitter *emit, const loop *loop, int first, int last, LLVMBasicBlockRef skip) {
     for (int i = first; i < last; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        if (emit->is_rehearsal && !is_rehearsed(instr))
+        if (emit->is_rehearsal && !loop_is_rehearsed(instr))
             continue;
         if (instr->inner)
             emit_loop(emit, instr->inner, skip);

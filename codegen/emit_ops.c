@@ -1,5 +1,5 @@
 /* The scalar ops, on scalars or vectors. None may trap, since idle lanes hold anything. */
-#include "codegen/emit.h"
+#include "codegen/emit_ops.h"
 
 #include "codegen/emit_math.h"
 

@@ -3,19 +3,11 @@
 
 #include "runtime/stage.h"
 
-#include <string.h>
-
-static void add_attribute(code_builder *code, LLVMValueRef function, const char *name) {
-    LLVMAddAttributeAtIndex(
-        function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-        LLVMCreateEnumAttribute(code->context, LLVMGetEnumAttributeKindForName(name, strlen(name)), 0));
-}
-
 LLVMValueRef emit_declaration(code_builder *code, const char *name) {
     LLVMTypeRef pointer = LLVMPointerTypeInContext(code->context, 0);
     LLVMTypeRef type = LLVMFunctionType(code_int_type(code, 64, 0), (LLVMTypeRef[]){pointer, pointer}, 2, false);
     LLVMValueRef function = LLVMAddFunction(code->module, name, type);
-    add_attribute(code, function, "nounwind");
+    code_add_attribute(code, function, "nounwind");
     if (*code->target->tuning)
         LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", code->target->tuning);
     return function;

@@ -34,6 +34,14 @@ static struct {
 
 static atomic_int_least64_t compile_count, disk_hit_count, timed_count;
 
+void jit_count_compile(void) {
+    atomic_fetch_add(&compile_count, 1);
+}
+
+void jit_count_disk_hit(void) {
+    atomic_fetch_add(&disk_hit_count, 1);
+}
+
 int64_t jit_compile_count(void) {
     return atomic_load(&compile_count);
 }
@@ -221,11 +229,11 @@ static serrate_status load_or_compile(const request *request, jit_code **out, se
     bool is_loaded = is_whole && link_object(request, objects, out, NULL) == SERRATE_OK;
     memory_free(objects);
     if (is_loaded) {
-        atomic_fetch_add(&disk_hit_count, 1);
+        jit_count_disk_hit();
         return SERRATE_OK;
     }
     TRY(compile_bundle(request, &objects, err));
-    atomic_fetch_add(&compile_count, 1);
+    jit_count_compile();
     serrate_status status = link_object(request, objects, out, err);
     stopwatch_lap(watch, PHASE_LINK);
     if (status == SERRATE_OK && !watch)

@@ -26,10 +26,16 @@ static const known_cpu known_cpus[] = {
     {TARGET_X86, 4, "znver4"},          {TARGET_X86, 4, "znver5"},         {TARGET_AARCH64, 1, "generic"},
     {TARGET_AARCH64, 1, "cortex-a53"},  {TARGET_AARCH64, 1, "cortex-a72"}, {TARGET_AARCH64, 1, "cortex-a76"},
     {TARGET_AARCH64, 1, "neoverse-n1"}, {TARGET_RISCV, 1, "generic-rv64"}, {TARGET_RISCV, 1, "sifive-u74"},
+    {TARGET_CUDA, 1, "sm_70"},          {TARGET_CUDA, 1, "sm_75"},         {TARGET_CUDA, 1, "sm_80"},
+    {TARGET_CUDA, 1, "sm_86"},          {TARGET_CUDA, 1, "sm_89"},         {TARGET_CUDA, 1, "sm_90"},
+    {TARGET_SPIRV, 1, "generic"},
 };
 
-static const char *const architectures[] = {
-    [TARGET_X86] = "x86_64", [TARGET_AARCH64] = "aarch64", [TARGET_RISCV] = "riscv64"};
+static const char *const architectures[] = {[TARGET_X86] = "x86_64",
+                                            [TARGET_AARCH64] = "aarch64",
+                                            [TARGET_RISCV] = "riscv64",
+                                            [TARGET_CUDA] = "cuda",
+                                            [TARGET_SPIRV] = "spirv"};
 
 static target host;
 static int host_level;
@@ -45,6 +51,15 @@ static target describe(target_family family, int level, const char *cpu) {
                    .has_avx512 = level >= 4,
                    .level = level};
     (void)snprintf(made.triple, sizeof made.triple, "%s-unknown-linux-gnu", architectures[family]);
+    if (target_is_gpu(&made)) {
+        bool is_cuda = family == TARGET_CUDA;
+        /* PTX 7.8 is the first with sm_90, and needs the driver of CUDA 11.8. OpenCL 2.2 takes SPIR-V up to 1.2. */
+        (void)snprintf(made.triple, sizeof made.triple, "%s",
+                       is_cuda ? "nvptx64-nvidia-cuda" : "spirv64v1.2-unknown-unknown");
+        made.features = is_cuda ? "+ptx78" : "";
+        made.has_half_convert = is_cuda;
+        made.calls_only_libm = true;
+    }
     (void)snprintf(made.cpu, sizeof made.cpu, "%s", cpu);
     return made;
 }
@@ -98,9 +113,22 @@ serrate_status target_parse(const char *name, target *out, serrate_error *err) {
             strncmp(name, architectures[family], architecture_length) == 0)
             return parse_cpu((target_family)family, name[triple_length] ? name + triple_length + 1 : NULL, out, err);
     return error_set(err, SERRATE_UNSUPPORTED,
-                     "unknown target '%s': use host, or x86_64-linux-gnu, aarch64-linux-gnu or riscv64-linux-gnu with "
-                     "an optional :CPU",
+                     "unknown target '%s': use host or spirv, or x86_64-linux-gnu, aarch64-linux-gnu, "
+                     "riscv64-linux-gnu or cuda with an optional :CPU",
                      name);
+}
+
+serrate_status target_for_device(const device *device, target *out, serrate_error *err) {
+    static const char cuda[] = "cuda:sm_";
+    if (!device || strncmp(device->target, cuda, strlen(cuda)) != 0)
+        return target_parse(device ? device->target : NULL, out, err);
+    /* The driver compiles PTX for any later GPU too. */
+    long capability = strtol(device->target + strlen(cuda), NULL, 10);
+    const char *best = NULL;
+    for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
+        if (known_cpus[i].family == TARGET_CUDA && strtol(known_cpus[i].name + strlen("sm_"), NULL, 10) <= capability)
+            best = known_cpus[i].name;
+    return parse_cpu(TARGET_CUDA, best ? best : device->target + strlen("cuda:"), out, err);
 }
 
 target target_ahead_of_time(const target *machine) {

@@ -2,9 +2,9 @@
 #ifndef SERRATE_CODEGEN_TARGET_H
 #define SERRATE_CODEGEN_TARGET_H
 
-#include <serrate/runtime.h>
+#include "runtime/device.h"
 
-typedef enum target_family { TARGET_X86, TARGET_AARCH64, TARGET_RISCV } target_family;
+typedef enum target_family { TARGET_X86, TARGET_AARCH64, TARGET_RISCV, TARGET_CUDA, TARGET_SPIRV } target_family;
 
 typedef struct target {
     target_family family;
@@ -20,8 +20,16 @@ typedef struct target {
     bool calls_only_libm;  /* the code will run where there is no SLEEF */
 } target;
 
-/* Reads "host", or a triple with an optional ":cpu". NULL means SERRATE_TARGET if that is set, and else the host. */
+/* Reads "host", "spirv", or a triple or "cuda" with an optional ":cpu". NULL means SERRATE_TARGET if that is set, and
+ * else the host. */
 serrate_status target_parse(const char *name, target *out, serrate_error *err);
+
+/* The best that runs on `device`; for NULL, that of target_parse(). */
+serrate_status target_for_device(const device *device, target *out, serrate_error *err);
+
+static inline bool target_is_gpu(const target *machine) {
+    return machine->family == TARGET_CUDA || machine->family == TARGET_SPIRV;
+}
 
 /* `machine` as an ahead-of-time library targets it. On x86-64 the code keeps to the CPU's level, which is all that the
  * library checks when it loads, and is only tuned for the CPU. */

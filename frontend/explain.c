@@ -49,6 +49,8 @@ static void explain_graph(explanation *explain) {
         trace_signature(explain);
     else
         kernel_trace(explain->kernel, explain->call, graph);
+    if (!explain->signature && !explain->options.target)
+        kernel_find_device(explain->call, graph, &explain->machine);
     if (explain->view == VIEW_GRAPH) {
         ir_print(graph, out);
         return;

@@ -65,6 +65,10 @@ typedef struct outcome {
 static serrate_status run_variant(const variant *variant, flat_call *call, outcome *outcome, serrate_error *err) {
     const plan *plan = variant->plan;
     TRY(flat_call_set_captures(call, variant->captures, variant->capture_count, err));
+    device *device;
+    TRY(tensor_find_device(call->leaves, call->leaf_count + variant->capture_count, &device, err));
+    if (device != variant->device)
+        return SERRATE_OK;
     serrate_error refusal;
     refusal.status = SERRATE_OK;
     if (plan->result_count > outcome->capacity)
@@ -75,8 +79,7 @@ static serrate_status run_variant(const variant *variant, flat_call *call, outco
                                 call->leaf_count + variant->capture_count, &refusal);
     bool is_refused = refusal.status != SERRATE_OK;
     outcome->count = plan->result_count;
-    plan_call request = {call->leaves, is_refused ? PLAN_PREMISES_ONLY : PLAN_IN_FULL};
-    TRY(tensor_find_device(call->leaves, call->leaf_count + variant->capture_count, &request.device, err));
+    plan_call request = {call->leaves, is_refused ? PLAN_PREMISES_ONLY : PLAN_IN_FULL, .device = device};
     TRY(plan_run(plan, &request, outcome->results, &outcome->fits, err));
     return is_refused && outcome->fits ? error_set(err, refusal.status, "%s", refusal.message) : SERRATE_OK;
 }

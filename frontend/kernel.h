@@ -12,7 +12,8 @@ typedef struct variant {
     const char *signature;
     size_t signature_bytes;
     plan *plan;
-    jit_code *code;
+    device *device; /* NULL for the CPU */
+    jit_code *code; /* for the CPU; a device's is in the plan */
     bool has_compiled_widths;
 
     int capture_count;
@@ -38,6 +39,9 @@ struct serrate_kernel {
 
 /* Traces a call into an empty graph. Runs under arena_try() on the graph's arena. */
 void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph);
+
+/* The device of a traced call's arguments and captures, and the target for it. Runs under arena_try() too. */
+device *kernel_find_device(const flat_call *call, ir_graph *graph, target *machine);
 
 /* A program for `graph` on `machine`, ready for ir_compile(). */
 ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine);

@@ -1,6 +1,7 @@
 /* Making a variant: trace, compile, plan and load. No lock is held, so a trace may do anything. */
 #include "frontend/kernel.h"
 
+#include "codegen/device_code.h"
 #include "frontend/trace.h"
 
 #include <string.h>
@@ -34,9 +35,24 @@ void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph 
     }
 }
 
+device *kernel_find_device(const flat_call *call, ir_graph *graph, target *machine) {
+    serrate_value *values = ARENA_NEW(&graph->arena, serrate_value, call->leaf_count + graph->captures.count);
+    memcpy(values, call->leaves, (size_t)call->leaf_count * sizeof *values);
+    for (int i = 0; i < graph->captures.count; i++)
+        values[call->leaf_count + i] = (serrate_value){SERRATE_KIND_TENSOR, .as.tensor = graph->captures.items[i]};
+    device *found;
+    serrate_error error;
+    if (tensor_find_device(values, call->leaf_count + graph->captures.count, &found, &error) != SERRATE_OK ||
+        target_for_device(found, machine, &error) != SERRATE_OK)
+        arena_raise(&graph->arena, &error);
+    return found;
+}
+
 ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine) {
-    return (ir_program){
-        graph, {machine->vector_bytes / 4, kernel->preference}, .may_specialize = true, .watch = kernel->watch};
+    return (ir_program){graph,
+                        {machine->vector_bytes / 4, kernel->preference, target_is_gpu(machine)},
+                        .may_specialize = true,
+                        .watch = kernel->watch};
 }
 
 bool variant_has_signature(const variant *variant, const flat_call *call) {
@@ -57,9 +73,11 @@ typedef struct making {
 static void lower_call(making *making) {
     kernel_trace(making->kernel, making->call, &making->graph);
     stopwatch_lap(making->kernel->watch, PHASE_TRACE);
+    device *device = making->variant->device = kernel_find_device(making->call, &making->graph, &making->machine);
     int width_count = 0;
     for (const variant *other = atomic_load(&making->kernel->variants); other; other = other->next)
-        width_count += other->has_compiled_widths && variant_has_signature(other, making->call);
+        width_count +=
+            other->has_compiled_widths && other->device == device && variant_has_signature(other, making->call);
     making->program = kernel_program(making->kernel, &making->graph, &making->machine);
     making->program.may_specialize = width_count < MOST_COMPILED_WIDTHS;
     ir_compile(&making->program);
@@ -122,12 +140,13 @@ static void lower_and_fill(void *context) {
 
 serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err) {
     making making = {.kernel = kernel, .call = call};
-    TRY(target_parse(NULL, &making.machine, err));
     variant *made = making.variant = memory_allocate(sizeof *made);
     if (!made)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for a kernel's variant");
     serrate_status status = arena_try(&making.graph.arena, lower_and_fill, &making, err);
-    if (status == SERRATE_OK)
+    if (status == SERRATE_OK && made->device)
+        status = device_code_create(&making.program, making.loops.chars, &making.machine, &made->plan->image, err);
+    else if (status == SERRATE_OK)
         status = jit_acquire(&making.program, making.loops.chars, &making.machine, made->plan, &made->code, err);
     ir_graph_clear(&making.graph);
     if (status != SERRATE_OK)
@@ -140,6 +159,7 @@ void variant_destroy(variant *variant) {
     for (int i = 0; i < variant->capture_count; i++)
         serrate_tensor_release(variant->captures[i]);
     jit_release(variant->code);
+    device_code_destroy(variant->plan ? variant->plan->image : NULL);
     arena_clear(&variant->arena);
     memory_free(variant);
 }

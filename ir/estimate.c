@@ -59,10 +59,22 @@ static void find_guide(const fuse_stage *stage, fuse_access_list accesses, plan_
     }
 }
 
+static const fuse_loop *row_of(const fuse_stage *stage) {
+    return stage->rows ? fuse_flat_end(stage->rows) : stage->body;
+}
+
+int ir_plan_loop_number(const fuse_stage *stage, int fused_id) {
+    int row_depth = row_of(stage)->depth;
+    int number = 0;
+    for (int i = 0; i < fused_id; i++)
+        number += stage->loops.items[i]->depth > row_depth;
+    return stage->loops.items[fused_id]->depth > row_depth ? number : PLAN_NONE;
+}
+
 void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, plan_stage *described,
                        int (*slot_of)(void *context, ir_node *length), void *context) {
     fuse_access_list accesses = fuse_accesses(fusion, stage);
-    const fuse_loop *row = stage->rows ? fuse_flat_end(stage->rows) : stage->body;
+    const fuse_loop *row = row_of(stage);
     int *costs = ARENA_NEW(&fusion->graph->arena, int, stage->loops.count);
     for (int i = 0; i < stage->uses.count; i++)
         costs[stage->uses.items[i]->scope->id] += stage->uses.items[i]->is_hot ? cost_of(stage->uses.items[i]) : 0;
@@ -72,14 +84,12 @@ void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, 
         costs[stage->loops.items[i]->parent->id] += stage->loops.items[i]->parent->joins_child ? 0 : LOOP_OVERHEAD;
 
     plan_loop *loops = ARENA_NEW(lasting, plan_loop, stage->loops.count);
-    int *numbers = ARENA_NEW(&fusion->graph->arena, int, stage->loops.count);
     for (int i = 0; i < stage->loops.count; i++) {
         const fuse_loop *loop = stage->loops.items[i];
-        numbers[i] = loop->depth > row->depth ? described->loop_count++ : PLAN_NONE;
-        if (numbers[i] == PLAN_NONE)
+        if (loop->depth <= row->depth)
             continue;
-        plan_loop *entry = &loops[numbers[i]];
-        *entry = (plan_loop){numbers[loop->parent->id], costs[i], PLAN_NONE, PLAN_NONE};
+        plan_loop *entry = &loops[described->loop_count++];
+        *entry = (plan_loop){ir_plan_loop_number(stage, loop->parent->id), costs[i], PLAN_NONE, PLAN_NONE};
         if (loop->length->node->on_host)
             entry->slot = slot_of(context, loop->length->node);
         else

@@ -97,6 +97,20 @@ loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b) {
     return loop_binary(program, IR_OP_AND, a, b);
 }
 
+int loop_count(const loop *loop, loop_kind kind) {
+    int count = 0;
+    for (int i = 0; i < loop->instrs.count; i++)
+        count += loop->instrs.items[i]->kind == kind;
+    return count;
+}
+
+bool loop_is_rehearsed(const loop_instr *instr) {
+    for (int i = 0; instr->inner && i < instr->inner->instrs.count; i++)
+        if (instr->inner->instrs.items[i]->feeds_carry)
+            return true;
+    return instr->feeds_carry;
+}
+
 /* Of one order: scratch is set aside, its loop runs, and then comes what needs the loop. */
 static int rank_within_order(const loop_instr *instr) {
     if (instr->kind == LOOP_SCRATCH)

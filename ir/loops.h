@@ -66,6 +66,7 @@ struct loop {
     loop_instr *length; /* NULL for the program's body and its rows */
     loop_instr *index;
     LIST(loop_instr *) instrs;
+    int fused_id;            /* of the innermost of the fused loops that it runs as one */
     bool has_adjoining_runs; /* each run starts, in every buffer, where the run for the step before ended */
 
     /* Set by the schedule. */
@@ -78,6 +79,11 @@ struct loop {
     int pass;                  /* its number, if the chunks of a row divide it */
     bool carries;  /* it has scans or counts, so the pass before it is a rehearsal that finds each chunk's totals */
     int last_pass; /* the last such number at or inside it */
+
+    /* Set by the GPU schedule. */
+    int thread_items;   /* unless zero, threads divide it, and each takes this many iterations at once */
+    bool takes_vectors; /* those iterations are neighbours, wherever that makes every run of memory aligned */
+    bool may_stop;      /* it has a check or scratch, at any depth */
 };
 
 typedef struct loop_program {
@@ -85,6 +91,9 @@ typedef struct loop_program {
     loop *rows; /* over the task's rows; or NULL */
     int instr_count, pass_count;
     bool is_chunked;
+    /* Set by the GPU schedule, which gives each scratch and each total of a pass a `number` below these counts. */
+    bool has_teams;
+    int scratch_count, total_count;
     /* The same program scheduled for blocks of short rows; it leaves the blocks that do not suit it to this one. */
     struct loop_program *blocks;
     const loop_instr *row_start; /* of a program over blocks: where each row's items start; else NULL */
@@ -122,6 +131,22 @@ static inline bool loop_is_within(const loop *inner, const loop *outer) {
     return inner == outer;
 }
 
+/* How many instructions of this kind are directly in `loop`. */
+int loop_count(const loop *loop, loop_kind kind);
+
+/* Such instructions are all in the program's body. */
+static inline bool loop_reads_frame(const loop_instr *instr) {
+    return instr->kind == LOOP_SLOT || instr->kind == LOOP_ADDRESS;
+}
+
+/* Whether it is a load or store that moves on by one element in each lane. */
+static inline bool loop_is_run(const loop_instr *instr) {
+    return (instr->kind == LOOP_LOAD || instr->kind == LOOP_STORE) && instr->operands[1]->pattern == LOOP_CONSECUTIVE;
+}
+
+/* Whether a rehearsal of the pass that it is in needs it. */
+bool loop_is_rehearsed(const loop_instr *instr);
+
 static inline bool loop_is_counter(const loop_instr *instr) {
     return instr->kind == LOOP_INDEX || instr->kind == LOOP_KEPT;
 }
@@ -134,6 +159,11 @@ static inline bool loop_is_carry(const loop_instr *instr) {
 /* Regrouping the items of a product of floats could turn a zero into NaN. */
 static inline bool loop_can_regroup(const loop_instr *carry) {
     return carry->operand_count <= 1 && (carry->op != IR_OP_MUL || !dtype_is_float(carry->dtype));
+}
+
+/* The dtype in which the parts of a long fold or scan are combined. */
+static inline serrate_dtype loop_long_total_dtype(const loop_instr *instr) {
+    return instr->op == IR_OP_ADD && dtype_is_float(instr->dtype) ? SERRATE_FLOAT64 : instr->dtype;
 }
 
 /* Whether `instr` is the position, in some buffer, of the item that its own loop has come to. */

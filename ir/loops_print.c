@@ -37,6 +37,10 @@ static void print_loop(const loop *loop, text *out) {
         text_append(out, ", %d lanes%s", loop->lanes, loop->parent->lanes ? " flat over the block" : "");
     if (loop->unroll > 1)
         text_append(out, " x %d", loop->unroll);
+    if (loop->thread_items)
+        text_append(out, ", over threads");
+    if (loop->thread_items > 1)
+        text_append(out, " x %d%s", loop->thread_items, loop->takes_vectors ? " in a vector" : "");
     if (loop->short_length && !loop->lanes)
         text_append(out, ", with a copy for short rows");
     text_append(out, ":\n");

@@ -7,6 +7,7 @@
 typedef struct lowering {
     const fusion *fusion;
     const fuse_stage *stage;
+    bool recomputes;
     loop_program *program;
     loop_instr **values;    /* by use */
     loop **loops;           /* by fused loop */
@@ -62,6 +63,7 @@ static loop *loop_of(lowering *lower, const fuse_loop *fused) {
     bool is_rows = outer == lower->stage->rows;
     loop *parent = loop_of(lower, outer->parent);
     loop *made = loop_add_loop(lower->program, parent, is_rows ? NULL : flat_length(lower, outer), outer->order);
+    made->fused_id = fuse_flat_end(outer)->id;
     made->has_adjoining_runs = !outer->joins_child && !outer->leaves_gaps;
     if (is_rows)
         lower->program->rows = made;
@@ -297,20 +299,21 @@ static loop_instr *value_of(lowering *lower, const fuse_use *use) {
         return *value = term_value(lower, use->index);
     if (use->buffer)
         return *value = access_buffer(lower, use->buffer, use->terms, NULL, NULL);
-    if (use->scratch && !(use->scratch->is_optional && lower->program->is_chunked))
+    if (use->scratch && !(use->scratch->is_optional && lower->recomputes))
         return *value = load_scratch(lower, use);
     return *value = compute(lower, use);
 }
 
-loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool is_chunked) {
+loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool recomputes) {
     arena *arena = &fusion->graph->arena;
     lowering lower = {fusion,
                       stage,
+                      recomputes,
                       loop_create_program(arena),
                       ARENA_NEW(arena, loop_instr *, stage->uses.count),
                       ARENA_NEW(arena, loop *, stage->loops.count),
                       ARENA_NEW(arena, loop_instr *, stage->scratch_count)};
-    lower.program->is_chunked = is_chunked;
+    lower.program->body->fused_id = stage->body->id;
     lower.loops[stage->body->id] = lower.program->body;
     for (int i = 0; i < stage->stores.count; i++) {
         const fuse_store *store = &stage->stores.items[i];

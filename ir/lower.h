@@ -5,8 +5,8 @@
 #include "ir/fusion.h"
 #include "ir/loops.h"
 
-/* A program for chunks of huge rows recomputes what optional scratch would keep. */
-loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool is_chunked);
+/* A program for chunks of huge rows, or for a GPU, `recomputes` what optional scratch would keep. */
+loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool recomputes);
 
 /* --- Addresses: the part of lowering that knows how buffers are laid out --- */
 

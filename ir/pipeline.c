@@ -23,9 +23,12 @@ static void lower(ir_program *program) {
     const fusion *fusion = program->fusion;
     program->stage_count = fusion->stages.count;
     program->stages = ARENA_NEW(&program->graph->arena, ir_stage, program->stage_count);
-    for (int i = 0; i < program->stage_count; i++)
-        program->stages[i] = (ir_stage){ir_lower(fusion, fusion->stages.items[i], false),
-                                        ir_lower(fusion, fusion->stages.items[i], true)};
+    bool is_for_gpu = program->schedule.is_for_gpu;
+    for (int i = 0; i < program->stage_count; i++) {
+        const fuse_stage *stage = fusion->stages.items[i];
+        program->stages[i] = (ir_stage){ir_lower(fusion, stage, is_for_gpu), ir_lower(fusion, stage, true),
+                                        is_for_gpu ? ir_lower(fusion, stage, true) : NULL};
+    }
 }
 
 static void add_blocks(ir_program *program, int stage) {
@@ -40,20 +43,35 @@ static void add_blocks(ir_program *program, int stage) {
     }
 }
 
+static void schedule_for_cpu(ir_program *program, int number) {
+    ir_stage *stage = &program->stages[number];
+    schedule_prefetches(stage->rows);
+    schedule_prefetches(stage->chunks);
+    schedule_lanes(stage->rows, &program->schedule);
+    schedule_short_rows(stage->rows);
+    if (stage->rows->rows && stage->rows->rows->short_length && program->schedule.preference == SCHEDULE_CHEAPEST)
+        add_blocks(program, number);
+    if (schedule_chunks(stage->chunks))
+        schedule_lanes(stage->chunks, &program->schedule);
+    else
+        stage->chunks = NULL;
+}
+
+static void schedule_for_gpu(ir_program *program, int number) {
+    ir_stage *stage = &program->stages[number];
+    schedule_threads(stage->rows);
+    schedule_teams(stage->teams, program->schedule.preference);
+    if (!stage->teams->has_teams)
+        stage->teams = NULL;
+    if (schedule_chunks(stage->chunks))
+        schedule_teams(stage->chunks, program->schedule.preference);
+    else
+        stage->chunks = NULL;
+}
+
 static void schedule(ir_program *program) {
-    for (int i = 0; i < program->stage_count; i++) {
-        ir_stage *stage = &program->stages[i];
-        schedule_prefetches(stage->rows);
-        schedule_prefetches(stage->chunks);
-        schedule_lanes(stage->rows, &program->schedule);
-        schedule_short_rows(stage->rows);
-        if (stage->rows->rows && stage->rows->rows->short_length && program->schedule.preference == SCHEDULE_CHEAPEST)
-            add_blocks(program, i);
-        if (schedule_chunks(stage->chunks))
-            schedule_lanes(stage->chunks, &program->schedule);
-        else
-            stage->chunks = NULL;
-    }
+    for (int i = 0; i < program->stage_count; i++)
+        (program->schedule.is_for_gpu ? schedule_for_gpu : schedule_for_cpu)(program, i);
 }
 
 static void (*const passes[])(ir_program *) = {
@@ -62,7 +80,7 @@ static void (*const passes[])(ir_program *) = {
     collapse,   /* needs every access of a stage */
     specialize, /* after collapse: a flat loop has no width */
     lower,      /* to the loop IR */
-    schedule,   /* lanes, short rows and chunks */
+    schedule,   /* lanes, short rows, teams and chunks */
 };
 
 void ir_compile(ir_program *program) {
@@ -77,6 +95,10 @@ void ir_print_loops(const ir_program *program, text *out) {
         if (program->stages[i].rows->blocks) {
             text_append(out, "for a block of short rows:\n");
             loop_print(program->stages[i].rows->blocks, out);
+        }
+        if (program->stages[i].teams) {
+            text_append(out, "for a team of threads on each row:\n");
+            loop_print(program->stages[i].teams, out);
         }
         if (program->stages[i].chunks) {
             text_append(out, "for a huge row:\n");

@@ -10,6 +10,7 @@
 typedef struct ir_stage {
     loop_program *rows;
     loop_program *chunks; /* NULL if a row cannot be split */
+    loop_program *teams;  /* on a GPU, where `rows` has a thread for each row; NULL if more would not help */
 } ir_stage;
 
 typedef struct ir_program {
@@ -38,6 +39,11 @@ void ir_print_plan(const plan *plan, text *out);
 /* Sets how `described` is cut into tasks. `slot_of` gives the slot that holds a length which is on the host. */
 void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, plan_stage *described,
                        int (*slot_of)(void *context, ir_node *length), void *context);
+
+/* The place of a fused loop among the stage's plan_loops; PLAN_NONE for the rows and the loops around them. */
+int ir_plan_loop_number(const fuse_stage *stage, int fused_id);
+
+const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting);
 
 /* Whether the last stage may write this output straight into its argument. */
 bool ir_can_write_in_place(fusion *fusion, int write);

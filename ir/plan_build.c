@@ -184,6 +184,8 @@ static void prepare_stage(planner *planner, int number) {
     described->row_count_slot = stage->rows ? row_count_slot(planner, stage->rows) : PLAN_NONE;
     described->row_step = rows && rows->lanes ? 4 * rows->lanes : 1;
     ir_estimate_stage(planner->fusion, stage, planner->lasting, described, length_slot, planner);
+    if (planner->program->schedule.is_for_gpu)
+        described->on_device = ir_describe_device_stage(stage, lowered, planner->lasting);
 }
 
 /* The first of an argument's inputs is the argument itself. */

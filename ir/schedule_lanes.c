@@ -116,17 +116,10 @@ static double body_cost(const loop *loop, const struct loop *wide, int lanes) {
     return cost;
 }
 
-static int count_kind(const loop *loop, loop_kind kind) {
-    int count = 0;
-    for (int i = 0; i < loop->instrs.count; i++)
-        count += loop->instrs.items[i]->kind == kind;
-    return count;
-}
-
 static double cost_in_lanes(loop *loop, int lanes) {
     schedule_patterns(loop, loop);
     double cost = (fmax(ceil(trips(loop) / lanes), 1) * body_cost(loop, loop, lanes)) +
-                  (LANE_FOLD_COST * count_kind(loop, LOOP_FOLD));
+                  (LANE_FOLD_COST * loop_count(loop, LOOP_FOLD));
     schedule_patterns(loop, NULL);
     return cost;
 }
@@ -149,11 +142,7 @@ static double choose(loop *loop, const schedule_options *options) {
     }
     double serial = trips(loop) * step_cost;
     double wide = loop->parent ? cost_in_lanes(loop, options->lanes) : INFINITY;
-    bool takes_lanes[] = {[SCHEDULE_CHEAPEST] = wide < serial,
-                          [SCHEDULE_SERIAL] = false,
-                          [SCHEDULE_OUTERMOST] = true,
-                          [SCHEDULE_INNERMOST] = count_kind(loop, LOOP_FOR) == 0};
-    if (isinf(wide) || !takes_lanes[options->preference])
+    if (isinf(wide) || !schedule_prefers(options->preference, loop, wide < serial))
         return serial;
     clear_lanes_inside(loop);
     loop->lanes = options->lanes;
@@ -169,8 +158,8 @@ static bool stores_narrow_values(const loop *loop) {
 
 static void choose_width(loop *loop, bool is_chunked) {
     double step_cost = body_cost(loop, loop, loop->lanes);
-    bool is_leaf = count_kind(loop, LOOP_FOR) == 0;
-    bool is_carried = count_kind(loop, LOOP_SCAN) + count_kind(loop, LOOP_KEPT) > 0;
+    bool is_leaf = loop_count(loop, LOOP_FOR) == 0;
+    bool is_carried = loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
     int64_t length = loop->length && loop->length->kind == LOOP_CONST ? loop->length->number : 0;
     loop->unroll = 1;
     if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && loop->pass == LOOP_NO_PASS) {
@@ -179,7 +168,7 @@ static void choose_width(loop *loop, bool is_chunked) {
     } else if (!is_leaf) {
         loop->unroll = is_carried ? 1 : UNROLL;
     } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_chunked) {
-        int fold_count = count_kind(loop, LOOP_FOLD);
+        int fold_count = loop_count(loop, LOOP_FOLD);
         loop->unroll = fold_count == 1 || fold_count == 2 || stores_narrow_values(loop) ? UNROLL : 1;
     } else if (!loop->length && !is_carried && step_cost < (double)HEAVY_BODY) {
         loop->unroll = 2;

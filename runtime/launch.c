@@ -45,12 +45,12 @@ typedef struct launch {
     int64_t begin, end, phase, chunk_count; /* of the rows being split */
 } launch;
 
-static double mean_length(const launch *launch, const plan_loop *loop) {
+double launch_mean_length(const plan_loop *loop, const int64_t *frame, serrate_tensor *const *buffers) {
     if (loop->slot != PLAN_NONE)
-        return (double)launch->frame[loop->slot];
+        return (double)frame[loop->slot];
     if (loop->buffer == PLAN_NONE)
         return UNKNOWN_LENGTH;
-    const serrate_tensor *tensor = launch->buffers[loop->buffer];
+    const serrate_tensor *tensor = buffers[loop->buffer];
     return (double)tensor_position_count(tensor, loop->dim + 1) /
            (double)max_i64(tensor_position_count(tensor, loop->dim), 1);
 }
@@ -61,7 +61,7 @@ static double mean_row_work(const launch *launch) {
     for (int i = 0; i < stage->loop_count; i++) {
         double iterations = 1;
         for (int outer = i; outer != PLAN_NONE; outer = stage->loops[outer].parent)
-            iterations *= mean_length(launch, &stage->loops[outer]);
+            iterations *= launch_mean_length(&stage->loops[outer], launch->frame, launch->buffers);
         work += iterations * stage->loops[i].cost;
     }
     return work;

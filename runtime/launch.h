@@ -8,6 +8,9 @@
 serrate_status launch_stage(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers,
                             serrate_error *err);
 
+/* An estimate, unless the loop has a `slot`. */
+double launch_mean_length(const plan_loop *loop, const int64_t *frame, serrate_tensor *const *buffers);
+
 /* Sets the work in one task, so that tests can reach every way of cutting with small inputs. Zero restores it. */
 void launch_set_task_work(int64_t work);
 

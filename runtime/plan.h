@@ -2,11 +2,12 @@
 #ifndef SERRATE_RUNTIME_PLAN_H
 #define SERRATE_RUNTIME_PLAN_H
 
+#include "runtime/device_image.h"
 #include "runtime/stage.h"
 #include "runtime/tensor.h"
 
 /* Ahead-of-time libraries record this. Raise it with any change that a plan or a stage of the last release would
- * notice: to the types here, in stage.h, message.h or library.h, or to what they mean. */
+ * notice: to the types here, in stage.h, device_stage.h, message.h or library.h, or to what they mean. */
 enum { PLAN_FORMAT_VERSION = 1 };
 
 /* Arithmetic on the frame's slots, with the meaning of the scalar ops of these names on int64. */
@@ -82,7 +83,8 @@ typedef struct plan_stage {
     int check_count;
     const plan_check *checks;
     int output_count;
-    const int *outputs; /* the buffers that it writes */
+    const int *outputs;            /* the buffers that it writes */
+    const device_stage *on_device; /* in a plan for a GPU, which has no functions */
 } plan_stage;
 
 typedef struct plan {
@@ -92,7 +94,8 @@ typedef struct plan {
     const plan_buffer *buffers; /* the arguments' first */
     const plan_step *steps;
     plan_stage *stages;
-    const int *results; /* buffers */
+    const int *results;  /* buffers */
+    device_image *image; /* the kernels of a plan for a GPU */
 } plan;
 
 typedef enum plan_extent {

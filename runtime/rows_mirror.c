@@ -1,6 +1,7 @@
 /* Keeping offsets on devices. */
 #include "runtime/rows_mirror.h"
 
+#include "runtime/row_classes.h"
 #include "runtime/tensor.h"
 
 void rows_mirror_destroy(rows_mirror *mirror) {
@@ -9,6 +10,7 @@ void rows_mirror_destroy(rows_mirror *mirror) {
         mirror = done->next;
         device_return_buffer(done->owned);
         serrate_tensor_release(done->lengths);
+        row_classes_destroy(atomic_load(&done->classes));
         memory_free(done);
     }
 }

@@ -9,9 +9,10 @@ typedef struct rows_mirror {
     struct rows_mirror *next;
     device *device;
     void *stream;
-    void *offsets;           /* indexed like the host's, and of the same dtype */
-    device_buffer owned;     /* empty if the offsets are borrowed */
-    serrate_tensor *lengths; /* serrate_rows.lengths on the device, or NULL */
+    void *offsets;                       /* indexed like the host's, and of the same dtype */
+    device_buffer owned;                 /* empty if the offsets are borrowed */
+    serrate_tensor *lengths;             /* serrate_rows.lengths on the device, or NULL */
+    struct row_classes *_Atomic classes; /* made on demand by row_classes_on() */
 } rows_mirror;
 
 /* The mirror for this thread's stream, which is made on first use and lasts as long as `rows`. */

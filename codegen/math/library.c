@@ -1,4 +1,4 @@
-/* Calls to SLEEF and to the C library. */
+/* Calls to SLEEF, and to the target's own library: libm, libdevice or OpenCL's. */
 #include "codegen/math/library.h"
 
 #include "codegen/emit_math.h"
@@ -24,25 +24,11 @@ void *emit_math_symbol(const char *name) {
     return sleef ? dlsym(sleef, name) : NULL;
 }
 
-static void add_attribute(code_builder *code, LLVMValueRef function, const char *name) {
-    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
-    LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(code->context, kind, 0));
-}
-
 static LLVMValueRef call_symbol(code_builder *code, const LLVMValueRef *operands, int count, const void *symbol) {
-    LLVMTypeRef type = LLVMTypeOf(operands[0]);
-    LLVMTypeRef signature = LLVMFunctionType(type, (LLVMTypeRef[]){type, type}, (unsigned)count, false);
-    LLVMValueRef function = LLVMGetNamedFunction(code->module, symbol);
-    if (!function) {
-        function = LLVMAddFunction(code->module, symbol, signature);
-        add_attribute(code, function, "nounwind");
-        add_attribute(code, function, "willreturn");
-        add_attribute(code, function, "memory"); /* none: no kernel reads errno */
-        /* Or LLVM would rewrite calls whose operands it knows, and a result would depend on what was fused. */
-        add_attribute(code, function, "nobuiltin");
-    }
-    return LLVMBuildCall2(code->builder, signature, function, (LLVMValueRef *)operands, (unsigned)count, "");
+    /* "memory" is none: no kernel reads errno. Without "nobuiltin" LLVM would rewrite calls whose operands it knows,
+     * and a result would depend on what was fused. */
+    static const char *const attributes[] = {"nounwind", "willreturn", "memory", "nobuiltin", NULL};
+    return code_call_external(code, symbol, LLVMTypeOf(operands[0]), operands, (unsigned)count, attributes);
 }
 
 static const char *sleef_extension(const target *machine) {
@@ -71,8 +57,13 @@ LLVMValueRef math_call_library(const math_builder *m, const char *name, const ch
 /* The C library's result for one lane, or for scalar operands if `lane` is NULL. */
 static LLVMValueRef call_for_lane(const math_builder *m, const char *name, const LLVMValueRef *operands, int count,
                                   LLVMValueRef lane) {
-    char symbol[16];
-    (void)snprintf(symbol, sizeof symbol, "%s%s", name, is_float32(m) ? "f" : "");
+    char symbol[32];
+    target_family family = m->code->target->family;
+    if (family == TARGET_SPIRV) /* OpenCL's functions are overloaded, and so mangled */
+        (void)snprintf(symbol, sizeof symbol, "_Z%zu%s%.*s", strlen(name), name, count, is_float32(m) ? "ff" : "dd");
+    else
+        (void)snprintf(symbol, sizeof symbol, "%s%s%s", family == TARGET_CUDA ? "__nv_" : "", name,
+                       is_float32(m) ? "f" : "");
     LLVMValueRef scalars[2];
     assert(count == 1 || count == 2);
     for (int i = 0; i < count; i++)

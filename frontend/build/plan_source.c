@@ -17,10 +17,10 @@ __attribute__((unused)) static const struct {
     plan_loop loop;
     plan_check check;
 } written_fields = {
-    {0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, NULL},
+    {0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL},
     {{0, 0, 0, 0, 0, 0, {0}}, 0, 0, 0},
     {0, 0, {0}, 0, 0, NULL, NULL},
-    {NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, 0, 0, 0, NULL, 0, NULL},
+    {NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, 0, 0, 0, NULL, 0, NULL, NULL},
     {0, 0, 0, 0, 0},
     {{0, NULL, {NULL, NULL}}, 0},
 };
@@ -93,7 +93,7 @@ static void write_stage(text *out, const void *items, int index) {
     write_list(out, "plan_check", stage->checks, stage->check_count, write_check);
     text_append(out, ", %d, ", stage->output_count);
     write_list(out, "int", stage->outputs, stage->output_count, write_int);
-    text_append(out, "}");
+    text_append(out, ", NULL}");
 }
 
 static const char *declare_function(text *out, const char *symbol, int stage, bool is_chunked) {
@@ -119,5 +119,5 @@ void build_write_plan(const plan *plan, const ir_program *program, const char *s
     write_list(out, "plan_stage", stages, plan->stage_count, write_stage);
     text_append(out, ",\n    ");
     write_list(out, "int", plan->results, plan->result_count, write_int);
-    text_append(out, "};\n");
+    text_append(out, ", NULL};\n");
 }

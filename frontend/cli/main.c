@@ -116,7 +116,7 @@ static bool explain(const options *options, serrate_kernel *kernel, const argume
                     serrate_error *err) {
     serrate_explain_options explain = {sizeof explain, options->stage, options->target, options->signature};
     serrate_device_info device = {.struct_size = sizeof device};
-    if (options->device && serrate_device_describe(options->device, &device, err) == SERRATE_OK)
+    if (options->device && options->signature && serrate_device_describe(options->device, &device, err) == SERRATE_OK)
         explain.target = device.target;
     char *text;
     if (serrate_kernel_explain(kernel, arguments->values, arguments->count, &explain, &text, err) != SERRATE_OK)

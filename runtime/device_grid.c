@@ -1,0 +1,160 @@
+/* Choosing a thread, part of a warp, a group or several groups for each row. */
+#include "runtime/device_grid.h"
+
+#include "runtime/launch.h"
+#include "runtime/util.h"
+
+enum {
+    /* About what the largest GPUs run at once. */
+    FULL_THREADS = 1 << 18,
+    MOST_THREADS = 1 << 24,
+    WARP = 32,
+    /* A row that gives fewer threads than this a step each is left to one. */
+    SMALLEST_TEAM = 4,
+    /* A group takes a row of this many steps even if warps would fill the GPU. */
+    GROUP_STEPS = 4 * DEVICE_GROUP_SIZE,
+    DEFAULT_CHUNK_STEPS = 16,
+    FEWEST_CHUNKS = 4,
+    /* Teams are made fewer if their scratch would take more than this. */
+    SCRATCH_BYTES = 256 << 20,
+    ARRAY_ALIGNMENT = 16,
+};
+
+static atomic_int chunk_steps = DEFAULT_CHUNK_STEPS;
+
+void device_grid_set_chunk_steps(int steps) {
+    atomic_store(&chunk_steps, steps ? steps : DEFAULT_CHUNK_STEPS);
+}
+
+bool device_grid_is_large(int64_t item_count) {
+    int64_t steps = atomic_load(&chunk_steps);
+    return item_count > WARP * steps * steps;
+}
+
+typedef enum measure { MEAN_ROW, LONGEST_ROW } measure;
+
+static double length_of(const device_batch *batch, const plan_loop *loop, measure measure) {
+    double length = launch_mean_length(loop, batch->frame, batch->buffers);
+    bool is_unknown = loop->buffer == PLAN_NONE;
+    if (loop->slot != PLAN_NONE || batch->mean_length == 0 || !(is_unknown || loop->dim == batch->stage->guide_rank))
+        return length;
+    const row_class *rows = &batch->rows;
+    double own = measure == LONGEST_ROW ? (double)rows->longest : (double)rows->item_count / (double)rows->row_count;
+    return is_unknown ? own : own * (length / batch->mean_length);
+}
+
+static double iterations_of(const device_batch *batch, device_nest nest, measure measure) {
+    double iterations = 1;
+    for (int loop = nest.inner; loop != nest.outer; loop = batch->stage->loops[loop].parent)
+        iterations *= length_of(batch, &batch->stage->loops[loop], measure);
+    return iterations;
+}
+
+/* In a whole row. */
+static double all_iterations_of(const device_batch *batch, int loop, measure measure) {
+    return iterations_of(batch, (device_nest){loop, PLAN_NONE}, measure);
+}
+
+static const device_spread *heaviest_spread(const device_batch *batch) {
+    const device_stage *stage = batch->stage->on_device;
+    const device_spread *heaviest = NULL;
+    for (const device_spread *spread = stage->spreads; spread != stage->spreads + stage->spread_count; spread++)
+        if (!heaviest || all_iterations_of(batch, spread->nest.inner, MEAN_ROW) >
+                             all_iterations_of(batch, heaviest->nest.inner, MEAN_ROW))
+            heaviest = spread;
+    return heaviest;
+}
+
+static int choose_team_bits(const device_batch *batch, const device_spread *spread) {
+    double steps = spread ? iterations_of(batch, spread->nest, MEAN_ROW) / spread->items : 0;
+    if (steps < (double)SMALLEST_TEAM)
+        return 0;
+    bool are_few = batch->rows.row_count < FULL_THREADS / WARP;
+    int most = are_few || steps >= (double)GROUP_STEPS ? DEVICE_GROUP_SIZE : WARP;
+    int size = SMALLEST_TEAM;
+    while (size < most && 2 * size <= steps)
+        size *= 2;
+    /* A driver without warps may compile the kernel again for each size of group. */
+    if (batch->warp_size == 0)
+        size = size < DEVICE_GROUP_SIZE ? WARP : size;
+    return __builtin_ctz((unsigned)size);
+}
+
+/* Room for a pass's totals is not checked, so the loops around it must have lengths that are known here. */
+static bool can_split(const device_batch *batch) {
+    const device_stage *stage = batch->stage->on_device;
+    for (int i = 0; i < stage->pass_count; i++)
+        for (int loop = stage->passes[i].outer; loop != PLAN_NONE; loop = batch->stage->loops[loop].parent)
+            if (batch->stage->loops[loop].slot == PLAN_NONE)
+                return false;
+    return stage->pass_count > 0;
+}
+
+static double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static int64_t to_count(double value) {
+    return value < 0x1p62 ? (int64_t)value : INT64_C(1) << 62;
+}
+
+static int64_t choose_chunk_count(const device_batch *batch, const device_spread *spread, int64_t team_size) {
+    if (!can_split(batch))
+        return 1;
+    double steps = 0;
+    for (int loop = 0; loop < batch->stage->loop_count; loop++)
+        steps = larger(steps, all_iterations_of(batch, loop, LONGEST_ROW));
+    if (spread)
+        steps /=
+            (double)min_i64(team_size * spread->items, to_count(iterations_of(batch, spread->nest, LONGEST_ROW)) + 1);
+    double longest_pass = 0;
+    for (int i = 0; i < batch->stage->on_device->pass_count; i++)
+        longest_pass = larger(longest_pass, iterations_of(batch, batch->stage->on_device->passes[i], LONGEST_ROW));
+    int64_t count = min_i64(to_count(steps / atomic_load(&chunk_steps)), to_count(longest_pass));
+    count = min_i64(count, FULL_THREADS / saturating_mul(batch->rows.row_count, team_size));
+    /* Each chunk merges the totals of all, which should not take longer than its own part. */
+    while ((double)count * (double)count > steps * (double)team_size)
+        count /= 2;
+    return count < FEWEST_CHUNKS ? 1 : count;
+}
+
+static void size_arrays(const device_batch *batch, const int64_t *needed_bytes, device_grid *grid) {
+    const device_stage *stage = batch->stage->on_device;
+    double sizes[AREA_COUNT] = {0};
+    for (int i = 0; i < stage->scratch_count; i++) {
+        const device_scratch *scratch = &stage->scratches[i];
+        device_area area = scratch->is_shared && grid->kernel == KERNEL_CHUNKS ? AREA_ROW : AREA_TEAM;
+        double guess = iterations_of(batch, scratch->fill, LONGEST_ROW) * scratch->item_bytes;
+        sizes[area] = larger(sizes[area], larger(guess, (double)needed_bytes[area]));
+    }
+    for (int i = 0; i < stage->pass_count && grid->kernel == KERNEL_CHUNKS; i++)
+        sizes[AREA_CHUNK] =
+            larger(sizes[AREA_CHUNK], all_iterations_of(batch, stage->passes[i].outer, MEAN_ROW) * sizeof(int64_t));
+    for (int area = 0; area < AREA_COUNT; area++)
+        grid->array_bytes[area] = ceil_div(to_count(sizes[area]), ARRAY_ALIGNMENT) * ARRAY_ALIGNMENT;
+}
+
+device_grid device_grid_for(const device_batch *batch, const int64_t needed_bytes[AREA_COUNT]) {
+    const device_stage *stage = batch->stage->on_device;
+    const device_spread *spread = heaviest_spread(batch);
+    device_grid grid = {.team_bits = choose_team_bits(batch, spread)};
+    int team_size = 1 << grid.team_bits;
+    grid.chunk_count = choose_chunk_count(batch, spread, team_size);
+    grid.kernel = team_size > 1 ? KERNEL_TEAMS : KERNEL_THREADS;
+    if (grid.chunk_count > 1)
+        grid.kernel = KERNEL_CHUNKS;
+    bool has_teams = spread && grid.kernel != KERNEL_THREADS;
+    grid.group_size = has_teams && team_size > batch->warp_size ? team_size : DEVICE_GROUP_SIZE;
+
+    size_arrays(batch, needed_bytes, &grid);
+    int64_t row_count = batch->rows.row_count;
+    int64_t team_bytes = saturating_mul(grid.array_bytes[AREA_TEAM], stage->scratch_count);
+    grid.team_count = min_i64(ceil_div(row_count, stage->row_items) * grid.chunk_count, MOST_THREADS / team_size);
+    grid.team_count = min_i64(grid.team_count, max_i64(SCRATCH_BYTES / max_i64(team_bytes, 1), 1));
+    grid.area_bytes[AREA_TEAM] = saturating_mul(team_bytes, grid.team_count);
+    grid.area_bytes[AREA_ROW] =
+        saturating_mul(grid.array_bytes[AREA_ROW], saturating_mul(row_count, stage->scratch_count));
+    grid.area_bytes[AREA_CHUNK] =
+        saturating_mul(grid.array_bytes[AREA_CHUNK], saturating_mul(row_count, grid.chunk_count * stage->total_count));
+    return grid;
+}
