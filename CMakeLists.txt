@@ -3,6 +3,7 @@ project(serrate VERSION 0.1.0 DESCRIPTION "A kernel compiler for dense and ragge
 
 option(SERRATE_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SERRATE_WERROR "Treat warnings as errors" OFF)
+option(SERRATE_FUZZ "Build the targets in tests/fuzz with libFuzzer, which takes Clang" OFF)
 set(SERRATE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -21,7 +22,12 @@ add_compile_options(-Wall -Wextra $<$<C_COMPILER_ID:GNU>:-Wshadow=local> -Wconve
                     $<$<BOOL:${SERRATE_WERROR}>:-Werror>)
 if(SERRATE_SANITIZE)
   add_compile_options(-g -fsanitize=${SERRATE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # This check reads a tag in front of each function that is called through a pointer, and generated code has none.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=function>)
   add_link_options(-fsanitize=${SERRATE_SANITIZE})
+endif()
+if(SERRATE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()
 
 find_package(Threads REQUIRED)

@@ -10,7 +10,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { BLOCK_BYTES = 32 << 10, ALIGNMENT = _Alignof(max_align_t), FIRST_LIST_CAPACITY = 4 };
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { BLOCK_BYTES = 0 }; /* each allocation is a block of its own, whose ends ASan watches */
+#else
+enum { BLOCK_BYTES = 32 << 10 };
+#endif
+
+enum { ALIGNMENT = _Alignof(max_align_t), FIRST_LIST_CAPACITY = 4 };
 
 struct arena_block {
     struct arena_block *previous;
