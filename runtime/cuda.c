@@ -32,8 +32,8 @@ static serrate_status report(const device *device, cuda_result result, const cha
     serrate_status status = result == CUDA_NO_MEMORY     ? SERRATE_NO_MEMORY
                             : result == CUDA_PTX_TOO_NEW ? SERRATE_UNSUPPORTED
                                                          : SERRATE_INTERNAL;
-    return error_set(err, status, "CUDA error: %s (%u), while %s on cuda:%d", describe(&state->api, result), result,
-                     action, device->index);
+    return error_set(err, status, "CUDA error: %s (%u), while %s on %s", describe(&state->api, result), result, action,
+                     device->label);
 }
 
 /* ---- Opening ---- */
@@ -96,9 +96,8 @@ static serrate_status open_device(device *device, serrate_error *err) {
     TRY(report(device, api->device_memory(&memory_bytes, handle), action, err));
     int capability = major * 10 + minor;
     if (capability < OLDEST_CAPABILITY)
-        return error_set(err, SERRATE_UNSUPPORTED,
-                         "cuda:%d (%s) is too old: it is sm_%d, and Serrate needs sm_%d or later", device->index,
-                         device->name, capability, OLDEST_CAPABILITY);
+        return error_set(err, SERRATE_UNSUPPORTED, "%s (%s) is too old: it is sm_%d, and Serrate needs sm_%d or later",
+                         device->label, device->name, capability, OLDEST_CAPABILITY);
     snprintf(device->target, sizeof device->target, "cuda:sm_%d", capability);
 
     TRY(report(device, api->retain_context(&state->context, handle), "starting a context", err));
@@ -109,7 +108,7 @@ static serrate_status open_device(device *device, serrate_error *err) {
 static serrate_status cuda_open(device *device, serrate_error *err) {
     /* From the C library, as it lasts longer than any memory_allocator. */
     if (!(device->state = calloc(1, sizeof(cuda_state))))
-        return error_set(err, SERRATE_NO_MEMORY, "no memory to open cuda:%d", device->index);
+        return error_set(err, SERRATE_NO_MEMORY, "no memory to open %s", device->label);
     serrate_status status = open_device(device, err);
     if (status != SERRATE_OK) {
         free(device->state);
@@ -150,8 +149,7 @@ static serrate_status cuda_allocate(device *device, void *stream, size_t size_by
     *out = as_pointer(address);
     serrate_status status = leave(device, result, "allocating memory", err);
     if (status == SERRATE_NO_MEMORY)
-        error_write(err, status, "CUDA out of memory. Tried to allocate %zu bytes on cuda:%d", size_bytes,
-                    device->index);
+        error_write(err, status, "CUDA out of memory. Tried to allocate %zu bytes on %s", size_bytes, device->label);
     return status;
 }
 
@@ -174,6 +172,27 @@ static serrate_status cuda_copy(device *device, void *stream, device_direction d
     /* An upload too: if the host's memory is pinned, the device reads it only when the stream gets there. */
     if (result == CUDA_OK && direction != DEVICE_WITHIN)
         result = api->wait_for_stream(stream);
+    return leave(device, result, "copying", err);
+}
+
+static cuda_copy_end copy_end(const char *address, int64_t pitch_bytes) {
+    return (cuda_copy_end){
+        .memory_type = CUDA_DEVICE_MEMORY, .address = (uintptr_t)address, .pitch_bytes = (size_t)pitch_bytes};
+}
+
+static serrate_status cuda_copy_runs(device *device, void *stream, const device_runs *runs, serrate_error *err) {
+    const cuda_api *api;
+    TRY(enter(device, &api, err));
+    cuda_strided_copy copy = {copy_end(runs->from, runs->from_pitch_bytes), copy_end(runs->to, runs->to_pitch_bytes),
+                              (size_t)runs->run_bytes, (size_t)runs->count};
+    cuda_result result = api->copy_strided((const void *)&copy, stream);
+    /* The driver is free to refuse pitches that it did not choose. */
+    if (result == CUDA_BAD_VALUE) {
+        result = CUDA_OK;
+        for (size_t i = 0; i < copy.run_count && result == CUDA_OK; i++)
+            result = api->copy_within(copy.to.address + (i * copy.to.pitch_bytes),
+                                      copy.from.address + (i * copy.from.pitch_bytes), copy.run_bytes, stream);
+    }
     return leave(device, result, "copying", err);
 }
 
@@ -297,4 +316,5 @@ const device_driver cuda_driver = {
     .synchronize = cuda_synchronize,
     .order = cuda_order,
     .time = cuda_time,
+    .copy_runs = cuda_copy_runs,
 };

@@ -13,14 +13,33 @@ typedef struct CUfunc_st *cuda_function;
 typedef struct CUmod_st *cuda_module;
 typedef struct CUstream_st *cuda_stream;
 
+/* One end of a strided copy. */
+typedef struct cuda_copy_end {
+    size_t x_bytes, y;
+    unsigned memory_type;
+    void *host;
+    cuda_address address;
+    void *array;
+    size_t pitch_bytes;
+} cuda_copy_end;
+
+/* It is laid out as struct CUDA_MEMCPY2D_st. */
+struct CUDA_MEMCPY2D_st;
+typedef struct cuda_strided_copy {
+    cuda_copy_end from, to;
+    size_t run_bytes, run_count;
+} cuda_strided_copy;
+
 /* Our name, cuda.h's name, and the value. */
 #define CUDA_CONSTANTS(X) \
     X(CUDA_OK, CUDA_SUCCESS, 0) \
+    X(CUDA_BAD_VALUE, CUDA_ERROR_INVALID_VALUE, 1) \
     X(CUDA_NO_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100) \
     X(CUDA_PTX_TOO_NEW, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222) \
     X(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
+    X(CUDA_DEVICE_MEMORY, CU_MEMORYTYPE_DEVICE, 2) \
     X(CUDA_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5) \
     X(CUDA_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6) \
     X(CUDA_EVENT_TIMED, CU_EVENT_DEFAULT, 0) \
@@ -49,6 +68,7 @@ typedef struct CUstream_st *cuda_stream;
     X(upload, cuMemcpyHtoDAsync, "_v2", cuda_address, const void *, size_t, cuda_stream) \
     X(download, cuMemcpyDtoHAsync, "_v2", void *, cuda_address, size_t, cuda_stream) \
     X(copy_within, cuMemcpyDtoDAsync, "_v2", cuda_address, cuda_address, size_t, cuda_stream) \
+    X(copy_strided, cuMemcpy2DAsync, "_v2", const struct CUDA_MEMCPY2D_st *, cuda_stream) \
     X(load_module, cuModuleLoadDataEx, "", cuda_module *, const void *, unsigned, unsigned *, void **) \
     X(unload_module, cuModuleUnload, "", cuda_module) \
     X(find_function, cuModuleGetFunction, "", cuda_function *, cuda_module, const char *) \

@@ -32,3 +32,10 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_support cuda_stand_in ptx_interpreter)
   serrate_add_test(${name} ${name})
 endforeach()
+
+function(serrate_add_stand_in_test name)
+  serrate_add_test(${name} ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:cuda_stand_in>
+                   SERRATE_LIBDEVICE=${CUDA_LIBDEVICE} SERRATE_TEST_NEEDS_DEVICES=1 ${ARGN})
+endfunction()
+
+serrate_add_stand_in_test(cuda_device_tensors $<TARGET_FILE:test_device_tensors> cuda)

@@ -5,6 +5,7 @@
 #include "tests/support/testing.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { ITEMS = 512, BYTES = ITEMS * sizeof(int64_t), MEMORY_BYTES = 1 << 20 };
@@ -32,6 +33,7 @@ static serrate_status try_open(int index, device **out) {
     assert_true(count < COUNT_OF(devices));
     *out = &devices[count++];
     **out = (device){&cuda_driver, index};
+    snprintf((*out)->label, sizeof(*out)->label, "cuda:%d", index);
     return cuda_driver.open(*out, &err);
 }
 
@@ -133,7 +135,12 @@ static serrate_status work(job *j) {
     launch_add(j);
     TRY(j->launched);
     TRY(cuda_driver.order(j->gpu, j->stream, j->other_stream, &j->err));
-    TRY(cuda_driver.copy(j->gpu, j->other_stream, DEVICE_WITHIN, j->copy, j->items, BYTES, &j->err));
+    /* The second half is copied in one piece, and the first in runs: of a pitch that the stand-in takes, and of one
+     * that it does not. */
+    char *to = j->copy, *from = j->items;
+    TRY(cuda_driver.copy(j->gpu, j->other_stream, DEVICE_WITHIN, to + BYTES / 2, from + BYTES / 2, BYTES / 2, &j->err));
+    TRY(cuda_driver.copy_runs(j->gpu, j->other_stream, &(device_runs){to, from, 16, 16, 8, ITEMS / 4}, &j->err));
+    TRY(cuda_driver.copy_runs(j->gpu, j->other_stream, &(device_runs){to + 8, from + 8, 1020, 1020, 1020, 2}, &j->err));
     TRY(cuda_driver.copy(j->gpu, j->other_stream, DEVICE_DOWNLOAD, j->values, j->copy, BYTES, &j->err));
     for (int i = 0; i < ITEMS; i++)
         if (j->values[i] != i + 2000 || seconds <= 0)

@@ -184,3 +184,23 @@ static CUresult copy_within(CUdeviceptr to, CUdeviceptr from, size_t size_bytes,
 CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
     CALL(NEEDS_CONTEXT, copy_within(dstDevice, srcDevice, ByteCount, hStream));
 }
+
+static CUresult copy_strided(const CUDA_MEMCPY2D *copy, CUstream stream) {
+    REQUIRE(copy->srcMemoryType == CU_MEMORYTYPE_DEVICE && copy->dstMemoryType == CU_MEMORYTYPE_DEVICE &&
+                !(copy->srcXInBytes | copy->srcY | copy->dstXInBytes | copy->dstY),
+            CUDA_ERROR_INVALID_VALUE, "the stand-in copies only within the device, from the corner");
+    REQUIRE(copy->srcPitch >= copy->WidthInBytes && copy->dstPitch >= copy->WidthInBytes &&
+                (copy->srcPitch | copy->dstPitch) <= INT32_MAX,
+            CUDA_ERROR_INVALID_VALUE, "a pitch is too small or too large");
+    /* A driver may refuse any pitch that is not its own choice, so this one refuses some. */
+    if ((copy->srcPitch | copy->dstPitch) % 8 != 0)
+        return call_refuse(CUDA_ERROR_INVALID_VALUE, "invalid argument");
+    for (size_t i = 0; i < copy->Height; i++)
+        CHECK(copy_within(copy->dstDevice + i * copy->dstPitch, copy->srcDevice + i * copy->srcPitch,
+                          copy->WidthInBytes, stream));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream) {
+    CALL(NEEDS_CONTEXT, copy_strided(pCopy, hStream));
+}
