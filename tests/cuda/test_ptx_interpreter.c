@@ -73,6 +73,7 @@ static kernel_case cases[] = {
     {"cvt.rz.f16.f32 %x, 0f47800000;", 0x7BFF},
     {"cvt.rn.f16.f32 %x, 0fB3000001;", 0x8001},
     {"cvt.rn.f16.f64 %x, 0d3FF0020000000001;", 0x3C01},
+    {"cvt.rn.f16x2.f32 %x, 0f3F800000, 0fC0000000;", 0x3C00C000},
     {"cvt.f32.f16 %x, 0x0001;", 0x33800000},
     {"cvt.rn.bf16.f32 %x, 0f3F818000;", 0x3F82},
     /* Memory and calls */

@@ -172,7 +172,7 @@ static bool is_listed(const char *list, const char *word) {
 static void apply_modifier(ptx_instruction *instruction, const char *name) {
     for (size_t i = 0; i < COUNT_OF(modifiers); i++)
         if (strcmp(modifiers[i].name, name) == 0) {
-            instruction->flags |= (uint16_t)modifiers[i].flags;
+            instruction->flags |= modifiers[i].flags;
             instruction->rounding |= (uint8_t)modifiers[i].rounding;
             instruction->space |= (uint8_t)modifiers[i].space;
             instruction->mode |= (uint8_t)modifiers[i].mode;
@@ -205,10 +205,14 @@ const char *ptx_decode(const char *opcode, ptx_instruction *instruction, int *op
 
     ptx_op op = instructions[row].op;
     instruction->op = (uint8_t)op;
-    instruction->flags = (uint16_t)instructions[row].flags;
+    instruction->flags = instructions[row].flags;
     instruction->width = 1;
     int type_count = 0;
-    for (const char *word; (word = strsep(&rest, "."));) {
+    for (char *word; (word = strsep(&rest, "."));) {
+        if (op == OP_CVT && (strcmp(word, "f16x2") == 0 || strcmp(word, "bf16x2") == 0)) {
+            instruction->flags |= FLAG_PAIR;
+            *strchr(word, 'x') = '\0';
+        }
         ptx_type type = ptx_type_named(word);
         if (type.kind != KIND_NONE) {
             instruction->source = type;
@@ -228,6 +232,6 @@ const char *ptx_decode(const char *opcode, ptx_instruction *instruction, int *op
     if (instruction->is_float && op == OP_MUL && instruction->rounding == ROUND_UNSAID)
         return "a product with no rounding mode, which the assembler may or may not fuse into a sum";
     refine(instruction);
-    *operand_count = instructions[row].operand_count;
+    *operand_count = instructions[row].operand_count + ((instruction->flags & FLAG_PAIR) != 0);
     return NULL;
 }

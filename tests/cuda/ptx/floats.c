@@ -151,6 +151,8 @@ static uint64_t compute(const ptx_instruction *instruction, const uint64_t *in) 
     case OP_CVT:
         if (instruction->type.kind < KIND_FLOAT)
             return to_integer(instruction, a);
+        if (instruction->flags & FLAG_PAIR)
+            return bits_of(instruction, a) << 16 | bits_of(instruction, b);
         result = instruction->flags & FLAG_INTEGRAL ? nearbyint(a) : a;
         break;
     default: abort(); /* the decoder lets no other through */

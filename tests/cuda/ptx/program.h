@@ -27,6 +27,7 @@ typedef enum ptx_flag {
     FLAG_FTZ = 1 << 0, FLAG_SAT = 1 << 1, FLAG_APPROX = 1 << 2, FLAG_NAN = 1 << 3, FLAG_HI = 1 << 4, FLAG_WIDE = 1 << 5,
     FLAG_CARRY_OUT = 1 << 6, FLAG_CARRY_IN = 1 << 7, FLAG_LEFT = 1 << 8, FLAG_CLAMP = 1 << 9, FLAG_SHIFT_AMOUNT = 1 << 10,
     FLAG_TO = 1 << 11, FLAG_ALIGNED = 1 << 12, FLAG_INTEGRAL = 1 << 13, FLAG_READ_ONLY = 1 << 14, FLAG_WARP = 1 << 15,
+    FLAG_PAIR = 1 << 16,
 } ptx_flag;
 
 typedef enum ptx_mode { MODE_UP, MODE_DOWN, MODE_BUTTERFLY, MODE_INDEX, MODE_ALL, MODE_ANY, MODE_BALLOT } ptx_mode;
@@ -55,7 +56,7 @@ typedef struct ptx_instruction {
     uint8_t width; /* items in a vector; the arguments of a call */
     bool is_float;
     ptx_type type, source; /* they differ only in a conversion */
-    uint16_t flags;
+    uint32_t flags;
     uint32_t guard; /* it is skipped if this register holds `skipped_on` */
     uint8_t skipped_on;
     uint32_t target;      /* of a branch */
