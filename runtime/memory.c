@@ -2,6 +2,8 @@
 #include "runtime/memory.h"
 
 #include "runtime/error.h"
+#include "runtime/quota.h"
+#include "runtime/util.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,7 +17,7 @@ enum {
     VECTOR_ALIGNMENT = 64,
     HUGE_PAGE_BYTES = 2 << 20,
     SMALLEST_POOLED_BYTES = 64 << 10,
-    /* The pool holds at most this share of the machine's memory, and lets the system take back the largest buffers. */
+    /* The pool holds at most this share of the memory that we may use, and lets the system take back the largest. */
     POOL_SHARE = 8,
     SMALLEST_RECLAIMABLE_BYTES = 256 << 20,
     POOL_BUFFERS = 32,
@@ -123,13 +125,18 @@ memory_buffer memory_take_buffer(size_t size_bytes) {
     /* The spare room lets lengths become offsets in place. */
     size_bytes += VECTOR_ALIGNMENT;
     size_t alignment = size_bytes >= 2 * (size_t)HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : VECTOR_ALIGNMENT;
-    return (memory_buffer){current->allocate(size_bytes, alignment), size_bytes};
+    void *data = current->allocate(size_bytes, alignment);
+    if (!data && memory_drain_pool())
+        data = current->allocate(size_bytes, alignment);
+    return (memory_buffer){data, size_bytes};
 }
 
 static size_t pool_limit_bytes(void) {
     static atomic_size_t limit;
-    if (atomic_load(&limit) == 0)
-        atomic_store(&limit, (size_t)sysconf(_SC_PHYS_PAGES) / POOL_SHARE * (size_t)sysconf(_SC_PAGESIZE));
+    if (atomic_load(&limit) == 0) {
+        int64_t usable_bytes = min_i64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), quota_memory_bytes(""));
+        atomic_store(&limit, (size_t)usable_bytes / POOL_SHARE);
+    }
     return atomic_load(&limit);
 }
 
@@ -149,9 +156,11 @@ void memory_return_buffer(memory_buffer buffer) {
     unlock_pool();
 }
 
-void memory_drain_pool(void) {
+bool memory_drain_pool(void) {
     lock_pool();
+    bool held_any = pool.count > 0;
     while (pool.count > 0)
         memory_free(remove_from_pool(0).data);
     unlock_pool();
+    return held_any;
 }

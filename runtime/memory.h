@@ -2,6 +2,7 @@
 #ifndef SERRATE_RUNTIME_MEMORY_H
 #define SERRATE_RUNTIME_MEMORY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct memory_allocator {
@@ -28,7 +29,7 @@ typedef struct memory_buffer {
 memory_buffer memory_take_buffer(size_t size_bytes);
 void memory_return_buffer(memory_buffer buffer);
 
-/* Frees what the pool holds. */
-void memory_drain_pool(void);
+/* Frees what the pool holds. False if that was nothing. */
+bool memory_drain_pool(void);
 
 #endif

@@ -1,13 +1,13 @@
 /* The pool of worker threads. It serves one call at a time; a call that finds it busy runs on its own thread. */
 #include "runtime/threads.h"
 
+#include "runtime/quota.h"
 #include "runtime/util.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -30,28 +30,14 @@ static atomic_int chosen_count;
 static atomic_int default_count;
 static _Thread_local bool works_alone;
 
-/* The CPU time that a container may use, in cores, or 0 if there is no limit. */
-static int64_t quota_cores(void) {
-    char line[64] = "";
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return 0;
-    char *rest = line;
-    int64_t quota = fgets(line, sizeof line, file) ? strtoll(line, &rest, 10) : 0;
-    int64_t period = strtoll(rest, NULL, 10);
-    (void)fclose(file);
-    return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
-}
-
 static int64_t usable_cores(void) {
     const char *setting = getenv("SERRATE_NUM_THREADS");
     int64_t asked = setting ? strtoll(setting, NULL, 10) : 0;
     if (asked > 0)
         return asked;
-    cpu_set_t allowed;
-    int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-    int64_t quota = quota_cores();
-    return quota ? min_i64(cores, quota) : cores;
+    cpu_set_t allowed[8]; /* the call fails if there is no room for every CPU that Linux could have */
+    int64_t cores = sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed) : 1;
+    return min_i64(cores, quota_cores(""));
 }
 
 void serrate_threads_set(int count) {
