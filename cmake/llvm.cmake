@@ -23,6 +23,11 @@ target_link_libraries(llvm_static INTERFACE ${LLVM_LIBRARIES} z zstd ${CMAKE_DL_
 target_link_options(llvm_static INTERFACE -static-libstdc++ LINKER:--gc-sections LINKER:--exclude-libs,ALL
                     LINKER:--as-needed LINKER:--build-id)
 
+# Threads may be at work in the library when the process exits, or when a plug-in that loaded it is closed. So its
+# globals are never destroyed (codegen/llvm_guard.c), and it is never unloaded.
+set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
+target_link_options(llvm_static INTERFACE "$<${is_shared}:LINKER:--wrap=__cxa_atexit,-z,nodelete>")
+
 # lld links LLVM several times faster.
 if(EXISTS ${LLVM_BIN_DIR}/ld.lld)
   target_link_options(llvm_static INTERFACE -B${LLVM_BIN_DIR} -fuse-ld=lld)

@@ -2,7 +2,6 @@
 #include "codegen/build_id.h"
 
 #include <link.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -48,12 +47,11 @@ static int search_object(struct dl_phdr_info *object, size_t size_bytes, void *c
     return 1;
 }
 
-static void search(void) {
+/* At load time, since a child that was forked during the search would inherit the loader's lock. */
+__attribute__((constructor)) static void search(void) {
     dl_iterate_phdr(search_object, NULL);
 }
 
 build_id_bytes build_id(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, search);
     return found;
 }

@@ -4,6 +4,7 @@
 #include "codegen/backend.h"
 #include "codegen/emit.h"
 #include "codegen/gpu/kernel.h"
+#include "codegen/llvm_guard.h"
 #include "runtime/threads.h"
 
 #include <llvm-c/Analysis.h>
@@ -130,6 +131,7 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
 }
 
 static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
+    llvm_guard_enter();
     LLVMTargetMachineRef backend = backend_create(unit->machine);
     code_builder *code = &unit->code;
     *code = (code_builder){.target = unit->machine, .context = LLVMContextCreate()};
@@ -143,6 +145,7 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
     LLVMDisposeBuilder(code->builder);
     LLVMContextDispose(code->context);
     LLVMDisposeTargetMachine(backend);
+    llvm_guard_leave();
     stopwatch_lap(unit->watch, PHASE_MACHINE_CODE);
     return status;
 }

@@ -1,0 +1,71 @@
+/* Distinct kernels, made, called and dropped, leave memory flat: test_many_kernels [COUNT] */
+#include "tests/support/numbered_kernels.h"
+#include "tests/support/testing.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    WARM_UP_COUNT = 30,
+    /* Whatever the count. For the default count, it is less than the smallest block for each kernel. */
+    HEAP_SLACK_BYTES = 2048,
+};
+
+static int kernel_count = 80;
+
+typedef struct footprint {
+    int64_t heap_bytes, mapped_bytes, resident_bytes;
+} footprint;
+
+static footprint measure(void) {
+    char line[128] = "";
+    int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        assert_true(read(file, line, sizeof line - 1) > 0);
+        close(file);
+    }
+    assert_string_not_equal(line, "");
+    char *rest = line;
+    int64_t page_bytes = sysconf(_SC_PAGESIZE);
+    int64_t mapped_bytes = strtoll(rest, &rest, 10) * page_bytes;
+    struct mallinfo2 heap = mallinfo2();
+    return (footprint){(int64_t)(heap.uordblks + heap.hblkhd), mapped_bytes - (int64_t)(heap.arena + heap.hblkhd),
+                       strtoll(rest, NULL, 10) * page_bytes};
+}
+
+static void memory_stays_flat(void **state) {
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* its allocator holds freed memory back */
+#endif
+    serrate_tensor *x = numbered_input(3);
+    footprint before = {0};
+    for (int i = -WARM_UP_COUNT; i < kernel_count; i++) {
+        if (i == 0)
+            before = measure();
+        assert_true(numbered_run(1000001 + (2 * i), x));
+    }
+    footprint after = measure();
+    serrate_tensor_release(x);
+    print_message("%d kernels added %" PRId64 " bytes of heap, %" PRId64 " of other mappings and %" PRId64
+                  " resident\n",
+                  kernel_count, after.heap_bytes - before.heap_bytes, after.mapped_bytes - before.mapped_bytes,
+                  after.resident_bytes - before.resident_bytes);
+    serrate_cache_info info = {.struct_size = sizeof info};
+    serrate_cache_describe(&info);
+    assert_int_equal(info.compiles, WARM_UP_COUNT + kernel_count);
+    assert_true(after.heap_bytes - before.heap_bytes <= HEAP_SLACK_BYTES);
+    assert_true(after.mapped_bytes <= before.mapped_bytes);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1)
+        kernel_count = (int)strtol(argv[1], NULL, 10);
+    setenv("SERRATE_CACHE_DIR", "", 1);
+    serrate_threads_set(1);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(memory_stays_flat)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
