@@ -102,7 +102,7 @@ const char *build_manifest_start(build *build);
 /* The runtime's sources, which are compiled in. The list ends with a row of zeros. */
 extern const build_file build_runtime_files[];
 
-/* Writes `build->files`, of which the manifest is the first, to the folder (folder.c). */
+/* Writes `build->files`, of which the manifest is first and CMakeLists.txt last, to the folder (folder.c). */
 void build_save(build *build);
 
 /* --- Literals (quote.c) --- */

@@ -1,12 +1,17 @@
-/* Writing a project's files. Those that have not changed are left alone, so that the next `make` has little to do. */
+/* Writing a project's files. Those that have not changed are left alone, so that the next `make` has little to do.
+ *
+ * One build's plans with another's machine code would link, and give wrong answers. So all are written as drafts before
+ * any is replaced, and while they are renamed the folder has no CMakeLists.txt. */
 #include "frontend/build/build.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,31 +54,76 @@ static void refuse_to_replace(build *build) {
     }
 }
 
-static void make_parents(build *build, char *path) {
+/* A file and its draft, whose name is the same in every build, so that those of a build that was killed go too. */
+typedef struct change {
+    const build_file *file;
+    char *path;
+    const char *draft;
+    bool is_needed;
+} change;
+
+static bool make_parents(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST)
-            fail_to_write(build, path, errno);
+        bool exists = mkdir(path, 0777) == 0 || errno == EEXIST;
         *slash = '/';
+        if (!exists)
+            return false;
     }
+    return true;
 }
 
-/* By way of a new file, so that a full disk leaves no half of one. */
-static void save_file(build *build, const build_file *file) {
-    char *path = path_of(build, file->path);
-    if (is_up_to_date(path, file))
-        return;
-    make_parents(build, path);
-    const char *draft = arena_format(&build->arena, "%s.%d.part", path, getpid());
-    FILE *stream = fopen(draft, "wbe");
+static bool write_draft(change *change) {
+    change->is_needed = !is_up_to_date(change->path, change->file);
+    if (!change->is_needed)
+        return true;
+    FILE *stream = make_parents(change->path) ? fopen(change->draft, "wbe") : NULL;
     if (!stream)
-        fail_to_write(build, path, errno);
-    bool is_whole = fwrite(file->bytes, 1, file->size_bytes, stream) == file->size_bytes;
-    if (fclose(stream) != 0 || !is_whole || rename(draft, path) != 0) {
-        int reason = errno;
-        (void)unlink(draft);
-        fail_to_write(build, path, reason);
+        return false;
+    bool is_whole = fwrite(change->file->bytes, 1, change->file->size_bytes, stream) == change->file->size_bytes;
+    return fclose(stream) == 0 && is_whole;
+}
+
+/* Gives the change that failed, with errno set, or NULL. The last is CMakeLists.txt. */
+static const change *apply_changes(change *changes, int count) {
+    bool has_changes = false;
+    for (int i = 0; i < count; i++) {
+        if (!write_draft(&changes[i]))
+            return &changes[i];
+        has_changes |= changes[i].is_needed;
     }
+    if (!has_changes)
+        return NULL;
+    change *last = &changes[count - 1];
+    if (last->is_needed ? unlink(last->path) != 0 && errno != ENOENT : rename(last->path, last->draft) != 0)
+        return last;
+    last->is_needed = true;
+    for (int i = 0; i < count; i++)
+        if (changes[i].is_needed && rename(changes[i].draft, changes[i].path) != 0)
+            return &changes[i];
+    return NULL;
+}
+
+/* Builds into one folder take turns. Nothing may fail by the arena while the folder is open. */
+static void save_files(build *build) {
+    int count = build->files.count;
+    change *changes = ARENA_NEW(&build->arena, change, count);
+    for (int i = 0; i < count; i++) {
+        char *path = path_of(build, build->files.items[i].path);
+        changes[i] = (change){&build->files.items[i], path, arena_format(&build->arena, "%s.part", path)};
+    }
+    int folder = make_parents(changes[0].path) ? open(build->options.folder, O_RDONLY | O_CLOEXEC) : -1;
+    if (folder < 0)
+        fail_to_write(build, changes[0].path, errno);
+    (void)flock(folder, LOCK_EX); /* some file systems have no locks */
+    const change *failed = apply_changes(changes, count);
+    int reason = errno;
+    for (int i = 0; i < count; i++)
+        (void)unlink(changes[i].draft);
+    (void)flock(folder, LOCK_UN); /* a child that was forked meanwhile has it open too */
+    (void)close(folder);
+    if (failed)
+        fail_to_write(build, failed->path, reason);
 }
 
 static bool has_object(const build *build, const char *name) {
@@ -91,9 +141,10 @@ static void remove_stale_objects(build *build) {
     DIR *folder = opendir(path_of(build, "objects"));
     if (!folder)
         return;
-    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+    int descriptor = dirfd(folder);
+    for (const struct dirent *entry = readdir(folder); entry && descriptor >= 0; entry = readdir(folder))
         if (fnmatch("v[0-9]*-*.o", entry->d_name, 0) == 0 && !has_object(build, entry->d_name))
-            (void)unlinkat(dirfd(folder), entry->d_name, 0);
+            (void)unlinkat(descriptor, entry->d_name, 0);
     (void)closedir(folder);
 }
 
@@ -103,8 +154,7 @@ void build_save(build *build) {
     bool is_ours = starts_with(path_of(build, build->files.items[0].path), start, strlen(start));
     if (!is_ours)
         refuse_to_replace(build);
-    for (int i = 0; i < build->files.count; i++)
-        save_file(build, &build->files.items[i]);
+    save_files(build);
     if (is_ours)
         remove_stale_objects(build);
 }

@@ -9,6 +9,7 @@
 #include "frontend/cli/tensors.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -159,6 +160,7 @@ static int execute(const options *options, serrate_error *err) {
 }
 
 int main(int argc, char **argv) {
+    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like a full disk */
     serrate_error err = {0};
     options options = {0};
     int status = options_parse(argc, argv, &options, &err) ? execute(&options, &err) : EXIT_USAGE;

@@ -39,7 +39,6 @@ static void remove_temporaries_at_the_end(void) {
             sigaction(signals[i], &(struct sigaction){.sa_handler = stop_on_signal, .sa_flags = (int)SA_RESETHAND},
                       NULL);
     }
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like a full disk */
     atexit(remove_temporaries);
 }
 

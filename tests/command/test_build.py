@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,19 @@ def test_a_second_build_touches_only_its_own_changes(build):
     build("--sig", "scale_(float32[n, d], float)", folder="fresh")
     assert contents("out") == contents("fresh") | {"objects/notes.txt": b"mine"}
     assert Path("out/src/runtime/plan.c").stat().st_mtime == 1
+
+
+def test_running_out_of_room_keeps_the_earlier_build(build):
+    def limit_file_size():  # to more than the manifest needs
+        resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+
+    build("--sig", "both(int8[n], int8[n])")
+    before = contents("out")
+    for folder in ("out", "new"):
+        assert "cannot be written: File too large" in build(
+            "--sig", SCALE, folder=folder, status=1, preexec_fn=limit_file_size
+        )
+    assert (contents("out"), contents("new")) == (before, {})
 
 
 def test_others_files_are_not_replaced(build):

@@ -170,19 +170,42 @@ def test_running_out_of_room_keeps_the_old_file(serrate, name):
     assert (files(), Path(name).read_text()) == (["a.npy", name], "precious")
 
 
-def test_an_interrupt_keeps_the_old_file(serrate):
+def stop_when(is_ready, command, number):
+    def take_interrupts():  # a shell starts background jobs with them ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, preexec_fn=take_interrupts) as process:
+        try:
+            while not is_ready() and process.poll() is None:
+                time.sleep(0.001)
+            process.send_signal(number)
+            assert process.wait(60) == -number
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_while_saving_keeps_the_old_file(serrate, number):
+    def is_writing():
+        return any(draft.stat().st_size for draft in Path().glob(".serrate-*"))
+
     # Printing these empty rows would never end.
     np.save("a.npy", np.zeros((10**15, 0), np.int8))
     Path("old.json").write_text("precious")
-    with subprocess.Popen([serrate.path, "run", "-e", "x", "x=a.npy", "-o", "old.json"]) as process:
-        try:
-            while len(files()) == 2 and process.poll() is None:
-                time.sleep(0.001)
-            process.terminate()
-            assert process.wait(60) == -signal.SIGTERM
-        finally:
-            process.kill()
-    assert (files(), Path("old.json").read_text()) == (["a.npy", "old.json"], "precious")
+    stop_when(is_writing, [serrate.path, "run", "-e", "x", "x=a.npy", "-o", "old.json"], number)
+    left = [name for name in files() if number != signal.SIGKILL or not name.startswith(".serrate-")]
+    assert (left, Path("old.json").read_text()) == (["a.npy", "old.json"], "precious")
+
+
+def test_ctrl_c_stops_a_running_kernel(serrate, monkeypatch):
+    def has_compiled():
+        return any(Path("cache").glob("*/*.serrate"))
+
+    monkeypatch.setenv("SERRATE_CACHE_DIR", "cache")
+    np.save("a.npy", np.ones(30_000, np.float32))
+    hours_of_work = "sin(x[:, None, None] * x[:, None] + x).sum()"
+    stop_when(has_compiled, [serrate.path, "run", "-e", hours_of_work, "x=a.npy", "-o", "b.npy"], signal.SIGINT)
+    assert files() == ["a.npy", "cache"]
 
 
 def test_full_standard_output(serrate):

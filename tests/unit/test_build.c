@@ -2,11 +2,17 @@
 #include "tests/support/testing.h"
 
 #include "runtime/memory.h"
+#include "tests/support/folders.h"
 
-#include <ftw.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
 #include <serrate/build.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char source[] = "def f(x, y):\n    return x & y\n";
@@ -81,26 +87,58 @@ static void any_allocation_may_fail(void **state) {
     memory_use(NULL);
 }
 
-static int make_folder(void **state) {
-    static char folder[] = "/tmp/serrate-build-XXXXXX";
-    *state = mkdtemp(folder);
-    return *state ? 0 : -1;
+static int renames_left = -1;
+
+/* Stands in for the C library's. */
+int rename(const char *old, const char *new) {
+    if (renames_left-- == 0)
+        raise(SIGKILL);
+    return renameat(AT_FDCWD, old, AT_FDCWD, new);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)place;
-    return kind == FTW_DP ? rmdir(path) : unlink(path);
+static bool was_killed_building(const char *text, const serrate_build_options *options, int rename_count) {
+    pid_t child = fork();
+    if (child == 0) {
+        renames_left = rename_count;
+        _exit((int)serrate_library_build(text, strlen(text), options, NULL));
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    assert_true(status == 0 || WTERMSIG(status) == SIGKILL);
+    return status != 0;
 }
 
-static int remove_folder(void **state) {
-    return nftw(*state, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+static int count_files(const char *folder, const char *pattern) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, pattern);
+    glob_t found = {0};
+    glob(path, GLOB_BRACE, NULL, &found);
+    int count = (int)found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static void a_mix_of_two_builds_cannot_be_compiled(void **state) {
+    static const char other[] = "def f(x, y):\n    return (x | y).sum()\n";
+    serrate_build_options options = options_for(*state);
+    int rename_count = 0;
+    for (;; rename_count++) {
+        assert_false(was_killed_building(source, &options, -1));
+        assert_int_equal(count_files(*state, "CMakeLists.txt"), 1);
+        assert_int_equal(count_files(*state, "{*,*/*}.part"), 0);
+        if (!was_killed_building(other, &options, rename_count))
+            break;
+        assert_true(rename_count == 0 || count_files(*state, "CMakeLists.txt") == 0);
+    }
+    assert_true(rename_count >= 4);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(callbacks_hear_of_each_variant),
         cmocka_unit_test(missing_options_are_refused),
+        cmocka_unit_test(a_mix_of_two_builds_cannot_be_compiled),
         cmocka_unit_test(any_allocation_may_fail),
     };
-    return cmocka_run_group_tests(tests, make_folder, remove_folder);
+    return cmocka_run_group_tests(tests, folder_create, folder_remove);
 }

@@ -1,12 +1,13 @@
 /* The disk cache: what it keeps, what it refuses, and that no failure costs more than a miss. */
 #include "codegen/disk_cache.h"
 #include "runtime/memory.h"
+#include "tests/support/folders.h"
 #include "tests/support/language_cases.h"
 
 #include <fcntl.h>
-#include <ftw.h>
 #include <glob.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,26 +21,19 @@
 enum { OBJECT_BYTES = 3000, MIB = 1 << 20, OTHER_USER = 65534 };
 
 static const target machine = {.triple = "x86_64-linux-gnu", .cpu = "x86-64", .features = "+sse2"};
-static char scratch[PATH_MAX];
+static void *scratch;
 
 /* Each test runs in a folder of its own, with the cache at "cache". */
 static int enter_scratch(void **state) {
     (void)state;
-    strcpy(scratch, P_tmpdir "/serrate-cache-XXXXXX");
-    assert_non_null(mkdtemp(scratch));
     setenv("SERRATE_CACHE_DIR", "cache", 1);
     unsetenv("SERRATE_CACHE_MIB");
-    return chdir(scratch);
-}
-
-static int remove_item(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    (void)status, (void)kind, (void)place;
-    return remove(path);
+    return folder_create(&scratch) || chdir(scratch);
 }
 
 static int leave_scratch(void **state) {
     (void)state;
-    return chdir("/") || nftw(scratch, remove_item, 8, FTW_DEPTH | FTW_PHYS);
+    return chdir("/") || folder_remove(&scratch);
 }
 
 static void fill_object(unsigned char *object, uint64_t id) {
@@ -283,11 +277,32 @@ static bool store_past_file_size_limit(void) {
     return load(1) == MISS && describe().disk_entries == 0;
 }
 
-static bool disk_is_full;
+static bool disk_is_full, is_doomed;
 
-/* Stands in for the C library's. On a full disk only the first part is written. */
+/* Stands in for the C library's. On a full disk, or before a kill, only the first part is written. */
 ssize_t writev(int fd, const struct iovec *iovec, int count) {
-    return syscall(SYS_writev, fd, iovec, disk_is_full ? 1 : count);
+    ssize_t size_bytes = syscall(SYS_writev, fd, iovec, disk_is_full || is_doomed ? 1 : count);
+    if (is_doomed)
+        raise(SIGKILL);
+    return size_bytes;
+}
+
+static bool die_while_storing(void) {
+    is_doomed = true;
+    store(1);
+    return true;
+}
+
+static void a_killed_writer_spoils_nothing(void **state) {
+    (void)state;
+    for (int stores = 0; stores < 2; stores++) {
+        int status = 0;
+        waitpid(start_process(die_while_storing), &status, 0);
+        assert_int_equal(WTERMSIG(status), SIGKILL);
+        assert_int_equal(load(1), stores ? HIT : MISS);
+        store(1);
+        assert_int_equal(load(1), HIT);
+    }
 }
 
 static void leaves_nothing_on_a_full_disk(void **state) {
@@ -399,6 +414,7 @@ int main(void) {
         CACHE_TEST(leaves_a_file_in_its_place_alone),
         CACHE_TEST(reads_a_read_only_cache),
         CACHE_TEST(leaves_nothing_on_a_full_disk),
+        CACHE_TEST(a_killed_writer_spoils_nothing),
         CACHE_TEST(survives_a_file_size_limit),
         CACHE_TEST(evicts_only_its_own_least_used_files),
         CACHE_TEST(shrinks_to_a_lower_bound),

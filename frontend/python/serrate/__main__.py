@@ -1,10 +1,12 @@
 """The `serrate` command, which a wheel carries inside the package."""
 
 import os
+import signal
 import sys
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and `serrate info | head` would complain
     os.execv(os.path.join(os.path.dirname(__file__), "bin", "serrate"), ["serrate", *sys.argv[1:]])
 
 
