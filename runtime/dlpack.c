@@ -4,6 +4,9 @@
 #include "runtime/error.h"
 #include "runtime/tensor.h"
 
+#include <stdio.h>
+#include <string.h>
+
 static uint8_t code_of(serrate_dtype dtype) {
     if (dtype == SERRATE_BOOL)
         return DLPACK_BOOL;
@@ -30,12 +33,51 @@ static serrate_status find_dtype(const dlpack_tensor *source, serrate_dtype *out
                      source->code, source->bits, source->lanes);
 }
 
+/* Device memory that is another library's. */
+typedef struct device_debt {
+    device *device;
+    void *stream;
+    void (*release)(void *owner);
+    void *owner;
+} device_debt;
+
+/* DLPack cannot tell a producer that kernels still use its memory, which it would hand out again at once. */
+static void repay_when_idle(void *context) {
+    device_debt *debt = context;
+    device *device = debt->device;
+    if (device_check_process(NULL) == SERRATE_OK) {
+        device->driver->synchronize(device, debt->stream, NULL);
+        if (device_stream(device) != debt->stream)
+            device->driver->synchronize(device, device_stream(device), NULL);
+    }
+    debt->release(debt->owner);
+    memory_free(debt);
+}
+
+static serrate_status import_from_cuda(int32_t index, serrate_layout layout, device_debt owed, serrate_tensor **out,
+                                       serrate_error *err) {
+    char name[32];
+    snprintf(name, sizeof name, "cuda:%d", index);
+    TRY(device_open(name, &owed.device, err));
+    owed.stream = device_stream(owed.device);
+    layout.device = name;
+    device_debt *debt = memory_allocate(sizeof *debt);
+    if (!debt)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for a DLPack tensor");
+    *debt = owed;
+    serrate_status status = serrate_tensor_wrap(&layout, repay_when_idle, debt, out, err);
+    if (status != SERRATE_OK)
+        memory_free(debt);
+    return status;
+}
+
 static serrate_status import(const dlpack_tensor *source, bool read_only, void (*release)(void *owner), void *owner,
                              serrate_tensor **out, serrate_error *err) {
-    int32_t device = source->device_type;
-    if (device != DLPACK_CPU && device != DLPACK_CUDA_HOST && device != DLPACK_ROCM_HOST)
+    int32_t type = source->device_type;
+    bool is_on_cuda = type == DLPACK_CUDA || type == DLPACK_CUDA_MANAGED;
+    if (!is_on_cuda && type != DLPACK_CPU && type != DLPACK_CUDA_HOST && type != DLPACK_ROCM_HOST)
         return error_set(err, SERRATE_UNSUPPORTED, "the tensor is on DLPack device type %d: move it to the CPU first",
-                         device);
+                         type);
     serrate_layout layout = {.struct_size = sizeof layout,
                              .rank = source->ndim,
                              .sizes = source->shape,
@@ -43,6 +85,8 @@ static serrate_status import(const dlpack_tensor *source, bool read_only, void (
                              .data = source->data ? (char *)source->data + source->byte_offset : NULL,
                              .read_only = read_only};
     TRY(find_dtype(source, &layout.dtype, err));
+    if (is_on_cuda)
+        return import_from_cuda(source->device_id, layout, (device_debt){.release = release, .owner = owner}, out, err);
     return serrate_tensor_wrap(&layout, release, owner, out, err);
 }
 
@@ -94,7 +138,10 @@ static void delete_exported_legacy(struct DLManagedTensor *managed) {
 }
 
 static serrate_status lend(const serrate_tensor *tensor, loan **out, serrate_error *err) {
-    TRY(tensor_check_on_host(tensor, "DLPack", err));
+    /* For OpenCL, DLPack wants a cl_mem, and has no way to name the context that owns it. */
+    if (tensor->device && strcmp(tensor->device->driver->name, "cuda") != 0)
+        return error_set(err, SERRATE_UNSUPPORTED, "DLPack cannot carry a tensor on %s: move it to the CPU first",
+                         tensor->device->label);
     if (tensor->type.ragged)
         return error_set(err, SERRATE_BAD_VALUE,
                          "DLPack has no ragged tensors: export the values and the offsets separately");
@@ -106,7 +153,8 @@ static serrate_status lend(const serrate_tensor *tensor, loan **out, serrate_err
         return error_set(err, SERRATE_NO_MEMORY, "no memory for a DLPack tensor");
     }
     dlpack_tensor described = {.data = share->data,
-                               .device_type = DLPACK_CPU,
+                               .device_type = share->device ? DLPACK_CUDA : DLPACK_CPU,
+                               .device_id = share->device ? share->device->index : 0,
                                .ndim = share->type.rank,
                                .code = code_of(share->type.dtype),
                                .bits = bits_of(share->type.dtype),

@@ -121,19 +121,19 @@ static serrate_status share_rows(const run *run, rows *source, rows **out) {
     return run->device && !run->skips_values ? rows_mirror_rebased(source, *out, run->device, run->err) : SERRATE_OK;
 }
 
-/* A reference to `buffer`, or to a copy that the host can read; NULL for PLAN_NONE. */
+/* A reference to `buffer`, or to a copy that the host can read. */
 static serrate_status fetch(const run *run, int buffer, serrate_tensor **out) {
-    if (buffer != PLAN_NONE && run->device)
+    if (run->device)
         return tensor_copy_to(run->buffers[buffer], NULL, out, run->err);
-    *out = buffer == PLAN_NONE ? NULL : serrate_tensor_retain(run->buffers[buffer]);
+    *out = serrate_tensor_retain(run->buffers[buffer]);
     return SERRATE_OK;
 }
 
 static serrate_status sum_rows(run *run, const plan_step *step) {
     serrate_tensor *lengths;
-    serrate_tensor *over_parents;
+    serrate_tensor *over_parents = NULL;
     TRY(fetch(run, step->from[0], &lengths));
-    serrate_status status = fetch(run, step->from[1], &over_parents);
+    serrate_status status = step->from[1] == PLAN_NONE ? SERRATE_OK : fetch(run, step->from[1], &over_parents);
     if (status == SERRATE_OK)
         status = rows_from_length_buffer(tensor_memory(lengths), tensor_position_count(lengths, lengths->type.rank),
                                          (uint32_t)step->number, over_parents, &run->rows[step->to], run->err);

@@ -4,8 +4,6 @@
 #include "runtime/rows_mirror.h"
 #include "runtime/util.h"
 
-#include <stdlib.h>
-
 serrate_status tensor_refuse_devices(const device *a, const device *b, serrate_error *err) {
     return error_set(err, SERRATE_BAD_ARGUMENT,
                      "Expected all tensors to be on the same device, but found at least two devices, %s and %s!",

@@ -85,7 +85,6 @@ def methods() -> Iterator[str]:
             name in ("eq", "ne")
         )
     yield from (f"def __{name}__(self) -> Tensor: ..." for name in _operators.UNARY)
-    yield "def copy_(self, other: _Array) -> Tensor: ..."
     yield "def fill_(self, value: builtins.float | Tensor) -> Tensor: ..."
     yield "def zero_(self) -> Tensor: ..."
 

@@ -14,6 +14,29 @@ typedef struct kernel_object {
 /* Keeps what a traced function returned until the library has read it. */
 static _Thread_local PyObject *trace_result;
 
+/* The device of the call that this thread began last, for its trace. */
+static _Thread_local const char *call_device;
+
+/* The first tensor's layout that says where a call runs, which one on the CPU with no dimensions does not. */
+static bool find_place(const serrate_value *values, int count, serrate_layout *layout) {
+    for (const serrate_value *value = values; value < values + count; value++) {
+        if (value->kind == SERRATE_KIND_TENSOR)
+            serrate_tensor_layout(value->as.tensor, layout);
+        if (layout->device || layout->rank > 0 ||
+            (value->kind == SERRATE_KIND_TUPLE && find_place(value->as.items, value->item_count, layout)))
+            return true;
+    }
+    return false;
+}
+
+static bool prepare_device(const argument_list *arguments) {
+    serrate_layout layout = {.struct_size = sizeof layout};
+    bool is_on_cpu = find_place(arguments->items, arguments->count, &layout) && !layout.device;
+    bool ok = is_on_cpu || native_choose_streams();
+    call_device = layout.device;
+    return ok;
+}
+
 static void pass_on_name(PyObject *kernel, serrate_builder *builder) {
     PyObject *name = PyObject_GetAttrString(kernel, "__name__");
     serrate_builder_name(builder, name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL);
@@ -26,11 +49,12 @@ static serrate_status trace(void *context, serrate_builder *builder, const serra
     static uint64_t trace_count;
     PyGILState_STATE gil = PyGILState_Ensure();
     trace_frame outer = native_tracing;
-    native_tracing = (trace_frame){builder, ++trace_count};
+    native_tracing = (trace_frame){builder, ++trace_count, call_device};
     if (!PyErr_Occurred())
         pass_on_name(context, builder);
     traced_function traced = {PyErr_Occurred() ? NULL : PyObject_GetAttrString(context, "_trace")};
     serrate_status status = native_trace(&traced, builder, arguments, argument_count, result, err);
+    call_device = native_tracing.device; /* the function may have made other calls, and may be traced again */
     native_tracing = outer;
     Py_XDECREF(traced.function);
     Py_CLEAR(trace_result);
@@ -108,7 +132,9 @@ static PyObject *call_in_python(PyObject *self, PyObject *args, PyObject *kwargs
 static PyObject *convert_and_run(PyObject *self, converter state, PyObject *args, PyObject *kwargs) {
     argument_list arguments;
     conversion outcome = native_convert_arguments(&state, args, kwargs, &arguments);
-    PyObject *result = outcome == CONVERTED ? run((kernel_object *)self, &arguments, args, kwargs) : NULL;
+    PyObject *result = outcome == CONVERTED && prepare_device(&arguments)
+                           ? run((kernel_object *)self, &arguments, args, kwargs)
+                           : NULL;
     Py_XDECREF(state.held);
     return outcome == NOT_PLAIN ? call_in_python(self, args, kwargs) : result;
 }
@@ -133,7 +159,7 @@ static PyObject *kernel_explain(PyObject *self, PyObject *parameters) {
     converter state = {.must_convert = true};
     argument_list arguments;
     PyObject *result = NULL;
-    if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED) {
+    if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED && prepare_device(&arguments)) {
         char *text = NULL;
         serrate_error err;
         PyThreadState *thread = PyEval_SaveThread();
@@ -186,7 +212,7 @@ static PyObject *kernel_bench(PyObject *self, PyObject *parameters) {
     PyObject *none = PyTuple_New(0);
     PyObject *result = NULL;
     if (none && native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
-        native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED) {
+        native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED && prepare_device(&arguments)) {
         options.sizes = named_sizes.items;
         options.size_count = named_sizes.count;
         result = bench((kernel_object *)self, &arguments, &options);

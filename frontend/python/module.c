@@ -116,6 +116,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     value_type = module ? add_type(module, &value_spec) : NULL;
     if (!value_type || !add_type(module, &kernel_spec) || PyModule_AddFunctions(module, tensor_functions) < 0 ||
         PyModule_AddFunctions(module, exchange_functions) < 0 || PyModule_AddFunctions(module, trace_functions) < 0 ||
+        PyModule_AddFunctions(module, device_functions) < 0 ||
         PyModule_AddIntConstant(module, "MAX_RANK", SERRATE_MAX_RANK) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", serrate_version()) < 0)
         Py_CLEAR(module);

@@ -26,7 +26,7 @@ extern package_objects package;
 extern PyTypeObject *value_type;
 
 extern PyType_Spec value_spec, kernel_spec;
-extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[];
+extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[], device_functions[];
 
 /* Raises the exception that the status stands for, unless a traced function has raised its own. Returns NULL. */
 PyObject *native_raise(const serrate_error *err);
@@ -42,11 +42,19 @@ PyObject *native_tensor_or_raise(serrate_status status, serrate_tensor *tensor, 
 /* A converter for "O&": the borrowed serrate_tensor of an object. */
 int native_tensor_of(PyObject *object, void *out);
 
+/* A converter for "O&": the pointer that an int holds. */
+int native_address_of(PyObject *object, void *out);
+
 /* The serrate_dtype that `object` is, or -1. Sets no exception. */
 int native_find_dtype(PyObject *object);
 
 /* A new reference. */
 PyObject *native_dtype_object(serrate_dtype dtype);
+
+/* --- device.c --- */
+
+/* Lets the package set this thread's streams. It comes before any work that may be on a device. */
+bool native_choose_streams(void);
 
 /* --- values.c --- */
 
@@ -78,6 +86,7 @@ PyObject *native_object_of(const serrate_value *value);
 typedef struct trace_frame {
     serrate_builder *builder; /* NULL if there is none */
     uint64_t id;
+    const char *device; /* of the call's arguments; NULL for the CPU */
 } trace_frame;
 
 extern _Thread_local trace_frame native_tracing;

@@ -85,9 +85,10 @@ static PyObject *get_layout(PyObject *Py_UNUSED(module), PyObject *object) {
         return NULL;
     serrate_layout layout = {.struct_size = sizeof layout};
     serrate_tensor_layout(tensor, &layout);
-    return Py_BuildValue("NNNNNLN", native_dtype_object(layout.dtype), integers_object(layout.sizes, layout.rank, true),
-                         integers_object(layout.strides, layout.rank, false), PyLong_FromVoidPtr(layout.data),
-                         rows_object(&layout), (long long)layout.item_count, PyBool_FromLong(layout.read_only));
+    return Py_BuildValue(
+        "NNNNNLNz", native_dtype_object(layout.dtype), integers_object(layout.sizes, layout.rank, true),
+        integers_object(layout.strides, layout.rank, false), PyLong_FromVoidPtr(layout.data), rows_object(&layout),
+        (long long)layout.item_count, PyBool_FromLong(layout.read_only), layout.device);
 }
 
 static PyObject *get_memory(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -116,7 +117,7 @@ static int dtype_of(PyObject *object, void *out) {
     return dtype >= 0;
 }
 
-static int address_of(PyObject *object, void *out) {
+int native_address_of(PyObject *object, void *out) {
     *(void **)out = PyLong_AsVoidPtr(object);
     return !PyErr_Occurred();
 }
@@ -133,8 +134,8 @@ static bool read_rows(PyObject *tuple, serrate_rows *out) {
     long long count;
     PyObject *lengths;
     *out = (serrate_rows){0};
-    if (!tuple || !PyArg_ParseTuple(tuple, "O&LO&IO", address_of, &out->offsets, &count, dtype_of, &out->offset_dtype,
-                                    &out->parents, &lengths))
+    if (!tuple || !PyArg_ParseTuple(tuple, "O&LO&IO", native_address_of, &out->offsets, &count, dtype_of,
+                                    &out->offset_dtype, &out->parents, &lengths))
         return false;
     out->offset_count = count;
     return lengths == Py_None || native_tensor_of(lengths, (void *)&out->lengths);
@@ -149,8 +150,8 @@ static int layout_of(PyObject *tuple, void *out) {
     PyObject *rows;
     long long item_count;
     int read_only;
-    if (!PyArg_ParseTuple(tuple, "O&O!O!O&OLp", dtype_of, &layout->dtype, &PyTuple_Type, &sizes, &PyTuple_Type,
-                          &strides, address_of, &layout->data, &rows, &item_count, &read_only))
+    if (!PyArg_ParseTuple(tuple, "O&O!O!O&OLpz", dtype_of, &layout->dtype, &PyTuple_Type, &sizes, &PyTuple_Type,
+                          &strides, native_address_of, &layout->data, &rows, &item_count, &read_only, &layout->device))
         return 0;
     if (PyTuple_Size(sizes) > SERRATE_MAX_RANK) {
         PyErr_Format(PyExc_ValueError, "a tensor has at most %d dimensions, not %zd", SERRATE_MAX_RANK,
@@ -185,8 +186,11 @@ static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
     full_layout full;
     PyObject *owner;
     int resizable = false;
-    if (!PyArg_ParseTuple(args, "O&O|p", layout_of, &full, &owner, &resizable))
+    int offsets_on_device = false;
+    if (!PyArg_ParseTuple(args, "O&O|pp", layout_of, &full, &owner, &resizable, &offsets_on_device) ||
+        (offsets_on_device && !native_choose_streams()))
         return NULL;
+    full.layout.offsets_on_device = offsets_on_device;
     full.layout.resizable = resizable;
     serrate_tensor *tensor;
     serrate_error err;
@@ -198,7 +202,7 @@ static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyObject *create(PyObject *Py_UNUSED(module), PyObject *description) {
     full_layout full;
-    if (!layout_of(description, &full))
+    if (!layout_of(description, &full) || (full.layout.device && !native_choose_streams()))
         return NULL;
     serrate_tensor *tensor;
     serrate_error err;
@@ -223,8 +227,8 @@ static PyObject *add_up_lengths(PyObject *Py_UNUSED(module), PyObject *object) {
     serrate_layout lengths = {.struct_size = sizeof lengths};
     serrate_tensor_layout(tensor, &lengths);
     bool is_narrow = lengths.dtype == SERRATE_INT32;
-    if (lengths.rank != 1 || (!is_narrow && lengths.dtype != SERRATE_INT64))
-        return PyErr_Format(PyExc_TypeError, "lengths must be int32 or int64, in one dimension");
+    if (lengths.device || lengths.rank != 1 || (!is_narrow && lengths.dtype != SERRATE_INT64))
+        return PyErr_Format(PyExc_TypeError, "lengths must be int32 or int64, in one dimension, on the CPU");
 
     int64_t count = lengths.sizes[0];
     serrate_layout made = {sizeof made, SERRATE_INT64, .rank = 1, .sizes = (int64_t[]){count + 1}};

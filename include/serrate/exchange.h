@@ -16,7 +16,8 @@ struct ArrowSchema;
 struct ArrowArray;
 struct ArrowArrayStream;
 
-/** Makes a tensor over a DLPack 1.x tensor in CPU memory, with its strides and its read-only flag.
+/** Makes a tensor over a DLPack 1.x tensor in CPU or CUDA memory, with its strides and its read-only flag. CUDA values
+ *  must be ready for this thread's stream; releasing them waits for that stream, and for the releasing thread's.
  *
  *  On success `*out` is yours to pass to serrate_tensor_release(), and Serrate calls the deleter of `managed` once
  *  nothing needs the memory, on any thread. On failure `managed` is still yours. */
@@ -27,7 +28,8 @@ SERRATE_API serrate_status serrate_tensor_from_dlpack(struct DLManagedTensorVers
 SERRATE_API serrate_status serrate_tensor_from_legacy_dlpack(struct DLManagedTensor *managed, serrate_tensor **out,
                                                              serrate_error *err);
 
-/** Lends out a dense tensor's memory, which lives until you call the deleter of `*out`. */
+/** Lends out a dense tensor's memory, which lives until you call the deleter of `*out`. CUDA values are ready for
+ *  the stream that made them: see serrate_device_stream_order(). A tensor on OpenCL is refused. */
 SERRATE_API serrate_status serrate_tensor_to_dlpack(const serrate_tensor *tensor, struct DLManagedTensorVersioned **out,
                                                     serrate_error *err);
 
@@ -48,8 +50,8 @@ SERRATE_API serrate_status serrate_tensor_from_arrow(const struct ArrowSchema *s
 SERRATE_API serrate_status serrate_tensor_from_arrow_stream(struct ArrowArrayStream *stream, serrate_tensor **out,
                                                             serrate_error *err);
 
-/** Lends out a tensor of at least one dimension, and of any dtype but bfloat16. Booleans and strided values are copied.
- *  On success `*schema` and `*array` are yours to release. */
+/** Lends out a CPU tensor of at least one dimension, and of any dtype but bfloat16. Booleans and strided values are
+ * copied. On success `*schema` and `*array` are yours to release. */
 SERRATE_API serrate_status serrate_tensor_to_arrow(const serrate_tensor *tensor, struct ArrowSchema *schema,
                                                    struct ArrowArray *array, serrate_error *err);
 

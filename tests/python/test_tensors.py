@@ -53,7 +53,7 @@ def endless_list():
         (lambda: sr.tensor([1j]), TypeError, "real and imaginary"),
         (lambda: sr.tensor([300], dtype=sr.uint8), RuntimeError, "uint8 without overflow"),
         (lambda: sr.tensor(endless_list()), ValueError, "at most 16 dimensions"),
-        (lambda: sr.tensor([1], device="cuda"), NotImplementedError, "'cuda'"),
+        (lambda: sr.tensor([1], device="gpu"), ValueError, "'gpu' is not a device"),
         (lambda: sr.tensor([1.0], requires_grad=True), RuntimeError, "no autograd"),
         (lambda: sr.Tensor(), TypeError, "serrate.tensor"),
         (lambda: sr.nested_tensor(3), TypeError, "Only lists"),

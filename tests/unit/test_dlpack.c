@@ -66,7 +66,7 @@ static void refused_tensors_stay_with_their_owner(void **state) {
         const char *phrase;
     } cases[] = {
         {2, DLPACK_CPU, DLPACK_FLOAT, 32, 1, SERRATE_UNSUPPORTED, "DLPack 2.3"},
-        {1, 2, DLPACK_FLOAT, 32, 1, SERRATE_UNSUPPORTED, "move it to the CPU"},
+        {1, 4 /* OpenCL */, DLPACK_FLOAT, 32, 1, SERRATE_UNSUPPORTED, "move it to the CPU"},
         {1, DLPACK_CPU, DLPACK_COMPLEX, 64, 1, SERRATE_BAD_CALL, "real and imaginary"},
         {1, DLPACK_CPU, DLPACK_FLOAT, 32, 4, SERRATE_BAD_CALL, "4 lanes"},
         {1, DLPACK_CPU, DLPACK_INT, 4, 1, SERRATE_BAD_CALL, "4 bits"},

@@ -17,7 +17,8 @@ from ._create import (
     ragged as ragged,
     tensor as tensor,
 )
-from ._dtypes import device as device, dtype as dtype, layout as layout
+from ._devices import device as device, devices as devices, synchronize as synchronize
+from ._dtypes import dtype as dtype, layout as layout
 from ._exchange import from_arrow as from_arrow, from_dlpack as from_dlpack
 from ._kernel import Kernel as Kernel, compile as compile, jit as jit
 from ._settings import (

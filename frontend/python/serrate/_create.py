@@ -8,8 +8,9 @@ from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _exchange, _functions, _native
-from ._dtypes import BOOL, FLOAT32, INT32, INT64, as_dtype, check_device, dtype, is_instance
-from ._layout import FORMATS, Layout, Rows, from_bytes, layout_of, packed_copy, view_of
+from ._devices import CPU, as_device
+from ._dtypes import BOOL, FLOAT32, INT32, INT64, as_dtype, dtype, is_instance
+from ._layout import FORMATS, Layout, Rows, from_bytes, host_copy, layout_of, packed_copy, view_of
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -28,6 +29,12 @@ _Dimension = int | _Ragged
 def _cast(tensor: Tensor, kind: dtype) -> Tensor:
     """Casts at once, even while a kernel is traced."""
     return tensor if tensor.dtype is kind else _functions.operation("to")._run(tensor, kind)
+
+
+def _placed(tensor: Tensor, device: object) -> Tensor:
+    """Moves at once, even while a kernel is traced."""
+    where = tensor.device if device is None else as_device(device)
+    return tensor if where is tensor.device else _native.copy_to(tensor, where)
 
 
 def _pack(numbers: Sequence[Any], kind: dtype) -> Tensor:
@@ -124,10 +131,11 @@ def _list_dimension(lengths: list[int], bounds: Sequence[int] | None) -> _Dimens
     return _Ragged(lengths, [lengths[start] if start < stop else 0 for start, stop in pairwise(bounds)])
 
 
-def from_nested(data: Any, kind: dtype | None, is_nested: bool = False) -> Tensor:
+def from_nested(data: Any, kind: dtype | None, is_nested: bool = False, device: object = None) -> Tensor:
     """A tensor from a number, or from lists of numbers or arrays. It is ragged where their lengths differ.
 
     If `is_nested`, it is ragged even if they all agree, so that a program does not change with the luck of a batch.
+    Without `device`, it goes where the first array is.
     """
     dimensions: list[_Dimension] = []
     items, bounds = [data], None
@@ -143,8 +151,9 @@ def from_nested(data: Any, kind: dtype | None, is_nested: bool = False) -> Tenso
 
     classes = set(map(type, items))
     if any(map(_exchange.importer_for, classes)):
-        kind = kind or _exchange.as_tensor(next(filter(_exchange.is_array, items))).dtype
-        parts = [_copy(item, kind) for item in items]
+        first = _exchange.as_tensor(next(filter(_exchange.is_array, items)))
+        kind, device = kind or first.dtype, device or first.device
+        parts = [_copy(item, kind, CPU) for item in items]
         dimensions += _component_dimensions(parts, are_outermost=len(dimensions) == 1)
     elif any(issubclass(cls, _SEQUENCES) for cls in classes):
         raise ValueError(f"dimension {len(dimensions) - 1} holds both lists and numbers: nest them all equally deep")
@@ -152,28 +161,28 @@ def from_nested(data: Any, kind: dtype | None, is_nested: bool = False) -> Tenso
         parts = [_pack_inferring(items, kind)]
     if is_nested and len(dimensions) > 1 and all(isinstance(each, int) for each in dimensions):
         dimensions[1] = _Ragged([dimensions[1]] * len(data))  # type: ignore[list-item]
-    return _assemble(kind or parts[0].dtype, dimensions, parts)
+    return _placed(_assemble(kind or parts[0].dtype, dimensions, parts), device)
 
 
-def _copy(data: Any, kind: dtype | None) -> Tensor:
+def _copy(data: Any, kind: dtype | None, device: object) -> Tensor:
     if is_instance(data, "numpy", "generic"):
         data = data.__array__()
     if not _exchange.is_array(data):
-        return from_nested(data, kind)
+        return from_nested(data, kind, device=device)
     source = _exchange.as_tensor(data)
-    return packed_copy(source) if kind in (None, source.dtype) else _cast(source, kind)
+    copy = _placed(source if kind is None else _cast(source, kind), device)
+    return packed_copy(source) if copy is source else copy
 
 
-def _options(kind: object, device: object, requires_grad: bool) -> dtype | None:
-    check_device(device)
+def _options(kind: object, requires_grad: bool) -> dtype | None:
     if requires_grad:
         raise RuntimeError("Serrate has no autograd, so requires_grad must be False")
     return None if kind is None else as_dtype(kind)
 
 
 def _fresh(made: Tensor) -> Tensor:
-    """In a kernel, each call gets its own copy of a new tensor, so that it may write to it."""
-    return made.clone() if _native.is_tracing() else made
+    """In a kernel, each call gets its own copy of a new tensor, on its own device, so that it may write to it."""
+    return _placed(made, _native.traced_device()).clone() if _native.is_tracing() else made
 
 
 def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
@@ -181,10 +190,10 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
 
     Numbers give bool, int64 or float32. Where the lists' lengths differ, the tensor is ragged.
     """
-    kind = _options(dtype, device, requires_grad)
+    kind = _options(dtype, requires_grad)
     if _native.is_tracing() and _exchange.is_array(data):
-        return _exchange.as_tensor(data).to(dtype=kind, copy=True)
-    return _fresh(_copy(data, kind))
+        return _exchange.as_tensor(data).to(dtype=kind, device=device, copy=True)
+    return _fresh(_copy(data, kind, device))
 
 
 def nested_tensor(
@@ -201,15 +210,15 @@ def nested_tensor(
     """
     if not isinstance(tensor_list, list | tuple):
         raise TypeError("Only lists (List[Tensor] and List[List...[Scalar]]) are accepted in nested_tensor")
-    return _fresh(from_nested(tensor_list, _options(dtype, device, requires_grad), is_nested=True))
+    return _fresh(from_nested(tensor_list, _options(dtype, requires_grad), is_nested=True, device=device))
 
 
 def as_nested_tensor(ts: Any, dtype: Any = None, device: Any = None, layout: Any = None) -> Tensor:
-    """As `nested_tensor`, but an array is taken too, and shared unless its dtype must change."""
+    """As `nested_tensor`, but an array is taken too, and shared unless its dtype or device must change."""
     if isinstance(ts, list | tuple):
         return nested_tensor(ts, dtype=dtype, device=device)
     source = _exchange.as_tensor(ts)
-    return source.to(dtype=_options(dtype, device, False))
+    return source.to(dtype=dtype, device=device)
 
 
 def _as_integers(value: Any, what: str) -> Tensor:
@@ -225,7 +234,7 @@ def _as_integers(value: Any, what: str) -> Tensor:
 
 
 def _offsets_from_lengths(lengths: Tensor, item_count: int) -> Tensor:
-    offsets = _native.add_up_lengths(lengths)
+    offsets = _native.add_up_lengths(_placed(lengths, CPU))
     total = _rows_of(offsets).offsets()[-1]
     if total != item_count:
         raise ValueError(f"the lengths add up to {total}, but there are {item_count} items")
@@ -243,30 +252,46 @@ def split_first_dimension(items: Tensor, row_count: int, size: int) -> Tensor:
     return view_of(items, layout._replace(sizes=sizes, strides=strides, rows=_inner_rows(layout)))
 
 
+def _check_reach(rows: Rows, item_count: int) -> None:
+    if rows.offsets()[-1] > item_count:
+        raise ValueError(f"the offsets run to {rows.offsets()[-1]}, past the {item_count} items")
+
+
 def _group(items: Tensor, offsets: Tensor) -> Tensor:
-    layout, rows = layout_of(items), _rows_of(offsets)
+    layout = layout_of(items)
+    # A layout has all its offsets on the values' device, or all on the CPU, where those that `items` has already are.
+    stay_on_device = offsets.device is not CPU and offsets.device is items.device and not layout.rows
+    if not stay_on_device and offsets.device is not CPU:
+        offsets = host_copy(offsets)
+    rows = _rows_of(offsets)
     if rows.offset_count == 0:
         raise ValueError("offsets cannot be empty: they have one entry more than there are rows")
-    if rows.offsets()[-1] > layout.sizes[0]:
-        raise ValueError(f"the offsets run to {rows.offsets()[-1]}, past the {layout.sizes[0]} items")
+    if not stay_on_device:
+        _check_reach(rows, layout.sizes[0])
     grouped = layout._replace(
         sizes=(rows.offset_count - 1, None, *layout.sizes[1:]),
         strides=(0, *layout.strides),
         rows=(rows, *_inner_rows(layout)),
         item_count=layout.item_count if layout.rows else layout.sizes[0],
     )
-    return _native.wrap(grouped, (_native.share(items), offsets))
+    result = _native.wrap(grouped, (_native.share(items), offsets), False, stay_on_device)
+    if stay_on_device:
+        _check_reach(layout_of(result).rows[0], layout.sizes[0])
+    return result
 
 
-def ragged(values: Any, offsets: Any = None, *, lengths: Any = None) -> Tensor:
+def ragged(values: Any, offsets: Any = None, *, lengths: Any = None, device: Any = None) -> Tensor:
     """A ragged tensor whose row `i` is `values[offsets[i]:offsets[i + 1]]`. Arrays are shared, not copied.
 
     For several ragged dimensions give a list of offsets, outermost first. `lengths` gives each row's length instead.
-    The offsets are checked here, once, and must not change while the tensor lives.
+    The offsets are checked here, once, and must not change while the tensor lives. They may be on any device.
+    The result is where `values` is, unless `device` asks for a copy elsewhere.
     """
     if (offsets is None) == (lengths is None):
         raise TypeError("ragged() needs either offsets or lengths")
     result = _exchange.as_tensor(values) if _exchange.is_array(values) else from_nested(values, None)
+    if device is not None:
+        result = result.to(device=device) if _exchange.is_array(values) else _placed(result, device)
     if result.dim() == 0:
         raise ValueError("the values need at least one dimension")
     given = lengths if offsets is None else offsets

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _exchange, _functions, _native, _operators
-from ._dtypes import check_device
 from ._program import Args, Kwargs
 from .pytree import tree_flatten, tree_map
 
@@ -62,13 +61,14 @@ def torch_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> 
         return getattr(args[0], torch_name)(*args[1:], **kwargs)
     if name is None or (is_method and writes_first):
         return _call_foreign(function, _exchange.to_torch, args, kwargs)
-    check_device(kwargs.get("device"))
+    device = kwargs.get("device")
     kwargs = {key: value for key, value in kwargs.items() if key not in ("_stacklevel", "device")}
     if kwargs.pop("inplace", False):
         name += "_"
     if name == "embedding" and function.__module__ == "torch":  # unlike F.embedding, it takes the table first
         args = (args[1], args[0])
-    return _functions.function(f"Tensor.{name}" if is_method and name.isidentifier() else name)(*args, **kwargs)
+    result = _functions.function(f"Tensor.{name}" if is_method and name.isidentifier() else name)(*args, **kwargs)
+    return result if device is None else result.to(device=device)
 
 
 def array_ufunc(ufunc: Any, method: str, args: Args, kwargs: Kwargs) -> Any:

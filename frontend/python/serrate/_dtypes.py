@@ -1,4 +1,4 @@
-"""Dtypes, devices and layouts: the small constants that describe a tensor."""
+"""Dtypes and layouts: the small constants that describe a tensor."""
 
 from __future__ import annotations
 
@@ -80,34 +80,6 @@ def as_dtype(value: object) -> dtype:
     if name and "complex" in name:
         raise TypeError("complex numbers are not supported: pass the real and imaginary parts as two tensors")
     raise TypeError(f"the dtype {value} is not supported: use one of {', '.join(DTYPES)}")
-
-
-class device(str):
-    """Where a tensor's values are. It equals its name, and the `torch.device` of that name."""
-
-    __module__ = "serrate"
-    __slots__ = ()
-
-    @property
-    def type(self) -> str:
-        return self.partition(":")[0]
-
-    def __eq__(self, other: object) -> bool:
-        return str(self) == (str(other) if is_instance(other, "torch", "device") else other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = str.__hash__
-
-
-CPU = device("cpu")
-
-
-def check_device(value: object) -> None:
-    """Accepts None, and any spelling of the CPU."""
-    if value is not None and str(value) not in ("cpu", "cpu:0"):
-        raise NotImplementedError(f"the device '{value}' is not supported: tensors live on 'cpu'")
 
 
 class layout(enum.Enum):

@@ -8,13 +8,16 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from . import _create, _native
+from ._devices import CPU, as_device, device, stream_of
 from ._dtypes import as_dtype, is_instance
-from ._layout import FORMATS, Layout, Rows, layout_of, packed_copy, read_only
+from ._layout import FORMATS, Layout, Rows, host_copy, layout_of, packed_copy, read_only
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-DLPACK_CPU = (1, 0)  # the type and number of the device
+_DLPACK_TYPES = {"cpu": 1, "cuda": 2, "opencl": 4}
+_DLPACK_CUDA_MANAGED = 13
+_LEGACY_STREAM = 1  # how DLPack writes CUDA's default stream
 _DLPACK_VERSION = (1, 0)
 _cached_dtype = lru_cache(maxsize=64)(as_dtype)
 
@@ -26,7 +29,9 @@ def _is_capsule(value: object) -> bool:
 def from_dlpack(source: Any) -> Tensor:
     """A tensor that shares the memory of a DLPack capsule, or of anything with `__dlpack__`, and keeps it alive."""
     if _is_capsule(source):
-        return _native.from_dlpack(source)
+        tensor = _native.from_dlpack(source)
+        as_device(tensor.device)  # which may be new
+        return tensor
     if not hasattr(source, "__dlpack__"):
         raise TypeError(
             f"from_dlpack() needs a DLPack capsule or an object with __dlpack__, not {type(source).__name__}"
@@ -35,12 +40,19 @@ def from_dlpack(source: Any) -> Tensor:
     return as_tensor(source) if is_known else _from_dlpack_producer(source)
 
 
-def _from_dlpack_producer(source: Any) -> Tensor:
+def _ask_for_capsule(source: Any, **options: Any) -> Tensor:
     try:
-        capsule = source.__dlpack__(max_version=_DLPACK_VERSION)
+        capsule = source.__dlpack__(max_version=_DLPACK_VERSION, **options)
     except TypeError:  # the protocol's way to tell a producer from before version 1
-        capsule = source.__dlpack__()
+        capsule = source.__dlpack__(**options)
     return _native.from_dlpack(capsule)
+
+
+def _from_dlpack_producer(source: Any) -> Tensor:
+    kind, index = source.__dlpack_device__() if hasattr(source, "__dlpack_device__") else (None, None)
+    if kind in (_DLPACK_TYPES["cuda"], _DLPACK_CUDA_MANAGED):
+        return _ask_for_capsule(source, stream=stream_of(as_device(f"cuda:{index}")) or _LEGACY_STREAM)
+    return _ask_for_capsule(source)
 
 
 def from_arrow(source: Any) -> Tensor:
@@ -58,7 +70,7 @@ def from_arrow(source: Any) -> Tensor:
 def _from_numpy(array: Any) -> Tensor:
     if type(array) is sys.modules["numpy"].ndarray:
         try:
-            return _from_dlpack_producer(array)  # several times faster than what follows
+            return _ask_for_capsule(array)  # several times faster than what follows
         except (BufferError, TypeError, ValueError):
             pass
     if not array.dtype.isnative:
@@ -81,7 +93,8 @@ def from_torch(tensor: Any, resizable: bool = False) -> Tensor:
         raise RuntimeError(
             "Serrate has no autograd, and this tensor requires grad: pass tensor.detach(), or use torch.no_grad()"
         )
-    if not tensor.is_cpu:
+    is_on_cpu = tensor.is_cpu
+    if not is_on_cpu and (not tensor.is_cuda or torch.version.hip):
         raise NotImplementedError(f"the tensor is on the device '{tensor.device}': move it with tensor.cpu()")
     if tensor.is_nested:
         return _from_nested_torch(tensor)
@@ -90,7 +103,8 @@ def from_torch(tensor: Any, resizable: bool = False) -> Tensor:
     kind = _cached_dtype(tensor.dtype)
     if tensor.is_neg():
         return read_only(from_torch(tensor.resolve_neg()))
-    layout = Layout(kind, tuple(tensor.shape), tensor.stride(), tensor.data_ptr())
+    where = None if is_on_cpu else as_device(tensor.device)
+    layout = Layout(kind, tuple(tensor.shape), tensor.stride(), tensor.data_ptr(), (), 0, False, where)
     return _native.wrap(layout, tensor.untyped_storage(), resizable)
 
 
@@ -98,7 +112,7 @@ def _from_nested_torch(tensor: Any) -> Tensor:
     is_jagged = tensor.layout is sys.modules["torch"].jagged
     if is_jagged and tensor.lengths() is None and not isinstance(tensor.shape[1], int):
         return _create.ragged(tensor.values(), tensor.offsets())
-    return read_only(_create.from_nested(list(tensor.unbind()), as_dtype(tensor.dtype), is_nested=True))
+    return read_only(_create.from_nested(list(tensor.unbind()), as_dtype(tensor.dtype), True, tensor.device))
 
 
 def _from_awkward_content(content: Any) -> Tensor:
@@ -158,13 +172,36 @@ def as_tensor(value: object) -> Tensor:
     return importer(value)
 
 
+def dlpack_device(where: device) -> tuple[int, int]:
+    return _DLPACK_TYPES[where.type], where.index or 0
+
+
+def _make_ready_for(stream: Any, where: device) -> None:
+    """Has a consumer's stream, as the array API writes it, wait for the work on ours."""
+    if stream is not None and type(stream) is not int:
+        raise TypeError("stream must be an int or None")
+    if stream == -1:
+        return
+    if where.type != "cuda":
+        if stream is not None:
+            raise BufferError(f"a tensor on {'the CPU' if where is CPU else where} has no stream")
+    elif stream is not None and stream < _LEGACY_STREAM:
+        raise BufferError(f"{stream} is no CUDA stream in DLPack: the default one is {_LEGACY_STREAM}")
+    else:
+        _native.order_streams(where, stream_of(where), 0 if stream in (None, _LEGACY_STREAM) else stream)
+
+
 def to_dlpack(tensor: Tensor, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> object:
-    if stream not in (None, -1):
-        raise BufferError("a tensor on the CPU has no stream")
-    if dl_device is not None and tuple(dl_device) != DLPACK_CPU:
-        raise BufferError(f"a tensor on the CPU cannot be exported to DLPack device {tuple(dl_device)}")
+    if dl_device is not None and tuple(dl_device) != dlpack_device(tensor.device):
+        if tuple(dl_device) != dlpack_device(CPU) or copy is False:
+            how = " without a copy" if copy is False else ""
+            raise BufferError(f"a tensor on {tensor.device} cannot go to DLPack device {tuple(dl_device)}{how}")
+        tensor, copy = host_copy(tensor), True
+    elif copy:
+        tensor = packed_copy(tensor)
+    _make_ready_for(stream, tensor.device)
     is_versioned = max_version is not None and max_version[0] >= _DLPACK_VERSION[0]
-    return _native.to_dlpack(packed_copy(tensor) if copy else tensor, is_versioned, bool(copy))
+    return _native.to_dlpack(tensor, is_versioned, bool(copy))
 
 
 class _NumpyLoan:
@@ -185,6 +222,11 @@ class _NumpyLoan:
 def to_numpy(tensor: Tensor) -> Any:
     import numpy
 
+    if where := layout_of(tensor).device:
+        raise TypeError(
+            f"can't convert {where} device type tensor to numpy. Use Tensor.cpu() to copy the tensor to host memory "
+            "first."
+        )
     if layout_of(tensor).rows:
         raise ValueError("NumPy has no ragged arrays: use values() and offsets(), unbind() or to_padded_tensor()")
     if tensor.dtype.name not in FORMATS:
@@ -196,17 +238,20 @@ def to_torch(tensor: Tensor) -> Any:
     import torch
 
     layout = layout_of(tensor)
+    if layout.device and not tensor.is_cuda:
+        raise TypeError(f"PyTorch has no device {layout.device}: use Tensor.cpu() to copy the tensor first")
     if not layout.rows:  # PyTorch has neither read-only tensors nor negative strides
         must_copy = layout.read_only or min(layout.strides, default=0) < 0
         return torch.from_dlpack(_native.to_dlpack(packed_copy(tensor) if must_copy else tensor, False, False))
     if layout.last_ragged == 1:
         offsets = to_torch(tensor.offsets(1))
-        start, stop = int(offsets[0]), int(offsets[-1])
+        start, stop = layout.rows[0].offsets()[0], layout.rows[0].offsets()[layout.sizes[0]]
         return torch.nested.nested_tensor_from_jagged(to_torch(tensor.values()[start:stop]), offsets - start)
     components = tensor.unbind()
     if any(component.is_nested for component in components):
         raise ValueError("PyTorch cannot nest ragged tensors in each other: use awkward() or arrow()")
-    return torch.nested.nested_tensor(list(map(to_torch, components)), dtype=getattr(torch, layout.dtype.name))
+    kind = getattr(torch, layout.dtype.name)
+    return torch.nested.nested_tensor(list(map(to_torch, components)), dtype=kind, device=layout.device)
 
 
 def to_awkward(tensor: Tensor) -> Any:

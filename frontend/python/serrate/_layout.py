@@ -49,6 +49,7 @@ class Layout(NamedTuple):
     rows: tuple[Rows, ...] = ()
     item_count: int = 0
     read_only: bool = False
+    device: str | None = None  # whose memory `address` is in; None for the CPU. The rows are always on the CPU.
 
     @property
     def last_ragged(self) -> int:
@@ -78,12 +79,13 @@ class Layout(NamedTuple):
 
     def packed_memory(self) -> memoryview:
         """The values of a packed tensor whose offsets start at zero."""
+        assert self.device is None
         return _native.memory(self.address, self.element_count() * self.dtype.itemsize)
 
 
 def layout_of(tensor: _native.Value) -> Layout:
-    kind, sizes, strides, address, rows, item_count, read_only = _native.layout(tensor)
-    return Layout(kind, sizes, strides, address, rows and tuple(map(Rows._make, rows)), item_count, read_only)
+    kind, sizes, strides, address, rows, item_count, read_only, device = _native.layout(tensor)
+    return Layout(kind, sizes, strides, address, rows and tuple(map(Rows._make, rows)), item_count, read_only, device)
 
 
 def view_of(base: Tensor, layout: Layout) -> Tensor:
@@ -104,6 +106,11 @@ def read_only(tensor: Tensor) -> Tensor:
 def packed_copy(tensor: _native.Value) -> Tensor:
     """A writable copy in dimension order, with int64 offsets from zero."""
     return _native.create(layout_of(tensor))
+
+
+def host_copy(tensor: _native.Value) -> Tensor:
+    """The same, on the CPU."""
+    return _native.copy_to(tensor, "cpu")
 
 
 def from_bytes(layout: Layout, parts: Sequence[bytes | memoryview]) -> Tensor:
@@ -129,7 +136,7 @@ def decode(kind: dtype, memory: memoryview) -> list[Any]:
 
 
 def to_lists(tensor: _native.Value) -> Any:
-    packed = packed_copy(tensor)
+    packed = host_copy(tensor)
     layout = layout_of(packed)
     items = decode(layout.dtype, layout.packed_memory())
     for size, _, row_count in reversed(list(layout.dimensions())):

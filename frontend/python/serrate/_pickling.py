@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 import sys
 from array import array
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ._dtypes import DTYPES
-from ._layout import Layout, Rows, from_bytes, layout_of, packed_copy
+from ._layout import Layout, Rows, from_bytes, host_copy, layout_of
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -20,8 +21,13 @@ VERSION = 1
 
 def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     """Version 1: the dtype's name, the sizes, each ragged dimension's int64 offsets, parents and lengths, and the
-    values in dimension order. Numbers are little-endian, as on every machine that Serrate runs on."""
-    packed = packed_copy(tensor)
+    values in dimension order. Numbers are little-endian, as on every machine that Serrate runs on.
+
+    A tensor on a device is stored as its copy on the CPU, and a call of `to`.
+    """
+    packed = host_copy(tensor)
+    if device := layout_of(tensor).device:
+        return operator.methodcaller("to", device), (packed,)
     layout = layout_of(packed)
     rows = tuple((bytes(each.memory()), each.parents, each.lengths) for each in layout.rows)
     return load_tensor, (VERSION, layout.dtype.name, layout.sizes, rows, bytes(layout.packed_memory()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from . import _native
-from ._layout import Layout, Rows, decode
+from ._layout import Layout, Rows, decode, to_lists
 
 _EDGE_ITEMS = 3  # kept at each end of a dimension that is shortened
 _THRESHOLD = 1000  # the most elements, or rows, that are shown in full
@@ -12,7 +12,11 @@ _LINE_WIDTH = 100
 
 def _number(layout: Layout, offset: int) -> str:
     size = layout.dtype.itemsize
-    (value,) = decode(layout.dtype, _native.memory(layout.address + offset * size, size))
+    address = layout.address + offset * size
+    if layout.device:
+        value = to_lists(_native.wrap(Layout(layout.dtype, (), address=address, device=layout.device), None))
+    else:
+        (value,) = decode(layout.dtype, _native.memory(address, size))
     return repr(float(f"{value:.6g}") if isinstance(value, float) else value)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from . import _dtypes, _exchange, _functions, _native, _pickling, _printing, _views
+from . import _devices, _dtypes, _exchange, _functions, _native, _pickling, _printing, _views
 from ._dispatch import Dispatching
 from ._layout import Layout, Rows, layout_of, packed_copy, to_lists, view_of
 
@@ -47,7 +47,6 @@ class Tensor(Methods):
     _has_values = True  # false of the subclasses that stand for a tensor in `jit` and `vmap`
     _owner: Tensor  # of a view's memory
 
-    device = _dtypes.CPU
     requires_grad = False
 
     def __init__(self) -> None:
@@ -65,6 +64,15 @@ class Tensor(Methods):
         """The size of each dimension, or None where it is ragged."""
         sizes: tuple[Any, ...] = _native.layout(self)[1]
         return sizes
+
+    @property
+    def device(self) -> _devices.device:
+        name = _native.layout(self)[-1]
+        return _devices.as_device(name) if name else _devices.CPU
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
 
     @property
     def is_nested(self) -> bool:
@@ -136,12 +144,12 @@ class Tensor(Methods):
         return view_of(self, layout._replace(sizes=sizes, strides=layout.strides[last:], rows=()))
 
     def offsets(self, dim: int | None = None) -> Any:
-        """A read-only view of the offsets of ragged dimension `dim`.
+        """A read-only view of the offsets of ragged dimension `dim`, on the tensor's device.
 
         Without `dim`, what `ragged` takes: the offsets of the one ragged dimension, or a list if there are several.
         """
         levels = {
-            at: view_of(self, Layout(rows.dtype, (last + 1,), address=rows.address, read_only=True))
+            at: _view_of_offsets(self, at, rows.dtype, last + 1)
             for at, (rows, _, last) in enumerate(layout_of(self).dimensions())
             if isinstance(rows, Rows)
         }
@@ -152,11 +160,15 @@ class Tensor(Methods):
         return list(levels.values()) if len(levels) > 1 else levels.popitem()[1]
 
     def __getitem__(self, key: Any) -> Tensor:
+        if _devices.in_use:
+            key = _beside(self, key)
         part: Tensor = _functions.function("[]")(self, _index_of(key))
         return part
 
     def __setitem__(self, key: Any, value: Any) -> None:
         target = self
+        if _devices.in_use:
+            key, value = _beside(self, (key, value))
         if self._has_values and not _native.is_tracing():
             with contextlib.suppress(*_views.NO_VIEW):  # so that the kernel visits only the part
                 target, key = view_of(self, _views.index(layout_of(self), key)), ...
@@ -177,29 +189,55 @@ class Tensor(Methods):
     def to(
         self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False, copy: bool = False
     ) -> Tensor:
-        """The tensor with another dtype, given itself or by a tensor that has it; or itself, if nothing changes."""
+        """The tensor with another dtype or device, or with those of a given tensor; or itself, if nothing changes."""
         for target in targets:
             is_device_name = isinstance(target, str) and target not in _dtypes.DTYPES
             if is_device_name or _dtypes.is_instance(target, "torch", "device"):
                 device = target
+            elif _exchange.is_array(target):
+                dtype = target.dtype
+                if isinstance(target, Tensor) or _dtypes.is_instance(target, "torch", "Tensor"):
+                    device = target.device
             else:
-                dtype = target.dtype if _exchange.is_array(target) else target
-        _dtypes.check_device(device)
+                dtype = target
+        where = None if device is None else _devices.as_device(device)
         kind = self.dtype if dtype is None else _dtypes.as_dtype(dtype)
-        if kind is self.dtype and not copy:
-            return self
-        result: Tensor = self.clone() if kind is self.dtype else _functions.operation("to")(self, kind)
-        return result
+        result: Tensor = self if kind is self.dtype else _functions.operation("to")(self, kind)
+        if where is not None and where is not result.device:
+            return result._moved(where)
+        return self.clone() if copy and result is self else result
+
+    def _moved(self, where: _devices.device) -> Tensor:
+        if _native.is_tracing():
+            raise RuntimeError(
+                f"a kernel runs on one device, so it cannot move a tensor from {self.device} to {where}: "
+                "move it outside the traced function"
+            )
+        return _native.copy_to(self, where)
 
     def type_as(self, other: Any) -> Tensor:
         """The same as `to(other)`."""
         return self.to(other)
 
     def cpu(self) -> Tensor:
+        """The same as `to("cpu")`."""
+        return self.to(device=_devices.CPU)
+
+    def cuda(self, device: Any = None, non_blocking: bool = False) -> Tensor:
+        """The same as `to("cuda")`; or with `device`, a number or a name, that CUDA device."""
+        name = "cuda" if device is None else f"cuda:{device}" if isinstance(device, int) else str(device)
+        if name.partition(":")[0] != "cuda":
+            raise RuntimeError("Invalid device, must be cuda device")
+        return self.to(device=name)
+
+    def detach(self) -> Tensor:
         """The tensor itself."""
         return self
 
-    detach = cpu
+    def copy_(self, other: Any, non_blocking: bool = False) -> Tensor:
+        """Overwrites the values with those of `other`, which is broadcast and cast, and may be on another device."""
+        source = _beside(self, other) if _devices.in_use else other
+        return _functions.function("Tensor.copy_")(self, source)  # type: ignore[no-any-return]
 
     def contiguous(self) -> Tensor:
         """The tensor itself if its values lie in dimension order without gaps, and otherwise such a copy."""
@@ -275,7 +313,7 @@ class Tensor(Methods):
         return _exchange.to_dlpack(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _exchange.DLPACK_CPU
+        return _exchange.dlpack_device(self.device)
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         return _native.to_arrow(self)
@@ -285,7 +323,23 @@ class Tensor(Methods):
 
     def __repr__(self) -> str:
         values = _printing.format_values(layout_of(self), len("Tensor("))
-        return f"Tensor({values}, shape={self.shape}, dtype={self.dtype.name})"
+        where = "" if self.device is _devices.CPU else f", device='{self.device}'"
+        return f"Tensor({values}, shape={self.shape}, dtype={self.dtype.name}{where})"
+
+
+def _view_of_offsets(tensor: Tensor, dim: int, kind: _dtypes.dtype, count: int) -> Tensor:
+    address, device = _native.device_offsets(tensor, dim), layout_of(tensor).device
+    return _native.wrap(Layout(kind, (count,), address=address, read_only=True, device=device), _native.share(tensor))
+
+
+def _beside(tensor: Tensor, value: Any) -> Any:
+    """Indices, and values to assign, on the device of `tensor`. As in PyTorch, they may come from another."""
+    if isinstance(value, tuple):
+        return tuple(_beside(tensor, item) for item in value)
+    if _native.is_tracing() or not _exchange.is_array(value):
+        return value
+    given = _exchange.as_tensor(value)
+    return given if given.ndim == 0 and given.device is _devices.CPU else given.to(device=tensor.device)
 
 
 def _holds_number(value: Any) -> bool:
@@ -309,7 +363,7 @@ def _define_methods() -> None:
     for name, kind in CASTS.items():
         setattr(Tensor, name, _cast_to(name, _dtypes.DTYPES[kind]))
     names = [name for name in _functions.PARAMETERS if name not in vars(Tensor)]
-    for name in (*names, *(f"{name}_" for name in (*names, "copy", "fill", "zero"))):
+    for name in (*names, *(f"{name}_" for name in (*names, "fill", "zero"))):
         setattr(Tensor, name, _functions.function(f"Tensor.{name}"))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any, NoReturn
 
-from . import _dtypes, _native
+from . import _devices, _dtypes, _native
 from ._dispatch import Dispatching
 from ._tensor import Tensor, irregular
 
@@ -39,6 +39,10 @@ class TracedTensor(StandIn):
     @property
     def dtype(self) -> _dtypes.dtype:
         return _native.describe(self)[0]
+
+    @property
+    def device(self) -> _devices.device:
+        return _devices.as_device(_native.traced_device())
 
     @property
     def ndim(self) -> int:

@@ -6,7 +6,7 @@ from _thread import _local
 from collections.abc import Callable
 from typing import Any
 
-from . import _dtypes, _exchange, _kernel, _native, _tensor, _traced
+from . import _devices, _dtypes, _exchange, _kernel, _native, _tensor, _traced
 from ._pickling import Wrapper
 from ._program import Args, Importer, Kwargs, Program, batched_classes, find_batched
 from .pytree import TreeSpec, tree_flatten, tree_map
@@ -40,6 +40,13 @@ class BatchedTensor(_traced.StandIn):
     @property
     def dtype(self) -> _dtypes.dtype:
         return self.unwrapped.dtype
+
+    @property
+    def device(self) -> _devices.device:
+        return self.unwrapped.device
+
+    def _moved(self, where: _devices.device) -> _tensor.Tensor:
+        return BatchedTensor(self.unwrapped._moved(where), self.batch_dim, self.level)
 
     @property
     def shape(self) -> tuple[Any, ...]:

@@ -8,7 +8,7 @@ from itertools import accumulate, chain, pairwise
 from math import prod
 from typing import Any
 
-from . import _create, _dtypes, _exchange
+from . import _create, _devices, _dtypes, _exchange
 from ._layout import Layout, layout_of, view_of
 from ._tensor import Tensor
 
@@ -71,6 +71,10 @@ class LoDTensor:
     @property
     def dtype(self) -> _dtypes.dtype:
         return self._values.dtype
+
+    @property
+    def device(self) -> _devices.device:
+        return self._values.device
 
     def _require_valid(self) -> None:
         if not self.has_valid_recursive_sequence_lengths():

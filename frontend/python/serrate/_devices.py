@@ -1,0 +1,91 @@
+"""Devices and their streams. Once PyTorch uses CUDA, its current device and stream are Serrate's too."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+from typing import Any
+
+from . import _native
+from ._dtypes import is_instance
+
+
+class device(str):
+    """Where a tensor's values are. It equals its name, and the `torch.device` of that name."""
+
+    __module__ = "serrate"
+    __slots__ = ()
+
+    @property
+    def type(self) -> str:
+        return self.partition(":")[0]
+
+    @property
+    def index(self) -> int | None:  # type: ignore[override]
+        number = self.partition(":")[2]
+        return int(number) if number else None
+
+    def __eq__(self, other: object) -> bool:
+        return str(self) == (str(other) if is_instance(other, "torch", "device") else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+CPU = device("cpu")
+
+in_use: dict[str, device] = {}
+"""The accelerators that may hold tensors, by their full names."""
+
+_cuda_indices: dict[str, int] = {}
+
+
+def _torch_on_cuda() -> Any:
+    torch = sys.modules.get("torch")
+    return torch if torch and torch.cuda.is_initialized() and not torch.version.hip else None
+
+
+def _follow_torch() -> None:
+    if torch := _torch_on_cuda():
+        for name, index in _cuda_indices.copy().items():
+            # The public torch.cuda.current_stream() builds an object, which takes as long as a launch.
+            _native.set_stream(name, torch._C._cuda_getCurrentRawStream(index))
+
+
+def as_device(value: object) -> device:
+    """Opens the device of a name or a `torch.device`, and gives its full name."""
+    name = str(value)
+    if name in in_use:
+        return in_use[name]
+    if name == "cuda" and (torch := _torch_on_cuda()):
+        name = f"cuda:{torch.cuda.current_device()}"
+    found = device(_native.describe_device(name)[0])
+    if found == CPU:
+        return CPU
+    if found.type == "cuda":
+        _cuda_indices[found] = found.index or 0
+        _native.set_stream_hook(_follow_torch)
+    return in_use.setdefault(found, found)
+
+
+def stream_of(where: device) -> int:
+    """The handle of the stream that this thread's work goes to; zero for the default."""
+    return _native.describe_device(where)[1]
+
+
+def devices() -> list[device]:
+    """The CPU, and every other device that can be used. It opens them all."""
+    found = [CPU]
+    for kind in itertools.takewhile(bool, map(_native.device_kind, itertools.count(1))):
+        with contextlib.suppress(NotImplementedError):
+            for index in itertools.count():
+                found.append(as_device(f"{kind}:{index}"))
+    return found
+
+
+def synchronize(device: Any) -> None:
+    """Waits until `device` has done all that is on the current stream. Reading a tensor waits without being asked."""
+    _native.synchronize(as_device(device))
