@@ -65,9 +65,10 @@ typedef struct outcome {
 static serrate_status run_variant(const variant *variant, flat_call *call, outcome *outcome, serrate_error *err) {
     const plan *plan = variant->plan;
     TRY(flat_call_set_captures(call, variant->captures, variant->capture_count, err));
+    /* A trace for another device may capture other tensors, so a mixture is for a new trace to report. */
     device *device;
-    TRY(tensor_find_device(call->leaves, call->leaf_count + variant->capture_count, &device, err));
-    if (device != variant->device)
+    if (tensor_find_device(call->leaves, call->leaf_count + variant->capture_count, &device, NULL) != SERRATE_OK ||
+        device != variant->device)
         return SERRATE_OK;
     serrate_error refusal;
     refusal.status = SERRATE_OK;

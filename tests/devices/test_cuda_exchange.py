@@ -36,9 +36,10 @@ class Library:
     """Another user of the primary context of cuda:0, with a stream of its own."""
 
     def __init__(self, driver):
-        self.driver, context, self.stream = driver, c_void_p(), c_void_p()
+        self.driver, device, context, self.stream = driver, c_int32(), c_void_p(), c_void_p()
         self.call("cuInit", 0)
-        self.call("cuDevicePrimaryCtxRetain", byref(context), 0)
+        self.call("cuDeviceGet", byref(device), 0)
+        self.call("cuDevicePrimaryCtxRetain", byref(context), device)
         self.call("cuCtxPushCurrent_v2", context)
         self.call("cuStreamCreate", byref(self.stream), NON_BLOCKING)
 
