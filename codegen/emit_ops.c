@@ -76,9 +76,10 @@ static LLVMValueRef shift(code_builder *code, ir_op op, serrate_dtype dtype, LLV
     LLVMTypeRef type = LLVMTypeOf(a);
     LLVMValueRef most = code_int(type, dtype_bits(dtype) - 1);
     LLVMValueRef is_in_range = LLVMBuildICmp(code->builder, LLVMIntULE, count, most, "");
-    count = choose(code, is_in_range, count, most);
     if (op == IR_OP_SHR && !dtype_is_unsigned(dtype))
-        return LLVMBuildAShr(code->builder, a, count, "");
+        return LLVMBuildAShr(code->builder, a, choose(code, is_in_range, count, most), "");
+    /* If it sees one count in the test and in the shift, LLVM 22 drops the test for PTX, and the count's upper half. */
+    count = LLVMBuildAnd(code->builder, count, most, "");
     LLVMValueRef shifted = LLVMBuildBinOp(code->builder, op == IR_OP_SHL ? LLVMShl : LLVMLShr, a, count, "");
     return choose(code, is_in_range, shifted, code_int(type, 0));
 }

@@ -12,7 +12,7 @@ typedef struct device_module {
 } device_module;
 
 static void destroy(device_module *module) {
-    if (module->handle)
+    if (module->handle && device_check_process(NULL) == SERRATE_OK)
         module->device->driver->unload(module->device, module->handle);
     device_return_buffer(module->zeros);
     memory_free(module);

@@ -149,7 +149,6 @@ serrate_status launch_on_device(const plan *plan, int stage, device *device, con
     int64_t row_count = described->row_count_slot == PLAN_NONE ? 1 : frame[described->row_count_slot];
     if (row_count == 0)
         return SERRATE_OK;
-    TRY(device_check_process(err));
     size_t word_count = (size_t)WORD_FIRST_SLOT + (size_t)described->on_device->slot_count;
     int64_t *words = memory_allocate(word_count * (sizeof *words + sizeof(void *)));
     if (!words)

@@ -33,6 +33,7 @@ target_link_libraries(test_math PRIVATE ulp_measure)
 add_subdirectory(conformance)
 add_subdirectory(cuda)
 add_subdirectory(fuzz)
+add_subdirectory(gpu)
 add_subdirectory(bench)
 
 # A program without the sanitizers cannot load a library that has them.

@@ -31,6 +31,7 @@ LLVMValueRef gpu_declare_kernel(code_builder *code, const char *name, unsigned w
     LLVMSetFunctionCallConv(function, is_cuda(code) ? LLVMPTXKernelCallConv : LLVMSPIRKERNELCallConv);
     code_add_attribute(code, function, "nounwind");
     code_add_attribute(code, function, "convergent");
+    LLVMAddTargetDependentFunctionAttr(function, "no-jump-tables", "true");
     return function;
 }
 

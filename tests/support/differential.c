@@ -3,13 +3,28 @@
 
 #include "frontend/kernel.h"
 #include "ir/interpret.h"
+#include "runtime/device_grid.h"
+#include "runtime/launch.h"
+#include "tests/support/device_calls.h"
+#include "tests/support/devices.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+static device *tested_device(void) {
+    return require_device(getenv("SERRATE_TEST_DEVICE"));
+}
+
+void differential_cut_finely(int64_t work) {
+    launch_set_task_work(work);
+    device_grid_set_chunk_steps(work > 0);
+}
+
 bool differential_use_target(int number) {
+    if (tested_device())
+        return number == 0;
     static const char *const names[] = {"host", "x86_64-linux-gnu:x86-64-v3", "x86_64-linux-gnu:x86-64"};
     target machine;
     serrate_error err;
@@ -91,8 +106,8 @@ bool differential_check(serrate_kernel *kernel, const serrate_value *arguments, 
         differential_interpret(kernel, arguments, argument_count, expected, &expected_count, &err);
     if (reference == SERRATE_INTERNAL)
         fail_msg("the interpreter says \"%s\" in\n%s", err.message, about);
-    serrate_status status =
-        serrate_kernel_call(kernel, arguments, argument_count, got, DIFFERENTIAL_MOST_RESULTS, &count, &err);
+    serrate_status status = call_on_device(tested_device(), kernel, arguments, argument_count, got,
+                                           DIFFERENTIAL_MOST_RESULTS, &count, &err);
     if (status == SERRATE_INTERNAL || (status != SERRATE_OK && reference == SERRATE_OK))
         fail_msg("generated code says \"%s\" in\n%s", err.message, about);
     for (int i = 0; i < expected_count; i++) {

@@ -7,8 +7,12 @@
 
 enum { DIFFERENTIAL_MOST_RESULTS = 128, DIFFERENTIAL_TARGET_COUNT = 3 };
 
-/* Makes kernels compile for the host (0), AVX2 (1) or baseline x86-64 (2). False if this CPU cannot run that. */
+/* Makes kernels compile for the host (0), AVX2 (1) or baseline x86-64 (2). False if this CPU cannot run that.
+ * If SERRATE_TEST_DEVICE names a device, differential_check() runs them there instead, and that is the only target. */
 bool differential_use_target(int number);
+
+/* Makes tasks and chunks tiny, so that most rows count as huge; zero restores them. `work` is for the CPU. */
+void differential_cut_finely(int64_t work);
 
 serrate_kernel *differential_parse(const char *source, schedule_preference preference);
 

@@ -1,6 +1,5 @@
 /* Random programs over all the structure functions, against the interpreter. Their arithmetic is on integers, so every
  * bit must agree. `test_random_programs FIRST COUNT` runs other seeds. */
-#include "runtime/launch.h"
 #include "runtime/tensor.h"
 #include "tests/support/differential.h"
 #include "tests/support/guarded_memory.h"
@@ -167,7 +166,7 @@ static void check_seed(int64_t seed) {
             random_arguments(&dice, shape, arguments);
         }
         for (int64_t work = 0; work <= 100; work += 100) {
-            launch_set_task_work(work);
+            differential_cut_finely(work);
             assert_true(differential_check(kernel, arguments, RANDOM_ARGUMENT_COUNT, 0, about) || i > 0);
         }
         random_arguments_release(arguments);

@@ -1,5 +1,4 @@
 /* Typical and hard shapes, in every schedule and for every target, against the interpreter. */
-#include "runtime/launch.h"
 #include "tests/support/differential.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/random_tensors.h"
@@ -63,7 +62,7 @@ static void check_shapes(serrate_kernel *kernel, const shape_case *tested, dice 
         random_arguments(dice, shape, arguments);
         /* With tiny tasks, most rows count as huge. */
         for (int64_t work = 0; work <= 200; work += 200) {
-            launch_set_task_work(work);
+            differential_cut_finely(work);
             assert_true(differential_check(kernel, arguments, RANDOM_ARGUMENT_COUNT, tested->tolerance, about));
         }
         random_arguments_release(arguments);
