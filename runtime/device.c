@@ -13,6 +13,8 @@ static const device_driver *const drivers[] = {&cuda_driver, &opencl_driver};
 
 enum { DEVICES_PER_DRIVER = 32, DEVICE_COUNT = COUNT_OF(drivers) * DEVICES_PER_DRIVER };
 
+enum { PER_THREAD_STREAM = 2 }; /* CUDA's CU_STREAM_PER_THREAD */
+
 static device devices[DEVICE_COUNT];
 static atomic_bool is_open[DEVICE_COUNT];
 static _Thread_local void *streams[DEVICE_COUNT];
@@ -162,6 +164,9 @@ static serrate_status open_with_streams(const char *name, const void *stream, de
 serrate_status serrate_device_stream_set(const char *name, void *stream, serrate_error *err) {
     device *device;
     TRY(open_with_streams(name, stream, &device, err));
+    /* Memory and mirrors belong to a handle, so it has to mean the same stream on every thread. */
+    if ((uintptr_t)stream == PER_THREAD_STREAM)
+        return error_set(err, SERRATE_UNSUPPORTED, "the per-thread default stream is not supported: create a stream");
     if (device)
         streams[device - devices] = stream;
     return SERRATE_OK;

@@ -117,15 +117,20 @@ serrate_status rows_from_lengths(const int64_t *lengths, int64_t count, uint32_t
     return rows_from_length_buffer(&(memory_buffer){(void *)lengths, 0}, count, parents, parent_lengths, out, err);
 }
 
+serrate_status rows_copy(const rows *source, rows **out, serrate_error *err) {
+    int64_t count = source->last - source->first;
+    TRY(create_owned(count, source->view.parents, source->view.lengths, NULL, out, err));
+    int64_t *offsets = (*out)->owned.data;
+    int64_t base = rows_offset(source, source->first);
+    for (int64_t row = 0; row <= count; row++)
+        offsets[row] = rows_offset(source, source->first + row) - base;
+    return SERRATE_OK;
+}
+
 serrate_status rows_rebase(rows *source, rows **out, serrate_error *err) {
     rows *rebased = source->owned.data ? source : atomic_load(&source->rebased);
     if (!rebased) {
-        int64_t count = source->last - source->first;
-        TRY(create_owned(count, source->view.parents, source->view.lengths, NULL, &rebased, err));
-        int64_t *offsets = rebased->owned.data;
-        int64_t base = rows_offset(source, source->first);
-        for (int64_t row = 0; row <= count; row++)
-            offsets[row] = rows_offset(source, source->first + row) - base;
+        TRY(rows_copy(source, &rebased, err));
         rows *winner = NULL;
         if (!atomic_compare_exchange_strong(&source->rebased, &winner, rebased)) {
             rows_release(rebased);
@@ -136,15 +141,31 @@ serrate_status rows_rebase(rows *source, rows **out, serrate_error *err) {
     return SERRATE_OK;
 }
 
+/* Comparing long offsets on every call would take the host longer than a GPU needs for the kernel. */
+static void remember_same(rows *a, rows *b) {
+    enum { FEWEST_ROWS = 256 };
+    static atomic_int_least64_t family_count;
+    if (a->last - a->first < FEWEST_ROWS || a->last - a->first != b->last - b->first)
+        return;
+    int64_t family = max_i64(atomic_load(&a->family), atomic_load(&b->family));
+    if (!family)
+        family = atomic_fetch_add(&family_count, 1) + 1;
+    atomic_store(&a->family, family);
+    atomic_store(&b->family, family);
+}
+
 int64_t rows_first_difference(const rows *a, const rows *b) {
     bool same_memory =
         a->view.offsets == b->view.offsets && a->view.offset_dtype == b->view.offset_dtype && a->first == b->first;
-    if (same_memory || atomic_load(&a->rebased) == b || atomic_load(&b->rebased) == a)
+    int64_t family = atomic_load(&a->family);
+    if (same_memory || (family && family == atomic_load(&b->family)) || atomic_load(&a->rebased) == b ||
+        atomic_load(&b->rebased) == a)
         return -1;
     int64_t shift = rows_offset(b, b->first) - rows_offset(a, a->first);
     for (int64_t row = 0; row < a->last - a->first; row++)
         if (rows_offset(b, b->first + row + 1) - rows_offset(a, a->first + row + 1) != shift)
             return row;
+    remember_same((rows *)a, (rows *)b);
     return -1;
 }
 

@@ -14,6 +14,7 @@ typedef struct rows {
     int64_t first, last;          /* the tensor reaches rows `first` up to `last`; only those have been checked */
     memory_buffer owned;          /* empty if the offsets are borrowed */
     struct rows *_Atomic rebased; /* made on demand by rows_rebase() */
+    atomic_int_least64_t family;  /* unless zero, rows with the same number were found to have the same lengths */
 
     device *lender; /* NULL, unless the offsets are borrowed from a device: `view` then shows `downloaded` */
     const void *lent_offsets;
@@ -48,6 +49,9 @@ serrate_status rows_from_length_buffer(memory_buffer *lengths, int64_t count, ui
 
 /* A reference to the same lengths as int64 offsets from zero, in memory of our own. They are copied at most once. */
 serrate_status rows_rebase(rows *source, rows **out, serrate_error *err);
+
+/* The same, but always a new copy. */
+serrate_status rows_copy(const rows *source, rows **out, serrate_error *err);
 
 /* The first row, counted from `first`, whose lengths differ; -1 if none does. Both have as many rows. */
 int64_t rows_first_difference(const rows *a, const rows *b);

@@ -281,15 +281,18 @@ serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)
     return finish(status, tensor, out);
 }
 
-/* A tensor with the dtype, shape and device of `model` and offsets from zero, but no values yet. */
-static serrate_status begin_like(const serrate_tensor *model, serrate_tensor **out, serrate_error *err) {
+/* A tensor with the dtype and shape of `model` and offsets from zero, but no values yet. On another device it does not
+ * share the offsets, whose mirrors would then hold one device's memory for as long as a tensor elsewhere lives. */
+static serrate_status begin_like(const serrate_tensor *model, device *device, serrate_tensor **out,
+                                 serrate_error *err) {
     TRY(begin(model->type.dtype, model->type.rank, model->sizes, out, err));
-    (*out)->device = model->device;
+    (*out)->device = device;
     for (int dim = 0; dim < model->type.rank; dim++) {
         rows *rebased;
         if (!model->rows[dim])
             continue;
-        TRY(rows_rebase(model->rows[dim], &rebased, err));
+        TRY(device == model->device ? rows_rebase(model->rows[dim], &rebased, err)
+                                    : rows_copy(model->rows[dim], &rebased, err));
         attach_rows(*out, dim, rebased);
     }
     return SERRATE_OK;
@@ -298,7 +301,7 @@ static serrate_status begin_like(const serrate_tensor *model, serrate_tensor **o
 serrate_status tensor_allocate_like(const serrate_tensor *model, device *device, serrate_tensor **out,
                                     serrate_error *err) {
     serrate_tensor *tensor;
-    serrate_status status = begin_like(model, &tensor, err);
+    serrate_status status = begin_like(model, device, &tensor, err);
     return finish(status == SERRATE_OK ? allocate_values(tensor, device, err) : status, tensor, out);
 }
 
@@ -315,7 +318,7 @@ serrate_status serrate_tensor_wrap_like(const serrate_tensor *model, void *data,
                          serrate_tensor_size_bytes(model), given_bytes);
     TRY(check_alignment(data, model->type.dtype, err));
     serrate_tensor *tensor;
-    serrate_status status = begin_like(model, &tensor, err);
+    serrate_status status = begin_like(model, model->device, &tensor, err);
     return finish(status == SERRATE_OK ? borrow_values(tensor, data, err) : status, tensor, out);
 }
 
@@ -327,7 +330,7 @@ static void share_storage(serrate_tensor *twin, const serrate_tensor *tensor) {
 
 serrate_status tensor_widen_offsets(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err) {
     serrate_tensor *twin;
-    serrate_status status = begin_like(tensor, &twin, err);
+    serrate_status status = begin_like(tensor, tensor->device, &twin, err);
     if (status == SERRATE_OK) {
         int64_t skipped =
             serrate_tensor_size_bytes(tensor) ? tensor_element_offset(tensor, (int64_t[SERRATE_MAX_RANK]){0}) : 0;

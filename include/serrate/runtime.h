@@ -195,7 +195,10 @@ typedef struct serrate_device_info {
 SERRATE_API serrate_status serrate_device_describe(const char *device, serrate_device_info *info, serrate_error *err);
 
 /** Sends this thread's later work on `device` to `stream`: a CUstream, or NULL for the default. Other kinds have only
- *  the default. The stream must outlive the tensors that are made or used on it. */
+ *  the default, and CU_STREAM_PER_THREAD is refused.
+ *
+ *  A tensor's memory is reused in the order of the stream that made it. So before releasing one that another stream
+ *  has used, make its own wait for that one. */
 SERRATE_API serrate_status serrate_device_stream_set(const char *device, void *stream, serrate_error *err);
 
 /** Makes later work on the stream `waiter` wait for all that is now on `stream`. It does not block. */

@@ -147,6 +147,15 @@ def test_a_trace_knows_its_device(device):
         sr.jit(lambda x: x.cpu())(sr.tensor([1], device=device))
 
 
+def test_rows_that_matched_once_match_only_their_like(device):
+    same, other = [1] * 300, [1] * 298 + [2, 0]
+    a, b, c, d = (sr.ragged([1.0] * 300, lengths=each, device=device) for each in (same, same, other, other))
+    for _ in range(2):
+        assert (a + b).values().tolist() == (c + d).values().tolist() == [2] * 300
+        with pytest.raises(RuntimeError, match="row 298"):
+            b + c
+
+
 def test_vmap(device):
     x = sr.tensor(ROWS, device=device)
     totals = sr.vmap(lambda row: row.sum())(x)

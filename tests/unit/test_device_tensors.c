@@ -146,6 +146,27 @@ static void device_offsets_are_checked_and_borrowed(void **state) {
     rows_release(rebased);
 }
 
+static void mirrors_end_with_the_device_tensors(void **state) {
+    (void)state;
+    serrate_tensor *base = numbers(0);
+    serrate_tensor *view = view_of(base, &views[COUNT_OF(views) - 1]);
+    serrate_tensor *before = copy_on(NULL, view);
+    serrate_tensor *moved = copy_on(tested, before);
+    const void *offsets;
+    assert_ok(serrate_tensor_device_offsets(moved, 1, &offsets, &err), &err);
+    serrate_tensor *after = copy_on(NULL, moved);
+    assert_non_null(atomic_load(&moved->rows[1]->mirrors));
+    assert_null(atomic_load(&before->rows[1]->mirrors));
+    assert_null(atomic_load(&after->rows[1]->mirrors));
+    RELEASE(base, view, before, moved, after);
+}
+
+static void the_per_thread_stream_is_refused(void **state) {
+    (void)state;
+    assert_refused(serrate_device_stream_set(tested->label, (void *)2, &err), &err, SERRATE_UNSUPPORTED, "stream");
+    assert_null(device_stream(tested));
+}
+
 static void only_a_cpu_scalar_goes_with_a_device(void **state) {
     (void)state;
     serrate_tensor *on_host = numbers(0);
@@ -211,6 +232,8 @@ int main(int argc, char **argv) {
     tested = require_device(argc > 1 ? argv[1] : "opencl");
     const struct CMUnitTest others[] = {
         cmocka_unit_test(device_offsets_are_checked_and_borrowed),
+        cmocka_unit_test(mirrors_end_with_the_device_tensors),
+        cmocka_unit_test(the_per_thread_stream_is_refused),
         cmocka_unit_test(only_a_cpu_scalar_goes_with_a_device),
         cmocka_unit_test(arrow_refuses_it),
         cmocka_unit_test(exhausted_memory_is_an_error),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ._tensor import Tensor
 
 _DLPACK_TYPES = {"cpu": 1, "cuda": 2, "opencl": 4}
-_DLPACK_CUDA_MANAGED = 13
+_DLPACK_OTHER, _DLPACK_CUDA_MANAGED = 12, 13
 _LEGACY_STREAM = 1  # how DLPack writes CUDA's default stream
 _DLPACK_VERSION = (1, 0)
 _cached_dtype = lru_cache(maxsize=64)(as_dtype)
@@ -173,7 +173,7 @@ def as_tensor(value: object) -> Tensor:
 
 
 def dlpack_device(where: device) -> tuple[int, int]:
-    return _DLPACK_TYPES[where.type], where.index or 0
+    return _DLPACK_TYPES.get(where.type, _DLPACK_OTHER), where.index or 0
 
 
 def _make_ready_for(stream: Any, where: device) -> None:
