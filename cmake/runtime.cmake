@@ -27,6 +27,8 @@ target_compile_options(serrate_runtime PRIVATE -include ${private_names})
 set_target_properties(serrate_runtime PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(serrate_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
-# Only generated projects link it, but it gets the same warnings and lint as the rest.
-add_library(selftest_main OBJECT runtime/selftest/main.c)
+# Only generated projects link these, but they get the same warnings and lint as the rest.
+file(GLOB selftest_sources CONFIGURE_DEPENDS runtime/selftest/*.c)
+list(FILTER selftest_sources EXCLUDE REGEX /sample.c$)
+add_library(selftest_main OBJECT ${selftest_sources})
 target_link_libraries(selftest_main PRIVATE layer_runtime)

@@ -12,16 +12,18 @@
 
 enum { CUDA_WARP = 32 };
 
-device_image device_code_describe(const ir_program *program, const target *machine) {
-    return (device_image){.stage_count = program->stage_count,
-                          .warp_size = machine->family == TARGET_CUDA ? CUDA_WARP : 0};
+device_image device_code_describe(const ir_program *program, const target *machine, size_t object_bytes) {
+    bool is_cuda = machine->family == TARGET_CUDA;
+    return (device_image){.size_bytes = object_bytes + is_cuda,
+                          .stage_count = program->stage_count,
+                          .warp_size = is_cuda ? CUDA_WARP : 0};
 }
 
 static serrate_status compile(const ir_program *program, const target *machine, device_image *image,
                               serrate_error *err) {
     LLVMMemoryBufferRef object;
     TRY(compile_program(program, machine, "serrate", COMPILE_OBJECT, &object, err));
-    image->size_bytes = LLVMGetBufferSize(object) + (machine->family == TARGET_CUDA); /* PTX ends in a zero */
+    *image = device_code_describe(program, machine, LLVMGetBufferSize(object));
     void *code = memory_allocate(image->size_bytes);
     if (code)
         memcpy(code, LLVMGetBufferStart(object), LLVMGetBufferSize(object));
@@ -54,7 +56,7 @@ serrate_status device_code_create(const ir_program *program, const char *loops, 
     device_image *image = memory_allocate(sizeof *image);
     if (!image)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
-    *image = device_code_describe(program, machine);
+    *image = device_code_describe(program, machine, 0);
     serrate_status status = load_or_compile(program, loops, machine, image, err);
     if (status == SERRATE_OK)
         *out = image;

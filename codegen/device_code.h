@@ -5,8 +5,8 @@
 #include "codegen/target.h"
 #include "ir/pipeline.h"
 
-/* All of an image but its code. */
-device_image device_code_describe(const ir_program *program, const target *machine);
+/* All of an image but its code, which is an object of `object_bytes` and, if `size_bytes` is more, a zero. */
+device_image device_code_describe(const ir_program *program, const target *machine, size_t object_bytes);
 
 /* `loops` is the program's printed loops, which identify its code. `*out` is yours to pass to device_code_destroy(). */
 serrate_status device_code_create(const ir_program *program, const char *loops, const target *machine,

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* x86-64's levels 1 to 4; the other families have only one. */
 typedef struct known_cpu {
     target_family family;
     int level;
@@ -26,8 +25,8 @@ static const known_cpu known_cpus[] = {
     {TARGET_X86, 4, "znver4"},          {TARGET_X86, 4, "znver5"},         {TARGET_AARCH64, 1, "generic"},
     {TARGET_AARCH64, 1, "cortex-a53"},  {TARGET_AARCH64, 1, "cortex-a72"}, {TARGET_AARCH64, 1, "cortex-a76"},
     {TARGET_AARCH64, 1, "neoverse-n1"}, {TARGET_RISCV, 1, "generic-rv64"}, {TARGET_RISCV, 1, "sifive-u74"},
-    {TARGET_CUDA, 1, "sm_70"},          {TARGET_CUDA, 1, "sm_75"},         {TARGET_CUDA, 1, "sm_80"},
-    {TARGET_CUDA, 1, "sm_86"},          {TARGET_CUDA, 1, "sm_89"},         {TARGET_CUDA, 1, "sm_90"},
+    {TARGET_CUDA, 70, "sm_70"},         {TARGET_CUDA, 75, "sm_75"},        {TARGET_CUDA, 80, "sm_80"},
+    {TARGET_CUDA, 86, "sm_86"},         {TARGET_CUDA, 89, "sm_89"},        {TARGET_CUDA, 90, "sm_90"},
     {TARGET_SPIRV, 1, "generic"},
 };
 
@@ -44,11 +43,11 @@ static target describe(target_family family, int level, const char *cpu) {
     bool is_x86 = family == TARGET_X86;
     target made = {.family = family,
                    .features = family == TARGET_RISCV ? "+m,+a,+f,+d,+c" : "",
-                   .vector_bytes = level < 3 ? 16 : 32 * (level - 2),
+                   .vector_bytes = !is_x86 || level < 3 ? 16 : 32 * (level - 2),
                    .has_fma = !is_x86 || level >= 3,
                    .has_rounding = !is_x86 || level >= 2,
                    .has_half_convert = family == TARGET_AARCH64 || level >= 3,
-                   .has_avx512 = level >= 4,
+                   .has_avx512 = is_x86 && level >= 4,
                    .level = level};
     (void)snprintf(made.triple, sizeof made.triple, "%s-unknown-linux-gnu", architectures[family]);
     if (target_is_gpu(&made)) {
@@ -123,12 +122,15 @@ serrate_status target_for_device(const device *device, target *out, serrate_erro
     if (!device || strncmp(device->target, cuda, strlen(cuda)) != 0)
         return target_parse(device ? device->target : NULL, out, err);
     /* The driver compiles PTX for any later GPU too. */
-    long capability = strtol(device->target + strlen(cuda), NULL, 10);
     const char *best = NULL;
     for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
-        if (known_cpus[i].family == TARGET_CUDA && strtol(known_cpus[i].name + strlen("sm_"), NULL, 10) <= capability)
+        if (known_cpus[i].family == TARGET_CUDA && known_cpus[i].level <= device_level(device))
             best = known_cpus[i].name;
     return parse_cpu(TARGET_CUDA, best ? best : device->target + strlen("cuda:"), out, err);
+}
+
+const char *target_family_name(target_family family) {
+    return architectures[family];
 }
 
 target target_ahead_of_time(const target *machine) {

@@ -15,7 +15,7 @@ typedef struct target {
     bool has_rounding;     /* floor and its kin are instructions */
     bool has_half_convert; /* between float16 and float32 */
     bool has_avx512;       /* F, BW, DQ and VL */
-    int level;             /* x86-64's, from 1 to 4; the other families have only the first */
+    int level;             /* x86-64's, from 1 to 4; CUDA's compute capability, such as 90; or else 1 */
     char tuning[64];       /* the CPU to tune for, unless empty */
     bool calls_only_libm;  /* the code will run where there is no SLEEF */
 } target;
@@ -26,6 +26,9 @@ serrate_status target_parse(const char *name, target *out, serrate_error *err);
 
 /* The best that runs on `device`; for NULL, that of target_parse(). */
 serrate_status target_for_device(const device *device, target *out, serrate_error *err);
+
+/* As target_parse() reads it: "x86_64", "cuda". */
+const char *target_family_name(target_family family);
 
 static inline bool target_is_gpu(const target *machine) {
     return machine->family == TARGET_CUDA || machine->family == TARGET_SPIRV;

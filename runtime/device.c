@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static const device_driver *const drivers[] = {&cuda_driver, &opencl_driver};
 
@@ -100,6 +101,11 @@ const char *device_label(const device *device) {
     return device ? device->label : "cpu";
 }
 
+int device_level(const device *device) {
+    const char *number = strrchr(device->target, '_');
+    return number ? (int)strtol(number + 1, NULL, 10) : 1;
+}
+
 void *device_stream(const device *device) {
     return streams[device - devices];
 }
@@ -137,6 +143,50 @@ serrate_status device_copy_runs(device *device, const device_runs *runs, serrate
         TRY(device_copy(device, DEVICE_WITHIN, runs->to + (i * runs->to_pitch_bytes),
                         runs->from + (i * runs->from_pitch_bytes), (size_t)runs->run_bytes, err));
     return SERRATE_OK;
+}
+
+serrate_status device_zeros(device *device, void **out, serrate_error *err) {
+    static const int64_t zero;
+    if ((*out = atomic_load(&device->zeros)))
+        return SERRATE_OK;
+    device_buffer made;
+    TRY(device_take_buffer(device, sizeof zero, &made, err));
+    serrate_status status = device_copy(device, DEVICE_UPLOAD, made.data, &zero, sizeof zero, err);
+    if (status == SERRATE_OK)
+        status = device->driver->synchronize(device, made.stream, err);
+    if (status != SERRATE_OK || !atomic_compare_exchange_strong(&device->zeros, &(void *){NULL}, made.data))
+        device_return_buffer(made);
+    *out = atomic_load(&device->zeros);
+    return status;
+}
+
+typedef struct timed_work {
+    serrate_status (*work)(void *context, serrate_error *err);
+    void *context;
+    serrate_error *err;
+    serrate_status status;
+} timed_work;
+
+static void do_timed_work(void *context) {
+    timed_work *timed = context;
+    timed->status = timed->work(timed->context, timed->err);
+}
+
+serrate_status device_time(device *device, serrate_status (*work)(void *context, serrate_error *err), void *context,
+                           double *seconds, serrate_error *err) {
+    timed_work timed = {work, context, err};
+    if (device) {
+        TRY(device_check_process(err));
+        TRY(device->driver->time(device, device_stream(device), do_timed_work, &timed, seconds, err));
+        return timed.status;
+    }
+    struct timespec start;
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    do_timed_work(&timed);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    *seconds = (double)(end.tv_sec - start.tv_sec) + (1e-9 * (double)(end.tv_nsec - start.tv_nsec));
+    return timed.status;
 }
 
 serrate_status serrate_device_describe(const char *name, serrate_device_info *info, serrate_error *err) {

@@ -79,6 +79,8 @@ struct device {
     void *state;     /* the driver's */
     char name[128];  /* "NVIDIA H100" */
     char target[32]; /* "cuda:sm_90" or "spirv" */
+
+    void *_Atomic zeros; /* see device_zeros() */
 };
 
 /* Opens "cuda", "cuda:1", "opencl" or "opencl:1", or finds it open. For "cpu" or NULL it gives NULL. */
@@ -86,6 +88,9 @@ serrate_status device_open(const char *name, device **out, serrate_error *err);
 
 /* Its `label`; "cpu" for NULL. */
 const char *device_label(const device *device);
+
+/* The number that ends its `target`, 90 for sm_90, or else 1. It runs code for any level up to that. */
+int device_level(const device *device);
 
 /* Fails in a forked child, where no driver may be called. The functions below check it themselves. */
 serrate_status device_check_process(serrate_error *err);
@@ -110,5 +115,12 @@ serrate_status device_copy(device *device, device_direction direction, void *to,
 
 /* The same for runs, with any pitches. */
 serrate_status device_copy_runs(device *device, const device_runs *runs, serrate_error *err);
+
+/* Eight zero bytes, which any stream may read until the process ends. */
+serrate_status device_zeros(device *device, void **out, serrate_error *err);
+
+/* How long `work` takes: by the timers of `device`, on this thread's stream, or for NULL by the host's clock. */
+serrate_status device_time(device *device, serrate_status (*work)(void *context, serrate_error *err), void *context,
+                           double *seconds, serrate_error *err);
 
 #endif

@@ -75,7 +75,7 @@ static serrate_status try_plan(library_call *call, const plan *plan, bool *fits,
     if (names_agree(call))
         return library_run(call, plan, fits, err);
     /* If the kernel itself objects to these sizes, its message is the one to give. */
-    TRY(plan_run(plan, &(plan_call){call->values, PLAN_PREMISES_ONLY, NULL}, NULL, fits, err));
+    TRY(plan_run(plan, &(plan_call){call->values, PLAN_PREMISES_ONLY, NULL, call->device}, NULL, fits, err));
     *fits = false;
     return SERRATE_OK;
 }
@@ -121,7 +121,7 @@ static serrate_status refuse(const library_variant *variant, serrate_error *err)
 }
 
 /* Any variant's usual plan is faster than another's expanding one. */
-static serrate_status dispatch(const library_kernel *kernel, int target, const serrate_value *arguments, int count,
+static serrate_status dispatch(const library_kernel *kernel, const serrate_value *arguments, int count,
                                library_call *call, serrate_error *err) {
     if (count < 0 || (count > 0 && !arguments))
         return error_set(err, SERRATE_BAD_CALL, "a list of %d arguments is malformed", count);
@@ -131,6 +131,9 @@ static serrate_status dispatch(const library_kernel *kernel, int target, const s
             const library_variant *variant = call->variant = kernel->variants[i];
             if (!bind_arguments(call, arguments, count))
                 continue;
+            int target;
+            TRY(tensor_find_device(call->values, count, &call->device, err));
+            TRY(library_choose_target(kernel, call->device, &target, err));
             if (!refusing && variant->refusal)
                 refusing = variant;
             bool fits = false;
@@ -143,18 +146,13 @@ static serrate_status dispatch(const library_kernel *kernel, int target, const s
     return refusing ? refuse(refusing, err) : report_no_variant(kernel, arguments, count, err);
 }
 
-static serrate_status choose_target(const library_kernel *kernel, int *target, serrate_error *err) {
+static serrate_status check_version(const library_kernel *kernel, serrate_error *err) {
     if (kernel->plan_version != PLAN_FORMAT_VERSION)
         return error_set(err, SERRATE_UNSUPPORTED,
                          "%s was built for version %d of the plan format, but this program's Serrate runtime has "
                          "version %d; build all its libraries with one release of Serrate",
                          kernel->name, kernel->plan_version, PLAN_FORMAT_VERSION);
-    for (*target = kernel->target_count - 1; *target >= 0; --*target)
-        if (kernel->levels[*target] <= library_cpu_level())
-            return SERRATE_OK;
-    return error_set(err, SERRATE_UNSUPPORTED,
-                     "%s was built for x86-64-v%d, which this CPU lacks; build it with --target x86_64-linux-gnu",
-                     kernel->name, kernel->levels[0]);
+    return SERRATE_OK;
 }
 
 static serrate_status read_options(const serrate_call_options *given, serrate_call_options *all, serrate_error *err) {
@@ -174,12 +172,11 @@ serrate_status serrate_library_call(const library_kernel *kernel, const serrate_
     library_call call; /* not zeroed: it is large, and most calls use little of it */
     call.result_capacity = result_capacity;
     call.result_count = 0;
-    int target = 0;
-    serrate_status status = choose_target(kernel, &target, err);
+    serrate_status status = check_version(kernel, err);
     if (status == SERRATE_OK)
         status = read_options(options, &call.options, err);
     if (status == SERRATE_OK)
-        status = dispatch(kernel, target, arguments, argument_count, &call, err);
+        status = dispatch(kernel, arguments, argument_count, &call, err);
     while (status != SERRATE_OK && call.result_count > 0)
         serrate_tensor_release(call.results[--call.result_count]);
     for (int i = 0; i < result_capacity; i++)

@@ -8,7 +8,7 @@
 
 enum {
     LIBRARY_MAX_VALUES = 64, /* arguments, and likewise results */
-    LIBRARY_MAX_TARGETS = 4,
+    LIBRARY_MAX_TARGETS = 8,
     LIBRARY_FIRST_NAME = -2, /* size name number k is written LIBRARY_FIRST_NAME - k */
 };
 
@@ -43,16 +43,18 @@ typedef struct library_variant {
 typedef struct library_kernel {
     int plan_version; /* first in every version, as `name` is second */
     const char *name;
+    const char *device_family; /* how the `target` of its devices starts, "cuda" or "spirv"; NULL for the CPU */
     int target_count;
-    int levels[LIBRARY_MAX_TARGETS]; /* of each target's CPU, ascending */
+    int levels[LIBRARY_MAX_TARGETS]; /* of each target, ascending: x86-64's, a device_level(), or else 1 */
     int variant_count;
     const library_variant *const *variants; /* in the order to try them */
     int signature_count;
     const char *const *signatures; /* with their sets, for messages */
 } library_kernel;
 
-/* The x86-64 level of this CPU, from 1 to 4; 1 on any other. */
-int library_cpu_level(void);
+/* The last of the kernel's targets that `device` can run, which is NULL for the CPU. */
+serrate_status library_choose_target(const library_kernel *kernel, const device *device, int *target,
+                                     serrate_error *err);
 
 /* A serrate_library_fn for `kernel`. It is exported so that a program which has libserrate needs no second runtime. */
 SERRATE_API serrate_status serrate_library_call(const library_kernel *kernel, const serrate_value *arguments,
@@ -65,7 +67,7 @@ typedef struct library_call {
     const library_variant *variant;
     /* The arguments in the variant's order; then, while they are checked, the outputs. */
     serrate_value values[2 * LIBRARY_MAX_VALUES];
-    device *device; /* set by library_run() */
+    device *device; /* the arguments' */
     int result_capacity;
     serrate_call_options options;
     serrate_tensor *results[LIBRARY_MAX_VALUES];

@@ -142,7 +142,6 @@ static serrate_status run_on_stand_ins(library_call *call, const plan *plan, boo
 }
 
 serrate_status library_run(library_call *call, const plan *plan, bool *fits, serrate_error *err) {
-    TRY(tensor_find_device(call->values, call->variant->parameter_count, &call->device, err));
     serrate_error refusal;
     serrate_status status = check_call(call, plan, &refusal);
     bool is_direct = status == SERRATE_OK;
@@ -152,7 +151,7 @@ serrate_status library_run(library_call *call, const plan *plan, bool *fits, ser
         return run_on(call, plan, call->values, fits, err);
 
     /* Guards come first: a refusal only counts, and a copy only pays, if this is the right plan. */
-    TRY(plan_run(plan, &(plan_call){call->values, PLAN_PREMISES_ONLY, NULL}, NULL, fits, err));
+    TRY(plan_run(plan, &(plan_call){call->values, PLAN_PREMISES_ONLY, NULL, call->device}, NULL, fits, err));
     if (!*fits)
         return SERRATE_OK;
     return status == SERRATE_OK ? run_on_stand_ins(call, plan, fits, err)

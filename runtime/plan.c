@@ -169,7 +169,7 @@ static serrate_status find_output(const run *run, int buffer, const int64_t *siz
         if (given->type.dtype == type->dtype && has_shape(given, type->rank, sizes, rows))
             continue;
         serrate_tensor *wanted;
-        TRY(tensor_outline(type->dtype, type->rank, sizes, rows, &wanted, run->err));
+        TRY(tensor_outline(NULL, type->dtype, type->rank, sizes, rows, &wanted, run->err));
         error_write(run->err, SERRATE_BAD_ARGUMENT, "result %d is %s", i, serrate_dtype_name(type->dtype));
         tensor_append_shape(run->err, wanted);
         error_append(run->err, ", but its buffer is %s", serrate_dtype_name(given->type.dtype));
@@ -196,7 +196,7 @@ static serrate_status allocate(run *run, const plan_step *step) {
     if (run->outputs)
         TRY(find_output(run, step->to, sizes, rows, &tensor));
     if (run->skips_values)
-        TRY(tensor_outline(type->dtype, type->rank, sizes, rows, &tensor, run->err));
+        TRY(tensor_outline(NULL, type->dtype, type->rank, sizes, rows, &tensor, run->err));
     else if (tensor && tensor->device == run->device && can_stand_in(tensor, type->rank, sizes, rows))
         serrate_tensor_retain(tensor);
     else
@@ -312,8 +312,8 @@ static int count_measuring_steps(const plan *plan) {
 static serrate_status outline_results(const run *run, serrate_tensor **results) {
     for (int i = 0; i < run->plan->result_count; i++) {
         const serrate_tensor *model = run->buffers[run->plan->results[i]];
-        serrate_status status =
-            tensor_outline(model->type.dtype, model->type.rank, model->sizes, model->rows, &results[i], run->err);
+        serrate_status status = tensor_outline(run->device, model->type.dtype, model->type.rank, model->sizes,
+                                               model->rows, &results[i], run->err);
         while (status != SERRATE_OK && i > 0)
             serrate_tensor_release(results[--i]);
         TRY(status);

@@ -177,14 +177,19 @@ static serrate_status borrow_values(serrate_tensor *tensor, void *data, serrate_
     return attach_storage(tensor, err);
 }
 
-serrate_status tensor_outline(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+serrate_status tensor_outline(device *device, serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
                               serrate_tensor **out, serrate_error *err) {
     static const int64_t zeros[SERRATE_MAX_RANK];
+    void *zero = (void *)zeros;
+    *out = NULL;
+    if (device)
+        TRY(device_zeros(device, &zero, err));
     serrate_tensor *tensor;
     serrate_status status = begin_with_rows(dtype, rank, sizes, rows, &tensor, err);
     if (status == SERRATE_OK)
-        status = borrow_values(tensor, (void *)zeros, err);
+        status = borrow_values(tensor, zero, err);
     if (status == SERRATE_OK) {
+        tensor->device = device;
         tensor->read_only = true;
         set_strides(tensor, zeros);
     }

@@ -50,8 +50,11 @@ serrate_status tensor_allocate_like(const serrate_tensor *model, device *device,
 /* The same, and with its values. */
 serrate_status tensor_copy_to(const serrate_tensor *tensor, device *device, serrate_tensor **out, serrate_error *err);
 
-/* Like tensor_allocate(), but it takes no memory for values: it is read-only, and every element is the same zero. */
-serrate_status tensor_outline(serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
+/* Replaces the reference `*tensor` by such a copy, unless it is on `device` already or this fails. */
+serrate_status tensor_move(serrate_tensor **tensor, device *device, serrate_error *err);
+
+/* Like tensor_allocate_on(), but without memory for values: it is read-only, and every element is the same zero. */
+serrate_status tensor_outline(device *device, serrate_dtype dtype, int rank, const int64_t *sizes, rows *const *rows,
                               serrate_tensor **out, serrate_error *err);
 
 /* A second tensor over the memory of a packed one, with int64 offsets. */

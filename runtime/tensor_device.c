@@ -160,6 +160,16 @@ serrate_status tensor_copy_to(const serrate_tensor *tensor, device *device, serr
     return status;
 }
 
+serrate_status tensor_move(serrate_tensor **tensor, device *device, serrate_error *err) {
+    if ((*tensor)->device == device)
+        return SERRATE_OK;
+    serrate_tensor *moved;
+    TRY(tensor_copy_to(*tensor, device, &moved, err));
+    serrate_tensor_release(*tensor);
+    *tensor = moved;
+    return SERRATE_OK;
+}
+
 serrate_status serrate_tensor_to(const serrate_tensor *tensor, const char *device_name, serrate_tensor **out,
                                  serrate_error *err) {
     *out = NULL;

@@ -57,6 +57,10 @@ typedef struct build {
     build_files files;
 } build;
 
+static inline bool build_is_for_gpu(const build *build) {
+    return target_is_gpu(&build->targets[0]);
+}
+
 /* --- What to build (request.c) --- */
 
 /* Checks the options, and lists the targets, kernels and variants. */
@@ -73,8 +77,11 @@ void build_compile_variant(const build *build, build_variant *variant, ir_graph 
 /* Adds its selftest's cases (answers.c). `graph` is the variant's, as far as it could be traced, and is cleared. */
 void build_record_answers(const build *build, build_variant *variant, ir_graph *graph);
 
-/* Appends a C definition of `plan`, named `symbol` like its stages' functions (plan_source.c). */
+/* Appends a C definition of `plan`, named `symbol` like its stages' functions or its image (plan_source.c). */
 void build_write_plan(const plan *plan, const ir_program *program, const char *symbol, text *out);
+
+/* The C file that holds the PTX or SPIR-V of that plan (plan_source.c). */
+text build_write_code(arena *arena, const char *symbol, const char *bytes, size_t size_bytes);
 
 /* What the C of a library calls a plan, and a kernel. */
 const char *build_plan_symbol(arena *arena, const build *build, const build_variant *variant, int target, int kind);
@@ -111,6 +118,9 @@ void build_save(build *build);
 const char *quote_c(arena *arena, const char *chars);
 const char *quote_json(arena *arena, const char *chars);
 const char *quote_int64(arena *arena, int64_t value); /* C */
+
+/* Appends a C string of any bytes, over as many lines as it takes. */
+void quote_bytes(text *out, const char *bytes, size_t size_bytes);
 
 /* Appends a C array, or NULL for an empty one. */
 void quote_sizes(text *out, const int64_t *sizes, int count);

@@ -1,6 +1,7 @@
 /* Compiling one variant: for each target its usual plan and, if that has guards, one that expands sizes of one. */
 #include "frontend/build/build.h"
 
+#include "codegen/device_code.h"
 #include "codegen/listing.h"
 #include "frontend/trace.h"
 
@@ -37,21 +38,38 @@ static void note_effects(build_variant *variant, const ir_graph *graph, const pl
     }
 }
 
+static void add_object(build_variant *variant, const target *machine, library_plan_kind kind, listing contents) {
+    const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.%s", variant->number, machine->cpu,
+                                    kind == LIBRARY_EXPANDING ? "-expanding" : "", target_is_gpu(machine) ? "c" : "o");
+    LIST_PUSH(&variant->arena, variant->objects, {path, contents.bytes, contents.size_bytes});
+}
+
+/* A GPU's code is data to the host, so it goes in as C, which suits any host. */
+static listing embed_code(arena *lasting, const ir_program *program, const target *machine, const char *symbol,
+                          plan *plan) {
+    arena *scratch = &program->graph->arena;
+    listing code = listing_object(scratch, program, machine, symbol);
+    device_image image = device_code_describe(program, machine, code.size_bytes);
+    plan->image = arena_copy(scratch, &image, sizeof image);
+    text source = build_write_code(scratch, symbol, code.bytes, code.size_bytes);
+    return (listing){arena_copy(lasting, source.chars, source.length), source.length};
+}
+
 static const plan *compile_plan(const build *build, build_variant *variant, int target, library_plan_kind kind,
                                 ir_graph *graph) {
     const struct target *machine = &build->targets[target];
     ir_program program = kernel_program(build->kernels.items[variant->kernel].parsed, graph, machine);
     /* Lanes would have to gather every expanded operand, and RV64GC has none. */
-    if (kind == LIBRARY_EXPANDING || machine->family == TARGET_RISCV)
+    if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || machine->family == TARGET_RISCV)
         program.schedule.preference = SCHEDULE_SERIAL;
     ir_compile(&program);
-    const plan *plan = ir_build_plan(&program, &graph->arena);
+    plan *plan = ir_build_plan(&program, &graph->arena);
     const char *symbol = build_plan_symbol(&graph->arena, build, variant, target, kind);
+    if (plan->stage_count > 0)
+        add_object(variant, machine, kind,
+                   target_is_gpu(machine) ? embed_code(&variant->arena, &program, machine, symbol, plan)
+                                          : listing_object(&variant->arena, &program, machine, symbol));
     build_write_plan(plan, &program, symbol, &variant->plans);
-    listing code = listing_object(&variant->arena, &program, machine, symbol);
-    const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.o", variant->number, machine->cpu,
-                                    kind == LIBRARY_EXPANDING ? "-expanding" : "");
-    LIST_PUSH(&variant->arena, variant->objects, {path, code.bytes, code.size_bytes});
     variant->has_plan[kind] = true;
     return plan;
 }

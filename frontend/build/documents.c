@@ -40,6 +40,9 @@ static void describe_variant(text *out, const build_variant *variant) {
 }
 
 text build_write_header(build *build) {
+    static const char on_devices[] = "\n *\n * The tensors must be on one GPU. The work goes to the calling thread's "
+                                     "stream there, and may still be\n"
+                                     " * under way when the function returns.";
     const char *name = build->options.name;
     text out = {&build->arena};
     text_append(
@@ -49,12 +52,12 @@ text build_write_header(build *build) {
         " * Each function is a serrate_library_fn, which <serrate/library.h> describes. It runs the first of its\n"
         " * variants that fits the arguments, and any thread may call it. Tensors come from serrate_tensor_wrap(),\n"
         " * in <serrate/runtime.h>, with any strides and either width of offsets. In the lists below a name is any\n"
-        " * size, one included, `*` is a ragged dimension, and `_` is a size that follows from the arguments. */\n"
+        " * size, one included, `*` is a ragged dimension, and `_` is a size that follows from the arguments.%s */\n"
         "#ifndef SERRATE_LIBRARY_%s_H\n"
         "#define SERRATE_LIBRARY_%s_H\n\n"
         "#include \"serrate/library.h\"\n\n"
         "#ifdef __cplusplus\nextern \"C\" {\n#endif\n",
-        name, build->targets[0].triple, name, name);
+        name, build->targets[0].triple, build_is_for_gpu(build) ? on_devices : "", name, name);
     for (const build_kernel *kernel = build->kernels.items; kernel < build->kernels.items + build->kernels.count;
          kernel++) {
         text_append(&out, "\n/** Runs the kernel %s. Its variants:\n", kernel->name);

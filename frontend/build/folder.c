@@ -143,7 +143,7 @@ static void remove_stale_objects(build *build) {
         return;
     int descriptor = dirfd(folder);
     for (const struct dirent *entry = readdir(folder); entry && descriptor >= 0; entry = readdir(folder))
-        if (fnmatch("v[0-9]*-*.o", entry->d_name, 0) == 0 && !has_object(build, entry->d_name))
+        if (fnmatch("v[0-9]*-*.[co]", entry->d_name, 0) == 0 && !has_object(build, entry->d_name))
             (void)unlinkat(descriptor, entry->d_name, 0);
     (void)closedir(folder);
 }

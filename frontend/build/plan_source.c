@@ -16,6 +16,11 @@ __attribute__((unused)) static const struct {
     plan_stage stage;
     plan_loop loop;
     plan_check check;
+    device_image image;
+    device_stage on_device;
+    device_slot slot;
+    device_spread spread;
+    device_scratch scratch;
 } written_fields = {
     {0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, NULL, NULL},
     {{0, 0, 0, 0, 0, 0, {0}}, 0, 0, 0},
@@ -23,6 +28,11 @@ __attribute__((unused)) static const struct {
     {NULL, NULL, 0, 0, 0, 0, 0, 0, NULL, 0, 0, 0, NULL, 0, NULL, NULL},
     {0, 0, 0, 0, 0},
     {{0, NULL, {NULL, NULL}}, 0},
+    {NULL, 0, 0, 0, NULL},
+    {0, 0, NULL, 0, NULL, 0, NULL, 0, 0, NULL},
+    {0, 0},
+    {{0, 0}, 0},
+    {{0, 0}, 0, 0},
 };
 #pragma GCC diagnostic pop
 
@@ -78,6 +88,43 @@ static void write_check(text *out, const void *items, int index) {
     text_append(out, ", %d}", check->rank);
 }
 
+static void write_slot(text *out, const void *items, int index) {
+    const device_slot *slot = (const device_slot *)items + index;
+    text_append(out, "{%d, %d}", slot->slot, slot->is_address);
+}
+
+static void write_nest(text *out, const void *items, int index) {
+    const device_nest *nest = (const device_nest *)items + index;
+    text_append(out, "{%d, %d}", nest->inner, nest->outer);
+}
+
+static void write_spread(text *out, const void *items, int index) {
+    const device_spread *spread = (const device_spread *)items + index;
+    text_append(out, "{");
+    write_nest(out, &spread->nest, 0);
+    text_append(out, ", %d}", spread->items);
+}
+
+static void write_scratch(text *out, const void *items, int index) {
+    const device_scratch *scratch = (const device_scratch *)items + index;
+    text_append(out, "{");
+    write_nest(out, &scratch->fill, 0);
+    text_append(out, ", %d, %d}", scratch->item_bytes, scratch->is_shared);
+}
+
+static void write_device_stage(text *out, const void *items, int index) {
+    const device_stage *stage = (const device_stage *)items + index;
+    text_append(out, "\n            {%d, %d, ", stage->row_items, stage->slot_count);
+    write_list(out, "device_slot", stage->slots, stage->slot_count, write_slot);
+    text_append(out, ", %d, ", stage->spread_count);
+    write_list(out, "device_spread", stage->spreads, stage->spread_count, write_spread);
+    text_append(out, ", %d, ", stage->pass_count);
+    write_list(out, "device_nest", stage->passes, stage->pass_count, write_nest);
+    text_append(out, ", %d, %d, ", stage->total_count, stage->scratch_count);
+    write_list(out, "device_scratch", stage->scratches, stage->scratch_count, write_scratch);
+    text_append(out, "}");
+}
+
 typedef struct named_stage {
     const plan_stage *stage;
     const char *rows, *chunks; /* its functions */
@@ -93,7 +140,9 @@ static void write_stage(text *out, const void *items, int index) {
     write_list(out, "plan_check", stage->checks, stage->check_count, write_check);
     text_append(out, ", %d, ", stage->output_count);
     write_list(out, "int", stage->outputs, stage->output_count, write_int);
-    text_append(out, ", NULL}");
+    text_append(out, ", ");
+    write_list(out, "device_stage", stage->on_device, stage->on_device != NULL, write_device_stage);
+    text_append(out, "}");
 }
 
 static const char *declare_function(text *out, const char *symbol, int stage, bool is_chunked) {
@@ -102,13 +151,31 @@ static const char *declare_function(text *out, const char *symbol, int stage, bo
     return name;
 }
 
+/* It is not constant, since it lists the devices that have loaded it. */
+static const char *define_image(text *out, const char *symbol, const device_image *image) {
+    text_append(out, "CODE(%s_code);\nstatic device_image %s_image = {%s_code, %zu, %d, %d, NULL};\n", symbol, symbol,
+                symbol, image->size_bytes, image->stage_count, image->warp_size);
+    return arena_format(out->arena, "&%s_image", symbol);
+}
+
+text build_write_code(arena *arena, const char *symbol, const char *bytes, size_t size_bytes) {
+    text out = {arena};
+    text_append(&out, "/* Code for a GPU. " BUILD_NOTICE " */\n_Alignas(4) const char %s_code[] =\n    ", symbol);
+    quote_bytes(&out, bytes, size_bytes);
+    text_append(&out, ";\n");
+    return out;
+}
+
 void build_write_plan(const plan *plan, const ir_program *program, const char *symbol, text *out) {
     named_stage *stages = ARENA_NEW(out->arena, named_stage, plan->stage_count);
     for (int i = 0; i < plan->stage_count; i++) {
-        stages[i].stage = &plan->stages[i];
-        stages[i].rows = declare_function(out, symbol, i, false);
-        stages[i].chunks = program->stages[i].chunks ? declare_function(out, symbol, i, true) : "NULL";
+        stages[i] = (named_stage){&plan->stages[i], "NULL", "NULL"};
+        if (!plan->image)
+            stages[i].rows = declare_function(out, symbol, i, false);
+        if (!plan->image && program->stages[i].chunks)
+            stages[i].chunks = declare_function(out, symbol, i, true);
     }
+    const char *image = plan->image ? define_image(out, symbol, plan->image) : "NULL";
     text_append(out, "static const plan %s = {\n    %d, %d, %d, %d, %d, %d, %d,\n    ", symbol, plan->slot_count,
                 plan->rows_count, plan->buffer_count, plan->step_count, plan->stage_count, plan->result_count,
                 plan->premise_count);
@@ -119,5 +186,5 @@ void build_write_plan(const plan *plan, const ir_program *program, const char *s
     write_list(out, "plan_stage", stages, plan->stage_count, write_stage);
     text_append(out, ",\n    ");
     write_list(out, "int", plan->results, plan->result_count, write_int);
-    text_append(out, ", NULL};\n");
+    text_append(out, ", %s};\n", image);
 }

@@ -4,15 +4,43 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { LINE_BYTES = 100 };
+
 /* Octal escapes have a fixed length, and a question mark could start a trigraph. */
+static void append_line(text *out, const unsigned char *bytes, size_t size_bytes) {
+    char line[(4 * LINE_BYTES) + 1];
+    char *end = line;
+    for (const unsigned char *at = bytes; at < bytes + size_bytes; at++) {
+        if (*at >= ' ' && *at <= '~' && !strchr("\"\\?", *at)) {
+            *end++ = (char)*at;
+        } else if (*at == '\n' || *at == '\t') {
+            end = stpcpy(end, *at == '\n' ? "\\n" : "\\t");
+        } else {
+            *end++ = '\\';
+            for (int shift = 6; shift >= 0; shift -= 3)
+                *end++ = (char)('0' + ((*at >> shift) & 7));
+        }
+    }
+    text_append(out, "\"%.*s\"", (int)(end - line), line);
+}
+
+void quote_bytes(text *out, const char *bytes, size_t size_bytes) {
+    size_t done = 0;
+    do {
+        size_t count = (size_t)min_i64(LINE_BYTES, (int64_t)(size_bytes - done));
+        const char *line_end = memchr(bytes + done, '\n', count);
+        count = line_end ? (size_t)(line_end + 1 - (bytes + done)) : count;
+        text_append(out, "%s", done ? "\n    " : "");
+        append_line(out, (const unsigned char *)bytes + done, count);
+        done += count;
+    } while (done < size_bytes);
+}
+
 const char *quote_c(arena *arena, const char *chars) {
     if (!chars)
         return "NULL";
     text quoted = {arena};
-    text_append(&quoted, "\"");
-    for (const unsigned char *at = (const unsigned char *)chars; *at; at++)
-        text_append(&quoted, *at < ' ' || *at > '~' || strchr("\"\\?", *at) ? "\\%03o" : "%c", *at);
-    text_append(&quoted, "\"");
+    quote_bytes(&quoted, chars, strlen(chars));
     return quoted.chars;
 }
 

@@ -39,6 +39,8 @@ static void add_target(build *build, const char *name) {
     while (place < build->target_count && build->targets[place].level < parsed.level)
         place++;
     target *targets = &build->targets[place];
+    if (place < build->target_count && targets->level == parsed.level && target_is_gpu(&parsed))
+        arena_fail(&build->arena, SERRATE_BAD_VALUE, "the target lists %s twice", parsed.cpu);
     if (place < build->target_count && targets->level == parsed.level)
         arena_fail(&build->arena, SERRATE_UNSUPPORTED,
                    "a library tells CPUs apart only by their x86-64 levels, so it cannot have both %s and %s",
@@ -130,6 +132,13 @@ static void add_variant(build *build, build_variant draft) {
     variant->place = place;
 }
 
+static bool takes_tensor(const signature *signature) {
+    for (int i = 0; i < signature->argument_count; i++)
+        if (signature->arguments[i].kind == SERRATE_KIND_TENSOR)
+            return true;
+    return false;
+}
+
 static void add_signature(reader *reader, int number) {
     build *build = reader->build;
     const char *written = build->options.signatures[number];
@@ -139,6 +148,9 @@ static void add_signature(reader *reader, int number) {
     if (choices.items[0].argument_count > LIBRARY_MAX_VALUES)
         arena_fail(&build->arena, SERRATE_UNSUPPORTED, "a kernel of a library takes at most %d arguments, not %d",
                    LIBRARY_MAX_VALUES, choices.items[0].argument_count);
+    if (build_is_for_gpu(build) && !takes_tensor(&choices.items[0]))
+        arena_fail(&build->arena, SERRATE_UNSUPPORTED,
+                   "a kernel runs on the GPU that its tensors are on, but '%.200s' takes no tensor", written);
     int kernel = find_kernel(reader, choices.items[0].kernel_name);
     LIST_PUSH(&build->arena, build->kernels.items[kernel].signatures, written);
     for (int i = 0; i < choices.count; i++)

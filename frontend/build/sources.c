@@ -36,7 +36,8 @@ static void write_kernel(text *out, const build *build, int number) {
     const char *function = arena_format(out->arena, "%s_%s", build->options.name, kernel->name);
     for (int i = 0; i < kernel->variants.count; i++)
         write_variant(out, build, kernel->variants.items[i]);
-    text_append(out, "\nconst library_kernel %s = {\n    BUILT_FOR_PLAN_VERSION, \"%s\", %d, {", symbol, function,
+    text_append(out, "\nconst library_kernel %s = {\n    BUILT_FOR_PLAN_VERSION, \"%s\", %s, %d, {", symbol, function,
+                quote_c(out->arena, build_is_for_gpu(build) ? target_family_name(build->targets[0].family) : NULL),
                 build->target_count);
     for (int target = 0; target < build->target_count; target++)
         text_append(out, "%d,", build->targets[target].level);
@@ -54,22 +55,35 @@ static void write_kernel(text *out, const build *build, int number) {
                 function, symbol);
 }
 
-text build_write_kernels(build *build) {
+/* The macro by which plans declare their code, and a check that the C compiler suits that code. */
+static void write_code_declarator(text *out, const target *machine) {
     static const char *const predefined[] = {
         [TARGET_X86] = "__x86_64__", [TARGET_AARCH64] = "__aarch64__", [TARGET_RISCV] = "__riscv"};
-    text out = {&build->arena};
+    if (target_is_gpu(machine)) {
+        text_append(out, "#if !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+                         "#error \"Code for a GPU needs a 64-bit, little-endian host.\"\n"
+                         "#endif\n\n"
+                         "#define CODE(name) __attribute__((visibility(\"hidden\"))) extern const char name[]\n");
+        return;
+    }
     text_append(
-        &out,
-        "/* The plans and functions of %s. " BUILD_NOTICE " */\n"
-        "#include \"../include/%s.h\"\n"
-        "#include \"runtime/library.h\"\n\n"
+        out,
         "#ifndef %s\n"
         "#error \"The object code is for %s. Use a C compiler for that, or build with another --target.\"\n"
         "#endif\n\n"
-        "#define BUILT_FOR_PLAN_VERSION %d\n"
         "#define STAGE(name) __attribute__((visibility(\"hidden\"))) int64_t name(const int64_t *, stage_task *)\n",
-        build->options.name, build->options.name, predefined[build->targets[0].family], build->targets[0].triple,
-        PLAN_FORMAT_VERSION);
+        predefined[machine->family], machine->triple);
+}
+
+text build_write_kernels(build *build) {
+    text out = {&build->arena};
+    text_append(&out,
+                "/* The plans and functions of %s. " BUILD_NOTICE " */\n"
+                "#include \"../include/%s.h\"\n"
+                "#include \"runtime/library.h\"\n\n",
+                build->options.name, build->options.name);
+    write_code_declarator(&out, &build->targets[0]);
+    text_append(&out, "#define BUILT_FOR_PLAN_VERSION %d\n", PLAN_FORMAT_VERSION);
     for (int i = 0; i < build->kernels.count; i++)
         write_kernel(&out, build, i);
     return out;
@@ -129,7 +143,8 @@ text build_write_cmake(build *build) {
               "                        POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)\n"
               "  # A program that links with --gc-sections keeps only the kernels that it calls.\n"
               "  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)\n"
-              "  target_compile_options(${target} PRIVATE -Wno-missing-field-initializers $<$<CONFIG:>:-O2>)\n"
+              "  target_compile_options(${target} PRIVATE -Wno-missing-field-initializers -Wno-overlength-strings)\n"
+              "  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)\n"
               "endforeach()\n\n"
               "if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)\n"
               "  enable_testing()\n"

@@ -16,7 +16,7 @@ typedef struct serrate_build_options {
     /** Each as in "pool({float16,float32}[b, *, 64], float)". Without a name, the kernel is the last `def`. */
     const char *const *signatures;
     int signature_count;
-    const char *target;    /**< "host", the default, or "triple[:cpu[,cpu...]]". */
+    const char *target;    /**< "host", the default; "triple[:cpu[,cpu...]]"; "cuda:sm_80,sm_90"; or "spirv". */
     const char *file_name; /**< For messages, the library's too. The default is "<kernel>". */
     /** A variant whose dtypes the kernel refuses returns that error when it is called. If all of one signature's
      *  variants would, the build fails instead, unless this is set. */

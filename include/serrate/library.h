@@ -14,8 +14,8 @@ typedef struct serrate_call_options {
     /** NULL, or `result_capacity` entries. Each is NULL or the tensor that is to hold that result, with just its dtype
      *  and shape, and memory apart from the arguments'. After a failure its values are unspecified. */
     serrate_tensor *const *outputs;
-    /** Gives results that have their dtypes, sizes and offsets, but are read-only and take no memory: every element is
-     *  the same zero. No argument is written, and only what the shapes depend on is computed and checked. */
+    /** Gives results that have their dtypes, sizes, offsets and device, but are read-only and take no memory: every
+     *  element is the same zero. No argument is written, and only what the shapes depend on is computed and checked. */
     bool shapes_only;
 } serrate_call_options;
 
@@ -23,7 +23,8 @@ typedef struct serrate_call_options {
  *
  *  On success the results are yours to release, those in `options->outputs` once more. Entries of `results` that the
  *  kernel leaves over, and all after a failure, are NULL. After a failure every argument is as it was.
- *  Returns SERRATE_UNSUPPORTED if no variant fits. `options` may be NULL. */
+ *  Returns SERRATE_UNSUPPORTED if no variant fits, or if the library has no code for the device that the arguments
+ *  are on. On a GPU, the work goes to this thread's stream and may outlast the call. `options` may be NULL. */
 typedef serrate_status serrate_library_fn(const serrate_value *arguments, int argument_count, serrate_tensor **results,
                                           int result_capacity, const serrate_call_options *options, serrate_error *err);
 
