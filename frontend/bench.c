@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FEWEST_CALLS = 5, MOST_CALLS = 100000 };
+enum { FEWEST_CALLS = 5, MOST_CALLS = 100000, FEWEST_STREAM_BYTES = 256 << 20, MOST_STREAM_BYTES = 512 << 20 };
 
 static const double default_seconds = 0.5;
 static const double most_seconds = 3600;
@@ -33,10 +33,14 @@ typedef struct stream {
 
 static const stream streams[] = {{1, 0, "a.sum()"}, {3, 1, "a + b + c"}, {1, 1, "-a"}};
 
+/* A device is held against its driver's own copy. */
+static const stream device_copy_stream = {1, 1, NULL};
+
 /* It holds all that must be released, since a failure leaves by arena_fail(). */
 typedef struct benchmark {
     arena arena;
     serrate_bench_options options;
+    device *device; /* the one that the options name */
     const serrate_kernel *kernel;
     bench_arguments arguments;
     bench_inputs inputs;
@@ -64,7 +68,7 @@ static int compare_times(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-static bench_timing time_trial(benchmark *bench, step step) {
+static bench_timing time_calls(benchmark *bench, step step, double (*timed_call)(benchmark *bench)) {
     double *times = bench->times;
     double start = stopwatch_now();
     double next_report = 0;
@@ -74,24 +78,44 @@ static bench_timing time_trial(benchmark *bench, step step) {
             tell_progress(bench, step, fmin(spent / bench->options.seconds, 1));
             next_report = spent + progress_interval_seconds;
         }
-        times[count] = fmax(bench_trial_call(&bench->arena, &bench->trial), 1e-9); /* a coarse clock can give zero */
+        times[count] = fmax(timed_call(bench), 1e-9); /* a coarse clock can give zero */
         spent = stopwatch_now() - start;
     }
     qsort(times, (size_t)count, sizeof *times, compare_times);
-    return (bench_timing){count,
-                          bench->trial.variant->plan->stage_count,
-                          times[0],
-                          times[count / 4],
-                          times[count / 2],
-                          times[3 * count / 4]};
+    return (bench_timing){count, 0, times[0], times[count / 4], times[count / 2], times[3 * count / 4]};
+}
+
+static double call_trial(benchmark *bench) {
+    return bench_trial_call(&bench->arena, &bench->trial);
+}
+
+static bench_timing time_trial(benchmark *bench, step step) {
+    bench_timing timing = time_calls(bench, step, call_trial);
+    timing.stage_count = bench->trial.variant->plan->stage_count;
+    return timing;
+}
+
+static void note_device(benchmark *bench) {
+    bench_figures *figures = &bench->figures;
+    figures->device = bench->trial.variant->device;
+    if (bench->options.device && figures->device != bench->device)
+        arena_fail(&bench->arena, SERRATE_BAD_ARGUMENT, "the kernel has no tensor on %s, so it would run on %s",
+                   device_label(bench->device), device_label(figures->device));
+    serrate_error error;
+    if (target_for_device(figures->device, &figures->machine, &error) != SERRATE_OK)
+        arena_raise(&bench->arena, &error);
+    figures->thread_count = figures->device ? 0 : serrate_threads_get();
 }
 
 static void measure_fused(benchmark *bench) {
     bench_figures *figures = &bench->figures;
     bench_trial_begin(&bench->arena, &bench->trial, bench->kernel, bench->arguments, false);
+    note_device(bench);
     figures->compile = bench->trial.watch;
     figures->traffic = bench_count_traffic(&bench->arena, &bench->trial);
-    figures->one_thread = figures->fused = time_trial(bench, STEP_FUSED);
+    figures->fused = time_trial(bench, STEP_FUSED);
+    if (figures->thread_count == 1)
+        figures->one_thread = figures->fused;
     threads_work_alone(true);
     if (figures->thread_count > 1)
         figures->one_thread = time_trial(bench, STEP_ONE_THREAD);
@@ -129,35 +153,57 @@ static const stream *nearest_stream(bench_traffic traffic) {
 }
 
 /* Several times the largest cache, within reason. */
-static int64_t stream_bytes(void) {
-    return min_i64(max_i64(4 * sysconf(_SC_LEVEL3_CACHE_SIZE), 256 << 20), 512 << 20);
+static int64_t stream_bytes(const device *device) {
+    return device ? MOST_STREAM_BYTES
+                  : min_i64(max_i64(4 * sysconf(_SC_LEVEL3_CACHE_SIZE), FEWEST_STREAM_BYTES), MOST_STREAM_BYTES);
 }
 
+/* A kernel allocates what it writes, but a copy has to be given that too. */
 static serrate_status prepare_stream(benchmark *bench, const stream *stream, serrate_error *err) {
-    int64_t item_count = stream_bytes() / (stream->reads + stream->writes) / (int64_t)sizeof(float);
-    for (int i = 0; i < stream->reads; i++) {
+    device *device = bench->figures.device;
+    int array_count = stream->reads + stream->writes;
+    int64_t item_count = stream_bytes(device) / array_count / (int64_t)sizeof(float);
+    for (int i = 0; i < (device ? array_count : stream->reads); i++) {
         LIST_PUSH(&bench->arena, bench->inputs.values, {SERRATE_KIND_TENSOR});
-        serrate_value *array = &bench->inputs.values.items[i];
-        TRY(tensor_allocate(SERRATE_FLOAT32, 1, &item_count, NULL, &array->as.tensor, err));
+        serrate_tensor **array = &bench->inputs.values.items[i].as.tensor;
+        TRY(tensor_allocate(SERRATE_FLOAT32, 1, &item_count, NULL, array, err));
         /* Pages that were never written are all one page. */
-        memset(array->as.tensor->data, 0x3f, (size_t)item_count * sizeof(float));
+        memset((*array)->data, 0x3f, (size_t)item_count * sizeof(float));
+        TRY(tensor_move(array, device, err));
     }
+    if (device)
+        return SERRATE_OK;
     serrate_parse_options options = {sizeof options, .is_expression = true};
     return serrate_kernel_parse(stream->expression, strlen(stream->expression), &options, &bench->stream_kernel, err);
 }
 
+static serrate_status copy_array(void *context, serrate_error *err) {
+    const serrate_value *arrays = context;
+    return tensor_copy_values(arrays[1].as.tensor, arrays[0].as.tensor, err);
+}
+
+static double call_copy(benchmark *bench) {
+    double seconds;
+    serrate_error error;
+    if (device_time(bench->figures.device, copy_array, bench->inputs.values.items, &seconds, &error) != SERRATE_OK)
+        arena_raise(&bench->arena, &error);
+    return seconds;
+}
+
 static void measure_stream(benchmark *bench) {
     bench_figures *figures = &bench->figures;
-    const stream *stream = nearest_stream(figures->traffic);
+    const stream *stream = figures->device ? &device_copy_stream : nearest_stream(figures->traffic);
     tell_progress(bench, STEP_STREAM, 0);
     bench_inputs_release(&bench->inputs);
     serrate_error error;
     if (prepare_stream(bench, stream, &error) != SERRATE_OK)
         arena_raise(&bench->arena, &error);
-    bench_trial_begin(&bench->arena, &bench->trial, bench->stream_kernel, made_arguments(bench), false);
+    if (!figures->device)
+        bench_trial_begin(&bench->arena, &bench->trial, bench->stream_kernel, made_arguments(bench), false);
+    bench_timing timing = time_calls(bench, STEP_STREAM, figures->device ? call_copy : call_trial);
     figures->stream_reads = stream->reads;
     figures->stream_writes = stream->writes;
-    figures->stream_bytes_per_second = (double)stream_bytes() / time_trial(bench, STEP_STREAM).lower_quartile;
+    figures->stream_bytes_per_second = (double)stream_bytes(figures->device) / timing.lower_quartile;
 }
 
 static void print_reports(void *context) {
@@ -184,7 +230,7 @@ static void measure_all(void *context) {
     bench->times = ARENA_NEW(&bench->arena, double, MOST_CALLS);
     tell_progress(bench, STEP_PREPARE, 0);
     if (bench->options.signature) {
-        bench_inputs_make(&bench->arena, &bench->options, &bench->inputs);
+        bench_inputs_make(&bench->arena, &bench->options, bench->device, &bench->inputs);
         bench->arguments = made_arguments(bench);
     }
     measure_fused(bench);
@@ -198,10 +244,7 @@ static serrate_status check_options(benchmark *bench, serrate_error *err) {
         return error_set(err, SERRATE_BAD_VALUE, "a timing takes at most %g seconds, not %g", most_seconds,
                          options->seconds);
     options->seconds = options->seconds > 0 ? options->seconds : default_seconds;
-    device *device;
-    TRY(device_open(options->device, &device, err));
-    if (device)
-        return error_set(err, SERRATE_UNSUPPORTED, "bench runs only on the CPU, not on %s", device->label);
+    TRY(device_open(options->device, &bench->device, err));
     if (options->signature && bench->arguments.count != 0)
         return error_set(err, SERRATE_BAD_CALL, "a signature stands in for the arguments, so give one or the other");
     if (!options->signature && (options->size_count != 0 || options->rows))
@@ -211,9 +254,6 @@ static serrate_status check_options(benchmark *bench, serrate_error *err) {
 
 static serrate_status run(benchmark *bench, char **text, char **json, serrate_error *err) {
     TRY(check_options(bench, err));
-    target machine;
-    TRY(target_parse(NULL, &machine, err));
-    bench->figures = (bench_figures){machine.cpu, serrate_threads_get()};
     TRY(arena_try(&bench->arena, measure_all, bench, err));
     TRY(print_in_plain_locale(bench, err));
     TRY(text_export(&bench->for_people, text, err));

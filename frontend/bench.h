@@ -17,7 +17,7 @@ typedef struct bench_inputs {
     LIST(rows *) rows;
 } bench_inputs;
 
-void bench_inputs_make(arena *arena, const serrate_bench_options *options, bench_inputs *inputs);
+void bench_inputs_make(arena *arena, const serrate_bench_options *options, device *device, bench_inputs *inputs);
 void bench_inputs_release(bench_inputs *inputs);
 
 /* --- bench_trial.c --- */
@@ -45,11 +45,13 @@ typedef struct bench_traffic {
     int64_t read_bytes, written_bytes;
 } bench_traffic;
 
-/* Compiles, and makes a first call. Pass `trial` to bench_trial_end() whether or not this succeeds. */
+/* Compiles, has a device load the code, and makes a first call. Pass `trial` to bench_trial_end() whether or not this
+ * succeeds. */
 void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *kernel, bench_arguments arguments,
                        bool is_op_by_op);
 
-/* One more call, and its time. Every call sees the arguments as they were given, and writes only to copies. */
+/* One more call, and its time by the device's timers. Every call sees the arguments as they were given, and writes only
+ * to copies. */
 double bench_trial_call(arena *arena, bench_trial *trial);
 
 /* Leaves `trial` zeroed. */
@@ -63,8 +65,9 @@ bench_traffic bench_count_traffic(arena *arena, const bench_trial *trial);
 /* --- bench_report.c --- */
 
 typedef struct bench_figures {
-    const char *cpu;
-    int thread_count;
+    device *device; /* NULL for the CPU */
+    target machine;
+    int thread_count; /* zero on a device */
     stopwatch compile;
     bench_timing fused, one_thread, op_by_op;
     bench_traffic traffic;

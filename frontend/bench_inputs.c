@@ -24,6 +24,7 @@ static const char *const distribution_names[] = {[ROWS_EQUAL] = "equal",
 typedef struct maker {
     arena *arena;
     const serrate_bench_options *options;
+    device *device;
     bench_inputs *inputs;
     const signature *signature;
     distribution distribution;
@@ -186,13 +187,16 @@ static void make_tensor(maker *maker, int argument, serrate_tensor **out) {
     if (tensor_allocate(type.dtype, type.rank, sizes, ragged, out, &error) != SERRATE_OK)
         arena_raise(maker->arena, &error);
     fill(maker, *out, count);
+    if (tensor_move(out, maker->device, &error) != SERRATE_OK)
+        arena_raise(maker->arena, &error);
 }
 
-void bench_inputs_make(arena *arena, const serrate_bench_options *options, bench_inputs *inputs) {
+void bench_inputs_make(arena *arena, const serrate_bench_options *options, device *device, bench_inputs *inputs) {
     signature_list signatures = signature_parse(arena, options->signature);
     if (signatures.count > 1)
         arena_fail(arena, SERRATE_BAD_VALUE, "a benchmark takes one dtype for each argument, not a set of them");
-    maker maker = {arena, options, inputs, signatures.items, .room_bytes = sysconf(_SC_PHYS_PAGES) * getpagesize() / 2};
+    maker maker = {arena,  options,          device,
+                   inputs, signatures.items, .room_bytes = sysconf(_SC_PHYS_PAGES) * getpagesize() / 2};
     check_sizes(&maker);
     read_distribution(&maker, options->rows ? options->rows : "poisson:32");
     for (int i = 0; i < maker.signature->argument_count; i++) {

@@ -15,7 +15,12 @@ static const struct {
     [PHASE_PASSES] = {"passes", "LLVM's passes"},
     [PHASE_MACHINE_CODE] = {"machine_code", "machine code"},
     [PHASE_LINK] = {"link", "link"},
+    [PHASE_DRIVER] = {"driver", "driver's compile"},
 };
+
+static bool has_phase(const bench_figures *figures, int phase) {
+    return phase != (figures->device ? PHASE_LINK : PHASE_DRIVER);
+}
 
 static double compile_seconds(const bench_figures *figures) {
     double total = 0;
@@ -69,14 +74,17 @@ static void print_timing(text *out, const char *label, const bench_timing *timin
 
 void bench_print_text(const bench_figures *figures, text *out) {
     start_line(out, "compile", as_time(out, compile_seconds(figures)));
-    text_append(out, "   for %s, with no cache\n", figures->cpu);
+    text_append(out, "   for %s, with no cache%s\n", figures->device ? figures->device->name : figures->machine.cpu,
+                figures->device ? " but the driver's" : "");
     for (int phase = 0; phase < PHASE_COUNT; phase++)
-        text_append(out, "  %-16s%10s\n", phases[phase].label, as_time(out, figures->compile.seconds[phase]));
+        if (has_phase(figures, phase))
+            text_append(out, "  %-16s%10s\n", phases[phase].label, as_time(out, figures->compile.seconds[phase]));
 
     text_append(out, "\n%-18s%10s   middle half\n", "a call", "median");
     int threads = figures->thread_count;
-    print_timing(out, arena_format(out->arena, "  %d thread%s", threads, threads == 1 ? "" : "s"), &figures->fused,
-                 &figures->fused);
+    const char *place = figures->device ? arena_format(out->arena, "  %s", figures->device->label)
+                                        : arena_format(out->arena, "  %d thread%s", threads, threads == 1 ? "" : "s");
+    print_timing(out, place, &figures->fused, &figures->fused);
     if (threads > 1)
         print_timing(out, "  1 thread", &figures->one_thread, &figures->fused);
     print_timing(out, "  op by op", &figures->op_by_op, &figures->fused);
@@ -85,9 +93,10 @@ void bench_print_text(const bench_figures *figures, text *out) {
     text_append(out, "   %s read, %s written\n", in_units(out, (double)figures->traffic.read_bytes, byte_units),
                 in_units(out, (double)figures->traffic.written_bytes, byte_units));
     start_line(out, "rate", arena_format(out->arena, "%.3g GB/s", 1e-9 * bytes_per_second(figures)));
-    text_append(out, "   %.0f%% of the %.3g GB/s at which memory streams here (%d in, %d out)\n",
+    text_append(out, "   %.0f%% of the %.3g GB/s at which %s (%d in, %d out)\n",
                 100 * bytes_per_second(figures) / figures->stream_bytes_per_second,
-                1e-9 * figures->stream_bytes_per_second, figures->stream_reads, figures->stream_writes);
+                1e-9 * figures->stream_bytes_per_second, figures->device ? "the device copies" : "memory streams here",
+                figures->stream_reads, figures->stream_writes);
 }
 
 /* --- JSON --- */
@@ -105,10 +114,11 @@ static void print_json_timing(text *out, const char *field, const bench_timing *
 }
 
 void bench_print_json(const bench_figures *figures, text *out) {
-    text_append(out, "{\"serrate_bench\": %d, \"cpu\": \"%s\", \"threads\": %d, \"compile\": {", JSON_VERSION,
-                figures->cpu, figures->thread_count);
+    text_append(out, "{\"serrate_bench\": %d, \"device\": \"%s\", \"cpu\": \"%s\", \"threads\": %d, \"compile\": {",
+                JSON_VERSION, device_label(figures->device), figures->machine.cpu, figures->thread_count);
     for (int phase = 0; phase < PHASE_COUNT; phase++)
-        text_append(out, "\"%s\": %.6g, ", phases[phase].field, figures->compile.seconds[phase]);
+        if (has_phase(figures, phase))
+            text_append(out, "\"%s\": %.6g, ", phases[phase].field, figures->compile.seconds[phase]);
     text_append(out, "\"total\": %.6g}, ", compile_seconds(figures));
     print_json_timing(out, "fused", &figures->fused);
     print_json_timing(out, "one_thread", &figures->one_thread);

@@ -7,7 +7,7 @@
 typedef struct stand_in {
     serrate_tensor **place;
     serrate_tensor *original;
-    memory_buffer memory; /* empty if `data` is that of a twin */
+    serrate_tensor *memory; /* flat; NULL if `data` is that of a twin */
     void *data;
 } stand_in;
 
@@ -17,9 +17,6 @@ static serrate_value *copy_values(arena *arena, bench_trial *trial, const serrat
     for (int i = 0; i < count; i++) {
         serrate_value *copy = &copies[i];
         *copy = values[i];
-        serrate_error error;
-        if (copy->kind == SERRATE_KIND_TENSOR && tensor_check_on_host(copy->as.tensor, "bench", &error) != SERRATE_OK)
-            arena_raise(arena, &error);
         if (copy->kind == SERRATE_KIND_TUPLE || copy->kind == SERRATE_KIND_SLICE)
             copy->as.items = copy_values(arena, trial, copy->as.items, copy->item_count);
         else if (copy->kind >= SERRATE_KIND_BOOL && copy->kind <= SERRATE_KIND_TENSOR)
@@ -37,11 +34,12 @@ static void allocate_stand_in(arena *arena, stand_in *made) {
         before -= last * min_i64(model->strides[dim], 0);
         after += last * max_i64(model->strides[dim], 0);
     }
-    int64_t element_bytes = serrate_dtype_size(model->type.dtype);
-    made->memory = memory_take_buffer((size_t)((before + after) * element_bytes));
-    if (!made->memory.data)
-        arena_fail(arena, SERRATE_NO_MEMORY, "no memory to copy a tensor that the kernel writes");
-    made->data = (char *)made->memory.data + (before * element_bytes);
+    serrate_dtype dtype = model->type.dtype;
+    serrate_error error;
+    if (tensor_allocate_on(model->device, dtype, 1, &(int64_t){before + after}, NULL, &made->memory, &error) !=
+        SERRATE_OK)
+        arena_raise(arena, &error);
+    made->data = (char *)made->memory->data + (before * serrate_dtype_size(dtype));
 }
 
 static void protect(arena *arena, bench_trial *trial, int written) {
@@ -72,6 +70,15 @@ static serrate_status compile(bench_trial *trial, bench_arguments arguments, ser
     return status;
 }
 
+static serrate_status load_on_device(bench_trial *trial, serrate_error *err) {
+    const variant *made = trial->variant;
+    trial->watch.lap_start = stopwatch_now();
+    for (int stage = 0; stage < made->plan->stage_count; stage++)
+        TRY(device_image_find(made->plan->image, made->device, stage, KERNEL_THREADS, &(device_entry){0}, err));
+    stopwatch_lap(&trial->watch, PHASE_DRIVER);
+    return SERRATE_OK;
+}
+
 void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *kernel, bench_arguments arguments,
                        bool is_op_by_op) {
     trial->kernel.trace = kernel->trace;
@@ -84,6 +91,8 @@ void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *k
     trial->kernel.watch = NULL;
     variant *made = trial->variant;
     atomic_store(&trial->kernel.variants, made);
+    if (made->device && load_on_device(trial, &error) != SERRATE_OK)
+        arena_raise(arena, &error);
 
     trial->results = ARENA_NEW(arena, serrate_tensor *, made->plan->result_count);
     trial->arguments = (bench_arguments){copy_values(arena, trial, arguments.items, arguments.count), arguments.count};
@@ -105,40 +114,41 @@ static void forget_call(bench_trial *trial) {
     }
 }
 
-/* A new tensor for each call, because `out=` may have resized the last. */
-static void put_in_place(arena *arena, const stand_in *stand_in) {
-    serrate_layout layout = {.struct_size = sizeof layout};
-    serrate_tensor_layout(stand_in->original, &layout);
-    layout.data = stand_in->data;
+/* A new tensor for each call, because `out=` may have resized the last. It shares the rows, and what is kept with them.
+ */
+static serrate_status put_in_place(const stand_in *stand_in, serrate_error *err) {
     serrate_tensor *copy;
-    serrate_error error;
-    if (serrate_tensor_wrap(&layout, NULL, NULL, &copy, &error) != SERRATE_OK)
-        arena_raise(arena, &error);
-    if (stand_in->memory.data)
-        tensor_copy_host_values(copy, stand_in->original);
+    TRY(serrate_tensor_share(stand_in->original, &copy, err));
+    copy->data = stand_in->data;
     *stand_in->place = copy;
+    return stand_in->memory ? tensor_copy_values(copy, stand_in->original, err) : SERRATE_OK;
+}
+
+static serrate_status call_kernel(void *context, serrate_error *err) {
+    bench_trial *trial = context;
+    int count = trial->variant->plan->result_count;
+    TRY(serrate_kernel_call(&trial->kernel, trial->arguments.items, trial->arguments.count, trial->results, count, NULL,
+                            err));
+    trial->result_count = count;
+    return SERRATE_OK;
 }
 
 double bench_trial_call(arena *arena, bench_trial *trial) {
     forget_call(trial);
-    for (int i = 0; i < trial->stand_ins.count; i++)
-        put_in_place(arena, trial->stand_ins.items[i]);
     serrate_error error;
-    int count = trial->variant->plan->result_count;
-    double start = stopwatch_now();
-    serrate_status status = serrate_kernel_call(&trial->kernel, trial->arguments.items, trial->arguments.count,
-                                                trial->results, count, NULL, &error);
-    double seconds = stopwatch_now() - start;
-    if (status != SERRATE_OK)
+    for (int i = 0; i < trial->stand_ins.count; i++)
+        if (put_in_place(trial->stand_ins.items[i], &error) != SERRATE_OK)
+            arena_raise(arena, &error);
+    double seconds;
+    if (device_time(trial->variant->device, call_kernel, trial, &seconds, &error) != SERRATE_OK)
         arena_raise(arena, &error);
-    trial->result_count = count;
     return seconds;
 }
 
 void bench_trial_end(bench_trial *trial) {
     forget_call(trial);
     for (int i = 0; i < trial->stand_ins.count; i++)
-        memory_return_buffer(trial->stand_ins.items[i]->memory);
+        serrate_tensor_release(trial->stand_ins.items[i]->memory);
     kernel_drop_variants(&trial->kernel);
     memset(trial, 0, sizeof *trial);
 }

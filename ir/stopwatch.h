@@ -10,7 +10,8 @@ typedef enum compile_phase {
     PHASE_EMIT,
     PHASE_PASSES,
     PHASE_MACHINE_CODE,
-    PHASE_LINK,
+    PHASE_LINK,   /* for the CPU */
+    PHASE_DRIVER, /* for a device */
     PHASE_COUNT,
 } compile_phase;
 

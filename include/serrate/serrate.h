@@ -83,11 +83,12 @@ typedef struct serrate_bench_options {
     /** Unless NULL, called on this thread between calls, with a fraction from 0 to 1. False stops it, as a failure. */
     bool (*progress)(void *context, const char *step, double fraction);
     void *context;
-    const char *device; /**< Where the arguments of a `signature` are made; NULL for the CPU. */
+    const char *device; /**< Unless NULL, where the call must run, and where a `signature`'s arguments are made. */
 } serrate_bench_options;
 
 /** Times a call: its compile, with no cache; the kernel on all threads and on one; its functions run one by one; and
- *  the rate at which this machine streams memory, over up to 512 MiB. `options` may be NULL.
+ *  the rate at which this machine streams memory, over up to 512 MiB. On a device, its own timers are used, and its
+ *  copy gives that rate. `options` may be NULL.
  *
  *  The kernel is traced anew. Tensors that it writes are left as they were, since it runs on copies of them.
  *  On success `*text` and `*json` hold the report in two forms, and are yours to pass to serrate_text_destroy(). */
