@@ -9,6 +9,7 @@
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -130,8 +131,14 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
     return message_status(has_failed, reason, err);
 }
 
+/* LLVM 22's SPIR-V back end keeps its analysis of a module in a static, so compiles for it take turns. */
+static pthread_mutex_t spirv_turn = PTHREAD_MUTEX_INITIALIZER;
+
 static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
+    bool takes_turns = unit->machine->family == TARGET_SPIRV;
     llvm_guard_enter();
+    if (takes_turns)
+        pthread_mutex_lock(&spirv_turn);
     LLVMTargetMachineRef backend = backend_create(unit->machine);
     code_builder *code = &unit->code;
     *code = (code_builder){.target = unit->machine, .context = LLVMContextCreate()};
@@ -145,6 +152,8 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
     LLVMDisposeBuilder(code->builder);
     LLVMContextDispose(code->context);
     LLVMDisposeTargetMachine(backend);
+    if (takes_turns)
+        pthread_mutex_unlock(&spirv_turn);
     llvm_guard_leave();
     stopwatch_lap(unit->watch, PHASE_MACHINE_CODE);
     return status;
