@@ -5,11 +5,11 @@
 #include "codegen/emit.h"
 #include "codegen/gpu/kernel.h"
 #include "codegen/llvm_guard.h"
+#include "codegen/spirv_turn.h"
 #include "runtime/threads.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Transforms/PassBuilder.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -131,14 +131,11 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
     return message_status(has_failed, reason, err);
 }
 
-/* LLVM 22's SPIR-V back end keeps its analysis of a module in a static, so compiles for it take turns. */
-static pthread_mutex_t spirv_turn = PTHREAD_MUTEX_INITIALIZER;
-
 static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
     bool takes_turns = unit->machine->family == TARGET_SPIRV;
     llvm_guard_enter();
     if (takes_turns)
-        pthread_mutex_lock(&spirv_turn);
+        spirv_turn_begin();
     LLVMTargetMachineRef backend = backend_create(unit->machine);
     code_builder *code = &unit->code;
     *code = (code_builder){.target = unit->machine, .context = LLVMContextCreate()};
@@ -153,7 +150,7 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
     LLVMContextDispose(code->context);
     LLVMDisposeTargetMachine(backend);
     if (takes_turns)
-        pthread_mutex_unlock(&spirv_turn);
+        spirv_turn_end();
     llvm_guard_leave();
     stopwatch_lap(unit->watch, PHASE_MACHINE_CODE);
     return status;
