@@ -77,21 +77,25 @@ static bool is_over_packed_inputs(const ir_graph *graph, const ir_node *x, int *
     return holds;
 }
 
+static ir_node *read_merged(reading *source, ir_node *x, uint32_t merged) {
+    source->source = ir_packed(source->frame->graph, x);
+    ir_node *node = reading_finish(source);
+    if (node->kind == IR_REINDEX && node->operands[0] == source->source && x->kind != IR_PACKED)
+        node->merged = merged;
+    return node;
+}
+
 /* The expression `x`, with each of its arguments read as `source` reads. */
-static ir_node *read_each_input(reading *source, ir_node *x) {
+static ir_node *read_each_input(reading *source, ir_node *x, uint32_t merged) {
     ir_graph *graph = source->frame->graph;
     if (x->rank == 0)
         return x;
-    if (x->kind == IR_INPUT) {
-        source->source = ir_packed(graph, x);
-        return reading_finish(source);
-    }
+    if (x->kind == IR_INPUT)
+        return read_merged(source, x, merged);
     ir_node *operands[3] = {0};
     for (int i = 0; i < x->operand_count; i++)
-        operands[i] = read_each_input(source, x->operands[i]);
-    if (x->op == IR_OP_CAST || x->op == IR_OP_BITCAST)
-        return (x->op == IR_OP_CAST ? ir_cast : ir_bitcast)(graph, operands[0], x->dtype);
-    return ir_map(graph, x->op, operands[0], operands[1], operands[2]);
+        operands[i] = read_each_input(source, x->operands[i], merged);
+    return ir_map_like(graph, x, operands);
 }
 
 ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
@@ -114,7 +118,7 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
         reading_follow(&source, dim, frame_push(&result, flattened_length(&source, &before, merged, dim)));
     /* Packing a computed value stores it, but packing such an argument is free. */
     int budget = MAX_FLATTENED_OPS;
-    return is_over_packed_inputs(graph, x, &budget) ? read_each_input(&source, x) : reading_finish(&source);
+    return (is_over_packed_inputs(graph, x, &budget) ? read_each_input : read_merged)(&source, x, merged);
 }
 
 ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first) {

@@ -191,6 +191,10 @@ ir_node *ir_bitcast(ir_graph *graph, ir_node *x, serrate_dtype dtype) {
     return map_to(graph, IR_OP_BITCAST, dtype, (ir_node *[]){x, x, x});
 }
 
+ir_node *ir_map_like(ir_graph *graph, const ir_node *model, ir_node **operands) {
+    return map_to(graph, model->op, model->dtype, operands);
+}
+
 ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir_index *indices, ir_node *valid) {
     ir_node draft = {.kind = IR_REINDEX,
                      .dtype = x->dtype,

@@ -70,6 +70,7 @@ struct ir_node {
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */
     bool on_host;     /* a plan can compute it before any stage has run */
     bool is_required; /* a check made in full before anything built after it, needed or not */
+    uint32_t merged;  /* of a reindex that only joins these dimensions of a packed value; else zero */
     ir_node *same_as; /* a length that is checked, before any stage, to equal this one */
 };
 
@@ -186,6 +187,9 @@ ir_node *ir_select(ir_graph *graph, ir_node *condition, ir_node *if_true, ir_nod
 ir_node *ir_cast(ir_graph *graph, ir_node *x, serrate_dtype dtype);
 ir_node *ir_bitcast(ir_graph *graph, ir_node *x, serrate_dtype dtype);
 
+/* The op of the map `model`, on other operands of the same dtypes. */
+ir_node *ir_map_like(ir_graph *graph, const ir_node *model, ir_node **operands);
+
 /* A value of `shape` that reads `x` at `indices`, one for each of its axes. Nothing is checked: the indices must be
  * in range, if need be by coming out of ir_check(). An index of rank zero must be in range even if the result is empty.
  *
@@ -200,6 +204,10 @@ ir_node *ir_expand(ir_graph *graph, ir_node *x, const ir_shape *shape, uint32_t 
 /* Folds `dims` away with a monoid, in the dtype of `x`. No remaining axis may have one of them as a parent.
  * Long float sums are accumulated in blocks, so they are accurate without widening. */
 ir_node *ir_reduce(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
+
+/* The same, but if the last axis of `x` is one of `dims`, and was merged from several and perhaps filtered, it folds
+ * those instead where it can. Nothing then needs to be stored. */
+ir_node *ir_reduce_unmerged(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
 
 /* An inclusive scan in the dtype of `x`, each result cast to `dtype`. Axis `dim` is no other's parent. */
 ir_node *ir_scan(ir_graph *graph, ir_op op, ir_node *x, int dim, serrate_dtype dtype);

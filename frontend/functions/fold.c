@@ -17,7 +17,7 @@ fold fold_take(const call *call) {
 
 expr fold_with(const fold *along, ir_op op, expr x) {
     x = expr_spread(x, along->input);
-    return along->dims ? (expr){x.call, ir_reduce(x.call->graph, op_for(x, op), x.node, along->dims)} : x;
+    return along->dims ? (expr){x.call, ir_reduce_unmerged(x.call->graph, op_for(x, op), x.node, along->dims)} : x;
 }
 
 expr fold_spread(const fold *along, expr x) {

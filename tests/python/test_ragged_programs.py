@@ -55,6 +55,8 @@ def test_one_stage_and_no_temporary(example, kernel, arguments):
         ("(x[:, :, None] < x[:, None]).sum((1, 2))", 20_000 * 19_999 // 2),
         ("(x[:, :, None] - x[:, None]).abs().amax(1).amin(1)", 10_000),
         ("lengths(masked_select(x[:, :, None] + x[:, None], x[:, :, None] > x[:, None] + 19_997, dim=2), 2).sum(1)", 3),
+        ("(x[:, :, None] - x[:, None]).flatten(1).amax(1)", 19_999),
+        ("(x[:, :, None] + x[:, None])[x[:, :, None] > x[:, None] + 19_997].sum()", 3 * 19_999),
         ("(softmax(x[:, :, None] * x[:, None] * 0, 2) * x[:, None]).sum(2).mean(1)", 9999.5),
     ],
 )

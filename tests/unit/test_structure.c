@@ -37,6 +37,15 @@ static structure_case cases[] = {
     {"x[x[0] > 0]", "mask [3] at index 0 does not match the shape of the indexed tensor [2, 3]", SERRATE_OUT_OF_RANGE},
     {"x[x.float()]", "tensors used as indices must be long", SERRATE_OUT_OF_RANGE},
 
+    /* Reductions that see through a merge */
+    {"p = (r[:, :, None] - r[:, None] * 2).flatten(1); p.sum(1), p.amin(1)[::2], (p > -2).sum(1), p.sum()",
+     "[-18, 0, -18], [-5, -6], [4, 0, 0], -36"},
+    {"p = (t * t.flip(2)).flatten(1); (p - p.sum(1, keepdim=True) * n).abs().sum(1), p.argmax(1)",
+     "[65, 0, 365], [2, -1, 1]"},
+    {"p = r[:, :, None] - r[:, None]; p[p > 0].sum(), p[p < 0].prod(), (p + 9)[p > 5].sum()", "5, 2, 0"},
+    {"p = (r[:, :, None] - r[:, None]).flatten(1); (6 // masked_select(p, p > 0, dim=1)).sum(1)", "[15, 0, 6]"},
+    {"p = (x.T * 2).flatten(); (p * x.flatten()).sum(), (p * (x * x.flip(1)).flatten()).sum()", "172, 728"},
+
     /* Look-ups */
     {"embedding(r % 2, x)", "[[[4, 5, 6], [4, 5, 6], [1, 2, 3]], [], [[4, 5, 6], [1, 2, 3]]]"},
     {"embedding(-r, x)", "embedding(): index out of range in self: index -3", SERRATE_OUT_OF_RANGE},
