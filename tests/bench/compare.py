@@ -1,7 +1,8 @@
 """Times Serrate beside its peers, checks that all give the same answers, and holds the figures against the targets.
 
 Each contender has a process of its own, allocates its own results and uses every core. Peers get their row ids
-ready-made, and a malloc that reuses large blocks, so that page faults do not decide the race.
+ready-made, and a malloc that reuses large blocks, so that page faults do not decide the race. On a GPU, arguments and
+results stay there, and the clock stops when the device has finished a batch of calls.
 """
 
 import argparse
@@ -16,12 +17,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from contenders import CONTENDERS
+from contenders import CONTENDERS, CPU_ONLY
 from report import tables
-from worker import Figures
+from worker import MISSING, Figures
 from workloads import STREAM_ITEMS, STREAMS, SWEEP_ROWS, SWEEP_SOURCES, WORKLOADS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+DEVICE_SCALE = 4.0  # so that the workloads outgrow a GPU's cache
 HERE = Path(__file__).resolve().parent
 REUSING_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
 
@@ -38,21 +40,23 @@ class Session:
         self.options = options
         self.names = options.names or list(WORKLOADS)
         self.faults: list[str] = []
-        self.figures: Figures = {"version": FORMAT_VERSION, "scale": options.scale, **{part: {} for part in PARTS}}
+        settings = {"version": FORMAT_VERSION, "scale": options.scale, "device": options.device}
+        self.figures: Figures = {**settings, MISSING: {}, **{part: {} for part in PARTS}}
         if options.load:
             self.figures = json.loads(options.load.read_text())
-            if (self.figures["version"], self.figures["scale"]) != (FORMAT_VERSION, options.scale):
-                sys.exit(f"{options.load} is from another version of the benchmark, or has another --scale")
+            if any(self.figures.get(key) != value for key, value in settings.items()):
+                sys.exit(f"{options.load} is from another version of the benchmark, or has another --scale or --device")
         if options.parts:
-            self.figures["machine"] = describe_machine(options.target)
+            self.figures["machine"] = describe_machine(options)
 
     def output(self, label: str, command: list[object], **variables: str) -> list[str]:
         """The lines that a program prints, starting from empty caches."""
         print(f"measuring {label}", file=sys.stderr, flush=True)
         start, others = time.perf_counter(), cpu_seconds_of_others()
+        path = [str(self.options.build / "python"), *filter(None, [os.environ.get("PYTHONPATH")])]
         with tempfile.TemporaryDirectory() as cache:
             variables |= {"SERRATE_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
-            variables |= {"SERRATE_TARGET": self.options.target, "PYTHONPATH": str(self.options.build / "python")}
+            variables |= {"SERRATE_TARGET": self.options.target, "PYTHONPATH": os.pathsep.join(path)}
             done = subprocess.run(
                 list(map(str, command)), env=os.environ | variables, stdout=subprocess.PIPE, text=True
             )
@@ -64,7 +68,8 @@ class Session:
 
     def worker(self, label: str, kind: str, names: list[str], **variables: str) -> Figures:
         """A name that it did not get to has None, which replaces a loaded figure."""
-        command = [sys.executable, HERE / "worker.py", kind, self.options.scale, self.options.seconds, *names]
+        options = self.options
+        command = [sys.executable, HERE / "worker.py", kind, options.device, options.scale, options.seconds, *names]
         return dict.fromkeys(names) | dict(map(json.loads, self.output(label, command, **variables)))
 
     def program(self, name: str, *arguments: object) -> list[str]:
@@ -72,7 +77,9 @@ class Session:
 
     def peers(self) -> None:
         for contender in self.options.contenders:
-            for name, run in self.worker(contender, contender, self.names, **REUSING_MALLOC).items():
+            runs = self.worker(contender, contender, self.names, **REUSING_MALLOC)
+            self.figures[MISSING][contender] = runs.pop(MISSING, None)
+            for name, run in runs.items():
                 self.figures["peers"].setdefault(name, {})[contender] = run
             self.save()
 
@@ -87,6 +94,9 @@ class Session:
             self.figures["stream"][mix] = dict(zip(("C", "C, non-temporal"), map(float, rates), strict=True))
             self.figures["stream"][mix]["serrate"] = ours[mix]["bytes"] / ours[mix]["seconds"] if ours[mix] else 0
 
+    def copy(self) -> None:
+        self.figures["copy"] = self.worker("the copy rate", "copy", ["1:1"])["1:1"]
+
     def sweep(self) -> None:
         cases = [f"{function} {rows}" for function in SWEEP_SOURCES for rows in SWEEP_ROWS]
         self.figures["sweep"] = self.worker("row lengths", "sweep", cases)
@@ -98,7 +108,7 @@ class Session:
 
     def check_answers(self) -> None:
         for name, runs in self.figures["peers"].items():
-            reference = runs.get("torch") or runs.get("numba")
+            reference = runs.get("torch") or runs.get("numba") or (runs.get("serrate") or {}).get("on_cpu")
             tolerance = 3e-2 if WORKLOADS[name].dtype else 2e-3
             if not reference:
                 print(f"{name}: unchecked, as neither torch nor numba has run it", file=sys.stderr)
@@ -115,14 +125,21 @@ class Session:
             self.options.json.write_text(json.dumps(self.figures))
 
 
-PARTS = {
-    part.__name__: part for part in (Session.peers, Session.native, Session.stream, Session.sweep, Session.scaling)
-}
+CPU_PARTS = ["peers", "native", "stream", "sweep", "scaling"]
+DEVICE_PARTS = ["peers", "copy", "sweep"]
+PARTS: dict[str, Callable[[Session], None]] = {name: getattr(Session, name) for name in CPU_PARTS + DEVICE_PARTS}
 
 
-def describe_machine(target: str) -> str:
+def describe_machine(options: argparse.Namespace) -> str:
+    if options.device != "cpu":
+        info = subprocess.check_output([options.build / "serrate", "info"], text=True)
+        kind, _, index = options.device.partition(":")
+        if found := re.search(rf"^  {re.escape(f'{kind}:{index or 0}')}: (.*)", info, re.MULTILINE):
+            return found[1]
+        reason = re.search(rf"^  no {re.escape(kind)}: (.*)", info, re.MULTILINE)
+        sys.exit(reason[1] if reason else f"there is no device {options.device}")
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
-    return f"{names[0]}, {len(os.sched_getaffinity(0))} cores; Serrate's target: {target}"
+    return f"{names[0]}, {len(os.sched_getaffinity(0))} cores; Serrate's target: {options.target}"
 
 
 def some_of(known: list[str]) -> Callable[[str], list[str]]:
@@ -140,20 +157,30 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("names", nargs="*", metavar="WORKLOAD", help=f"some of {', '.join(WORKLOADS)}")
     add("--parts", type=some_of(list(PARTS)), help=f"none, or some of {','.join(PARTS)}; peers if workloads are named")
-    add("--contenders", type=some_of(list(CONTENDERS)), default=list(CONTENDERS), help=",".join(CONTENDERS))
+    add("--contenders", type=some_of(list(CONTENDERS)), help=",".join(CONTENDERS))
+    add("--device", default="cpu", help=f"cpu, cuda or cuda:N; on a GPU the parts are {','.join(DEVICE_PARTS)}")
     add("--target", default=os.environ.get("SERRATE_TARGET", "host"), help="Serrate's; x86_64:x86-64-v3 is AVX2")
     add("--load", type=Path, metavar="FILE", help="take what is not measured now from an earlier --json")
     add("--json", type=Path, metavar="FILE", help="write the figures")
     add("--markdown", type=Path, metavar="FILE", help="write the tables")
     add("--chart", type=Path, metavar="FILE", help="draw the ratios to the fastest peer, as SVG")
-    add("--scale", type=float, default=1.0, help="multiply the sizes; the targets are meant for 1")
+    add("--scale", type=float, help=f"multiply the sizes; the targets are meant for 1, or on a GPU {DEVICE_SCALE:g}")
     add("--seconds", type=float, default=1.0, help="how long to time each workload")
     add("--build", type=Path, default=HERE.parents[1] / "build", metavar="FOLDER", help="where Serrate is built")
     options = parser.parse_intermixed_args()
     if unknown := set(options.names) - set(WORKLOADS):
         parser.error(f"no such workload: {', '.join(unknown)}")
+    on_cpu = options.device == "cpu"
+    parts = CPU_PARTS if on_cpu else DEVICE_PARTS
+    contenders = [name for name in CONTENDERS if on_cpu or name not in CPU_ONLY]
     if options.parts is None:
-        options.parts = ["peers"] if options.names else list(PARTS)
+        options.parts = ["peers"] if options.names else parts
+    if options.contenders is None:
+        options.contenders = contenders
+    if options.scale is None:
+        options.scale = 1.0 if on_cpu else DEVICE_SCALE
+    if unfit := {*options.parts, *options.contenders} - {*parts, *contenders}:
+        parser.error(f"not for --device {options.device}: {', '.join(sorted(unfit))}")
     return options
 
 

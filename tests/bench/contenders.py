@@ -1,6 +1,6 @@
 """How each contender takes on a workload. Each imports its library only when asked, so that a process holds one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,11 @@ from workloads import Array, Rows, Workload
 class Entry(NamedTuple):
     call: Callable[[], Any]
     read: Callable[[Any], Array]  # a result's values, in NumPy
+    wait: Callable[[Any], object] = id  # given the last result, returns once the device has done all calls
+
+
+class Unavailable(Exception):
+    """A library is installed, but cannot use the device."""
 
 
 def define(source: str, names: dict[str, Any]) -> Any:
@@ -27,7 +32,7 @@ def row_ids_and_lengths(rows: Rows) -> tuple[Array, Array]:
     return np.repeat(np.arange(len(lengths)), lengths), lengths
 
 
-def with_serrate(work: Workload, inputs: list[Any]) -> Entry:
+def with_serrate(work: Workload, inputs: list[Any], device: str) -> Entry:
     import serrate as sr
 
     def convert(x: Any) -> sr.Tensor:
@@ -35,15 +40,36 @@ def with_serrate(work: Workload, inputs: list[Any]) -> Entry:
             return sr.ragged(convert(x.values), x.offsets)
         return sr.from_dlpack(x).to(getattr(sr, work.dtype)) if work.dtype else sr.from_dlpack(x)
 
-    kernel, args = sr.compile(work.source), [convert(x) for x in inputs]
-    return Entry(lambda: kernel(*args), lambda y: (y.values() if None in y.shape else y).float().numpy())
+    kernel, args = sr.compile(work.source), [convert(x).to(device) for x in inputs]
+    return Entry(
+        lambda: kernel(*args),
+        lambda y: (y.values() if None in y.shape else y).cpu().float().numpy(),
+        lambda _: sr.synchronize(device),
+    )
 
 
-def torch_segments(rows: Rows, is_compiled: bool) -> Segments:
+def to_torch(arrays: Iterable[Array], device: str) -> list[Array]:
     import torch
 
-    ids, lengths = map(torch.from_numpy, row_ids_and_lengths(rows))
-    at = torch.from_numpy(rows.offsets)
+    if device != "cpu" and not (device.startswith("cuda") and torch.cuda.is_available()):
+        raise Unavailable(f"PyTorch {torch.__version__} cannot use {device}")
+    return [torch.from_numpy(x).to(device) for x in arrays]
+
+
+def torch_entry(call: Callable[[], Array], device: str) -> Entry:
+    import torch
+
+    return Entry(
+        call,
+        lambda y: (y.values() if y.is_nested else y).cpu().float().numpy(),
+        lambda _: torch.get_device_module(device).synchronize(device),
+    )
+
+
+def torch_segments(rows: Rows, is_compiled: bool, device: str) -> Segments:
+    import torch
+
+    ids, lengths, at = to_torch([*row_ids_and_lengths(rows), rows.offsets], device)
 
     def total(x: Array) -> Array:
         # Inductor fuses index_add_ with its operand; eagerly, segment_reduce is faster on plain values.
@@ -57,53 +83,58 @@ def torch_segments(rows: Rows, is_compiled: bool) -> Segments:
     return Segments(torch, lengths.float(), lambda x: x.index_select(0, ids), total, largest)
 
 
-def with_torch(work: Workload, inputs: list[Any], is_compiled: bool = False) -> Entry | None:
+def with_torch(work: Workload, inputs: list[Any], device: str, is_compiled: bool = False) -> Entry | None:
     import torch
 
-    args = [torch.from_numpy(x) for x in flat_values(inputs)]
+    args = to_torch(flat_values(inputs), device)
     if work.dtype:
         args = [x.to(getattr(torch, work.dtype)) for x in args]
     if work.kind != "ragged":
         names = {name: getattr(torch, name) for name in ("addcmul", "sqrt", "softmax")}
         function = define(work.source, {**vars(torch.nn.functional), **names})
     elif form := SEGMENTS.get(work.job):
-        segments = torch_segments(inputs[0], is_compiled)
+        segments = torch_segments(inputs[0], is_compiled, device)
 
         def function(*args: Array) -> Array:
             return form(segments, *args)
     else:
         return None
     if is_compiled:
-        if not torch._inductor.cpu_vec_isa.pick_vec_isa():
+        if device == "cpu" and not torch._inductor.cpu_vec_isa.pick_vec_isa():
             raise SystemExit("torch.compile cannot build vector code here, so it would be no fair peer")
         torch.compiler.reset()
         function = torch.compile(function, dynamic=False)
-    return Entry(lambda: function(*args), lambda y: y.float().numpy())
+    return torch_entry(lambda: function(*args), device)
 
 
-def with_torch_compile(work: Workload, inputs: list[Any]) -> Entry | None:
+def with_torch_compile(work: Workload, inputs: list[Any], device: str) -> Entry | None:
     import torch._inductor.cpu_vec_isa  # noqa: F401
 
-    return with_torch(work, inputs, is_compiled=True)
+    return with_torch(work, inputs, device, is_compiled=True)
 
 
-def with_torch_nested(work: Workload, inputs: list[Any]) -> Entry | None:
+def with_torch_nested(work: Workload, inputs: list[Any], device: str) -> Entry | None:
     import torch
 
     if work.job not in NESTED:
         return None
-    values, *others = map(torch.from_numpy, flat_values(inputs))
-    at = torch.from_numpy(inputs[0].offsets)
+    at, values, *others = to_torch([inputs[0].offsets, *flat_values(inputs)], device)
     longest = int(at.diff().max())
     if longest * len(at) > 20 * at[-1]:  # it pads each row to the longest: 26 GB for the 64 MB of sum_skewed
         return None
     form, nested = NESTED[work.job], torch.nested.nested_tensor_from_jagged(values, at, max_seqlen=longest)
-    return Entry(lambda: form(torch, nested, *others), lambda y: (y.values() if y.is_nested else y).numpy())
+    return torch_entry(lambda: form(torch, nested, *others), device)
 
 
-def with_jax(work: Workload, inputs: list[Any]) -> Entry | None:
+def with_jax(work: Workload, inputs: list[Any], device: str) -> Entry | None:
     import jax
     import jax.numpy as jnp
+
+    kind, _, index = device.partition(":")
+    try:
+        place = jax.devices(kind)[int(index or 0)]
+    except RuntimeError as error:
+        raise Unavailable(f"JAX {jax.__version__} cannot use {device}") from error
 
     def over_segments(ids: Array, lengths: Array, *args: Array) -> Array:
         def reduce(how: Callable[..., Array]) -> Callable[[Array], Array]:
@@ -112,7 +143,7 @@ def with_jax(work: Workload, inputs: list[Any]) -> Entry | None:
         segments = Segments(jnp, lengths, lambda x: x[ids], reduce(jax.ops.segment_sum), reduce(jax.ops.segment_max))
         return SEGMENTS[work.job](segments, *args)
 
-    args = [jnp.asarray(x, work.dtype) for x in flat_values(inputs)]
+    args = [jnp.asarray(x, work.dtype, device=place) for x in flat_values(inputs)]
     if work.kind != "ragged":
         names = {
             "addcmul": lambda a, b, c, value: a + value * b * c,
@@ -123,13 +154,15 @@ def with_jax(work: Workload, inputs: list[Any]) -> Entry | None:
         }
         function = jax.jit(define(work.source, names))
     elif work.job in SEGMENTS:
-        function, args = jax.jit(over_segments), [*map(jnp.asarray, row_ids_and_lengths(inputs[0])), *args]
+        function, args = jax.jit(over_segments), [*jax.device_put(row_ids_and_lengths(inputs[0]), place), *args]
     else:
         return None
-    return Entry(lambda: jax.block_until_ready(function(*args)), lambda y: np.asarray(y, np.float32))
+    entry = Entry(lambda: function(*args), lambda y: np.asarray(y, np.float32), jax.block_until_ready)
+    # A GPU runs calls in order, so the last stands for all. The CPU's threads need not.
+    return entry._replace(call=lambda: jax.block_until_ready(function(*args))) if device == "cpu" else entry
 
 
-def with_awkward(work: Workload, inputs: list[Any]) -> Entry | None:
+def with_awkward(work: Workload, inputs: list[Any], device: str) -> Entry | None:
     import awkward as ak
 
     if work.job not in AWKWARD:
@@ -141,7 +174,7 @@ def with_awkward(work: Workload, inputs: list[Any]) -> Entry | None:
     return Entry(lambda: form(ak, *args), lambda y: ak.to_numpy(ak.ravel(y)))
 
 
-def with_numba(work: Workload, inputs: list[Any]) -> Entry | None:
+def with_numba(work: Workload, inputs: list[Any], device: str) -> Entry | None:
     from numba_loops import LOOPS
 
     loop = LOOPS.get(work.job)
@@ -149,7 +182,7 @@ def with_numba(work: Workload, inputs: list[Any]) -> Entry | None:
 
 
 # Each gives None for a job that it cannot do.
-CONTENDERS: dict[str, Callable[[Workload, list[Any]], Entry | None]] = {
+CONTENDERS: dict[str, Callable[[Workload, list[Any], str], Entry | None]] = {
     "serrate": with_serrate,
     "torch": with_torch,
     "torch.compile": with_torch_compile,
@@ -158,3 +191,4 @@ CONTENDERS: dict[str, Callable[[Workload, list[Any]], Entry | None]] = {
     "awkward": with_awkward,
     "numba": with_numba,
 }
+CPU_ONLY = {"awkward", "numba"}

@@ -4,8 +4,8 @@ import math
 import statistics
 
 from contenders import CONTENDERS
-from targets import SWEEP_MIXES, extra_percent, growth, leads, seconds, streaming_multiple, verdicts
-from worker import Figures
+from targets import SWEEP_MIXES, copy_rate, extra_percent, growth, leads, seconds, streaming_multiple, verdicts
+from worker import MISSING, Figures
 from workloads import SWEEP_ROWS
 
 Cell = str | float | None
@@ -89,4 +89,9 @@ def tables(figures: Figures, names: list[str]) -> str:
         "Targets.": targets_table(figures),
     }
     machine = figures.get("machine", "") + (f"; sizes times {figures['scale']}" if figures["scale"] != 1 else "")
-    return "\n\n".join([machine, *(f"{title}\n\n{markdown(table)}" for title, table in sections.items() if table[1:])])
+    notes = [f"Missing: {who} ({why})." for who, why in figures[MISSING].items() if why]
+    if figures["copy"]:
+        notes.append(f"The device copies at {show(copy_rate(figures) / 1e9)} GB/s, counting bytes read and written.")
+    return "\n\n".join(
+        [machine, *notes, *(f"{title}\n\n{markdown(table)}" for title, table in sections.items() if table[1:])]
+    )

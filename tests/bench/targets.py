@@ -52,9 +52,15 @@ def leads(figures: Figures) -> dict[str, Lead]:
     return found
 
 
+def copy_rate(figures: Figures) -> float:
+    """Bytes read and written in a second."""
+    return float(figures["copy"]["bytes"] / figures["copy"]["seconds"])
+
+
 def streaming_multiple(figures: Figures, run: Figures | None, mix: str) -> float | None:
-    """A run's time, over the time that its bytes take at the best rate that was measured for `mix`."""
-    rates = figures["stream"].get(mix)
+    """A run's time, over the time that its bytes take at the best rate that was measured for `mix`, or at a GPU's
+    copy rate."""
+    rates = {"copy": copy_rate(figures)} if figures["copy"] else figures["stream"].get(mix)
     return float(run["seconds"] * max(rates.values()) / run["bytes"]) if run and rates else None
 
 
@@ -123,7 +129,18 @@ def against_plain_c(figures: Figures) -> Iterator[Verdict]:
             yield Verdict(f"{name} from C, compile time", run["compile_ms"], at_most(50), " ms")
 
 
+def on_a_gpu(figures: Figures) -> Iterator[Verdict]:
+    if ratios := [lead.ratio for name, lead in leads(figures).items() if WORKLOADS[name].kind == "ragged"]:
+        what = f"{len(ratios)} ragged workloads over the fastest peer, geometric mean"
+        yield Verdict(what, statistics.geometric_mean(ratios), at_least(2))
+    for name, runs in figures["peers"].items():
+        if WORKLOADS[name].kind == "dense" and (multiple := streaming_multiple(figures, runs.get("serrate"), "")):
+            yield Verdict(f"{name}, share of the copy rate", 100 / multiple, at_least(85), "%")
+
+
 def verdicts(figures: Figures) -> list[Verdict]:
     """Of the targets whose figures have been measured."""
+    if figures["device"] != "cpu":
+        return list(on_a_gpu(figures))
     groups = against_peers, small_calls, first_calls, streaming, ten_times, against_plain_c
     return [verdict for group in groups for verdict in group(figures)]

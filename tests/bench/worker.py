@@ -1,6 +1,7 @@
-"""The measurements, in a process that compare.py starts: worker.py KIND SCALE SECONDS NAME...
+"""The measurements, in a process that compare.py starts: worker.py KIND DEVICE SCALE SECONDS NAME...
 
-KIND is a contender, "stream", "sweep" or "scaling". It prints one line of JSON for each name.
+KIND is a contender, "stream", "copy", "sweep" or "scaling". It prints one line of JSON for each name, or else a line
+that says why the contender is missing.
 """
 
 import json
@@ -8,27 +9,39 @@ import math
 import re
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from contenders import CONTENDERS, Entry, with_serrate
+from contenders import CONTENDERS, Entry, Unavailable, with_serrate
 from workloads import WORKLOADS, Array, Data, M, Rows, Workload, stream_workload, sweep_workload
 
 Figures = dict[str, Any]
 
 OUT_OF_CACHE_BYTES = 128 * M
+DEVICE_BATCH = 20  # calls between waits, since one wait takes as long as a short kernel
+MISSING = "missing"
 
 
-def typical_seconds(call: Callable[[], object], budget: float, batch: int = 1) -> float:
+class Setup(NamedTuple):
+    device: str
+    scale: float
+    budget: float  # seconds
+
+
+def typical_seconds(entry: Entry, setup: Setup, batch: int = 1) -> float:
     """The lower quartile, since a shared machine only ever adds time."""
+    call, batch = entry.call, batch if setup.device == "cpu" else max(batch, DEVICE_BATCH)
+    if setup.budget == 0:  # only the answers matter
+        batch = 1
+    entry.wait(call())
     times: list[float] = []
-    until = time.perf_counter() + budget
+    until = time.perf_counter() + setup.budget
     while len(times) < 3 or time.perf_counter() < until:
         start = time.perf_counter()
-        for _ in range(batch):
+        for _ in range(batch - 1):
             call()
+        entry.wait(call())
         times.append((time.perf_counter() - start) / batch)
     return float(np.quantile(times, 0.25))
 
@@ -49,34 +62,47 @@ def value_bytes(work: Workload, result: Any) -> int:
     return sum(map(math.prod, shapes)) * (2 if work.dtype else 4)
 
 
-def race(contender: str, work: Workload, scale: float, budget: float) -> Figures | None:
-    inputs = work.inputs(Data(scale))
-    entry = CONTENDERS[contender](work, inputs)
+def answer_of(entry: Entry, result: Any) -> Figures:
+    answer = entry.read(as_tuple(result)[0]).ravel()
+    return {"size": answer.size, "sample": answer[np.linspace(0, answer.size - 1, 2000).astype(int)].tolist()}
+
+
+def race(contender: str, work: Workload, setup: Setup) -> Figures | None:
+    inputs = work.inputs(Data(setup.scale))
+    entry = CONTENDERS[contender](work, inputs, setup.device)
     if not entry:
         return None
     start = time.perf_counter()
     result = entry.call()
-    first_call = time.perf_counter() - start
-    answer = entry.read(as_tuple(result)[0]).ravel()
-    figures = {
-        "first_call": first_call,
-        "size": answer.size,
-        "sample": answer[np.linspace(0, answer.size - 1, 2000).astype(int)].tolist(),
-        "seconds": typical_seconds(entry.call, budget, 1000 if work.kind == "tiny" else 1),
-    }
+    entry.wait(result)
+    figures = {"first_call": time.perf_counter() - start, **answer_of(entry, result)}
+    figures["seconds"] = typical_seconds(entry, setup, 1000 if work.kind == "tiny" else 1)
     if contender == "serrate":
         figures["bytes"] = argument_bytes(work, inputs) + value_bytes(work, result)
+    if contender == "serrate" and setup.device != "cpu":
+        on_cpu = with_serrate(work, inputs, "cpu")
+        figures["on_cpu"] = answer_of(on_cpu, on_cpu.call())
     return figures
 
 
-def traffic(work: Workload, inputs: list[Any], entry: Entry, budget: float) -> Figures:
+def traffic(work: Workload, inputs: list[Any], entry: Entry, setup: Setup) -> Figures:
     moved = argument_bytes(work, inputs) + value_bytes(work, entry.call())
-    return {"bytes": moved, "seconds": typical_seconds(entry.call, budget)}
+    return {"bytes": moved, "seconds": typical_seconds(entry, setup)}
 
 
-def time_alone(work: Workload, scale: float, budget: float) -> Figures:
-    inputs = work.inputs(Data(scale))
-    return traffic(work, inputs, with_serrate(work, inputs), budget)
+def time_alone(work: Workload, setup: Setup) -> Figures:
+    inputs = work.inputs(Data(setup.scale))
+    return traffic(work, inputs, with_serrate(work, inputs, setup.device), setup)
+
+
+def time_copy(work: Workload, setup: Setup) -> Figures:
+    """The driver's own copy within the device, which runs no kernel of ours."""
+    import serrate as sr
+
+    inputs = work.inputs(Data(setup.scale))
+    x = sr.from_dlpack(inputs[0]).to(setup.device)
+    entry = Entry(lambda: x.to(x.device, copy=True), np.asarray, lambda _: sr.synchronize(x.device))
+    return traffic(work, inputs, entry, setup)
 
 
 def expected_rows(function: str, rows: Rows) -> Array:
@@ -87,15 +113,15 @@ def expected_rows(function: str, rows: Rows) -> Array:
     return terms / totals[ids] if function == "softmax" else totals
 
 
-def sweep(name: str, scale: float, budget: float) -> Figures:
+def sweep(name: str, setup: Setup) -> Figures:
     function, rows = name.split()
     work = sweep_workload(function, rows)
-    inputs = work.inputs(Data(scale))
-    entry = with_serrate(work, inputs)
+    inputs = work.inputs(Data(setup.scale))
+    entry = with_serrate(work, inputs, setup.device)
     slack = 2e-3 if function == "sum" else 0  # sums of either sign cancel
     if not np.allclose(entry.read(entry.call()), expected_rows(function, inputs[0]), 1e-4, slack):
         raise SystemExit(f"{name}: Serrate gives another answer than NumPy")
-    return traffic(work, inputs, entry, budget / 4)
+    return traffic(work, inputs, entry, setup._replace(budget=setup.budget / 4))
 
 
 def resident_bytes(field: str) -> int:
@@ -111,30 +137,38 @@ def bytes_beyond_results(work: Workload, entry: Entry) -> int:
     return peak - before - value_bytes(work, result) - offset_bytes
 
 
-def scaling(work: Workload, scale: float, budget: float) -> Figures:
+def scaling(work: Workload, setup: Setup) -> Figures:
     """Needs a process of its own, in which no large buffer waits for reuse."""
-    once, twice = (time_alone(work, part / 256, 0)["bytes"] for part in (1, 2))
-    scale *= math.ceil(OUT_OF_CACHE_BYTES / (256 * (twice - once)))  # the difference leaves out lookup tables
-    inputs = work.inputs(Data(10 * scale))
-    entry = with_serrate(work, inputs)
+    once, twice = (time_alone(work, Setup(setup.device, part / 256, 0))["bytes"] for part in (1, 2))
+    # The difference leaves out lookup tables.
+    setup = setup._replace(scale=setup.scale * math.ceil(OUT_OF_CACHE_BYTES / (256 * (twice - once))))
+    inputs = work.inputs(Data(10 * setup.scale))
+    entry = with_serrate(work, inputs, setup.device)
     extra_bytes = bytes_beyond_results(work, entry)
-    large = traffic(work, inputs, entry, budget)
-    return {"small": time_alone(work, scale, budget), "large": large, "extra_bytes": extra_bytes}
+    large = traffic(work, inputs, entry, setup)
+    return {"small": time_alone(work, setup), "large": large, "extra_bytes": extra_bytes}
 
 
-def measure(kind: str, name: str, scale: float, budget: float) -> Figures | None:
+def measure(kind: str, name: str, setup: Setup) -> Figures | None:
     if kind == "stream":
-        return time_alone(stream_workload(name), scale, budget / 2)
+        return time_alone(stream_workload(name), setup._replace(budget=setup.budget / 2))
+    if kind == "copy":
+        return time_copy(stream_workload(name), setup)
     if kind == "sweep":
-        return sweep(name, scale, budget)
+        return sweep(name, setup)
     if kind == "scaling":
-        return scaling(WORKLOADS[name], scale, budget)
-    return race(kind, WORKLOADS[name], scale, budget)
+        return scaling(WORKLOADS[name], setup)
+    return race(kind, WORKLOADS[name], setup)
 
 
-def main(kind: str, scale: str, budget: str, *names: str) -> None:
-    for name in names:
-        print(json.dumps([name, measure(kind, name, float(scale), float(budget))]), flush=True)
+def main(kind: str, device: str, scale: str, budget: str, *names: str) -> None:
+    try:
+        for name in names:
+            print(json.dumps([name, measure(kind, name, Setup(device, float(scale), float(budget)))]), flush=True)
+    except (ModuleNotFoundError, Unavailable) as error:
+        if kind not in CONTENDERS.keys() - {"serrate"}:
+            raise
+        print(json.dumps([MISSING, str(error)]))
 
 
 if __name__ == "__main__":

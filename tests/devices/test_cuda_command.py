@@ -1,0 +1,62 @@
+"""The command and the comparison with peers, as processes that find the stand-in as their CUDA driver."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import BUILD
+
+COMPARE = Path(__file__).parents[1] / "bench/compare.py"
+
+
+def run(*words, **variables):
+    environment = os.environ | {"LD_LIBRARY_PATH": str(BUILD / "tests/cuda/stand_in")} | variables
+    return subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
+
+
+def refusal(**variables):
+    done = run(BUILD / "serrate", "run", "-e", "x + 1", "x=[1, 2]", "--device", "cuda", **variables)
+    assert (done.returncode, done.stdout) == (1, "")
+    return done.stderr
+
+
+def test_a_driver_that_does_not_load(tmp_path):
+    (tmp_path / "libcuda.so.1").write_text("no library")
+    assert "CUDA is not available: found no NVIDIA driver" in refusal(LD_LIBRARY_PATH=str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "phrase"),
+    [
+        ("STAND_IN_DEVICES", "0", "found no device"),
+        ("STAND_IN_CAPABILITY", "61", "is too old: it is sm_61"),
+        ("STAND_IN_VERSION", "11080", "the NVIDIA driver is too old"),
+        ("STAND_IN_MEMORY", "20", "CUDA out of memory"),
+    ],
+)
+def test_an_unfit_machine(variable, value, phrase):
+    assert phrase in refusal(**{variable: value})
+
+
+def compare(tmp_path, *words):
+    quick = ["--scale", "0.001", "--seconds", "0", "--build", BUILD, "--json", tmp_path / "figures.json"]
+    done = run(sys.executable, COMPARE, *words, *quick)
+    assert done.returncode == 0, done.stderr
+    return done.stdout, json.loads((tmp_path / "figures.json").read_text())
+
+
+def test_comparison_checks_answers_and_names_missing_peers(tmp_path):
+    options = ["--device", "cuda:1", "--parts", "peers,copy", "--contenders", "serrate,torch"]
+    report, figures = compare(tmp_path, "addcmul", "softmax_skewed", *options)
+    assert report.startswith("Simulated GPU 1 (cuda:sm_90)")
+    assert "Missing: torch (" in report and "addcmul, share of the copy rate" in report
+    ours = figures["peers"]["softmax_skewed"]["serrate"]
+    assert ours["sample"] == pytest.approx(ours["on_cpu"]["sample"], rel=1e-5)
+
+
+def test_comparison_runs_the_same_peers_on_the_cpu(tmp_path):
+    report, figures = compare(tmp_path, "sum_short", "--contenders", "serrate,torch")
+    assert "Missing" not in report and all(figures["peers"]["sum_short"].values())
