@@ -98,16 +98,19 @@ static serrate_status run_in_chunks(launch *launch, int64_t begin, int64_t end, 
     launch->end = end;
     launch->chunk_count = clamp_count(tasks, MAX_CHUNKS);
     int64_t kept_count = job_kept_count(stage, launch->chunk_count);
+    /* Enough for a stage that writes an argument directly, which must not fail between rows. */
+    memory_buffer few[MAX_CHUNKS] = {0};
     job job = {.function = stage->run_chunk,
                .describe = describe_chunk,
-               .kept = memory_allocate((size_t)kept_count * sizeof(memory_buffer))};
+               .kept = kept_count <= MAX_CHUNKS ? few : memory_allocate((size_t)kept_count * sizeof(memory_buffer))};
     if (!job.kept)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to split a long row");
     serrate_status status = SERRATE_OK;
     for (launch->phase = 0; launch->phase <= stage->pass_count && status == SERRATE_OK; launch->phase++)
         status = run_job(launch, &job, launch->phase < stage->pass_count ? launch->chunk_count : 1, err);
     job_free_buffers(job.kept, kept_count);
-    memory_free(job.kept);
+    if (job.kept != few)
+        memory_free(job.kept);
     return status;
 }
 
