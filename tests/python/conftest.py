@@ -24,9 +24,10 @@ os.environ["PYTHONPATH"] = str(Path(sr.__file__).parents[1])
 def python(tmp_path):
     """Runs a script in a new process and returns what it printed."""
 
-    def run(script, *args):
+    def run(script, *args, **variables):
         (tmp_path / "script.py").write_text(script)
-        done = subprocess.run([sys.executable, "script.py", *args], cwd=tmp_path, capture_output=True, text=True)
+        command, environment = [sys.executable, "script.py", *args], os.environ | variables
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

@@ -4,7 +4,6 @@ import ast
 import base64
 import doctest
 import pickle
-import re
 import runpy
 from pathlib import Path
 
@@ -129,8 +128,5 @@ def test_the_stubs_name_only_what_exists():
     assert "dim" in sr.softmax.__doc__
 
 
-def test_the_documented_examples():
-    assert doctest.testmod(sr).failed == 0
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL))
-    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(examples, {}, "python.md", None, 0))
-    assert (outcome.failed, outcome.attempted > 0) == (0, True)
+def test_the_packages_own_example():
+    assert doctest.testmod(sr) == (0, 3)

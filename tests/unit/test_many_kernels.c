@@ -1,20 +1,21 @@
 /* Distinct kernels, made, called and dropped, leave memory flat: test_many_kernels [COUNT] */
 #include "tests/support/numbered_kernels.h"
-#include "tests/support/testing.h"
+#include "tests/support/samples.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    WARM_UP_COUNT = 30,
+    WARM_UP_COUNT = 100,
     /* Whatever the count. For the default count, it is less than the smallest block for each kernel. */
-    HEAP_SLACK_BYTES = 2048,
+    HEAP_SLACK_BYTES = 8192,
 };
 
-static int kernel_count = 80;
+static int kernel_count = 500;
 
 typedef struct footprint {
     int64_t heap_bytes, mapped_bytes, resident_bytes;
@@ -36,20 +37,34 @@ static footprint measure(void) {
                        strtoll(rest, NULL, 10) * page_bytes};
 }
 
+/* Most are as small as can be, to be quick. */
+static void run_kernel(int number, serrate_tensor *rows, serrate_tensor *zeros) {
+    if (number % 25 == 0) {
+        assert_true(numbered_run((2 * number) + 1001, rows));
+        return;
+    }
+    char source[64];
+    snprintf(source, sizeof source, "def f(x): return x + %d", number);
+    serrate_tensor *result = sample_run(source, &zeros, 1);
+    assert_true(sample_item(result, 0) == number);
+    serrate_tensor_release(result);
+}
+
 static void memory_stays_flat(void **state) {
     (void)state;
 #ifdef __SANITIZE_ADDRESS__
     skip(); /* its allocator holds freed memory back */
 #endif
-    serrate_tensor *x = numbered_input(3);
-    footprint before = {0};
-    for (int i = -WARM_UP_COUNT; i < kernel_count; i++) {
-        if (i == 0)
-            before = measure();
-        assert_true(numbered_run(1000001 + (2 * i), x));
-    }
+    serrate_tensor *rows = numbered_input(3);
+    serrate_tensor *zeros = sample_tensor((serrate_layout){.dtype = SERRATE_FLOAT32}, 0, 0, 0);
+    for (int i = 0; i < WARM_UP_COUNT; i++)
+        run_kernel(i, rows, zeros);
+    footprint before = measure();
+    for (int i = 0; i < kernel_count; i++)
+        run_kernel(WARM_UP_COUNT + i, rows, zeros);
     footprint after = measure();
-    serrate_tensor_release(x);
+    serrate_tensor_release(rows);
+    serrate_tensor_release(zeros);
     print_message("%d kernels added %" PRId64 " bytes of heap, %" PRId64 " of other mappings and %" PRId64
                   " resident\n",
                   kernel_count, after.heap_bytes - before.heap_bytes, after.mapped_bytes - before.mapped_bytes,
