@@ -44,5 +44,6 @@ if(NOT SERRATE_SANITIZE)
 endif()
 
 # Scripts link these against generated libraries. Here they get the same warnings and lint as the rest.
-add_library(library_callers OBJECT bench/ahead_of_time.c conformance/library_driver.c library/calls.c)
+add_library(library_callers OBJECT bench/ahead_of_time.c conformance/library_driver.c interface/program.c
+                                  library/calls.c)
 target_link_libraries(library_callers PRIVATE layer_runtime PkgConfig::cmocka)

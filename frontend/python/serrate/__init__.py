@@ -8,7 +8,7 @@
 [6, 0, 6]
 """
 
-from typing import TYPE_CHECKING
+import typing as _typing
 
 from . import _dtypes, _functions, _native, _traced, func as func, lod as lod, pytree as pytree
 from ._create import (
@@ -32,7 +32,7 @@ from .func import vmap as vmap
 
 __version__ = _native.VERSION
 
-if TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
     from ._library import *  # noqa: F403
 else:
     for _name in _functions.PARAMETERS:
@@ -58,6 +58,11 @@ bfloat16 = _dtypes.DTYPES["bfloat16"]
 float32 = float = _dtypes.DTYPES["float32"]
 float64 = double = _dtypes.DTYPES["float64"]
 strided, jagged = layout.strided, layout.jagged
+
+# Pickles store these names, so the private modules stay free to change.
+for _public in [*globals().values()]:
+    if callable(_public) and getattr(_public, "__module__", "").startswith("serrate._"):
+        _public.__module__ = __name__
 
 _native.configure(
     Tensor, _traced.TracedTensor, _traced.TracedNumber, (*_dtypes.DTYPES.values(),), _functions.named_result

@@ -14,7 +14,6 @@ from ._dtypes import is_instance
 class device(str):
     """Where a tensor's values are. It equals its name, and the `torch.device` of that name."""
 
-    __module__ = "serrate"
     __slots__ = ()
 
     @property

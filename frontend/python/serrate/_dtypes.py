@@ -29,7 +29,6 @@ def foreign_dtype_name(value: object) -> str | None:
 class dtype:
     """The type of a tensor's elements, such as `serrate.float32`. It equals its PyTorch and NumPy namesakes."""
 
-    __module__ = "serrate"
     __slots__ = ("itemsize", "name")
 
     def __init__(self, name: str, itemsize: int) -> None:
@@ -85,7 +84,6 @@ def as_dtype(value: object) -> dtype:
 class layout(enum.Enum):
     """`jagged` if a tensor has a ragged dimension, and otherwise `strided`."""
 
-    __module__ = "serrate"
     strided = "strided"
     jagged = "jagged"
 

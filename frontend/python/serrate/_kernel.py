@@ -33,8 +33,6 @@ def _key_of(constant: Any) -> Any:
 class Kernel(Program, Wrapper):
     """A function that is traced and compiled once for each kind of arguments. `jit` and `compile` make one."""
 
-    __module__ = "serrate"
-
     def __init__(self, function: Callable[..., Any]) -> None:
         if not callable(function):
             raise TypeError(f"jit() needs a function, not {type(function).__name__}; for text, use compile()")
@@ -160,6 +158,3 @@ class Source:
 def compile(text: str, kernel: str | None = None) -> Kernel:
     """A kernel from text in the kernel language: the `def` named `kernel`, or the last one."""
     return Kernel(Source(text, kernel))
-
-
-jit.__module__ = compile.__module__ = "serrate"  # the names that pickles store

@@ -62,15 +62,15 @@ class Wrapper:
             return self._recipe(self._function)
         # Workers cannot import a script or a notebook, so cloudpickle must see the function itself, and copy its code.
         # Before protocol 4, pickle would reach the function through this object, without end.
-        return self._recipe(self.undecorated) if self.__module__ == "__main__" and int(protocol) >= 4 else name
+        return self._recipe(self._undecorated) if self.__module__ == "__main__" and int(protocol) >= 4 else name
 
     @functools.cached_property
-    def undecorated(self) -> Callable[..., Any]:
+    def _undecorated(self) -> Callable[..., Any]:
         """The function under a name by which pickle can find it, since this object has taken its own."""
         function = self._function
         if not isinstance(function, FunctionType):
             return function
         twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
         twin.__kwdefaults__, twin.__module__ = function.__kwdefaults__, function.__module__
-        twin.__qualname__ = f"{function.__qualname__}.undecorated"
+        twin.__qualname__ = f"{function.__qualname__}._undecorated"
         return twin

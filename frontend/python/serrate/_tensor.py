@@ -40,7 +40,6 @@ class Tensor(Methods):
     a method, and in-place with a trailing underscore.
     """
 
-    __module__ = "serrate"
     __slots__ = ("__weakref__", "_owner")
     __hash__ = object.__hash__
 
