@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from conftest import BUILD
 
 COMPARE = Path(__file__).parents[1] / "bench/compare.py"
