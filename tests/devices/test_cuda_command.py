@@ -1,6 +1,7 @@
 """The command and the comparison with peers, as processes that find the stand-in as their CUDA driver."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -61,3 +62,14 @@ def test_comparison_checks_answers_and_names_missing_peers(tmp_path):
 def test_comparison_runs_the_same_peers_on_the_cpu(tmp_path):
     report, figures = compare(tmp_path, "sum_short", "--contenders", "serrate,torch")
     assert "Missing" not in report and all(figures["peers"]["sum_short"].values())
+
+
+def test_python_finds_libdevice_among_its_packages(monkeypatch):
+    script = """import os, serrate as sr
+print(sr.tensor([1.0], sr.float64, "cuda").sin().item(), os.environ.get("SERRATE_LIBDEVICE"))"""
+    monkeypatch.delenv("SERRATE_LIBDEVICE", raising=False)
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    variables = {"PYTHONPATH": str(BUILD / "python"), "SERRATE_CACHE_DIR": ""}
+    value, path = run(sys.executable, "-c", script, **variables).stdout.split(maxsplit=1)
+    assert float(value) == pytest.approx(math.sin(1), rel=1e-15) and "site-packages" in path
+    assert "which is not at /nowhere" in run(sys.executable, "-c", script, **variables, CUDA_HOME="/nowhere").stderr

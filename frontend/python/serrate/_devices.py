@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import sys
 from typing import Any
 
@@ -54,6 +55,17 @@ def _follow_torch() -> None:
             _native.set_stream(name, torch._C._cuda_getCurrentRawStream(index))
 
 
+# In NVIDIA's packages for CUDA 13 and 12, and in Triton, which PyTorch installs.
+_LIBDEVICE_FOLDERS = ("nvidia/cu13/nvvm/libdevice", "nvidia/cuda_nvcc/nvvm/libdevice", "triton/backends/nvidia/lib")
+
+
+def _offer_libdevice() -> None:
+    """Most machines that have PyTorch have no CUDA toolkit, which is where the compiler looks by itself."""
+    paths = (f"{site}/{folder}/libdevice.10.bc" for site in sys.path if site for folder in _LIBDEVICE_FOLDERS)
+    if not os.environ.keys() & {"SERRATE_LIBDEVICE", "CUDA_HOME"} and (path := next(filter(os.path.exists, paths), "")):
+        os.environ["SERRATE_LIBDEVICE"] = path
+
+
 def as_device(value: object) -> device:
     """Opens the device of a name or a `torch.device`, and gives its full name."""
     name = str(value)
@@ -65,6 +77,7 @@ def as_device(value: object) -> device:
     if found == CPU:
         return CPU
     if found.type == "cuda":
+        _offer_libdevice()
         _cuda_indices[found] = found.index or 0
         _native.set_stream_hook(_follow_torch)
     return in_use.setdefault(found, found)
