@@ -3,6 +3,7 @@
 
 #include "runtime/util.h"
 
+#include <llvm-c/Support.h>
 #include <pthread.h>
 
 static void initialize_x86(void) {
@@ -49,7 +50,16 @@ static const struct {
     [TARGET_SPIRV] = {"spirv64", "", initialize_spirv},
 };
 
+/* Tail merging compares every pair of a function's error exits, to save a few bytes of cold code. Our LLVM is private,
+ * so no one else sees its options. */
+static void set_options(void) {
+    static const char *const words[] = {"serrate", "-enable-tail-merge=false"};
+    LLVMParseCommandLineOptions(COUNT_OF(words), words, NULL);
+}
+
 void backend_initialize(const target *machine) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_options);
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool is_ready[COUNT_OF(backends)];
     pthread_mutex_lock(&lock);

@@ -55,11 +55,21 @@ static bool is_whole_filtered_row(const fuse_access *access, int dim) {
     return !access->use && outer >= 0 && access->terms[outer] == &access->terms[dim]->scope->parent->index;
 }
 
+/* A computed index may be just a loop's counter, under a guard. The rows that it reads are then not the loop's own. */
+static void note_guarded_counter(const fuse_term *term) {
+    while (term && term->kind == TERM_VALUE)
+        term = term->value->is_index ? term->value->index : NULL;
+    if (term)
+        term->scope->leaves_gaps = true;
+}
+
 static void examine_access(const fuse_access *access) {
     for (int dim = 0; dim < access->rank; dim++) {
         const fuse_term *term = access->terms[dim];
         if (term && term->kind == TERM_KEPT)
             term->scope->leaves_gaps |= !is_whole_filtered_row(access, dim);
+        if (term && term->kind == TERM_VALUE)
+            note_guarded_counter(term);
         if (!term || term->kind != TERM_INDEX) {
             keep_apart(term);
             continue;
@@ -99,6 +109,18 @@ static bool has_flat_length(const fusion *fusion, const fuse_stage *stage, const
                                     ir_find(offsets.buffer->axes[dim].length) == ir_find(outer->length->node));
 }
 
+/* Only a tensor that spans both loops shows that the product of their lengths does not overflow. */
+static void keep_unspanned_apart(fusion *fusion, const fuse_stage *stage, fuse_access_list accesses) {
+    bool *is_spanned = ARENA_NEW(&fusion->graph->arena, bool, stage->loops.count);
+    for (int i = 0; i < accesses.count; i++)
+        for (int dim = 0; dim < accesses.items[i].rank; dim++)
+            if (accesses.items[i].terms[dim])
+                is_spanned[accesses.items[i].terms[dim]->scope->id] = true;
+    for (int i = 1; i < stage->loops.count; i++)
+        if (!is_spanned[i] && stage->loops.items[i]->length->node->rank == 0)
+            keep_apart_from_child(stage->loops.items[i]->parent);
+}
+
 static void collapse_stage(fusion *fusion, fuse_stage *stage) {
     for (int i = 1; i < stage->loops.count; i++) {
         fuse_loop *loop = stage->loops.items[i];
@@ -120,6 +142,7 @@ static void collapse_stage(fusion *fusion, fuse_stage *stage) {
     fuse_access_list accesses = fuse_accesses(fusion, stage);
     for (int i = 0; i < accesses.count; i++)
         examine_access(&accesses.items[i]);
+    keep_unspanned_apart(fusion, stage, accesses);
     for (int i = 1; i < stage->loops.count; i++)
         if (stage->loops.items[i]->joins_child && !has_flat_length(fusion, stage, stage->loops.items[i]))
             keep_apart_from_child(stage->loops.items[i]);

@@ -12,13 +12,16 @@ enum {
     /* A value that costs this much is worth keeping between passes. */
     COSTLY = 8,
     GATHER_COST = 8,
-    /* Longer chains are cut, which bounds both our recursion and the size of a function for LLVM. */
+    /* Longer chains are cut, which bounds our recursion. */
     MAX_HEIGHT = 400,
+    /* Even a full stage has room for a formula of this many nodes. */
+    SMALL_FORMULA = 8,
 };
 
 typedef struct node_facts {
     int passes; /* the most reductions on any path to it: reductions with equal counts cannot need each other */
     int cost;   /* of computing one element in place, counted only as far as matters */
+    int size;   /* of its formula, written out down to the inputs; likewise */
     LIST(int) outputs;
 } node_facts;
 
@@ -41,6 +44,15 @@ static void inherit(node_facts *facts, const ir_node *node, ir_node *source, boo
         facts[node->id].cost += from->cost;
 }
 
+static int formula_size(const node_facts *facts, const ir_node *node) {
+    int size = must_not_repeat(node) ? SMALL_FORMULA + 1 : 1;
+    for (int i = 0; i < node->operand_count; i++)
+        size += facts[ir_find(node->operands[i])->id].size;
+    for (int dim = 0; node->indices && dim < node->operands[0]->rank; dim++)
+        size += node->indices[dim].value ? facts[ir_find(node->indices[dim].value)->id].size : 0;
+    return (int)min_i64(size, SMALL_FORMULA + 1);
+}
+
 static void gather_facts(node_facts *facts, const ir_node *node) {
     node_facts *own = &facts[node->id];
     for (int i = 0; i < node->operand_count; i++)
@@ -54,6 +66,7 @@ static void gather_facts(node_facts *facts, const ir_node *node) {
         if (index && index->kind == IR_CHECK && index->rank == node->rank)
             own->cost += GATHER_COST;
     }
+    own->size = formula_size(facts, node);
     own->passes += node->kind == IR_REDUCE;
     own->cost = (int)min_i64(own->cost + (node->kind == IR_MAP ? ir_ops[node->op].cost : 0), 1000);
 }
@@ -188,8 +201,9 @@ static bool repeats_for_every_row(const ir_node *node, use_list uses) {
 static bool needs_buffer(const placer *placer, const ir_node *node, use_list uses) {
     if (uses.count == 0 || node->operand_count == 0)
         return false;
+    bool is_small = placer->facts[node->id].size <= SMALL_FORMULA;
     for (int i = 0; i < uses.count; i++)
-        if (uses.items[i]->height > MAX_HEIGHT)
+        if (uses.items[i]->height > MAX_HEIGHT || (!is_small && fuse_is_full(uses.items[i]->stage)))
             return true;
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));

@@ -4,6 +4,19 @@
 #include "ir/node.h"
 #include "runtime/plan.h"
 
+/* LLVM's time grows faster than a function's size, so a stage is closed at this size. A use counts one. */
+enum { USUAL_STAGE_SIZE = 1000, LOOP_SIZE = 24, CHECK_SIZE = 24 };
+
+static int stage_size = USUAL_STAGE_SIZE;
+
+void fuse_set_stage_size(int size) {
+    stage_size = size ? size : USUAL_STAGE_SIZE;
+}
+
+bool fuse_is_full(const fuse_stage *stage) {
+    return stage->uses.count + (LOOP_SIZE * stage->loops.count) + (CHECK_SIZE * stage->checks.count) > stage_size;
+}
+
 int fuse_row_dim(const ir_node *node) {
     return node->kind == IR_SCAN || node->kind == IR_ARGSORT || node->kind == IR_FILTER ? node->dim : -1;
 }
@@ -30,13 +43,13 @@ static void need_on_host(fuser *fuser, ir_node *length, int order) {
         fuser->host_order[length->id] = (int)max_i64(fuser->host_order[length->id], order + 1);
 }
 
-/* Stores of one order share a stage if they have the same rows. `row_count` is NULL if they have none. */
+/* Stores of one order share a stage, until it is full, if they have the same rows. `row_count` is NULL for none. */
 static fuse_stage *stage_for(fuser *fuser, int order, ir_node *row_count) {
     fusion *fusion = fuser->fusion;
     arena *arena = &fusion->graph->arena;
     intptr_t key[] = {order, (intptr_t)row_count};
     void **slot = arena_map_slot(arena, &fusion->known, key, sizeof key);
-    if (*slot)
+    if (*slot && !fuse_is_full(*slot))
         return *slot;
     fuse_stage *stage = *slot = ARENA_NEW(arena, fuse_stage, 1);
     *stage = (fuse_stage){.id = fusion->stages.count, .order = order};

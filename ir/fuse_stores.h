@@ -13,6 +13,9 @@ typedef struct fuser {
 /* The axis that a scan, sort or filter works along; -1 for other nodes. */
 int fuse_row_dim(const ir_node *node);
 
+/* Whether what the stage still needs had better come from earlier ones. */
+bool fuse_is_full(const fuse_stage *stage);
+
 void fuse_add_inputs(fuser *fuser);
 
 /* Has a stage of `order` compute all of `node` into a new buffer. An output's buffer outlives the call. */

@@ -141,6 +141,9 @@ typedef struct fusion {
 
 fusion *ir_fuse(ir_graph *graph);
 
+/* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
+void fuse_set_stage_size(int size);
+
 /* Sets `joins_child` wherever all accesses run through two loops contiguously. */
 void ir_collapse(fusion *fusion);
 

@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <string.h>
 
+enum { LONGEST_REINDEX_RUN = 16 };
+
 void ir_graph_clear(ir_graph *graph) {
     for (int i = 0; i < graph->captures.count; i++)
         serrate_tensor_release(graph->captures.items[i]);
@@ -195,6 +197,22 @@ ir_node *ir_map_like(ir_graph *graph, const ir_node *model, ir_node **operands) 
     return map_to(graph, model->op, model->dtype, operands);
 }
 
+/* Fusion sees through any run of reindexing at once. A copy in a long run gives it a place to cut. */
+static ir_node *end_long_run(ir_graph *graph, ir_node *x) {
+    int length = 0;
+    for (const ir_node *view = x; view->kind == IR_REINDEX; view = view->operands[0])
+        length++;
+    if (length < LONGEST_REINDEX_RUN)
+        return x;
+    return ir_intern(graph, &(ir_node){.kind = IR_MAP,
+                                       .dtype = x->dtype,
+                                       .rank = x->rank,
+                                       .axes = x->axes,
+                                       .operand_count = 1,
+                                       .operands = &x,
+                                       .op = IR_OP_CAST});
+}
+
 ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir_index *indices, ir_node *valid) {
     ir_node draft = {.kind = IR_REINDEX,
                      .dtype = x->dtype,
@@ -204,7 +222,10 @@ ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir
                      .operands = (ir_node *[]){ir_find(x), valid},
                      .indices = x->rank > 0 ? indices : &(ir_index){0}};
     ir_node *simpler = ir_simplify_reindex(graph, &draft);
-    return simpler ? simpler : ir_intern(graph, &draft);
+    if (simpler)
+        return simpler;
+    draft.operands[0] = end_long_run(graph, draft.operands[0]);
+    return ir_intern(graph, &draft);
 }
 
 ir_node *ir_expand(ir_graph *graph, ir_node *x, const ir_shape *shape, uint32_t dims) {

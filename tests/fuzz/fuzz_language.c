@@ -100,12 +100,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     setenv("SERRATE_CACHE_DIR", "", true);
     serrate_threads_set(1);
     fuzz_limit_memory();
+    uint64_t hash = XXH64(data, size_bytes, 0);
+    fuse_set_stage_size(hash >> 62 == 0 ? (uint8_t)(hash >> 32) : 0);
     char *comment = fuzz_take_line(&(fuzz_bytes){(const char *)data, size_bytes});
     trial run = {.signature = comment + strspn(comment, "# ")};
     serrate_error err = {0};
     if (fuzz_is_taken(serrate_kernel_parse((const char *)data, size_bytes, NULL, &run.kernel, &err), &err) &&
         fuzz_is_taken(arena_try(&run.arena, make_arguments, &run, &err), &err))
-        lower_and_perhaps_run(&run, XXH64(data, size_bytes, 0) % ONE_COMPILED_IN == 0);
+        lower_and_perhaps_run(&run, hash % ONE_COMPILED_IN == 0);
     serrate_kernel_destroy(run.kernel);
     bench_inputs_release(&run.inputs);
     arena_clear(&run.arena);

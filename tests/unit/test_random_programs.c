@@ -1,5 +1,6 @@
 /* Random programs over all the structure functions, against the interpreter. Their arithmetic is on integers, so every
  * bit must agree. `test_random_programs FIRST COUNT` runs other seeds. */
+#include "ir/fusion.h"
 #include "runtime/tensor.h"
 #include "tests/support/differential.h"
 #include "tests/support/guarded_memory.h"
@@ -139,6 +140,7 @@ static bool is_valid_and_small(const program *made, const serrate_value *argumen
 static void check_seed(int64_t seed) {
     static const int64_t widths[] = {1, 2, 3, 5, 17};
     dice dice = {seed * 10000000};
+    fuse_set_stage_size(seed % 4 == 3 ? (int)(seed * 37 % 200) : 0);
     random_shape shape = {dice_roll(&dice, 2) ? SERRATE_INT32 : SERRATE_INT64, 5,
                           widths[dice_roll(&dice, COUNT_OF(widths))], 20, dice_roll(&dice, 2) * seed};
     serrate_value arguments[RANDOM_ARGUMENT_COUNT];
@@ -184,7 +186,7 @@ static void random_programs_match_the_interpreter(void **state) {
 /* Seeds beyond the usual ones that once found a fault. */
 static void past_faults_stay_fixed(void **state) {
     (void)state;
-    static const int64_t seeds[] = {2244, 2804, 2896, 4153, 8076};
+    static const int64_t seeds[] = {1299, 2244, 2804, 2896, 4153, 8076};
     for (size_t i = 0; i < COUNT_OF(seeds); i++)
         check_seed(seeds[i]);
 }
