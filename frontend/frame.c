@@ -56,7 +56,7 @@ term frame_count(const frame *frame, uint32_t dims) {
     term count = frame_length(frame, dims_last(dims));
     for (int dim = dims_last(dims) - 1; dim >= 0 && dims_have(dims, dim); dim--)
         count = dims_have(count.dims, dim) ? term_reduce(frame, IR_OP_ADD, count, dim_bit(dim))
-                                           : term_binary(frame, IR_OP_MUL, frame_length(frame, dim), count);
+                                           : term_grow(frame, IR_OP_MUL, frame_length(frame, dim), count);
     return count;
 }
 
@@ -119,6 +119,22 @@ void term_require(const frame *frame, term ok, objection objection) {
     ok = term_spread(frame, ok, objection.a.dims | objection.b.dims);
     ir_complaint complaint = complaint_over(frame, objection, ok.dims);
     ir_require(frame->graph, ok.node, &complaint);
+}
+
+term term_grow(const frame *frame, ir_op op, term a, term b) {
+    term grown = term_binary(frame, op, a, b);
+    if (grown.dims || grown.node == ir_find(a.node) || grown.node == ir_find(b.node))
+        return grown;
+    term most = term_int(frame, TENSOR_SIZE_LIMIT - 1);
+    if (op == IR_OP_MUL)
+        most = term_binary(frame, IR_OP_DIV, most, term_binary(frame, IR_OP_MAX, b, term_int(frame, 1)));
+    term fits = term_binary(frame, IR_OP_LE, op == IR_OP_MUL ? a : grown, most);
+    term_require(frame, fits,
+                 (objection){SERRATE_BAD_ARGUMENT,
+                             op == IR_OP_MUL ? "the size {} * {} overflows the limit of 2^61"
+                                             : "the size {} + {} overflows the limit of 2^61",
+                             a, b});
+    return grown;
 }
 
 term term_check(const frame *frame, term value, term ok, objection objection) {

@@ -62,6 +62,10 @@ typedef struct objection {
 /* As ir_check(), but made up front if sizes alone decide it. */
 term term_check(const frame *frame, term value, term ok, objection objection);
 
+/* `a + b` or `a * b`, for two sizes. A regular size past the limit is refused. A ragged length is not checked row by
+ * row: it can only get there in a value that is too large to be computed. */
+term term_grow(const frame *frame, ir_op op, term a, term b);
+
 /* As ir_require(). */
 void term_require(const frame *frame, term ok, objection objection);
 

@@ -3,8 +3,7 @@
 
 enum { MAX_FLATTENED_OPS = 256 };
 
-/* Longer than any axis, and small enough that a sum of three does not overflow. */
-static const int64_t far = INT64_C(1) << 61;
+static const int64_t far = TENSOR_SIZE_LIMIT;
 
 ir_node *shape_insert_units(ir_graph *graph, ir_node *x, uint32_t dims) {
     frame result = {graph};

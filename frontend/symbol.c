@@ -1,7 +1,7 @@
 /* Symbols, and the values that hold them. */
 #include "frontend/symbol.h"
 
-enum { MAX_NESTING = 64 };
+enum { MAX_NESTING = 64, MAX_CALLS = 1 << 15 };
 
 serrate_symbol *symbol_create_view(const serrate_symbol *base, ir_node *node, uint32_t levels) {
     serrate_builder *builder = base->builder;
@@ -127,6 +127,11 @@ static serrate_value adopt(serrate_builder *builder, const serrate_value *value,
 }
 
 serrate_value value_adopt(serrate_builder *builder, const serrate_value *value, uint32_t *levels) {
+    /* Every builder call comes through here. Those that add no node take memory too, so a loop of them must end. */
+    if (builder->call_count == MAX_CALLS)
+        arena_fail(&builder->graph->arena, SERRATE_UNSUPPORTED,
+                   "the kernel is too large: it has more than %d operations", MAX_CALLS);
+    builder->call_count++;
     int budget = IR_MAX_NODES;
     return adopt(builder, value, levels, 0, &budget);
 }

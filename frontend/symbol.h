@@ -11,7 +11,7 @@ struct serrate_builder {
     ir_graph *graph;
     ir_shape levels;                     /* an axis for each enclosing vmap, outermost first */
     int level_serials[SERRATE_MAX_RANK]; /* which vmap of this kernel each is */
-    int vmap_count;
+    int vmap_count, call_count;
     arena_map arguments; /* the symbol of each tensor argument's node */
 };
 

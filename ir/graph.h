@@ -12,7 +12,7 @@
 #include "runtime/tensor.h"
 #include "runtime/util.h"
 
-enum { IR_MAX_NODES = 1 << 18 };
+enum { IR_MAX_NODES = 1 << 17, IR_MAX_CAPTURES = 1024 };
 
 typedef struct ir_node ir_node;
 

@@ -90,6 +90,9 @@ ir_node *ir_capture(ir_graph *graph, serrate_tensor *tensor) {
             graph->captures.items[input->argument - first_capture] == tensor)
             return input->node;
     }
+    if (graph->captures.count == IR_MAX_CAPTURES)
+        arena_fail(&graph->arena, SERRATE_UNSUPPORTED, "the kernel is too large: it captures more than %d tensors",
+                   IR_MAX_CAPTURES);
     ir_parameter parameter = ir_parameter_of(&(serrate_value){.kind = SERRATE_KIND_TENSOR, .as.tensor = tensor});
     ir_node *node = ir_argument(graph, &parameter);
     LIST_PUSH(&graph->arena, graph->captures, tensor);

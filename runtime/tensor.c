@@ -91,8 +91,13 @@ static serrate_status finish(serrate_status status, serrate_tensor *tensor, serr
     return status;
 }
 
-/* Whether positions and byte offsets stay below 2^63, even in an empty tensor. */
+/* Whether positions and byte offsets stay below 2^63, even in an empty tensor, and sizes below their limit. */
 static bool is_addressable(const serrate_tensor *tensor) {
+    for (int dim = 0; dim < tensor->type.rank; dim++) {
+        const rows *rows = tensor->rows[dim];
+        if ((rows ? rows_offset(rows, rows->last) : tensor->sizes[dim]) >= TENSOR_SIZE_LIMIT)
+            return false;
+    }
     int64_t span = serrate_dtype_size(tensor->type.dtype);
     for (int dim = tensor->type.rank - 1; dim >= 0 && span < INT64_MAX; dim--) {
         const rows *rows = tensor->rows[dim];
@@ -172,7 +177,8 @@ serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *siz
 /* Gives a tensor under construction packed values that are someone else's. */
 static serrate_status borrow_values(serrate_tensor *tensor, void *data, serrate_error *err) {
     if (!is_addressable(tensor))
-        return error_set(err, SERRATE_NO_MEMORY, "the tensor's size overflows 64 bits");
+        return error_set(err, SERRATE_NO_MEMORY,
+                         "the tensor's size overflows the limit: 2^63 bytes, or 2^61 along an axis");
     place_values(tensor, data);
     return attach_storage(tensor, err);
 }
@@ -260,7 +266,8 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
                          "the offsets of dimension %d run to %" PRId64 ", past the %" PRId64 " values",
                          dims_last(tensor->type.ragged), last, layout->item_count);
     if (!is_addressable(tensor))
-        return error_set(err, SERRATE_BAD_VALUE, "the tensor's size overflows 64 bits");
+        return error_set(err, SERRATE_BAD_VALUE,
+                         "the tensor's size overflows the limit: 2^63 bytes, or 2^61 along an axis");
     tensor->data = layout->data;
     tensor->item_count = tensor->type.ragged ? max_i64(layout->item_count, 0) : 0;
     tensor->read_only = layout->read_only;

@@ -5,6 +5,9 @@
 #include "runtime/dtype.h"
 #include "runtime/rows.h"
 
+/* Every axis is shorter than this, so a sum of three sizes does not overflow. */
+#define TENSOR_SIZE_LIMIT (INT64_C(1) << 61)
+
 typedef enum tensor_packing {
     TENSOR_PACKED,      /* in dimension order, without gaps */
     TENSOR_UNIT_STRIDE, /* only the last dimension is known to be contiguous */

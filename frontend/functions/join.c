@@ -28,6 +28,8 @@ static term choose(const joining *joining, const term *values) {
 
 /* The last of `starts`; or, if a sum on the way wrapped, a length that no result can be allocated with. */
 static term total_length(const frame *result, const term *starts, int count) {
+    if (!starts[count].dims)
+        return starts[count];
     term signs = starts[count];
     for (int k = 2; k < count; k++)
         signs = term_binary(result, IR_OP_OR, signs, starts[k]);
@@ -40,7 +42,7 @@ static void join_axis(joining *joining, const term *lengths) {
     term *starts = ARENA_NEW(&result->graph->arena, term, joining->count + 1);
     starts[0] = term_int(result, 0);
     for (int k = 0; k < joining->count; k++)
-        starts[k + 1] = term_binary(result, IR_OP_ADD, starts[k], lengths[k]);
+        starts[k + 1] = term_grow(result, IR_OP_ADD, starts[k], lengths[k]);
     term position = frame_position(result, frame_push(result, total_length(result, starts, joining->count)));
 
     for (int k = 0; k < joining->count; k++) {

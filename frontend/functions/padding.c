@@ -8,6 +8,9 @@ static term requested_size(const call *call, const frame *ragged, int dim, const
     term length = frame_length(ragged, dim);
     term_require(ragged, term_binary(ragged, IR_OP_LE, term_int(ragged, 0), size),
                  (objection){SERRATE_BAD_ARGUMENT, "to_padded_tensor(): output_size has the negative size {}", size});
+    term_require(
+        ragged, term_binary(ragged, IR_OP_LT, size, term_int(ragged, TENSOR_SIZE_LIMIT)),
+        (objection){SERRATE_BAD_ARGUMENT, "to_padded_tensor(): the size {} overflows the limit of 2^61", size});
     const char *pattern = arena_format(&call->graph->arena,
                                        "Value in output_size is less than NestedTensor padded size. Truncation is not "
                                        "supported. Dimension %d has length {}, and output_size gives it {}",

@@ -147,7 +147,7 @@ PAST_64_BITS = f"more than {2**63 - 1} bytes"
         ("x.to_padded_tensor(0)", sr.ragged(repeated(2**56), lengths=[2**56, 0, 0, 0]), f"{2**60} bytes"),
         ("x.to_padded_tensor(0)", sr.ragged(repeated(2**60), lengths=[2**60] + [0] * 15), PAST_64_BITS),
         (f"x.to_padded_tensor(0, ({2**32}, {2**32}))", one_row(3), PAST_64_BITS),
-        ("cat([x] * 16)", repeated(2**60), PAST_64_BITS),
+        ("cat([x[:, None]] * 16, 1)", repeated(2**60), PAST_64_BITS),
         ("cat([x] * 8, 1)", one_row(2**60), PAST_64_BITS),
         ("x.argsort(1)[:, 0]", one_row(2**50), r"\d{16,} bytes"),
     ],

@@ -28,6 +28,7 @@ typedef struct limit_case {
 static limit_case cases[] = {
     {"one long sum", 5000, "=", "n + ", "1", .values = "15001"},
     {"one long run of methods", 5000, "=x", ".abs()", ".sum()", .values = "21.0"},
+    {"one long run of slices", 2000, "=x.sum(1)", "[:n]", ".sum()", .values = "21.0"},
     {"many lines", 5000, F "v0 = n\n", "    v$ = v# + 1\n", "    return v5000", .values = "5003"},
     {"many defs", 5000, "", "def g#(a): return a + #\n", CALLS, .values = "3"},
     {"a long comment", 1 << 20, "=n #", "é", .values = "3"},
@@ -59,6 +60,9 @@ static limit_case cases[] = {
      .refusal = "nested too deeply"},
     {"calls that double", 60, "", "def g#(a): return g$(a), g$(a)\n", "def g60(a): pass\n" CALLS,
      .refusal = "limit of 1048576 steps"},
+    {"operations that double", 60, "", "def g#(a): return g$(g$(a))\n", "def g60(a): return a * 1\n" CALLS,
+     .refusal = "more than 32768 operations"},
+    {"one operation that goes on", 0, "=x.diff(1 << 40)", .refusal = "more than 131072 primitive operations"},
     {"tuples that double", 30, F "t = 1\n", "    t = t, t\n", "    return t", .refusal = "limit of 1048576 steps"},
     {"tuples that grow", 60, F "t = 1,\n", "    t += t\n", .refusal = "limit of 1048576 steps"},
     {"a huge repeat", 0, "=(1,) * 9223372036854775807", .refusal = "limit of 1048576 steps"},

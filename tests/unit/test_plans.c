@@ -38,6 +38,15 @@ static void attention_pool_is_one_stage_of_vector_code(void **state) {
     assert_explained(POOL, signature, "asm", "aarch64", ".4s");
 }
 
+static void sizes_are_multiplied_only_if_a_tensor_bounds_them(void **state) {
+    (void)state;
+    const char *source = "def f(x): return ones_like(x[:, None] * x).sum()";
+    char *text = explain(source, "f(int64[n])", "loops", NULL);
+    if (strstr(text, " = mul "))
+        fail_msg("two loops run as one in\n%s", text);
+    serrate_text_destroy(text);
+}
+
 typedef struct golden_case {
     const char *name, *stage, *source, *signature;
 } golden_case;
@@ -142,13 +151,14 @@ static void only_a_few_widths_are_compiled_in(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[3 + COUNT_OF(golden_cases)] = {
+    struct CMUnitTest tests[4 + COUNT_OF(golden_cases)] = {
+        cmocka_unit_test(sizes_are_multiplied_only_if_a_tensor_bounds_them),
         cmocka_unit_test(attention_pool_is_one_stage_of_vector_code),
         cmocka_unit_test(one_compile_serves_all_rows_on_all_threads),
         cmocka_unit_test(only_a_few_widths_are_compiled_in),
     };
     for (size_t i = 0; i < COUNT_OF(golden_cases); i++)
-        tests[3 + i] =
+        tests[4 + i] =
             (struct CMUnitTest){golden_cases[i].name, matches_its_golden_file, .initial_state = &golden_cases[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

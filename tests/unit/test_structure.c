@@ -10,6 +10,11 @@ static structure_case cases[] = {
     {"positions(r, 0), positions(r, -1), positions(t, 1)", "[0, 1, 2], [[0, 1, 2], [], [0, 1]], [[0, 1], [], [0, 1]]"},
     {"r.size(1)", "Given dimension 1 is irregular and does not have a size", SERRATE_BAD_ARGUMENT},
     {"x.item()", "a Tensor with 6 elements cannot be converted to Scalar", SERRATE_BAD_ARGUMENT},
+    {"to_padded_tensor(r, 0, (1 << 30, 1 << 29)).numel()", "576460752303423488"},
+    {"to_padded_tensor(r, 0, (n << 31, n << 31)).numel()", "4294967296 * 4294967296 overflows", SERRATE_BAD_ARGUMENT},
+    {"len(to_padded_tensor(r, 0, (1 << 32, 1 << 32)).flatten())", "overflows the limit", SERRATE_BAD_ARGUMENT},
+    {"y = to_padded_tensor(r, 0, (3, n << 59)); cat([y, y], 1).shape", "overflows the limit", SERRATE_BAD_ARGUMENT},
+    {"to_padded_tensor(r, 0, (3, 1 << 62))[:, -1]", "overflows the limit", SERRATE_BAD_ARGUMENT},
 
     /* Integers and slices */
     {"x[-1], x[..., n], x[None, 0, ::2]", "[4, 5, 6], [3, 6], [[1, 3]]"},

@@ -27,7 +27,8 @@ static refusal refusals[] = {
     {"has no offsets", {SIZES(2, -1)}},
     {"first dimension cannot be ragged", {SIZES(-1)}},
     {"negative size -2", {SIZES(1, -2)}},
-    {"overflows 64 bits", {SIZES(INT64_MAX / 2, 0, 3)}},
+    {"overflows the limit", {SIZES(INT64_MAX / 8, 0, 9)}},
+    {"2^61 along an axis", {SIZES(0, INT64_C(1) << 61)}},
     {"from 0 to 16 dimensions, not 17", {.rank = 17}},
 };
 
