@@ -64,7 +64,7 @@ static serrate_status open_once(int slot, serrate_error *err) {
     serrate_status status = SERRATE_OK;
     if (!atomic_load(&is_open[slot])) {
         device *device = &devices[slot];
-        *device = (struct device){drivers[slot / DEVICES_PER_DRIVER], slot % DEVICES_PER_DRIVER};
+        *device = (struct device){drivers[slot / DEVICES_PER_DRIVER], slot % DEVICES_PER_DRIVER, .slot = slot};
         snprintf(device->label, sizeof device->label, "%s:%d", device->driver->name, device->index);
         status = device->driver->open(device, err);
         atomic_store(&is_open[slot], status == SERRATE_OK);
@@ -107,7 +107,7 @@ int device_level(const device *device) {
 }
 
 void *device_stream(const device *device) {
-    return streams[device - devices];
+    return streams[device->slot];
 }
 
 serrate_status device_take_buffer(device *device, size_t size_bytes, device_buffer *out, serrate_error *err) {
@@ -218,7 +218,7 @@ serrate_status serrate_device_stream_set(const char *name, void *stream, serrate
     if ((uintptr_t)stream == PER_THREAD_STREAM)
         return error_set(err, SERRATE_UNSUPPORTED, "the per-thread default stream is not supported: create a stream");
     if (device)
-        streams[device - devices] = stream;
+        streams[device->slot] = stream;
     return SERRATE_OK;
 }
 

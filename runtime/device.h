@@ -80,6 +80,7 @@ struct device {
     char name[128];  /* "NVIDIA H100" */
     char target[32]; /* "cuda:sm_90" or "spirv" */
 
+    int slot;            /* among all drivers' devices */
     void *_Atomic zeros; /* see device_zeros() */
 };
 

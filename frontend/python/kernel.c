@@ -203,8 +203,8 @@ static PyObject *kernel_bench(PyObject *self, PyObject *parameters) {
     PyObject *kwargs;
     PyObject *sizes;
     serrate_bench_options options = {.struct_size = sizeof options, .progress = tell_progress};
-    if (!PyArg_ParseTuple(parameters, "O!O!dzO!zO", &PyTuple_Type, &args, &PyDict_Type, &kwargs, &options.seconds,
-                          &options.signature, &PyDict_Type, &sizes, &options.rows, &options.context))
+    if (!PyArg_ParseTuple(parameters, "O!O!dzO!zzO", &PyTuple_Type, &args, &PyDict_Type, &kwargs, &options.seconds,
+                          &options.signature, &PyDict_Type, &sizes, &options.rows, &options.device, &options.context))
         return NULL;
     converter state = {.must_convert = true};
     argument_list arguments;
@@ -213,6 +213,7 @@ static PyObject *kernel_bench(PyObject *self, PyObject *parameters) {
     PyObject *result = NULL;
     if (none && native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
         native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED && prepare_device(&arguments)) {
+        call_device = options.device ? options.device : call_device;
         options.sizes = named_sizes.items;
         options.size_count = named_sizes.count;
         result = bench((kernel_object *)self, &arguments, &options);

@@ -133,6 +133,9 @@ def test_others_files_are_not_replaced(build):
     [
         (["--sig", SCALE, "--target", "mips-linux-gnu"], "ops", 1, "unknown target 'mips-linux-gnu'"),
         (["--sig", SCALE, "--target", "riscv64-linux-gnu:haswell"], "ops", 1, "unknown CPU 'haswell' for riscv64"),
+        (["--sig", SCALE, "--target", "cuda:sm_80,sm_35"], "ops", 1, "unknown CPU 'sm_35' for cuda"),
+        (["--sig", SCALE, "--target", "cuda:sm_80,sm_90,sm_80"], "ops", 1, "the target lists sm_80 twice"),
+        (["--sig", "both(int, int)", "--target", "spirv"], "ops", 1, "'both(int, int)' takes no tensor"),
         (["--sig", SCALE, "--target", "x86_64-linux-gnu:x86-64,"], "ops", 1, "unknown CPU ''"),
         (["--sig", SCALE, "--target", "x86_64-linux-gnu:haswell,znver3"], "ops", 1, "both haswell and znver3"),
         (["--sig", SCALE], "a;b", 1, "'a;b' cannot name a library"),

@@ -171,19 +171,22 @@ def check(settings: argparse.Namespace, folder: Path) -> int:
     cases = [json.loads(line) for file in settings.files for line in file.read_bytes().splitlines() if line]
     cases = [case for number, case in enumerate(cases) if number % settings.every == 0 or "error" in case]
     cases = [case for case in cases if is_about_a_call(settings.serrate, case, folder)]
+    if settings.device:  # only a tensor says where to run
+        cases = [case for case in cases if any(isinstance(value, dict) for value in case["args"].values())]
     build_driver(settings, cases, folder)
 
     calls = [pack_arguments(case, (number + settings.turn) % 4 >= 2) for number, case in enumerate(cases)]
     request = b"".join(itertools.chain(*calls))
     runner = settings.runner.split()
-    outcomes = Outcomes(subprocess.check_output([*runner, "./driver"], input=request, cwd=folder))
+    device = [settings.device] if settings.device else []
+    outcomes = Outcomes(subprocess.check_output([*runner, "./driver", *device], input=request, cwd=folder))
     failures = [f"{case['name']}: {fault}" for case in cases if (fault := outcomes.fault(case))]
     error_count = sum("error" in case for case in cases)
     print(
         *failures, f"{len(cases) - len(failures)} passed, {len(failures)} failed; {error_count} expect errors", sep="\n"
     )
     print("selftest:", flush=True)
-    selftest = subprocess.run([*runner, "./selftest"], cwd=folder, check=False)
+    selftest = subprocess.run([*runner, "./selftest", "--device", settings.device or "cpu"], cwd=folder, check=False)
     return 1 if failures or not cases or selftest.returncode else 0
 
 
@@ -194,6 +197,7 @@ def main() -> int:
     parser.add_argument("--every", default=1, type=int, metavar="N", help="only every Nth case, and every error")
     parser.add_argument("--turn", default=0, type=int, metavar="N", help="which way of calling comes first, 0 to 3")
     parser.add_argument("--target", default="host")
+    parser.add_argument("--device", help="where to put the arguments, if the target is a GPU")
     parser.add_argument("--cc", default="cc", help="the target's C compiler")
     parser.add_argument("--runner", default="", metavar="COMMAND", help="what runs the target's programs")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="work in this folder, and leave it")

@@ -1,4 +1,5 @@
-/* Calls an ahead-of-time library for check_library.py, which says what passes between them. */
+/* Calls an ahead-of-time library for check_library.py, which says what passes between them.
+ * Its one argument, if it has one, names the device to put tensors on. */
 #include <serrate/library.h>
 
 #include <stdio.h>
@@ -12,6 +13,8 @@ extern serrate_library_fn *const case_functions[];
 
 static void *blocks[MAX_BLOCKS];
 static int block_count;
+static size_t last_block_bytes;
+static const char *device;
 
 static void require(bool holds, const char *complaint) {
     if (!holds) {
@@ -28,11 +31,34 @@ static int64_t read_int(void) {
 
 /* It lasts until the end of the case. */
 static void *read_block(void) {
-    size_t size_bytes = (size_t)read_int();
+    size_t size_bytes = last_block_bytes = (size_t)read_int();
     require(block_count < MAX_BLOCKS, "too many blocks");
     void *block = blocks[block_count++] = malloc(size_bytes ? size_bytes : 1);
     require(block && fread(block, 1, size_bytes, stdin) == size_bytes, "cannot read a block");
     return block;
+}
+
+static void release_copy(void *copy) {
+    serrate_tensor_release(copy);
+}
+
+/* Uploads the values as they lie, gaps and all. */
+static serrate_status wrap_on_device(serrate_layout layout, size_t size_bytes, serrate_tensor **out,
+                                     serrate_error *err) {
+    serrate_layout flat = {sizeof flat, SERRATE_UINT8, 1, &(int64_t){(int64_t)size_bytes}, .data = layout.data};
+    serrate_tensor *bytes;
+    serrate_tensor *copy;
+    require(serrate_tensor_wrap(&flat, NULL, NULL, &bytes, err) == SERRATE_OK &&
+                serrate_tensor_to(bytes, device, &copy, err) == SERRATE_OK,
+            err->message);
+    serrate_tensor_release(bytes);
+    serrate_tensor_layout(copy, &flat);
+    layout.data = flat.data;
+    layout.device = device;
+    serrate_status status = serrate_tensor_wrap(&layout, release_copy, copy, out, err);
+    if (status != SERRATE_OK)
+        serrate_tensor_release(copy);
+    return status;
 }
 
 static serrate_status read_tensor(serrate_tensor **out, serrate_error *err) {
@@ -49,7 +75,8 @@ static serrate_status read_tensor(serrate_tensor **out, serrate_error *err) {
     }
     layout.item_count = read_int();
     layout.data = read_block();
-    return serrate_tensor_wrap(&layout, NULL, NULL, out, err);
+    return device ? wrap_on_device(layout, last_block_bytes, out, err)
+                  : serrate_tensor_wrap(&layout, NULL, NULL, out, err);
 }
 
 static void write_block(const void *bytes, size_t size_bytes) {
@@ -66,7 +93,8 @@ static void write_tensor(const serrate_tensor *tensor) {
     serrate_layout layout = {.struct_size = sizeof layout};
     serrate_tensor *packed;
     serrate_tensor_layout(tensor, &layout);
-    require(serrate_tensor_create(&layout, &packed, NULL) == SERRATE_OK, "cannot copy a result");
+    require(!layout.device == !device, "a result is in the wrong place");
+    require(serrate_tensor_to(tensor, "cpu", &packed, NULL) == SERRATE_OK, "cannot copy a result");
     serrate_tensor_layout(packed, &layout);
     write_int(layout.dtype);
     write_block(layout.sizes, (size_t)layout.rank * sizeof(int64_t));
@@ -114,7 +142,8 @@ static void run_case(serrate_library_fn *function) {
         free(blocks[--block_count]);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device = argc > 1 ? argv[1] : NULL;
     for (int i = 0; case_functions[i]; i++)
         run_case(case_functions[i]);
     return EXIT_SUCCESS;

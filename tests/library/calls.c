@@ -49,10 +49,42 @@ typedef struct arguments {
     } data[MAX_ARGUMENTS][ROOM];
     int32_t narrow[MAX_ARGUMENTS][8];
     int64_t wide[MAX_ARGUMENTS][8];
+    serrate_tensor *uploaded; /* `data` on the device, if there is one */
 } arguments;
 
-static serrate_tensor *make_tensor(arguments *made, int index, const argument_spec *spec) {
-    unsigned traits = spec->traits;
+static const char *device; /* NULL for the CPU */
+
+static serrate_layout layout_of(const serrate_tensor *tensor) {
+    serrate_layout layout = {.struct_size = sizeof layout};
+    serrate_tensor_layout(tensor, &layout);
+    return layout;
+}
+
+static void upload_data(arguments *made) {
+    serrate_layout layout = {sizeof layout, SERRATE_UINT8, 1, &(int64_t){sizeof made->data}, .data = made->data};
+    serrate_tensor *bytes;
+    assert_int_equal(serrate_tensor_wrap(&layout, NULL, NULL, &bytes, NULL), SERRATE_OK);
+    assert_int_equal(serrate_tensor_to(bytes, device, &made->uploaded, NULL), SERRATE_OK);
+    serrate_tensor_release(bytes);
+}
+
+/* All that the arguments' memory holds now, gaps included. */
+static const void *memory_of(arguments *made) {
+    if (made->uploaded) {
+        serrate_tensor *bytes;
+        assert_int_equal(serrate_tensor_to(made->uploaded, "cpu", &bytes, NULL), SERRATE_OK);
+        memcpy(made->data, layout_of(bytes).data, sizeof made->data);
+        serrate_tensor_release(bytes);
+    }
+    return made->data;
+}
+
+/* Where the library is to find what `place`, within `data`, stands for. */
+static void *address_of(const arguments *made, void *place) {
+    return made->uploaded ? (char *)layout_of(made->uploaded).data + ((char *)place - (const char *)made->data) : place;
+}
+
+static void fill_data(arguments *made, int index, unsigned traits) {
     for (int at = 0; at < ROOM; at++) {
         int value = ((at * 7 + index * 3) % 23) - 9;
         if (traits & INTEGERS)
@@ -60,6 +92,10 @@ static serrate_tensor *make_tensor(arguments *made, int index, const argument_sp
         else
             made->data[index][at].real = (float)value;
     }
+}
+
+static serrate_tensor *make_tensor(arguments *made, int index, const argument_spec *spec) {
+    unsigned traits = spec->traits;
     static const int offsets[2][8] = {{0, 3, 3, 24, 25, 31}, {0, 3, 4, 24, 25, 31}};
     for (int row = 0; row < 8; row++) {
         made->wide[index][row] = offsets[(traits & OTHER_ROWS) != 0][row];
@@ -79,10 +115,11 @@ static serrate_tensor *make_tensor(arguments *made, int index, const argument_sp
                              spec->sizes,
                              strides,
                              &rows,
-                             data,
+                             address_of(made, data),
                              64,
                              traits & READ_ONLY,
-                             traits & RESIZABLE};
+                             traits & RESIZABLE,
+                             device};
     serrate_tensor *tensor;
     assert_int_equal(serrate_tensor_wrap(&layout, NULL, NULL, &tensor, NULL), SERRATE_OK);
     return tensor;
@@ -91,6 +128,10 @@ static serrate_tensor *make_tensor(arguments *made, int index, const argument_sp
 static arguments *make_arguments(const argument_spec *specs) {
     arguments *made = calloc(1, sizeof *made);
     assert_non_null(made);
+    for (int i = 0; i < MAX_ARGUMENTS; i++)
+        fill_data(made, i, specs[i].traits);
+    if (device)
+        upload_data(made);
     for (int i = 0; i < MAX_ARGUMENTS && (specs[i].rank || specs[i].traits); made->count = ++i) {
         if (specs[i].traits & NUMBER)
             made->values[i] = serrate_int_value(specs[i].rank);
@@ -109,20 +150,16 @@ static void release_all(arguments *made, serrate_tensor **results) {
             serrate_tensor_release(made->values[i].as.tensor);
     for (int i = 0; results && i < MAX_RESULTS; i++)
         serrate_tensor_release(results[i]);
+    serrate_tensor_release(made->uploaded);
     free(made);
-}
-
-static serrate_layout layout_of(const serrate_tensor *tensor) {
-    serrate_layout layout = {.struct_size = sizeof layout};
-    serrate_tensor_layout(tensor, &layout);
-    return layout;
 }
 
 static void assert_same_tensor(const serrate_tensor *got, const serrate_tensor *wanted, bool compares_values) {
     serrate_layout layouts[] = {layout_of(got), layout_of(wanted)};
     serrate_tensor *packed[2];
     for (int i = 0; i < 2; i++) {
-        assert_int_equal(serrate_tensor_create(&layouts[i], &packed[i], NULL), SERRATE_OK);
+        assert_int_equal(!layouts[i].device, !device);
+        assert_int_equal(serrate_tensor_to(i ? wanted : got, "cpu", &packed[i], NULL), SERRATE_OK);
         layouts[i] = layout_of(packed[i]);
     }
     assert_int_equal(layouts[0].dtype, layouts[1].dtype);
@@ -238,7 +275,7 @@ static void call_matches_jit(void **state) {
     serrate_error wanted_err = {0};
     serrate_call_options shapes_only = {sizeof shapes_only, .shapes_only = true};
     test->function(given->values, given->count, shapes, MAX_RESULTS, &shapes_only, NULL);
-    assert_memory_equal(given->data, reference->data, sizeof given->data);
+    assert_memory_equal(memory_of(given), memory_of(reference), sizeof given->data);
 
     serrate_status status = test->function(given->values, given->count, results, MAX_RESULTS, NULL, &err);
     if (test->only_library_refuses) {
@@ -250,7 +287,7 @@ static void call_matches_jit(void **state) {
     }
     if (test->refusal ? !strstr(err.message, test->refusal) : status != SERRATE_OK)
         fail_msg("the message is \"%s\"", err.message);
-    assert_memory_equal(given->data, reference->data, sizeof given->data);
+    assert_memory_equal(memory_of(given), memory_of(reference), sizeof given->data);
     for (int i = 0; i < MAX_RESULTS; i++) {
         assert_int_equal(!results[i], !wanted[i]);
         if (results[i]) {
@@ -296,6 +333,32 @@ static void results_go_to_the_callers_buffers(void **state) {
             assert_same_tensor(results[0], results[1], true);
         release_all(given, results);
     }
+}
+
+static void shapes_come_first_and_then_buffers(void **state) {
+    (void)state;
+    arguments *given = make_arguments((argument_spec[MAX_ARGUMENTS]){{2, {5, R}, NARROW}});
+    serrate_tensor *shapes[MAX_RESULTS];
+    serrate_tensor *buffers[MAX_RESULTS];
+    serrate_tensor *results[MAX_RESULTS];
+    serrate_tensor *wanted[MAX_RESULTS];
+    serrate_call_options options = {sizeof options, .shapes_only = true};
+    assert_int_equal(lib_positives(given->values, 1, shapes, MAX_RESULTS, &options, NULL), SERRATE_OK);
+    for (int i = 0; i < MAX_RESULTS; i++)
+        assert_int_equal(serrate_tensor_wrap_like(shapes[i], address_of(given, given->data[1 + i]),
+                                                  sizeof given->data[0], &buffers[i], NULL),
+                         SERRATE_OK);
+    options = (serrate_call_options){sizeof options, buffers};
+    assert_int_equal(lib_positives(given->values, 1, results, MAX_RESULTS, &options, NULL), SERRATE_OK);
+    assert_int_equal(call_jit("positives", given, wanted, NULL), SERRATE_OK);
+    for (int i = 0; i < MAX_RESULTS; i++) {
+        assert_ptr_equal(layout_of(results[i]).data, address_of(given, given->data[1 + i]));
+        assert_same_tensor(results[i], wanted[i], true);
+        serrate_tensor_release(shapes[i]);
+        serrate_tensor_release(buffers[i]);
+        serrate_tensor_release(wanted[i]);
+    }
+    release_all(given, results);
 }
 
 static void results_need_room(void **state) {
@@ -356,7 +419,7 @@ static void fail_each_allocation(const call_case *test, ration *stock, bool shap
         assert_int_equal(status, stock->left < 0 ? SERRATE_NO_MEMORY : SERRATE_OK);
         stock->left = -1;
         if (status != SERRATE_OK)
-            assert_memory_equal(given->data, untouched->data, sizeof given->data);
+            assert_memory_equal(memory_of(given), untouched->data, sizeof given->data);
         release_all(given, results);
     }
     release_all(untouched, NULL);
@@ -389,6 +452,8 @@ static void a_large_call_uses_only_what_it_is_given(void **state) {
     static ration stock = {.left = -1};
     int width = 0;
     (void)state;
+    if (device)
+        skip();
     use_ration(&stock);
     serrate_threads_set(3);
     serrate_parallel_for_set(run_backwards, &width);
@@ -415,17 +480,19 @@ static void a_large_call_uses_only_what_it_is_given(void **state) {
     assert_int_equal(stock.alive, 0);
 }
 
-/* Takes the path of kernels.py. */
+/* Takes the path of kernels.py, and the device if the library is for one. */
 int main(int argc, char **argv) {
-    FILE *file = argc == 2 ? fopen(argv[1], "re") : NULL;
+    FILE *file = argc >= 2 ? fopen(argv[1], "re") : NULL;
     if (!file)
         return EXIT_FAILURE;
     source[fread(source, 1, sizeof source - 1, file)] = '\0';
     fclose(file);
+    device = argv[2];
 
-    enum { OTHER_COUNT = 4 };
+    enum { OTHER_COUNT = 5 };
     struct CMUnitTest tests[OTHER_COUNT + COUNT_OF(cases)] = {
         cmocka_unit_test(results_go_to_the_callers_buffers),
+        cmocka_unit_test(shapes_come_first_and_then_buffers),
         cmocka_unit_test(results_need_room),
         cmocka_unit_test_teardown(any_allocation_may_fail, restore_defaults),
         cmocka_unit_test_teardown(a_large_call_uses_only_what_it_is_given, restore_defaults),

@@ -56,6 +56,12 @@ def private_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SERRATE_CACHE_DIR", str(tmp_path / "cache"))
 
 
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Gives programs a stand-in for CUDA's driver."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(COMMAND.parent / "tests/cuda/stand_in"))
+
+
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
     """Serrate, installed."""

@@ -121,13 +121,15 @@ def test_another_plan_version_is_refused(built):
 def test_a_missing_cpu_level_is_a_message(built):
     if NATIVE.processor != "x86_64":
         pytest.skip("only x86-64 has levels")
-    (both,) = rebuilt_with(built, "second/src/kernels.c", r'("second_f", 1, \{)\d', r"\g<1>4", "both")
+    (both,) = rebuilt_with(built, "second/src/kernels.c", r'("second_f", NULL, 1, \{)\d', r"\g<1>4", "both")
     assert "second_f was built for x86-64-v4, which this CPU lacks" in run("qemu-x86_64", "-cpu", "qemu64", both)
 
 
-def test_calls_match_the_jit(tmp_path):
+@pytest.mark.parametrize(("target", "device"), [("host", []), ("cuda:sm_80", ["cuda"])])
+def test_calls_match_the_jit(tmp_path, stand_in, target, device):
     sanitizers = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    build(HERE / "kernels.py", "lib", tmp_path, "--sig-file", HERE / "signatures.txt", "--keep-refusals")
+    options = ["--sig-file", HERE / "signatures.txt", "--keep-refusals", "--target", target]
+    build(HERE / "kernels.py", "lib", tmp_path, *options)
     NATIVE.compile(tmp_path, tmp_path / "build", f"-DCMAKE_C_FLAGS={' '.join(sanitizers)}", "-DCMAKE_BUILD_TYPE=Debug")
     libraries = [
         "build/liblib.a",
@@ -137,5 +139,5 @@ def test_calls_match_the_jit(tmp_path):
         "-lm",
     ]
     run("cc", *sanitizers, HERE / "calls.c", f"-I{ROOT}/include", *libraries, "-o", "calls", cwd=tmp_path)
-    assert "PASSED" in run(tmp_path / "calls", HERE / "kernels.py")
+    assert "PASSED" in run(tmp_path / "calls", HERE / "kernels.py", *device)
     run(tmp_path / "build/selftest")

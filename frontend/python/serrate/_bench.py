@@ -4,6 +4,7 @@ import json
 import sys
 from typing import Any
 
+from ._devices import as_device
 from ._program import Args, Kwargs, Program
 
 
@@ -26,10 +27,18 @@ def _show_progress(step: str, fraction: float) -> None:
 
 
 def measure(
-    program: Program, args: Args, kwargs: Kwargs, seconds: float, sig: str | None, sizes: Kwargs, rows: str | None
+    program: Program,
+    args: Args,
+    kwargs: Kwargs,
+    seconds: float,
+    sig: str | None,
+    sizes: Kwargs,
+    rows: str | None,
+    device: Any,
 ) -> Benchmark:
+    place = None if device is None else as_device(device)
     try:
-        table, figures = program._bench(args, kwargs, seconds, sig, sizes, rows, _show_progress)
+        table, figures = program._bench(args, kwargs, seconds, sig, sizes, rows, place, _show_progress)
     finally:
         _show("")
     report = Benchmark(json.loads(figures))

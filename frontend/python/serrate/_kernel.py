@@ -109,16 +109,17 @@ class Kernel(Program, Wrapper):
         sig: str | None = None,
         sizes: dict[str, int] | None = None,
         rows: str | None = None,
+        device: Any = None,
         **kwargs: Any,
     ) -> dict[str, Any]:
         """Times a call as `serrate bench` does. The result has the fields of its `--json`, and prints as its table.
 
         Each of four timings takes `seconds`. Tensors that the kernel writes are left as they were. `sig` stands in for
-        the arguments, with `sizes` for its named sizes and `rows`, such as "poisson:32", for its row lengths.
+        the arguments, on `device`, with `sizes` for its named sizes and `rows`, such as "poisson:32", for row lengths.
         """
         from ._bench import measure  # few programs need json loaded
 
-        return measure(*self._bind(args, kwargs, Importer()), seconds, sig, dict(sizes or {}), rows)
+        return measure(*self._bind(args, kwargs, Importer()), seconds, sig, dict(sizes or {}), rows, device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)

@@ -32,6 +32,7 @@ class Kernel:
         sig: str | None,
         sizes: dict[str, int],
         rows: str | None,
+        device: str | None,
         progress: Callable[[str, float], None],
         /,
     ) -> tuple[str, str]:
