@@ -11,7 +11,7 @@ import serrate as sr
 BUILD = Path(sr.__file__).parents[2]
 
 os.environ["STAND_IN_DEVICES"] = "2"
-os.environ["STAND_IN_MEMORY"] = str(1 << 28)
+os.environ["STAND_IN_MEMORY"] = str(1 << 30)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -156,6 +156,11 @@ def test_rows_that_matched_once_match_only_their_like(device):
             b + c
 
 
+def test_bench_makes_its_arguments_on_the_device():
+    figures = sr.jit(lambda x: -x).bench(sig="(float32[n])", sizes={"n": 10}, seconds=0.01, device="cuda:1")
+    assert figures["device"] == "cuda:1"
+
+
 def test_vmap(device):
     x = sr.tensor(ROWS, device=device)
     totals = sr.vmap(lambda row: row.sum())(x)

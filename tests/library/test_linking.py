@@ -41,6 +41,23 @@ int main(void) {
 }
 """
 
+ON_CUDA = """
+#include <first.h>
+#include <stdio.h>
+
+int main(void) {
+    serrate_layout layout = {sizeof layout, SERRATE_FLOAT32, 2, (int64_t[]){3, 8}, .device = "cuda"};
+    serrate_tensor *tensor, *result;
+    serrate_error err;
+    if (serrate_tensor_create(&layout, &tensor, &err) == SERRATE_OK) {
+        serrate_value x = serrate_tensor_value(tensor);
+        if (first_g(&x, 1, &result, 1, NULL, &err) == SERRATE_OK)
+            return 1;
+    }
+    return puts(err.message) < 0;
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
@@ -81,6 +98,13 @@ def test_two_libraries_in_one_program(built):
 def test_serrate_itself_beside_them(built, name):
     assert link_both(built, COMMAND.with_name(name), "ours") == "6\n4\n"
     assert link_both(built, "ours", COMMAND.with_name(name)) == "6\n4\n"
+
+
+def test_code_for_the_cpu_refuses_a_device_tensor(built, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(COMMAND.parent / "tests/cuda/stand_in"))
+    (built / "cuda.c").write_text(ON_CUDA)
+    run("cc", "cuda.c", "-Ifirst/include", "build/first/libfirst.a", "-lm", "-pthread", "-o", "cuda", cwd=built)
+    assert run(built / "cuda").startswith("first_g was built for the CPU, but its arguments are on cuda:0")
 
 
 def test_every_name_has_a_prefix(built):
