@@ -205,8 +205,8 @@ static void the_callers_context_stays_current(void **state) {
     assert_ptr_equal(popped, contexts[1]);
 }
 
-/* The other tests pass only if they order their work, because the stand-in notices this. */
-static void streams_that_are_not_ordered_are_caught(void **state) {
+/* The other tests pass only if they order their work, because the stand-in notices when it is not. */
+static void streams_are_unordered_until_the_host_waits(void **state) {
     (void)state;
     job j = {open_gpu(0), first, second};
     assert_ok(prepare(&j), &j.err);
@@ -215,6 +215,8 @@ static void streams_that_are_not_ordered_are_caught(void **state) {
     assert_refused(cuda_driver.copy(j.gpu, second, DEVICE_WITHIN, j.copy, j.items, BYTES, &err), &err, SERRATE_INTERNAL,
                    "nothing orders the two");
     stand_in.survives_misuse = false;
+    assert_ok(cuda_driver.synchronize(j.gpu, first, &err), &err);
+    assert_ok(cuda_driver.copy(j.gpu, second, DEVICE_WITHIN, j.copy, j.items, BYTES, &err), &err);
     clean_up(&j);
     drain(j.gpu);
 }
@@ -390,7 +392,7 @@ int main(void) {
         TEST(what_is_missing_or_too_old_is_named),
         TEST(work_runs_on_any_streams_of_any_device),
         TEST(the_callers_context_stays_current),
-        TEST(streams_that_are_not_ordered_are_caught),
+        TEST(streams_are_unordered_until_the_host_waits),
         TEST(threads_share_a_device),
         TEST(memory_is_reused_on_its_own_stream_without_waiting),
         TEST(memory_may_outlive_its_stream),

@@ -69,9 +69,10 @@ static void assert_nothing_is_left(void) {
         device *gpu;
         device_buffer too_large; /* so that the pool gives back all it holds */
         assert_ok(device_open(index ? "cuda:1" : "cuda:0", &gpu, &err), &err);
+        assert_ok(device_zeros(gpu, &(void *){NULL}, &err), &err);
         assert_int_equal(device_take_buffer(gpu, SIZE_MAX, &too_large, NULL), SERRATE_NO_MEMORY);
     }
-    assert_int_equal(stand_in_seen.allocations, 0);
+    assert_int_equal(stand_in_seen.allocations, 2); /* each device keeps its zeros for good */
     assert_int_equal(stand_in_seen.modules, 0);
     assert_int_equal(stand_in_seen.events, 0);
 }
