@@ -266,8 +266,7 @@ serrate_status serrate_kernel_bench(const serrate_kernel *kernel, const serrate_
     *text = *json = NULL;
     benchmark bench = {.kernel = kernel, .arguments = {arguments, argument_count}};
     if (options)
-        memcpy(&bench.options, options,
-               options->struct_size < sizeof *options ? options->struct_size : sizeof *options);
+        COPY_SHARED_FIELDS(&bench.options, options, options->struct_size);
     serrate_status status = run(&bench, text, json, err);
     if (status != SERRATE_OK) {
         memory_free(*text);

@@ -3,10 +3,9 @@
 
 #include "frontend/broadcast.h"
 #include "frontend/shape.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <string.h>
 
 void call_fail(const call *call, serrate_status status, const char *format, ...) {
@@ -30,6 +29,11 @@ const serrate_value *call_argument(const call *call, const char *name) {
         if (strcmp(call->arguments[i].name, name) == 0)
             return &call->arguments[i];
     return &none;
+}
+
+bool call_is_empty_tuple(const call *call, const char *name) {
+    const serrate_value *value = call_argument(call, name);
+    return value->kind == SERRATE_KIND_TUPLE && value->item_count == 0;
 }
 
 bool call_has(const call *call, const char *name) {
@@ -84,11 +88,6 @@ int64_t call_int(const call *call, const char *name) {
     return call_int_of(call, call_argument(call, name));
 }
 
-double call_real(const call *call, const char *name) {
-    serrate_value constant = constant_of(call, call_argument(call, name));
-    return constant.kind == SERRATE_KIND_FLOAT ? constant.as.real : (double)call_int_of(call, &constant);
-}
-
 bool call_bool(const call *call, const char *name) {
     return call_has(call, name) && call_int(call, name) != 0;
 }
@@ -122,12 +121,7 @@ uint32_t call_visible_dims(const call *call, const ir_node *x) {
 }
 
 int call_wrap_dim(const call *call, int64_t dim, int rank) {
-    rank = rank > 0 ? rank : 1;
-    if (dim < -rank || dim >= rank)
-        call_fail(call, SERRATE_OUT_OF_RANGE,
-                  "Dimension out of range (expected to be in range of [%d, %d], but got %" PRId64 ")", -rank, rank - 1,
-                  dim);
-    return call->hidden + (int)(dim < 0 ? dim + rank : dim);
+    return call->hidden + shape_wrap_dim(call->graph, dim, rank > 0 ? rank : 1);
 }
 
 int call_dim(const call *call, const char *name, const ir_node *x) {

@@ -38,6 +38,8 @@ const serrate_value *call_argument(const call *call, const char *name);
 /* Whether the argument is other than None. */
 bool call_has(const call *call, const char *name);
 
+bool call_is_empty_tuple(const call *call, const char *name);
+
 operand call_operand(const call *call, const char *name);
 
 /* Of one of `call->arguments`, or of an item of one. */
@@ -52,7 +54,6 @@ term call_scalar(const call *call, const serrate_value *value, serrate_dtype dty
 
 /* These give compile-time constants, so the kernel is traced again for each value. Prefer call_operand(). */
 int64_t call_int(const call *call, const char *name);
-double call_real(const call *call, const char *name);
 bool call_bool(const call *call, const char *name);
 
 /* NULL for None. */

@@ -97,8 +97,7 @@ serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_valu
     flat_call call;
     explanation explain = {.kernel = kernel, .call = &call};
     if (options)
-        memcpy(&explain.options, options,
-               options->struct_size < sizeof explain.options ? options->struct_size : sizeof explain.options);
+        COPY_SHARED_FIELDS(&explain.options, options, options->struct_size);
     serrate_status status = flat_call_begin(&call, arguments, argument_count, err);
     if (status == SERRATE_OK)
         status = explain_to(&explain, text, err);

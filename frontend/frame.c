@@ -32,7 +32,8 @@ int frame_push(frame *frame, term length) {
     return frame->shape.rank++;
 }
 
-uint32_t frame_lineage(const frame *frame, uint32_t dims) {
+/* `dims` and their parents. */
+static uint32_t lineage_of(const frame *frame, uint32_t dims) {
     uint32_t lineage = dims;
     for (int dim = 0; dim < frame->shape.rank; dim++)
         if (dims_have(dims, dim))
@@ -45,7 +46,7 @@ term frame_length(const frame *frame, int dim) {
 }
 
 term frame_position(const frame *frame, int dim) {
-    uint32_t dims = frame_lineage(frame, dim_bit(dim));
+    uint32_t dims = lineage_of(frame, dim_bit(dim));
     ir_shape shape = ir_shape_keep(&frame->shape, dims);
     return (term){ir_iota(frame->graph, &shape, shape.rank - 1), dims};
 }
@@ -71,7 +72,7 @@ term term_int(const frame *frame, int64_t value) {
 }
 
 term term_spread(const frame *frame, term x, uint32_t dims) {
-    dims = frame_lineage(frame, dims | x.dims);
+    dims = lineage_of(frame, dims | x.dims);
     if (dims == x.dims)
         return x;
     ir_shape shape = ir_shape_keep(&frame->shape, dims);
@@ -218,7 +219,7 @@ void reading_index(reading *reading, int dim, term index) {
 }
 
 void reading_follow(reading *reading, int dim, int frame_dim) {
-    reading_index(reading, dim, (term){NULL, frame_lineage(reading->frame, dim_bit(frame_dim))});
+    reading_index(reading, dim, (term){NULL, lineage_of(reading->frame, dim_bit(frame_dim))});
 }
 
 void reading_keep(reading *reading, int dim) {

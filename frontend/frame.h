@@ -27,9 +27,6 @@ frame frame_of(ir_graph *graph, const ir_node *x, int rank);
 /* Appends an axis, and gives its dimension. It is ragged if `length` has dimensions. */
 int frame_push(frame *frame, term length);
 
-/* `dims` and their parents. */
-uint32_t frame_lineage(const frame *frame, uint32_t dims);
-
 term frame_length(const frame *frame, int dim);
 term frame_position(const frame *frame, int dim);
 

@@ -2,7 +2,7 @@
 #include "frontend/in_place.h"
 
 #include "frontend/broadcast.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 /* A write that has passed every check. */
 typedef struct pending_write {

@@ -122,7 +122,7 @@ void serrate_cache_describe(serrate_cache_info *info) {
     serrate_cache_info all = {info->struct_size, jit_compile_count(), atomic_load(&hit_count), jit_disk_hit_count()};
     if (info->struct_size > offsetof(serrate_cache_info, directory))
         disk_cache_describe(&all);
-    memcpy(info, &all, info->struct_size < sizeof all ? info->struct_size : sizeof all);
+    COPY_SHARED_FIELDS(info, &all, info->struct_size);
 }
 
 const char *serrate_version(void) {

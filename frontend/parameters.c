@@ -1,10 +1,10 @@
 /* The parameter lists of library.h: reading them, and binding arguments to them. */
 #include "frontend/parameters.h"
 
-#include "frontend/symbol.h"
+#include "frontend/language/lexer.h"
+#include "frontend/value.h"
 
 #include <assert.h>
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,7 +48,7 @@ typedef struct parameter_list {
 
 /* --- Reading --- */
 
-static serrate_value read_default(const char *word) {
+static serrate_value read_default(arena *arena, const char *word) {
     if (strcmp(word, "None") == 0)
         return (serrate_value){.kind = SERRATE_KIND_NONE};
     if (strcmp(word, "()") == 0)
@@ -59,10 +59,9 @@ static serrate_value read_default(const char *word) {
     int64_t integer = strtoll(word, &end, 10);
     if (*end == '\0')
         return value_of_constant(SERRATE_INT64, integer);
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* the program's own may write a decimal comma */
-    double real = strtod_l(word, &end, plain);
-    freelocale(plain);
-    assert(*end == '\0');
+    double real = 0;
+    const char *rest = literal_read_float(arena, word, &real);
+    assert(rest && !*rest);
     return (serrate_value){.kind = SERRATE_KIND_FLOAT, .as.real = real};
 }
 
@@ -76,7 +75,7 @@ static void annotate(parameter *parameter, const char *word) {
 }
 
 /* `words` is "name: A | B = default", and is cut up. */
-static parameter read_parameter(char *words) {
+static parameter read_parameter(arena *arena, char *words) {
     char *default_text = strchr(words, '=');
     if (default_text)
         *default_text++ = '\0';
@@ -91,7 +90,7 @@ static parameter read_parameter(char *words) {
         const char *word = strtok_r(default_text, " '", &rest);
         result.has_default = true;
         result.default_value =
-            is_text ? (serrate_value){.kind = SERRATE_KIND_TEXT, .as.text = word} : read_default(word);
+            is_text ? (serrate_value){.kind = SERRATE_KIND_TEXT, .as.text = word} : read_default(arena, word);
         result.takes |= result.default_value.kind == SERRATE_KIND_NONE ? TAKES_NONE : 0;
     }
     return result;
@@ -107,7 +106,7 @@ static parameter_list read_parameters(arena *arena, const char *source) {
             is_keyword_only = true;
             continue;
         }
-        LIST_PUSH(arena, list.all, read_parameter(words));
+        LIST_PUSH(arena, list.all, read_parameter(arena, words));
         list.positional_count += !is_keyword_only;
     }
     return list;

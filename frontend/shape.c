@@ -1,9 +1,17 @@
 /* Rearranging a node's axes. */
 #include "frontend/shape.h"
 
+#include <inttypes.h>
+
 enum { MAX_FLATTENED_OPS = 256 };
 
-static const int64_t far = TENSOR_SIZE_LIMIT;
+int shape_wrap_dim(ir_graph *graph, int64_t dim, int rank) {
+    if (dim < -rank || dim >= rank)
+        arena_fail(&graph->arena, SERRATE_OUT_OF_RANGE,
+                   "Dimension out of range (expected to be in range of [%d, %d], but got %" PRId64 ")", -rank, rank - 1,
+                   dim);
+    return (int)(dim < 0 ? dim + rank : dim);
+}
 
 ir_node *shape_insert_units(ir_graph *graph, ir_node *x, uint32_t dims) {
     frame result = {graph};
@@ -128,104 +136,6 @@ ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positio
     frame result = frame_of(graph, positions, positions->rank);
     reading source = reading_start(&result, x, x->rank);
     reading_index(&source, dim, term_of(positions));
-    return reading_finish(&source);
-}
-
-/* A bound's value, if it is known while tracing. */
-static bool is_literal(term bound, int64_t if_absent, int64_t *value) {
-    if (bound.node && bound.node->kind != IR_CONST)
-        return false;
-    *value = bound.node ? max_i64(-far, min_i64(bound.node->bits, far)) : if_absent;
-    return true;
-}
-
-static term at_least_zero(const frame *frame, term x) {
-    return term_binary(frame, IR_OP_MAX, x, term_int(frame, 0));
-}
-
-/* Where a bound lies in a row of `length`. */
-static term locate(const frame *frame, term bound, term length) {
-    int64_t value;
-    bool is_known = is_literal(bound, 0, &value);
-    term within = term_binary(frame, IR_OP_MIN, length, bound);
-    term from_end = at_least_zero(frame, term_binary(frame, IR_OP_ADD, length, bound));
-    if (is_known)
-        return value < 0 ? from_end : within;
-    return term_select(frame, term_binary(frame, IR_OP_LT, bound, term_int(frame, 0)), from_end, within);
-}
-
-/* How many items lie between the bounds. Slices that drop as many from either end, such as [1:] and [:-1], get the
- * same node, so they are known to match. */
-static term span_between(const frame *frame, slice bounds, term length) {
-    int64_t start;
-    int64_t stop;
-    bool drops_ends = is_literal(bounds.start, 0, &start) && start >= 0 && is_literal(bounds.stop, 0, &stop) &&
-                      (stop < 0 || !bounds.stop.node);
-    if (drops_ends && stop == start)
-        return length;
-    if (drops_ends)
-        return at_least_zero(frame, term_binary(frame, IR_OP_ADD, length, term_int(frame, stop - start)));
-    term end = bounds.stop.node ? locate(frame, bounds.stop, length) : length;
-    if (!bounds.start.node)
-        return end;
-    return at_least_zero(frame, term_binary(frame, IR_OP_SUB, end, locate(frame, bounds.start, length)));
-}
-
-void shape_read_slice(reading *reading, int dim, slice bounds) {
-    frame *frame = reading->frame;
-    if (bounds.start.node && ir_is_const(bounds.start.node, 0))
-        bounds.start = (term){0};
-    term length = reading_length(reading, dim);
-    term count = span_between(frame, bounds, length);
-    bool skips = bounds.step.node && !ir_is_const(bounds.step.node, 1);
-    term step = skips ? term_binary(frame, IR_OP_MIN, bounds.step, term_int(frame, far)) : (term){0};
-    if (skips) {
-        term rounding = term_binary(frame, IR_OP_ADD, step, term_int(frame, -1));
-        count = term_binary(frame, IR_OP_DIV, term_binary(frame, IR_OP_ADD, count, rounding), step);
-    }
-    int sliced = frame_push(frame, count);
-    if (!skips && !bounds.start.node) {
-        reading_follow(reading, dim, sliced);
-        return;
-    }
-
-    term index = frame_position(frame, sliced);
-    if (skips)
-        index = term_binary(frame, IR_OP_MUL, index, step);
-    /* A start past the end needs no clamping, as nothing is read from there. */
-    int64_t start;
-    bool is_from_front = is_literal(bounds.start, 0, &start) && start >= 0;
-    term offset = is_from_front ? term_int(frame, start) : locate(frame, bounds.start, length);
-    reading_index(reading, dim, term_binary(frame, IR_OP_ADD, index, offset));
-}
-
-void shape_read_unslice(reading *reading, int dim, int frame_dim, slice bounds) {
-    const frame *frame = reading->frame;
-    if (!bounds.start.node && !bounds.stop.node && !bounds.step.node && !reading->valid.node) {
-        reading_follow(reading, dim, frame_dim);
-        return;
-    }
-    term zero = term_int(frame, 0);
-    term index = frame_position(frame, frame_dim);
-    term length = frame_length(frame, frame_dim);
-    if (bounds.stop.node)
-        reading_restrict(reading, term_binary(frame, IR_OP_LT, index, locate(frame, bounds.stop, length)));
-    if (bounds.start.node) {
-        index = term_binary(frame, IR_OP_SUB, index, locate(frame, bounds.start, length));
-        reading_restrict(reading, term_binary(frame, IR_OP_LE, zero, index));
-    }
-    if (bounds.step.node) {
-        reading_restrict(reading,
-                         term_binary(frame, IR_OP_EQ, term_binary(frame, IR_OP_REM, index, bounds.step), zero));
-        index = term_binary(frame, IR_OP_DIV, index, bounds.step);
-    }
-    reading_index(reading, dim, index);
-}
-
-ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds) {
-    frame result = frame_of(graph, x, dim);
-    reading source = reading_start(&result, x, dim);
-    shape_read_slice(&source, dim, bounds);
     return reading_finish(&source);
 }
 

@@ -1,8 +1,11 @@
-/* Rearranging a node's axes. Dimensions are the node's own, and nothing here checks what a user gave. */
+/* Rearranging a node's axes. Dimensions are the node's own. */
 #ifndef SERRATE_FRONTEND_SHAPE_H
 #define SERRATE_FRONTEND_SHAPE_H
 
 #include "frontend/frame.h"
+
+/* `dim` among `rank` dimensions, from the end if it is negative; or PyTorch's error. */
+int shape_wrap_dim(ir_graph *graph, int64_t dim, int rank);
 
 /* Inserts axes of length one, which are the result's `dims`: keepdim, and unsqueeze. */
 ir_node *shape_insert_units(ir_graph *graph, ir_node *x, uint32_t dims);
@@ -25,20 +28,6 @@ ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first);
 
 /* `x` at `positions` along `dim`, which are in range. Their other axes are those of `x`. */
 ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positions);
-
-/* The int64 parts of a Python slice, as terms of the frame. An absent one has no node. The step is positive. */
-typedef struct slice {
-    term start, stop, step;
-} slice;
-
-/* Appends to the frame what a slice leaves of `dim`. */
-void shape_read_slice(reading *reading, int dim, slice bounds);
-
-/* The inverse: gives the slice's `dim` the index that lands on the frame's `frame_dim`, valid where one does. */
-void shape_read_unslice(reading *reading, int dim, int frame_dim, slice bounds);
-
-/* shape_read_slice() for a whole node. The terms are over axes before `dim`. */
-ir_node *shape_slice(ir_graph *graph, ir_node *x, int dim, slice bounds);
 
 /* A complaint that shows shapes. In `pattern`, each "{}" stands for the next of `nodes`, which has rank zero, and each
  * "[]" for the next one's axes from `first` on. */

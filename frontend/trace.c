@@ -3,7 +3,7 @@
 
 #include "frontend/in_place.h"
 #include "frontend/parameters.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 #include <string.h>
 
@@ -133,7 +133,7 @@ void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *
                                  .is_batched = hidden > 0};
     for (int dim = 0; dim < known.rank; dim++)
         known.ragged |= symbol->node->axes[hidden + dim].parents >> hidden ? dim_bit(dim) : 0;
-    memcpy(info, &known, info->struct_size < sizeof known ? info->struct_size : sizeof known);
+    COPY_SHARED_FIELDS(info, &known, info->struct_size);
 }
 
 /* --- A whole kernel --- */

@@ -1,6 +1,6 @@
 /* vmap: a mapped dimension becomes a hidden leading axis, which functions leave alone, and is then put back. */
 #include "frontend/shape.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 #include <inttypes.h>
 
@@ -182,17 +182,12 @@ static serrate_value reveal_dimension(mapping *mapping, const serrate_value *lea
                    "for output?",
                    value_type_name(leaf));
 
-    int rank = (inside ? symbol_rank(inside) : 0) + 1;
-    int64_t dim = out_dim->as.integer;
-    if (dim < -rank || dim >= rank)
-        arena_fail(arena_of(mapping), SERRATE_OUT_OF_RANGE,
-                   "Dimension out of range (expected to be in range of [%d, %d], but got %" PRId64 ")", -rank, rank - 1,
-                   dim);
+    int dim = shape_wrap_dim(builder->graph, out_dim->as.integer, (inside ? symbol_rank(inside) : 0) + 1);
     uint32_t levels = with_innermost(builder, inside ? inside->levels : 0);
     frame hidden = symbol_level_frame(builder, levels);
     ir_node *x = value_read(builder, leaf, levels);
     x = x->rank > 0 ? x : term_fill(&hidden, term_of(x));
-    x = reveal(builder->graph, x, hidden.shape.rank, (int)(dim < 0 ? dim + rank : dim));
+    x = reveal(builder->graph, x, hidden.shape.rank, dim);
     levels &= ~dim_bit(level);
     return symbol_value(value_is_tensor(leaf) ? symbol_create_view(inside, x, levels)
                                               : symbol_create(builder, x, levels));

@@ -196,7 +196,7 @@ serrate_status serrate_device_describe(const char *name, serrate_device_info *in
     if (device)
         all = (serrate_device_info){info->struct_size, device->label, device->name, device->target,
                                     device_stream(device)};
-    memcpy(info, &all, info->struct_size < sizeof all ? info->struct_size : sizeof all);
+    COPY_SHARED_FIELDS(info, &all, info->struct_size);
     return SERRATE_OK;
 }
 

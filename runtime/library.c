@@ -160,7 +160,7 @@ static serrate_status read_options(const serrate_call_options *given, serrate_ca
     if (given && given->struct_size < sizeof given->struct_size)
         return error_set(err, SERRATE_BAD_CALL, "the options' struct_size is not set");
     if (given)
-        memcpy(all, given, given->struct_size < sizeof *all ? given->struct_size : sizeof *all);
+        COPY_SHARED_FIELDS(all, given, given->struct_size);
     return SERRATE_OK;
 }
 

@@ -392,7 +392,7 @@ void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout)
                           .read_only = tensor->read_only,
                           .resizable = tensor_is_resizable(tensor),
                           .device = tensor->device ? tensor->device->label : NULL};
-    memcpy(layout, &all, layout->struct_size < sizeof all ? layout->struct_size : sizeof all);
+    COPY_SHARED_FIELDS(layout, &all, layout->struct_size);
 }
 
 memory_buffer *tensor_memory(const serrate_tensor *tensor) {

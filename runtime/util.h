@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -30,6 +31,10 @@ static inline int64_t saturating_add(int64_t a, int64_t b) {
     int64_t sum;
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
+
+/* Copies what two versions of a public struct have in common. `struct_size` is the caller's. */
+#define COPY_SHARED_FIELDS(to, from, struct_size) \
+    memcpy(to, from, (struct_size) < sizeof *(to) ? (struct_size) : sizeof *(to))
 
 /* A set of dimensions is a bit mask. */
 static inline uint32_t dim_bit(int dim) {

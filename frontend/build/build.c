@@ -117,7 +117,7 @@ serrate_status serrate_library_build(const char *text, size_t size_bytes, const 
         return error_set(err, SERRATE_BAD_CALL, "the options are missing, or their struct_size is not set");
     order given = {.source = text, .size_bytes = size_bytes};
     build *build = &given.build;
-    memcpy(&build->options, options, options->struct_size < sizeof *options ? options->struct_size : sizeof *options);
+    COPY_SHARED_FIELDS(&build->options, options, options->struct_size);
     serrate_status status = arena_try(&build->arena, run_build, &given, err);
     if (status == SERRATE_OK)
         give_warnings(build);

@@ -3,7 +3,7 @@
 #include "frontend/functions/lookup.h"
 #include "frontend/functions/subscript.h"
 #include "frontend/in_place.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 static bool is_tensor(const subscript *subscript) {
     return subscript->kind == SUBSCRIPT_POSITIONS || subscript->kind == SUBSCRIPT_MASK;
@@ -100,7 +100,7 @@ static ir_node *read_region(const call *call, ir_node *x, subscript_list subscri
         switch (subscript->kind) {
         case SUBSCRIPT_NEW_AXIS: frame_push(&result, term_int(&result, 1)); break;
         case SUBSCRIPT_INTEGER: lookup_index(&source, dim++, subscript->integer, rule_for(call, subscript)); break;
-        case SUBSCRIPT_SLICE: shape_read_slice(&source, dim++, subscript->bounds); break;
+        case SUBSCRIPT_SLICE: slice_read(&source, dim++, subscript->bounds); break;
         case SUBSCRIPT_POSITIONS: lookup_index(&source, dim++, placed[i], rule_for(call, subscript)); break;
         case SUBSCRIPT_MASK: reading_index(&source, dim++, placed[i]); break;
         }
@@ -135,7 +135,7 @@ static ir_node *write_region(const call *call, ir_node *x, subscript_list subscr
         else if (subscript->kind == SUBSCRIPT_INTEGER)
             restrict_to_integer(call, &region, subscript);
         else if (subscript->kind == SUBSCRIPT_SLICE)
-            shape_read_unslice(&region, dim++, call->hidden + subscript->dim, subscript->bounds);
+            slice_read_inverse(&region, dim++, call->hidden + subscript->dim, subscript->bounds);
         else
             reading_restrict(&region, read_mask(call, &whole, x, subscript));
     }

@@ -2,6 +2,7 @@
 #include "frontend/broadcast.h"
 #include "frontend/call.h"
 #include "frontend/shape.h"
+#include "frontend/slice.h"
 
 #include <inttypes.h>
 
@@ -201,8 +202,8 @@ static serrate_value stack(call *call) {
 static ir_node *difference(const call *call, ir_node *x, int dim) {
     ir_graph *graph = call->graph;
     ir_node *wide = dtype_is_half(x->dtype) ? ir_cast(graph, x, SERRATE_FLOAT32) : x;
-    ir_node *later = shape_slice(graph, wide, dim, (slice){.start = term_of(ir_int(graph, 1))});
-    ir_node *earlier = shape_slice(graph, wide, dim, (slice){.stop = term_of(ir_int(graph, -1))});
+    ir_node *later = slice_take(graph, wide, dim, (slice){.start = term_of(ir_int(graph, 1))});
+    ir_node *earlier = slice_take(graph, wide, dim, (slice){.stop = term_of(ir_int(graph, -1))});
     return ir_cast(graph, ir_binary(graph, x->dtype == SERRATE_BOOL ? IR_OP_XOR : IR_OP_SUB, later, earlier), x->dtype);
 }
 

@@ -3,11 +3,6 @@
 #include "frontend/call.h"
 #include "frontend/shape.h"
 
-static bool is_empty_tuple(const call *call, const char *name) {
-    const serrate_value *value = call_argument(call, name);
-    return value->kind == SERRATE_KIND_TUPLE && value->item_count == 0;
-}
-
 static serrate_value unsqueeze(call *call) {
     ir_node *x = call_tensor(call, "input");
     int dim = call_wrap_dim(call, call_int(call, "dim"), call_rank(call, x) + 1);
@@ -27,7 +22,7 @@ static bool can_squeeze(const call *call, const ir_node *x, int dim) {
 
 static serrate_value squeeze(call *call) {
     ir_node *x = call_tensor(call, "input");
-    uint32_t candidates = is_empty_tuple(call, "dim") ? 0 : call_dims(call, "dim", x);
+    uint32_t candidates = call_is_empty_tuple(call, "dim") ? 0 : call_dims(call, "dim", x);
     uint32_t units = 0;
     for (int dim = 0; dim < x->rank; dim++)
         units |= dims_have(candidates, dim) && can_squeeze(call, x, dim) ? dim_bit(dim) : 0;
@@ -103,7 +98,8 @@ static serrate_value flatten(call *call) {
 
 static serrate_value flip(call *call) {
     ir_node *x = call_tensor(call, "input");
-    return call_result(call, shape_flip(call->graph, x, is_empty_tuple(call, "dims") ? 0 : call_dims(call, "dims", x)));
+    return call_result(call,
+                       shape_flip(call->graph, x, call_is_empty_tuple(call, "dims") ? 0 : call_dims(call, "dims", x)));
 }
 
 static serrate_value clone(call *call) {

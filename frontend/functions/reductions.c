@@ -42,9 +42,7 @@ static serrate_value mean(call *call) {
 /* --- Truth --- */
 
 static serrate_value any_or_all(call *call) {
-    const serrate_value *dim = call_argument(call, "dim");
-    bool folds_nothing = dim->kind == SERRATE_KIND_TUPLE && dim->item_count == 0;
-    fold along = folds_nothing ? fold_over(tensor_named(call, "input"), 0) : fold_take(call);
+    fold along = call_is_empty_tuple(call, "dim") ? fold_over(tensor_named(call, "input"), 0) : fold_take(call);
     expr truth = fold_with(&along, (ir_op)call->function->variant, cast(along.input, SERRATE_BOOL));
     return fold_result(&along, truth, along.input.node->dtype == SERRATE_UINT8 ? SERRATE_UINT8 : SERRATE_BOOL);
 }

@@ -1,7 +1,7 @@
 /* What a tensor says about itself: its sizes, lengths and positions, and its attributes. */
 #include "frontend/call.h"
 #include "frontend/shape.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 /* Under vmap, the row that a function sees has a size even if the rows' sizes differ. */
 static bool is_ragged(const call *call, const ir_node *x, int dim) {

@@ -1,7 +1,7 @@
 /* Sorting out what stands between square brackets. */
 #include "frontend/functions/subscript.h"
 
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 /* As in PyTorch, a tensor with no dimensions counts as a number. */
 static bool is_scalar_of(const serrate_value *value, dtype_category category) {

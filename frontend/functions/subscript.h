@@ -4,6 +4,7 @@
 
 #include "frontend/call.h"
 #include "frontend/shape.h"
+#include "frontend/slice.h"
 
 typedef struct subscript {
     enum { SUBSCRIPT_NEW_AXIS, SUBSCRIPT_INTEGER, SUBSCRIPT_SLICE, SUBSCRIPT_POSITIONS, SUBSCRIPT_MASK } kind;

@@ -2,7 +2,7 @@
 #include "frontend/language/evaluator.h"
 
 #include "frontend/language/lexer.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 #include <float.h>
 #include <string.h>
@@ -25,24 +25,12 @@ static const object *parse_float(evaluator *ev, const char *written) {
     return object_float(ev, value);
 }
 
-/* The Python number that a tensor of no dimensions holds. */
-static const object *item_of(evaluator *ev, const object *tensor) {
-    static const serrate_dtype number_dtypes[] = {
-        [DTYPE_BOOLEAN] = SERRATE_BOOL, [DTYPE_INTEGRAL] = SERRATE_INT64, [DTYPE_FLOATING] = SERRATE_FLOAT64};
-    uint32_t levels = tensor->value.as.symbol->levels;
-    ir_node *node = value_read(ev->builder, &tensor->value, levels);
-    node = ir_cast(ev->builder->graph, node, number_dtypes[dtype_category_of(node->dtype)]);
-    serrate_value number = symbol_value(symbol_create(ev->builder, node, levels));
-    number.as.symbol->is_number = true;
-    return object_from_value(ev, &number);
-}
-
 static const object *python_cast(evaluator *ev, const builtin_function *self, object_items arguments) {
     const object *only = arguments.count == 1 ? arguments.items[0].value : object_none();
     if (object_is(only, SERRATE_KIND_TEXT) && strcmp(self->name, "float") == 0)
         return parse_float(ev, only->value.as.text);
     if (object_is_tensor(only) && symbol_rank(only->value.as.symbol) == 0)
-        return operation_operator(ev, self->name, item_of(ev, only), NULL);
+        return operation_operator(ev, self->name, operation_operator(ev, "Tensor.item", only, NULL), NULL);
     return operation_apply(ev, self->name, arguments);
 }
 

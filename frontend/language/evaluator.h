@@ -83,7 +83,6 @@ const object *object_none(void);
 const object *object_bool(evaluator *ev, bool value);
 const object *object_int(evaluator *ev, int64_t value);
 const object *object_float(evaluator *ev, double value);
-const object *object_dtype(evaluator *ev, serrate_dtype dtype);
 
 bool object_is(const object *x, serrate_kind kind);
 bool object_is_sequence(const object *x);

@@ -1,7 +1,7 @@
 /* The evaluator's objects, and turning them into the builder's values and back. */
 #include "frontend/language/evaluator.h"
 
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 void evaluator_spend(evaluator *ev, int64_t step_count) {
     if (step_count > EVALUATOR_MAX_STEPS - ev->step_count)
@@ -30,10 +30,6 @@ const object *object_int(evaluator *ev, int64_t value) {
 
 const object *object_float(evaluator *ev, double value) {
     return object_from_value(ev, &(serrate_value){SERRATE_KIND_FLOAT, .as.real = value});
-}
-
-const object *object_dtype(evaluator *ev, serrate_dtype dtype) {
-    return object_from_value(ev, &(serrate_value){SERRATE_KIND_DTYPE, .as.dtype = dtype});
 }
 
 bool object_is(const object *x, serrate_kind kind) {

@@ -2,7 +2,7 @@
 #include "frontend/language/evaluator.h"
 
 #include "frontend/library.h"
-#include "frontend/symbol.h"
+#include "frontend/value.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* Parsing statements and whole texts, and finding the variable that each name means. */
+/* Parsing statements and whole texts. */
 #include "frontend/language/parser.h"
 
 #include "runtime/util.h"
@@ -7,108 +7,12 @@
 
 #include <string.h>
 
-/* --- Refusals --- */
-
-/* The rest of Python, by the token at which it shows. */
-static const struct {
-    const char *spelling, *advice;
-} omissions[] = {
-    {"if", "; use where(condition, a, b)"},
-    {"for", "; use a reduction, a scan or vmap"},
-    {"while", "; use a reduction, a scan or vmap"},
-    {"lambda", "; name the function with def"},
-    {"assert", ""},
-    {"async", ""},
-    {"await", ""},
-    {"class", ""},
-    {"del", ""},
-    {"global", ""},
-    {"in", ""},
-    {"nonlocal", ""},
-    {"raise", ""},
-    {"try", ""},
-    {"with", ""},
-    {"yield", ""},
-    {":=", ""},
-    {"{", ", which has no dicts or sets"},
-};
-
-void parser_fail_expecting(const parser *p, const char *wanted) {
-    const lexer *lx = p->lx;
-    for (size_t i = 0; i < COUNT_OF(omissions); i++)
-        if (lexer_at(lx, omissions[i].spelling))
-            LEXER_FAIL(lx, lx->token.place, "'%s' is not in the kernel language%s", omissions[i].spelling,
-                       omissions[i].advice);
-    if (lexer_at(lx, "not"))
-        LEXER_FAIL(lx, lx->token.place,
-                   "'not in' is not in the kernel language, and 'not' needs brackets after an operator");
-    if (lexer_at(lx, "**"))
-        LEXER_FAIL(lx, lx->token.place, "'**' before a name is not in the kernel language, which has no dicts");
-    if (lx->token.kind == TOKEN_OTHER_STRING)
-        LEXER_FAIL(lx, lx->token.place, "f-strings and bytes are not in the kernel language");
-    lexer_fail_expecting(lx, wanted);
-}
-
-void parser_expect(parser *p, const char *spelling) {
-    if (!lexer_accept(p->lx, spelling))
-        parser_fail_expecting(p, arena_format(p->memory, "'%s'", spelling));
-}
-
-/* --- Variables --- */
-
-typedef struct parser_variable {
-    int slot;
-    bool is_def;
-} parser_variable;
-
-static void **variable_entry(parser *p, parser_scope *scope, const char *name) {
-    return arena_map_slot(p->memory, &scope->variables, name, strlen(name));
-}
-
-static parser_variable *declare(parser *p, const char *name) {
-    void **entry = variable_entry(p, p->scope, name);
-    if (!*entry) {
-        *entry = arena_copy(p->memory, &(parser_variable){p->scope->syntax->variables.count}, sizeof(parser_variable));
-        LIST_PUSH(p->memory, p->scope->syntax->variables, name);
-    }
-    return *entry;
-}
-
-static const parser_variable *find_variable(parser *p, parser_scope *scope, const char *name, int *scopes_out) {
-    for (*scopes_out = 0; scope; scope = scope->outer, ++*scopes_out) {
-        const parser_variable *variable = scope->variables.count ? *variable_entry(p, scope, name) : NULL;
-        if (variable)
-            return variable;
-    }
-    return NULL;
-}
-
-static void resolve_names(parser *p) {
-    arena_map listed = {0};
-    for (int i = 0; i < p->uses.count; i++) {
-        syntax_expression *name = p->uses.items[i].name;
-        const parser_variable *variable =
-            find_variable(p, p->uses.items[i].scope, name->name, &name->variable.scopes_out);
-        name->variable.slot = variable ? variable->slot : SYNTAX_NO_SLOT;
-        void **first_use = variable ? NULL : arena_map_slot(p->memory, &listed, name->name, strlen(name->name));
-        if (first_use && !*first_use) {
-            *first_use = name;
-            LIST_PUSH(p->memory, p->module->free_names, (syntax_use){name, p->uses.items[i].scope->syntax});
-        }
-    }
-}
-
-static void enter_scope(parser *p, syntax_scope *syntax) {
-    syntax->outer = p->scope ? p->scope->syntax : NULL;
-    p->scope = arena_copy(p->memory, &(parser_scope){p->scope, syntax}, sizeof(parser_scope));
-}
-
 static void add_statement(parser *p, syntax_statement statement) {
     LIST_PUSH(p->memory, p->scope->syntax->statements, statement);
 }
 
 static void add_definition(parser *p, const char *name, syntax_expression *value) {
-    declare(p, name)->is_def = value->kind == SYNTAX_DEF;
+    parser_declare(p, name)->is_def = value->kind == SYNTAX_DEF;
     syntax_statement statement = {SYNTAX_ASSIGN, value->place, .value = value};
     LIST_PUSH(p->memory, statement.targets, parser_name(p, name, value->place));
     add_statement(p, statement);
@@ -118,7 +22,7 @@ static void add_definition(parser *p, const char *name, syntax_expression *value
 
 static void declare_single_target(parser *p, const syntax_expression *target) {
     if (target->kind == SYNTAX_NAME)
-        declare(p, target->name);
+        parser_declare(p, target->name);
     else if (target->kind != SYNTAX_CHAIN ||
              target->operands.items[target->operands.count - 1]->kind != SYNTAX_STEP_INDEX)
         LEXER_FAIL(p->lx, target->place, "cannot assign to this expression");
@@ -274,7 +178,7 @@ static void skip_decorator(parser *p) {
     if (lx->token.kind != TOKEN_NAME)
         parser_fail_expecting(p, "a decorator");
     int scopes_out;
-    const parser_variable *variable = find_variable(p, p->scope, lx->token.chars, &scopes_out);
+    const parser_variable *variable = parser_find_variable(p, p->scope, lx->token.chars, &scopes_out);
     for (bool is_own = variable && variable->is_def; lx->token.kind != TOKEN_NEWLINE; lexer_advance(lx))
         if (is_own || (lx->token.kind == TOKEN_NAME && strcmp(lx->token.chars, "vmap") == 0))
             LEXER_FAIL(lx, lx->token.place, "decorators are not applied; call %s(f) from another def", lx->token.chars);
@@ -289,7 +193,7 @@ static void add_parameter(parser *p, syntax_def *def, syntax_parameter parameter
     lexer_advance(p->lx);
     if (def->parameters.count == SERRATE_MAX_ARGUMENTS)
         LEXER_FAIL(p->lx, place, "too many parameters: the limit is %d", SERRATE_MAX_ARGUMENTS);
-    if (declare(p, parameter.name)->slot != def->parameters.count)
+    if (parser_declare(p, parameter.name)->slot != def->parameters.count)
         LEXER_FAIL(p->lx, place, "duplicate argument '%s' in function definition", parameter.name);
     skip_annotation(p, ":");
 
@@ -347,7 +251,7 @@ static void parse_def(parser *p) {
     def->place = p->lx->token.place;
     def->name = lexer_expect_name(p->lx, "the function's name");
 
-    enter_scope(p, &def->body);
+    parser_enter_scope(p, &def->body);
     parse_parameters(p, def);
     skip_annotation(p, "->");
     parser_expect(p, ":");
@@ -379,14 +283,14 @@ static parser start_parsing(arena *memory, source_text source, bool is_expressio
     p.module->source = source;
     p.module->is_expression = is_expression;
     p.lx = lexer_create(memory, &p.module->source, is_expression);
-    enter_scope(&p, &p.module->body);
+    parser_enter_scope(&p, &p.module->body);
     return p;
 }
 
 const syntax_module *syntax_parse_module(arena *memory, source_text source) {
     parser p = start_parsing(memory, source, false);
     parse_statements(&p, TOKEN_END);
-    resolve_names(&p);
+    parser_resolve_names(&p);
     return p.module;
 }
 
@@ -398,8 +302,9 @@ const syntax_module *syntax_parse_expression(arena *memory, source_text source) 
     expect_line_end(&p);
     if (p.lx->token.kind != TOKEN_END)
         parser_fail_expecting(&p, "just one expression");
-    resolve_names(&p);
+    parser_resolve_names(&p);
     for (int i = 0; i < p.uses.count; i++)
-        p.uses.items[i].name->variable = (syntax_variable){.slot = declare(&p, p.uses.items[i].name->name)->slot};
+        p.uses.items[i].name->variable =
+            (syntax_variable){.slot = parser_declare(&p, p.uses.items[i].name->name)->slot};
     return p.module;
 }

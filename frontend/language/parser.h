@@ -1,4 +1,4 @@
-/* What the two halves of the parser share. */
+/* What the files of the parser share. */
 #ifndef SERRATE_FRONTEND_LANGUAGE_PARSER_H
 #define SERRATE_FRONTEND_LANGUAGE_PARSER_H
 
@@ -10,6 +10,11 @@ typedef struct parser_scope {
     syntax_scope *syntax;
     arena_map variables;
 } parser_scope;
+
+typedef struct parser_variable {
+    int slot;
+    bool is_def;
+} parser_variable;
 
 /* A name may be used above the line that assigns to it, so uses are resolved last. */
 typedef struct name_use {
@@ -34,6 +39,17 @@ syntax_expression *parse_expression(parser *p);
 
 /* One expression, or a tuple without brackets. */
 syntax_expression *parse_expressions(parser *p);
+
+void parser_enter_scope(parser *p, syntax_scope *syntax);
+
+/* The present scope's variable of that name, which is added if it is new. */
+parser_variable *parser_declare(parser *p, const char *name);
+
+/* NULL if neither `scope` nor one around it has the name. */
+const parser_variable *parser_find_variable(parser *p, parser_scope *scope, const char *name, int *scopes_out);
+
+/* Gives each use its variable, and lists the names that have none. */
+void parser_resolve_names(parser *p);
 
 /* Fails at the next token. If that starts something that only full Python has, the message says so. */
 _Noreturn void parser_fail_expecting(const parser *p, const char *wanted);

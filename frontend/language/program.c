@@ -161,8 +161,7 @@ serrate_status serrate_kernel_parse(const char *text, size_t size_bytes, const s
     if (!request.program)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to parse a kernel");
     if (options)
-        memcpy(&request.options, options,
-               options->struct_size < sizeof *options ? options->struct_size : sizeof *options);
+        COPY_SHARED_FIELDS(&request.options, options, options->struct_size);
 
     serrate_status status = arena_try(&request.program->memory, parse_program, &request, err);
     if (status == SERRATE_OK)

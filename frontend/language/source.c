@@ -1,8 +1,6 @@
 /* A kernel's text, and messages that point into it. */
 #include "frontend/language/source.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 /* Characters shown on each side of a place. The excerpt must leave room for the message in a serrate_error. */
@@ -103,20 +101,29 @@ static size_t copy_lines(char *to, const char *from, size_t size_bytes) {
     return size;
 }
 
-static size_t valid_prefix_bytes(arena *memory, char *chars, size_t size_bytes) {
-    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-    if ((intptr_t)decoder == -1)
-        arena_fail(memory, SERRATE_NO_MEMORY, "no memory to decode the kernel's text");
-    size_t left = size_bytes;
-    size_t outcome;
-    do {
-        wchar_t discarded[1024];
-        char *out = (char *)discarded;
-        size_t room = sizeof discarded;
-        outcome = iconv(decoder, &chars, &left, &out, &room);
-    } while (outcome == (size_t)-1 && errno == E2BIG);
-    iconv_close(decoder);
-    return size_bytes - left;
+/* Zero unless a character starts here, in its shortest form. Not by iconv(), whose lock a fork would leave held. */
+static int valid_character_bytes(const char *chars) {
+    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    int announced = __builtin_clz(~((uint32_t)(unsigned char)chars[0] << 24));
+    if (announced == 0)
+        return chars[0] != '\0';
+    if (announced == 1 || announced > 4)
+        return 0;
+    uint32_t code = (unsigned char)chars[0] & (0x7FU >> announced);
+    for (int i = 1; i < announced; i++) {
+        if (starts_character(chars[i]))
+            return 0;
+        code = code << 6 | ((unsigned char)chars[i] & 0x3F);
+    }
+    bool is_surrogate = code >= 0xD800 && code <= 0xDFFF;
+    return code >= lowest[announced] && code <= 0x10FFFF && !is_surrogate ? announced : 0;
+}
+
+static size_t valid_prefix_bytes(const char *chars) {
+    size_t size = 0;
+    for (int more; (more = valid_character_bytes(chars + size)) > 0;)
+        size += (size_t)more;
+    return size;
 }
 
 source_text source_load(arena *memory, const char *file_name, const char *bytes, size_t size_bytes) {
@@ -132,7 +139,7 @@ source_text source_load(arena *memory, const char *file_name, const char *bytes,
     size_t size = copy_lines(chars, bytes, size_bytes);
     source.chars = chars;
 
-    size_t valid = valid_prefix_bytes(memory, chars, strlen(chars));
+    size_t valid = valid_prefix_bytes(chars);
     if (valid < size) {
         unsigned char byte = (unsigned char)chars[valid];
         chars[valid] = '\0'; /* keeps the excerpt valid */

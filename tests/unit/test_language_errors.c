@@ -24,6 +24,12 @@ static error_case cases[] = {
      SOURCE, "1:5: invalid character '?' (U+003F)\na = ?\n    ^"},
     {"a = 1\r\n\r\nb = \x1B", SOURCE, "3:5: invalid non-printable character U+001B\nb =  \n    ^"},
     {"# caf\xE9 au lait\n", SOURCE, "1:6: byte 0xe9 is not valid in UTF-8 text; save the file as UTF-8\n# caf\n     ^"},
+    {"#\xC0\x80", SOURCE, "1:2: byte 0xc0 is not valid"},
+    {"#\xE0\x9F\xBF", SOURCE, "1:2: byte 0xe0 is not valid"},
+    {"#\xED\xA0\x80", SOURCE, "1:2: byte 0xed is not valid"},
+    {"#\xF4\x90\x80\x80", SOURCE, "1:2: byte 0xf4 is not valid"},
+    {"#\xF0\x9F\x98", SOURCE, "1:2: byte 0xf0 is not valid"},
+    {"#\xC2\x80\xEF\xBF\xBF\xF4\x8F\xBF\xBF\x80", SOURCE, "1:5: byte 0x80 is not valid"},
 
     /* Characters and literals */
     {"\xFF\xFE"
