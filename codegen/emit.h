@@ -1,6 +1,6 @@
 /* The emitter for CPUs: scheduled loop programs to LLVM IR, with explicit vectors.
  *
- * A uniform value is a scalar and a varying one a vector. Of a consecutive or compact one only the first lane is
+ * A uniform value is a scalar and a varying one a vector. Of one with any other pattern only the first lane is
  * held. */
 #ifndef SERRATE_CODEGEN_EMIT_H
 #define SERRATE_CODEGEN_EMIT_H

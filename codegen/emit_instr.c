@@ -89,6 +89,8 @@ LLVMValueRef emit_vector(emitter *emit, const loop_instr *instr) {
     LLVMValueRef all = code_splat(emit->code, emit_value(emit, instr), emit->lanes);
     if (instr->pattern == LOOP_CONSECUTIVE)
         return LLVMBuildAdd(emit->code->builder, all, emit_lane_numbers(emit, 64), "");
+    if (instr->pattern == LOOP_DESCENDING)
+        return LLVMBuildSub(emit->code->builder, all, emit_lane_numbers(emit, 64), "");
     if (instr->pattern == LOOP_COMPACT)
         return LLVMBuildAdd(emit->code->builder, all, emit_lanes_before(emit, emit_active(emit, count_behind(instr))),
                             "");
@@ -212,8 +214,9 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_KEPT: return emit_kept_step(emit, instr);
     case LOOP_SORT:
         return call_task(emit, offsetof(stage_task, sort), LLVMVoidTypeInContext(code->context),
-                         (LLVMValueRef[]){emit_value(emit, instr->operands[0]), emit_value(emit, instr->operands[1])},
-                         2);
+                         (LLVMValueRef[]){emit_value(emit, instr->operands[0]), emit_value(emit, instr->operands[1]),
+                                          emit_value(emit, instr->operands[2])},
+                         3);
     case LOOP_CHECK: return check(emit, instr);
     case LOOP_FOR:
     case LOOP_INDEX: break;

@@ -70,16 +70,29 @@ static LLVMValueRef mask_for(emitter *emit, const loop_instr *access) {
     return access->operands[0]->is_lane_local ? NULL : emit_active(emit, access);
 }
 
-static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
-    const loop_instr *element = load->operands[1];
-    LLVMValueRef mask = mask_for(emit, load);
-    if (element->pattern != LOOP_CONSECUTIVE)
-        return emit_masked_load(emit, load->dtype, address_of(emit, load, emit_vector(emit, element)), mask);
-    LLVMValueRef address = address_of(emit, load, emit_value(emit, element));
+static LLVMValueRef load_run(emitter *emit, const loop_instr *load, LLVMValueRef first, LLVMValueRef mask) {
+    LLVMValueRef address = address_of(emit, load, first);
     if (mask)
         return emit_masked_load(emit, load->dtype, address, mask);
     return aligned(LLVMBuildLoad2(emit->code->builder, emit_stored_type(emit, load->dtype, emit->lanes), address, ""),
                    load);
+}
+
+/* Accepts NULL. */
+static LLVMValueRef reversed(emitter *emit, LLVMValueRef vector) {
+    return vector ? code_call(emit->code, "llvm.vector.reverse", &vector, 1) : NULL;
+}
+
+static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
+    const loop_instr *element = load->operands[1];
+    LLVMValueRef mask = mask_for(emit, load);
+    if (element->pattern == LOOP_CONSECUTIVE)
+        return load_run(emit, load, emit_value(emit, element), mask);
+    if (element->pattern != LOOP_DESCENDING)
+        return emit_masked_load(emit, load->dtype, address_of(emit, load, emit_vector(emit, element)), mask);
+    LLVMValueRef lowest =
+        emit_arithmetic(emit, IR_OP_SUB, emit_value(emit, element), emit_index(emit, emit->lanes - 1));
+    return reversed(emit, load_run(emit, load, lowest, reversed(emit, mask)));
 }
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {

@@ -245,6 +245,7 @@ static void fill_in_own_loops(placer *placer, fuse_scratch *scratch, use_list us
         fuse_open_nest(reader, scratch->home, order, node->axes, scratch->dims, fuse_row_dim(node), &fill->terms);
     if (node->kind == IR_ARGSORT) {
         fill->value = fuse_demand(reader, node->operands[0], fill->terms.at);
+        scratch->wanted = fuse_demand(reader, node->operands[1], fill->terms.at);
     } else {
         fill->value = fuse_private_use(reader, node, fill->terms.at);
         expand(placer, fill->value);

@@ -87,6 +87,7 @@ struct fuse_scratch {
     uint32_t dims; /* those that `home` leaves free */
     fuse_use *lengths[SERRATE_MAX_RANK];
     fuse_store fill;
+    fuse_use *wanted; /* of a sort */
     bool is_optional; /* it only saves recomputing, so it is not used for huge rows */
 };
 

@@ -273,8 +273,9 @@ ir_node *ir_linear_scan(ir_graph *graph, ir_node *a, ir_node *b, int dim, serrat
     return ir_intern(graph, &draft);
 }
 
-ir_node *ir_argsort(ir_graph *graph, ir_node *keys, int dim) {
-    ir_node draft = shaped_like(IR_ARGSORT, SERRATE_INT64, &keys, 1, dim);
+ir_node *ir_argsort(ir_graph *graph, ir_node *keys, int dim, ir_node *wanted) {
+    ir_node *operands[] = {keys, wanted};
+    ir_node draft = shaped_like(IR_ARGSORT, SERRATE_INT64, operands, 2, dim);
     return ir_intern(graph, &draft);
 }
 

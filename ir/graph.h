@@ -46,7 +46,7 @@ typedef enum ir_kind {
     IR_REINDEX,    /* operand 0 at `indices`; if there is an operand 1, only where that holds */
     IR_REDUCE,     /* `op` over `dims` */
     IR_SCAN,       /* `op` along `dim`; or ir_linear_scan(), whose operands are b and a */
-    IR_ARGSORT,    /* along `dim` */
+    IR_ARGSORT,    /* along `dim`; operand 1 is how many are wanted */
     IR_FILTER,     /* the positions at which operand 0 holds, along its last dimension */
     IR_PACKED,     /* operand 0, stored in dimension order */
 } ir_kind;
@@ -215,8 +215,9 @@ ir_node *ir_scan(ir_graph *graph, ir_op op, ir_node *x, int dim, serrate_dtype d
 /* h[i] = a[i] * h[i - 1] + b[i], from zero; otherwise as ir_scan(). `a` and `b` share a shape and a dtype. */
 ir_node *ir_linear_scan(ir_graph *graph, ir_node *a, ir_node *b, int dim, serrate_dtype dtype);
 
-/* The int64 positions that put int64 `keys` in ascending order, stably. Axis `dim` is no other's parent. */
-ir_node *ir_argsort(ir_graph *graph, ir_node *keys, int dim);
+/* The int64 positions that put int64 `keys` in ascending order, stably. Axis `dim` is no other's parent.
+ * All but the first `wanted` of a row, an int64 of rank zero, are unspecified. */
+ir_node *ir_argsort(ir_graph *graph, ir_node *keys, int dim, ir_node *wanted);
 
 /* The int64 positions along its last axis at which `mask` holds. That axis gets their count as its length, and all
  * earlier axes as parents. Reindexing by these positions is what lowers to a predicate. */

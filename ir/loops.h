@@ -23,7 +23,7 @@ typedef enum loop_kind {
     LOOP_TOTAL,    /* the total of the fold operand 0, after its loop */
     LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
     LOOP_KEPT,     /* how many earlier iterations of its loop passed the predicate */
-    LOOP_SORT,     /* stage_sort(operand 0, operand 1) */
+    LOOP_SORT,     /* stage_sort() of the three operands */
     LOOP_CHECK,    /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
 } loop_kind;
 
@@ -31,6 +31,7 @@ typedef enum loop_kind {
 typedef enum loop_pattern {
     LOOP_UNIFORM,
     LOOP_CONSECUTIVE, /* one more in each lane */
+    LOOP_DESCENDING,  /* one less */
     LOOP_COMPACT,     /* one more after each lane that passed the loop's mask */
     LOOP_VARYING,
 } loop_pattern;

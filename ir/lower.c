@@ -172,10 +172,11 @@ static void fill_scratch(lowering *lower, const fuse_scratch *scratch) {
     loop_instr *value = value_of(lower, scratch->fill.value);
     access_scratch(lower, scratch, scratch->fill.terms.at, value, loop_of(lower, scratch->fill.scope));
     if (sorts)
-        loop_add(lower->program, &(loop_instr){.kind = LOOP_SORT,
-                                               .operand_count = 2,
-                                               .operands = (loop_instr *[]){address, room[0]},
-                                               .loop = home});
+        loop_add(lower->program,
+                 &(loop_instr){.kind = LOOP_SORT,
+                               .operand_count = 3,
+                               .operands = (loop_instr *[]){address, room[0], value_of(lower, scratch->wanted)},
+                               .loop = home});
 }
 
 static loop_instr *load_scratch(lowering *lower, const fuse_use *use) {

@@ -28,6 +28,7 @@ static void lower(ir_program *program) {
         const fuse_stage *stage = fusion->stages.items[i];
         program->stages[i] = (ir_stage){ir_lower(fusion, stage, is_for_gpu), ir_lower(fusion, stage, true),
                                         is_for_gpu ? ir_lower(fusion, stage, true) : NULL};
+        program->stages[i].chunks->is_chunked = true;
     }
 }
 

@@ -35,6 +35,8 @@ static loop_pattern map_pattern(const loop_instr *instr) {
             return first;
         if (instr->op == IR_OP_ADD && first == LOOP_UNIFORM)
             return instr->operands[1]->pattern;
+        if (first == LOOP_UNIFORM && instr->operands[1]->pattern == LOOP_CONSECUTIVE)
+            return LOOP_DESCENDING;
     }
     if (instr->op == IR_OP_CAST && instr->dtype == instr->operands[0]->dtype)
         return first;
@@ -82,7 +84,8 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_LOAD:
     case LOOP_STORE: {
         loop_pattern index = instr->operands[1]->pattern;
-        bool is_run = index == LOOP_CONSECUTIVE || (index == LOOP_COMPACT && instr->kind == LOOP_STORE);
+        bool is_run =
+            index == LOOP_CONSECUTIVE || index == (instr->kind == LOOP_STORE ? LOOP_COMPACT : LOOP_DESCENDING);
         return instr->pattern == LOOP_UNIFORM || is_run ? 1 : 1.5 * lanes;
     }
     case LOOP_SCAN:

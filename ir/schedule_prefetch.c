@@ -79,6 +79,20 @@ static void prefetch_look_up(loop_program *program, const loop_instr *load) {
         add_prefetch(program, load, loop_binary(program, IR_OP_ADD, ahead, element->operands[1]), 0);
 }
 
+/* A walk down columns, as in a sum over the first dimension, meets another page at every step. */
+static void prefetch_columns(loop_program *program, const loop_instr *load) {
+    loop_instr *element = load->operands[1];
+    for (int i = 0; element->kind == LOOP_MAP && element->op == IR_OP_ADD && i < 2; i++) {
+        const loop_instr *start = element->operands[i];
+        if (start->kind != LOOP_MAP || start->op != IR_OP_MUL || start->operands[0] != load->loop->index ||
+            start->operands[1]->loop == load->loop || element->operands[1 - i]->loop == load->loop)
+            continue;
+        loop_instr *distance = loop_const(program, SERRATE_INT64, DISTANCE);
+        loop_instr *ahead = loop_binary(program, IR_OP_MUL, start->operands[1], distance);
+        add_prefetch(program, load, loop_binary(program, IR_OP_ADD, element, ahead), 0);
+    }
+}
+
 /* Whether `element` is the position given by the counters of all the loops around `within`, so that it never goes
  * back. Loops nested in another order than the dimensions pass only if the inner dimension is short. */
 static bool moves_forward(const loop_instr *element, const loop *within) {
@@ -113,6 +127,7 @@ static void prefetch_in(loop_program *program, const loop *loop, bool *is_stream
             continue;
         if (!moves_forward(instr->operands[1], loop)) {
             prefetch_look_up(program, instr);
+            prefetch_columns(program, instr);
         } else if (!is_streamed[instr->operands[0]->id]) {
             is_streamed[instr->operands[0]->id] = !program->is_chunked;
             add_prefetch(program, instr, instr->operands[1], STREAM_AHEAD_BYTES);

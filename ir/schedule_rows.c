@@ -130,7 +130,6 @@ static bool chunks_are_independent(const loop_program *program, const loop *loop
 }
 
 bool schedule_chunks(loop_program *program) {
-    program->is_chunked = true;
     number_passes(program, program->body, program->rows && has_ragged_loop(program, program->rows));
     return program->pass_count > 0 && chunks_are_independent(program, program->body, NULL);
 }

@@ -11,8 +11,8 @@ enum {
     WARP = 32,
     /* A row that gives fewer threads than this a step each is left to one. */
     SMALLEST_TEAM = 4,
-    /* A group takes a row of this many steps even if warps would fill the GPU. */
-    GROUP_STEPS = 4 * DEVICE_GROUP_SIZE,
+    /* In a team that needs barriers, each thread should have this many steps. */
+    GROUP_THREAD_STEPS = 8,
     DEFAULT_CHUNK_STEPS = 16,
     FEWEST_CHUNKS = 4,
     /* Teams are made fewer if their scratch would take more than this. */
@@ -69,11 +69,14 @@ static int choose_team_bits(const device_batch *batch, const device_spread *spre
     double steps = spread ? iterations_of(batch, spread->nest, MEAN_ROW) / spread->items : 0;
     if (steps < (double)SMALLEST_TEAM)
         return 0;
-    bool are_few = batch->rows.row_count < FULL_THREADS / WARP;
-    int most = are_few || steps >= (double)GROUP_STEPS ? DEVICE_GROUP_SIZE : WARP;
     int size = SMALLEST_TEAM;
-    while (size < most && 2 * size <= steps)
-        size *= 2;
+    for (; size < DEVICE_GROUP_SIZE; size *= 2) {
+        /* Every round of exchanges costs about a step, so a larger team must pay for itself unless threads are idle. */
+        bool has_idle_threads = batch->rows.row_count < FULL_THREADS / (4 * size);
+        int least_steps = size < WARP ? 2 : GROUP_THREAD_STEPS;
+        if (steps < 2.0 * size * (has_idle_threads ? 1 : least_steps))
+            break;
+    }
     /* A driver without warps may compile the kernel again for each size of group. */
     if (batch->warp_size == 0)
         size = size < DEVICE_GROUP_SIZE ? WARP : size;

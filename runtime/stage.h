@@ -50,8 +50,8 @@ struct stage_task {
     void *(*shared_scratch)(stage_task *task, int64_t slot, int64_t size_bytes);
     /* What `chunk` has saved in `pass`, with room for `size_bytes`. */
     void *(*saved)(stage_task *task, int64_t pass, int64_t chunk, int64_t size_bytes);
-    /* Replaces `count` keys by the positions that order them, stably. */
-    void (*sort)(int64_t *keys, int64_t count);
+    /* Replaces `count` keys by the positions that order them, stably. Only the first `wanted` need be right. */
+    void (*sort)(int64_t *keys, int64_t count, int64_t wanted);
 
     int64_t details[MESSAGE_MAX_DETAILS], place[SERRATE_MAX_RANK]; /* of a failed check */
 };
@@ -59,6 +59,6 @@ struct stage_task {
 /* Returns STAGE_DONE, STAGE_NO_MEMORY, or one more than the number of the check that failed. */
 typedef int64_t (*stage_function)(const int64_t *frame, stage_task *task);
 
-void stage_sort(int64_t *keys, int64_t count);
+void stage_sort(int64_t *keys, int64_t count, int64_t wanted);
 
 #endif

@@ -113,14 +113,17 @@ static void set_strides(serrate_tensor *tensor, const int64_t *strides) {
     int64_t packed_stride = 1;
     bool is_packed = true;
     bool is_empty = false;
+    int packing = TENSOR_STRIDED;
     for (int dim = last; dim >= 0 && dim >= dims_last(tensor->type.ragged); dim--) {
         tensor->strides[dim] = strides && tensor->sizes[dim] != 1 ? strides[dim] : packed_stride;
         is_packed &= tensor->strides[dim] == packed_stride;
         is_empty |= tensor->sizes[dim] == 0;
+        if (packing == TENSOR_STRIDED && tensor->strides[dim] == 1 && tensor->sizes[dim] != 1)
+            packing = TENSOR_UNIT_STRIDE + dim;
         packed_stride *= max_i64(tensor->sizes[dim], 1);
     }
     if (!is_packed && !is_empty)
-        tensor->type.packing = tensor->strides[last] == 1 ? TENSOR_UNIT_STRIDE : TENSOR_STRIDED;
+        tensor->type.packing = (uint16_t)packing;
 }
 
 static void place_values(serrate_tensor *tensor, void *data) {

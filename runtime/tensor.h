@@ -9,9 +9,9 @@
 #define TENSOR_SIZE_LIMIT (INT64_C(1) << 61)
 
 typedef enum tensor_packing {
-    TENSOR_PACKED,      /* in dimension order, without gaps */
-    TENSOR_UNIT_STRIDE, /* only the last dimension is known to be contiguous */
+    TENSOR_PACKED, /* in dimension order, without gaps */
     TENSOR_STRIDED,
+    TENSOR_UNIT_STRIDE, /* plus the one dimension that is known to be contiguous */
 } tensor_packing;
 
 /* What generated code assumes of a tensor. Masks have a bit for each dimension. It has no padding: compare its bytes.

@@ -162,7 +162,7 @@ LLVMValueRef gpu_merge_totals(gpu_emitter *emit, const loop_instr *instr, LLVMVa
 
 /* --- sort.c --- */
 
-/* Does what stage_sort() does, with the whole team. */
+/* Does what stage_sort() does when all are wanted, with the whole team. */
 void gpu_emit_sort(gpu_emitter *emit, LLVMValueRef keys, LLVMValueRef count);
 
 #endif

@@ -14,14 +14,18 @@ static ir_node *float_keys(ir_graph *graph, ir_node *x) {
     return ir_select(graph, ir_binary(graph, IR_OP_NE, x, x), highest, keys);
 }
 
-static ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending) {
+static ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending, ir_node *wanted) {
     ir_graph *graph = call->graph;
     call_require_independent(call, x, dim_bit(dim));
     ir_node *keys = ir_cast(graph, dtype_is_float(x->dtype) ? float_keys(graph, x) : x, SERRATE_INT64);
     if (x->dtype == SERRATE_UINT64)
         keys = ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, INT64_MIN));
     /* Complementing reverses the order without overflow, and ties stay in their first order. */
-    return ir_argsort(graph, is_descending ? ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, -1)) : keys, dim);
+    return ir_argsort(graph, is_descending ? ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, -1)) : keys, dim, wanted);
+}
+
+static ir_node *all_positions(const call *call, ir_node *x, int dim) {
+    return sorted_positions(call, x, dim, call_bool(call, "descending"), ir_int(call->graph, INT64_MAX));
 }
 
 static ir_node *zeros_like(const call *call, ir_node *x) {
@@ -33,15 +37,14 @@ static serrate_value sort(call *call) {
     int dim = call_dim(call, "dim", x);
     if (dim < 0)
         return call_values_and_indices(call, x, zeros_like(call, x));
-    ir_node *positions = sorted_positions(call, x, dim, call_bool(call, "descending"));
+    ir_node *positions = all_positions(call, x, dim);
     return call_values_and_indices(call, shape_take_along(call->graph, x, dim, positions), positions);
 }
 
 static serrate_value argsort(call *call) {
     ir_node *x = call_tensor(call, "input");
     int dim = call_dim(call, "dim", x);
-    return call_result(call,
-                       dim < 0 ? zeros_like(call, x) : sorted_positions(call, x, dim, call_bool(call, "descending")));
+    return call_result(call, dim < 0 ? zeros_like(call, x) : all_positions(call, x, dim));
 }
 
 static serrate_value topk(call *call) {
@@ -58,7 +61,9 @@ static serrate_value topk(call *call) {
         return call_values_and_indices(call, x, zeros_like(call, x));
 
     frame result = frame_of(call->graph, x, dim);
-    reading order = reading_start(&result, sorted_positions(call, x, dim, call_bool(call, "largest")), dim);
+    /* Under vmap, k may differ from row to row. */
+    ir_node *wanted = k.dims ? ir_int(call->graph, INT64_MAX) : k.node;
+    reading order = reading_start(&result, sorted_positions(call, x, dim, call_bool(call, "largest"), wanted), dim);
     reading_follow(&order, dim, frame_push(&result, length.dims ? term_binary(&result, IR_OP_MIN, length, k) : k));
     ir_node *positions = reading_finish(&order);
     return call_values_and_indices(call, shape_take_along(call->graph, x, dim, positions), positions);

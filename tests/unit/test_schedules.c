@@ -44,6 +44,8 @@ static shape_case cases[] = {
     {"abs(x) ** k, abs(x) ** (k + 0.25), abs(x) ** (k / 4)", SERRATE_FLOAT32, 1e-6},
     {"(masked_select(wide, m[:, 0] > 0, dim=0).sort(1).values[:, None, :2] * v[:, None]).sum(2).sort(0).values.sum()",
      SERRATE_INT32},
+    {"x.flip(1) + y, wide.flip(1), w.flip(2).sum(1), cat([z, x.flip(1)], 1), m.flip(0).sum(1)", SERRATE_FLOAT32},
+    {"x.flip(1), wide.flip((0, 1)), topk(x, k, 1).indices, topk(wide, k, 1, largest=False).values", SERRATE_INT8},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
 };
 
