@@ -52,16 +52,22 @@ static bool can_interpret(const ir_graph *graph, int64_t size) {
     return total <= MOST_INTERPRETED;
 }
 
-/* Makes constants of the sizes that the kernel requires to equal a constant, so that samples and estimates have them.
- */
+/* Whether `test` compares a size that is still open with a constant which it could be. */
+static bool pins_size(const ir_node *test) {
+    if (test->kind != IR_MAP || test->op != IR_OP_EQ)
+        return false;
+    ir_node *size = test->operands[0];
+    const ir_node *wanted = test->operands[1];
+    return size->kind == IR_SIZE && ir_find(size)->kind == IR_SIZE && wanted->kind == IR_CONST && wanted->bits >= 0;
+}
+
+/* Fixes each size that the kernel requires to equal a constant, so that samples and estimates have it. */
 static void settle_sizes(ir_graph *graph) {
     for (int i = 0, count = graph->premises.count; i < count; i++) {
         const ir_premise *premise = &graph->premises.items[i];
-        const ir_node *ok = premise->kind == IR_REQUIRE ? premise->a->operands[1] : NULL;
-        if (ok && ok->kind == IR_MAP && ok->op == IR_OP_EQ && ok->operands[0]->kind == IR_SIZE &&
-            ok->operands[1]->kind == IR_CONST && ok->operands[1]->bits >= 0 &&
-            ir_find(ok->operands[0])->kind == IR_SIZE)
-            ir_require_equal(graph, ok->operands[0], ok->operands[1], SERRATE_INTERNAL, "{} {}");
+        const ir_node *test = premise->kind == IR_REQUIRE ? premise->a->operands[1] : NULL;
+        if (test && pins_size(test))
+            ir_require_equal(graph, test->operands[0], test->operands[1], SERRATE_INTERNAL, "{} {}");
     }
 }
 
@@ -83,15 +89,15 @@ static const int64_t *find_required_sizes(build_variant *variant, const ir_graph
 /* The interpreter adds in float64 and calls the C library, so it agrees with generated code only to the precision of
  * the coarsest value from there on. Without such steps the two agree to the bit. */
 static double tolerance_of(const ir_graph *graph) {
-    static const int precision[DTYPE_COUNT] = {
+    static const int trusted_bits[DTYPE_COUNT] = {
         [SERRATE_BFLOAT16] = 5, [SERRATE_FLOAT16] = 8, [SERRATE_FLOAT32] = 13, [SERRATE_FLOAT64] = 36};
     double tolerance = 0;
     for (int id = 0; id < graph->nodes.count; id++) {
         const ir_node *node = graph->nodes.items[id];
         bool is_inexact = node->kind == IR_REDUCE || node->kind == IR_SCAN ||
                           (node->kind == IR_MAP && (ir_ops[node->op].max_ulp > 0 || node->op == IR_OP_FMA));
-        if (precision[node->dtype] && (is_inexact || tolerance > 0))
-            tolerance = fmax(tolerance, ldexp(1, -precision[node->dtype]));
+        if (trusted_bits[node->dtype] && (is_inexact || tolerance > 0))
+            tolerance = fmax(tolerance, ldexp(1, -trusted_bits[node->dtype]));
     }
     return tolerance;
 }

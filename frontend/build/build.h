@@ -84,7 +84,8 @@ void build_write_plan(const plan *plan, const ir_program *program, const char *s
 text build_write_code(arena *arena, const char *symbol, const char *bytes, size_t size_bytes);
 
 /* What the C of a library calls a plan, and a kernel. */
-const char *build_plan_symbol(arena *arena, const build *build, const build_variant *variant, int target, int kind);
+const char *build_plan_symbol(arena *arena, const build *build, const build_variant *variant, int target,
+                              library_plan_kind kind);
 const char *build_kernel_symbol(arena *arena, const build *build, int kernel);
 
 /* --- The project --- */

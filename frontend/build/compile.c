@@ -44,7 +44,7 @@ static void add_object(build_variant *variant, const target *machine, library_pl
     LIST_PUSH(&variant->arena, variant->objects, {path, contents.bytes, contents.size_bytes});
 }
 
-/* A GPU's code is data to the host, so it goes in as C, which suits any host. */
+/* Gives `plan` its image. A GPU's code is only data to the host, so it goes in as C, which suits any host. */
 static listing embed_code(arena *lasting, const ir_program *program, const target *machine, const char *symbol,
                           plan *plan) {
     arena *scratch = &program->graph->arena;
@@ -59,16 +59,16 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
                                 ir_graph *graph) {
     const struct target *machine = &build->targets[target];
     ir_program program = kernel_program(build->kernels.items[variant->kernel].parsed, graph, machine);
-    /* Lanes would have to gather every expanded operand, and RV64GC has none. */
+    /* A CPU's lanes would have to gather every expanded operand, and RV64GC has none. */
     if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || machine->family == TARGET_RISCV)
         program.schedule.preference = SCHEDULE_SERIAL;
     ir_compile(&program);
     plan *plan = ir_build_plan(&program, &graph->arena);
     const char *symbol = build_plan_symbol(&graph->arena, build, variant, target, kind);
-    if (plan->stage_count > 0)
-        add_object(variant, machine, kind,
-                   target_is_gpu(machine) ? embed_code(&variant->arena, &program, machine, symbol, plan)
-                                          : listing_object(&variant->arena, &program, machine, symbol));
+    if (plan->stage_count > 0 && target_is_gpu(machine))
+        add_object(variant, machine, kind, embed_code(&variant->arena, &program, machine, symbol, plan));
+    else if (plan->stage_count > 0)
+        add_object(variant, machine, kind, listing_object(&variant->arena, &program, machine, symbol));
     build_write_plan(plan, &program, symbol, &variant->plans);
     variant->has_plan[kind] = true;
     return plan;

@@ -73,7 +73,8 @@ void build_describe_variant(const build *build, build_variant *variant) {
         (library_variant){title.chars, signature->argument_count, size_names.count, variant->parameters};
 }
 
-const char *build_plan_symbol(arena *arena, const build *build, const build_variant *variant, int target, int kind) {
+const char *build_plan_symbol(arena *arena, const build *build, const build_variant *variant, int target,
+                              library_plan_kind kind) {
     return arena_format(arena, "serrate_private_%s_v%dt%dp%d", build->options.name, variant->number, target, kind);
 }
 

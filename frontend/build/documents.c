@@ -3,8 +3,7 @@
 
 enum { MANIFEST_VERSION = 1 };
 
-/* --- The header. A variant's signature holds only identifiers, numbers and brackets, so it cannot end a comment. ---
- */
+/* --- The header --- */
 
 static const char *parameter_label(arena *arena, const build_variant *variant, int index) {
     const char *name = variant->parameters[index].name;
@@ -22,6 +21,7 @@ static void describe_result(text *out, const build_variant *variant, const build
     text_append(out, "]");
 }
 
+/* A variant's signature holds only identifiers, numbers and brackets, so it cannot end the comment. */
 static void describe_variant(text *out, const build_variant *variant) {
     text_append(out, " *    %s\n *      ", variant->described.signature);
     if (variant->described.refusal) {

@@ -4,6 +4,7 @@
 #include "frontend/language/lexer.h"
 #include "frontend/language/program.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { MAX_NAME_BYTES = 40, MAX_VARIANTS = 1 << 14 };
@@ -45,6 +46,7 @@ static void add_target(build *build, const char *name) {
         arena_fail(&build->arena, SERRATE_UNSUPPORTED,
                    "a library tells CPUs apart only by their x86-64 levels, so it cannot have both %s and %s",
                    *targets->tuning ? targets->tuning : targets->cpu, parsed.cpu);
+    assert(build->target_count < LIBRARY_MAX_TARGETS);
     memmove(targets + 1, targets, (size_t)(build->target_count++ - place) * sizeof *targets);
     *targets = target_ahead_of_time(&parsed);
 }

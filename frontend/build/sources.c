@@ -22,7 +22,7 @@ static void write_variant(text *out, const build *build, const build_variant *va
         write_parameter(out, &described->parameters[i]);
     text_append(out, "%s,\n    {", count ? "    }" : "");
     for (int target = 0; target < build->target_count; target++) {
-        for (int kind = 0; kind < LIBRARY_PLAN_KINDS; kind++)
+        for (library_plan_kind kind = 0; kind < LIBRARY_PLAN_KINDS; kind++)
             text_append(out, variant->has_plan[kind] ? "%s&%s" : "%sNULL", kind ? ", " : "{",
                         build_plan_symbol(out->arena, build, variant, described->refusal ? 0 : target, kind));
         text_append(out, "},");

@@ -3,7 +3,7 @@
 
 #include "runtime/util.h"
 
-/* The multiplier is 2^64 over the golden ratio. */
+/* A hash, for random numbers and digests. The multiplier is 2^64 over the golden ratio. */
 static uint64_t mix(uint64_t state, int64_t value) {
     uint64_t mixed = state + (uint64_t)value + 1;
     for (int round = 0; round < 2; round++) {

@@ -26,6 +26,7 @@ TIMED = {
     "ragged_sum": "(float32[n, *])",
     "embedding_bag": "(float32[n, 64], int32[b, *])",
 }
+TARGETS = ["host", "x86_64-linux-gnu", "aarch64-linux-gnu", "riscv64-linux-gnu", "cuda:sm_90", "spirv"]
 FLOATS = "{float16,bfloat16,float32,float64}"
 HUNDRED = [
     f"addcmul({FLOATS}[n, d], {FLOATS}[n, d], {FLOATS}[n, d])",
@@ -78,7 +79,7 @@ def compare_with_jit(shop: Workshop, rounds: int) -> None:
 
 def time_builds(shop: Workshop) -> None:
     print("\n| 100 variants for | Seconds | CPU seconds |\n|---|---|---|")
-    for number, target in enumerate(["host", "x86_64-linux-gnu", "aarch64-linux-gnu", "riscv64-linux-gnu"]):
+    for number, target in enumerate(TARGETS):
         start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
         assert "100 variants" in shop.build(f"hundred{number}", target, HUNDRED)
         seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
