@@ -171,7 +171,7 @@ static serrate_status prepare_stream(benchmark *bench, const stream *stream, ser
         memset((*array)->data, 0x3f, (size_t)item_count * sizeof(float));
         TRY(tensor_move(array, device, err));
     }
-    if (device)
+    if (!stream->expression)
         return SERRATE_OK;
     serrate_parse_options options = {sizeof options, .is_expression = true};
     return serrate_kernel_parse(stream->expression, strlen(stream->expression), &options, &bench->stream_kernel, err);

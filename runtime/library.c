@@ -172,6 +172,7 @@ serrate_status serrate_library_call(const library_kernel *kernel, const serrate_
     library_call call; /* not zeroed: it is large, and most calls use little of it */
     call.result_capacity = result_capacity;
     call.result_count = 0;
+    call.device = NULL;
     serrate_status status = check_version(kernel, err);
     if (status == SERRATE_OK)
         status = read_options(options, &call.options, err);

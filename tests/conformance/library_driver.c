@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_VALUES = 64, MAX_BLOCKS = 256 };
+enum { MAX_VALUES = 64, MAX_BLOCKS = 256, MAX_BLOCK_BYTES = 1 << 30 };
 
 /* From the table that check_library.py writes. */
 extern serrate_library_fn *const case_functions[];
@@ -32,7 +32,7 @@ static int64_t read_int(void) {
 /* It lasts until the end of the case. */
 static void *read_block(void) {
     size_t size_bytes = last_block_bytes = (size_t)read_int();
-    require(block_count < MAX_BLOCKS, "too many blocks");
+    require(block_count < MAX_BLOCKS && size_bytes <= MAX_BLOCK_BYTES, "the blocks are too many or too large");
     void *block = blocks[block_count++] = malloc(size_bytes ? size_bytes : 1);
     require(block && fread(block, 1, size_bytes, stdin) == size_bytes, "cannot read a block");
     return block;
@@ -48,9 +48,8 @@ static serrate_status wrap_on_device(serrate_layout layout, size_t size_bytes, s
     serrate_layout flat = {sizeof flat, SERRATE_UINT8, 1, &(int64_t){(int64_t)size_bytes}, .data = layout.data};
     serrate_tensor *bytes;
     serrate_tensor *copy;
-    require(serrate_tensor_wrap(&flat, NULL, NULL, &bytes, err) == SERRATE_OK &&
-                serrate_tensor_to(bytes, device, &copy, err) == SERRATE_OK,
-            err->message);
+    require(serrate_tensor_wrap(&flat, NULL, NULL, &bytes, err) == SERRATE_OK, err->message);
+    require(serrate_tensor_to(bytes, device, &copy, err) == SERRATE_OK, err->message);
     serrate_tensor_release(bytes);
     serrate_tensor_layout(copy, &flat);
     layout.data = flat.data;
