@@ -197,20 +197,23 @@ ir_node *ir_map_like(ir_graph *graph, const ir_node *model, ir_node **operands) 
     return map_to(graph, model->op, model->dtype, operands);
 }
 
-/* Fusion sees through any run of reindexing at once. A copy in a long run gives it a place to cut. */
-static ir_node *end_long_run(ir_graph *graph, ir_node *x) {
-    int length = 0;
-    for (const ir_node *view = x; view->kind == IR_REINDEX; view = view->operands[0])
-        length++;
-    if (length < LONGEST_REINDEX_RUN)
-        return x;
+/* A cast that is not simplified away. */
+static ir_node *lasting_cast(ir_graph *graph, ir_node *x, serrate_dtype dtype) {
     return ir_intern(graph, &(ir_node){.kind = IR_MAP,
-                                       .dtype = x->dtype,
+                                       .dtype = dtype,
                                        .rank = x->rank,
                                        .axes = x->axes,
                                        .operand_count = 1,
                                        .operands = &x,
                                        .op = IR_OP_CAST});
+}
+
+/* Fusion sees through any run of reindexing at once. A copy in a long run gives it a place to cut. */
+static ir_node *end_long_run(ir_graph *graph, ir_node *x) {
+    int length = 0;
+    for (const ir_node *view = x; view->kind == IR_REINDEX; view = view->operands[0])
+        length++;
+    return length < LONGEST_REINDEX_RUN ? x : lasting_cast(graph, x, x->dtype);
 }
 
 ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir_index *indices, ir_node *valid) {
@@ -282,7 +285,8 @@ ir_node *ir_argsort(ir_graph *graph, ir_node *keys, int dim, ir_node *wanted) {
 ir_node *ir_filter(ir_graph *graph, ir_node *mask) {
     int last = mask->rank - 1;
     ir_shape shape = ir_shape_of(mask);
-    ir_node *count = ir_reduce(graph, IR_OP_ADD, ir_cast(graph, mask, SERRATE_INT64), dim_bit(last));
+    /* ir_counted_mask() has to find the mask in the count, even if it is a constant. */
+    ir_node *count = ir_reduce(graph, IR_OP_ADD, lasting_cast(graph, mask, SERRATE_INT64), dim_bit(last));
     shape.axes[last] = (ir_axis){count, dims_before(last)};
     ir_node draft = shaped_like(IR_FILTER, SERRATE_INT64, &mask, 1, last);
     draft.axes = shape.axes;

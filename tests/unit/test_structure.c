@@ -37,6 +37,8 @@ static structure_case cases[] = {
     {"y = stack([x, x * 10]); y[:, [1], [2]], y[[1], :, [2]], y[0, :, [2]]", "[[6], [60]], [[30, 60]], [[3], [6]]"},
     {"x[x > 2], x[:, x[0] != 2], r[r < 5], t[lengths(t, 2) > 1]",
      "[3, 4, 5, 6], [[1, 3], [4, 6]], [3, 1, 2, 4], [[1, 2], [4, 5, 6]]"},
+    {"x[x == x], x[x != x], masked_select(r, r == r, dim=1)", "[1, 2, 3, 4, 5, 6], [], [[3, 1, 2], [], [5, 4]]"},
+    {"masked_select(r, lengths(r[:, None], 1) == 1, dim=0).flip(1)", "[[2, 1, 3], [], [4, 5]]"},
     {"x[0, True], x[False]", "[[1, 2, 3]], []"},
     {"x[0][r]", "index 3 is out of bounds for dimension 0 with size 3 (row 0", SERRATE_OUT_OF_RANGE},
     {"x[x[0] > 0]", "mask [3] at index 0 does not match the shape of the indexed tensor [2, 3]", SERRATE_OUT_OF_RANGE},
