@@ -36,6 +36,12 @@ add_subdirectory(fuzz)
 add_subdirectory(gpu)
 add_subdirectory(bench)
 
+set_property(TEST test_targets APPEND PROPERTY ENVIRONMENT SERRATE_LIBDEVICE=${CUDA_LIBDEVICE})
+# Its time goes to LLVM, which the sanitizers do not see into.
+if(SERRATE_SANITIZE)
+  set_property(TEST test_targets PROPERTY DISABLED ON)
+endif()
+
 # A program without the sanitizers cannot load a library that has them.
 if(NOT SERRATE_SANITIZE)
   serrate_add_test(install ${CMAKE_COMMAND} -E env CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER}

@@ -1,141 +1,16 @@
 /* Random programs over all the structure functions, against the interpreter. Their arithmetic is on integers, so every
  * bit must agree. `test_random_programs FIRST COUNT` runs other seeds. */
 #include "ir/fusion.h"
-#include "runtime/tensor.h"
 #include "tests/support/differential.h"
 #include "tests/support/guarded_memory.h"
-#include "tests/support/random_tensors.h"
+#include "tests/support/random_programs.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum { MOST_ELEMENTS = 6000, SOURCE_BYTES = 4096, NAME_BYTES = 24 };
-
-/* A is the latest value or any, B is any value, and D is one dimension, the same throughout. A step that the
- * interpreter refuses is drawn again, so these need not know the shapes. */
-static const char *const steps[] = {
-    "A + B",
-    "A * B - k",
-    "where(A > B, A, B * 2)",
-    "A // 3 + A % k",
-    "A // (B * B + 1)",
-    "maximum(A, B)",
-    "A - B.unsqueeze(D)",
-    "A.unsqueeze(D) * B.unsqueeze(-1)",
-    "A.unsqueeze(D)",
-    "A.transpose(D, -1)",
-    "A.sum(D)",
-    "A.sum(D, keepdim=True)",
-    "A - A.sum(D, keepdim=True)",
-    "A + B.sum(D, keepdim=True)",
-    "A.sum()",
-    "A.sum(dim=(D, -1))",
-    "A // 7 - (A // 7).amax(D, keepdim=True)",
-    "A.amin(D)",
-    "A.argmax(D)",
-    "(A > 0).all(D) + 0",
-    "A * positions(A, D)",
-    "lengths(A, D)",
-    "A.cumsum(D)",
-    "A.cummax(D).indices",
-    "A.flip((D,))",
-    "A.diff(dim=D)",
-    "A[1:]",
-    "A[:, 1:]",
-    "A[:, :k]",
-    "A[:, -2:]",
-    "A[..., ::2]",
-    "A[..., :-1]",
-    "A[:, 0]",
-    "A[-1]",
-    "select(A, D, 1, default=7)",
-    "select(A, D, -1, default=7)",
-    "gather(A, D, B % 4 - 1, default=3)",
-    "gather(A, D, A.argsort(dim=D))",
-    "gather(B, D, A.argmin(D, keepdim=True), default=0)",
-    "table[A % 5]",
-    "table[:, 0][A % 5 - 5]",
-    "embedding(A % 5, table).sum(-2)",
-    "A[m[:, 0] % 2]",
-    "masked_select(A, A > 0, dim=-1)",
-    "masked_select(A, B % 2 == 0, dim=D)",
-    "masked_select(A, x > y, dim=1)",
-    "masked_select(A, m[:, 0] > 0, dim=0)",
-    "masked_select(A, A > A.sum(-1, keepdim=True) // 9, dim=-1)",
-    "A.sort(dim=D).values",
-    "A.topk(2, D).indices",
-    "cat([A, B], D)",
-    "cat([A, A * 2], D)",
-    "stack([A, B], D)",
-    "A.flatten(D)",
-    "A.flatten(0, 1)",
-    "A.flatten(1, 2)",
-    "to_padded_tensor(A, -1)",
-    "from_padded(A, lengths(z, 1) % 3)",
-    "A @ B",
-    "A @ B.transpose(-1, -2)",
-    "vmap(sum)(A)",
-    "vmap(cumsum)(A, dim=0)",
-    "vmap(add, in_dims=(0, None))(A, B)",
-};
-
-static const char *const parameters[] = {"x", "x", "y", "z", "w", "w", "t", "m", "wide", "v", "ids"};
 
 static int64_t first_seed = 0;
 static int64_t seed_count = 120;
-
-typedef struct program {
-    char body[SOURCE_BYTES];
-    int value_count;
-} program;
-
-static void name_a_value(dice *dice, const program *made, bool prefers_latest, char name[NAME_BYTES]) {
-    if (made->value_count > 0 && prefers_latest && dice_roll(dice, 5) > 0)
-        snprintf(name, NAME_BYTES, "a%d", made->value_count - 1);
-    else if (made->value_count > 0 && dice_roll(dice, 2))
-        snprintf(name, NAME_BYTES, "a%" PRId64, dice_roll(dice, made->value_count));
-    else
-        snprintf(name, NAME_BYTES, "%s", parameters[dice_roll(dice, COUNT_OF(parameters))]);
-}
-
-static program with_a_step(dice *dice, program made) {
-    char names[4][NAME_BYTES] = {{0}};
-    name_a_value(dice, &made, true, names[0]);
-    name_a_value(dice, &made, false, names[1]);
-    snprintf(names[3], NAME_BYTES, "%" PRId64, dice_roll(dice, 2) ? 1 : dice_roll(dice, 4) - 1);
-    char *end = made.body + strlen(made.body);
-    end += sprintf(end, "    a%d = ", made.value_count++);
-    for (const char *at = steps[dice_roll(dice, COUNT_OF(steps))]; *at; at++)
-        end += strchr("ABD", *at) ? sprintf(end, "%s", names[*at - 'A']) : sprintf(end, "%c", *at);
-    sprintf(end, "\n");
-    return made;
-}
-
-static void write_source(const program *made, int other_result, char source[2 * SOURCE_BYTES]) {
-    int used = sprintf(source, "def f(" RANDOM_PARAMETERS "):\n%s    return a%d", made->body, made->value_count - 1);
-    if (other_result >= 0)
-        sprintf(source + used, ", a%d", other_result);
-}
-
-static bool is_valid_and_small(const program *made, const serrate_value *arguments) {
-    char source[2 * SOURCE_BYTES];
-    write_source(made, -1, source);
-    serrate_kernel *kernel = differential_parse(source, SCHEDULE_CHEAPEST);
-    serrate_tensor *result;
-    int count;
-    serrate_error err;
-    serrate_status status = differential_interpret(kernel, arguments, RANDOM_ARGUMENT_COUNT, &result, &count, &err);
-    serrate_kernel_destroy(kernel);
-    if (status == SERRATE_INTERNAL)
-        fail_msg("the interpreter says \"%s\" in\n%s", err.message, source);
-    if (status != SERRATE_OK)
-        return false;
-    bool is_small = result->type.rank <= 4 && tensor_position_count(result, result->type.rank) <= MOST_ELEMENTS;
-    serrate_tensor_release(result);
-    return is_small;
-}
 
 static void check_seed(int64_t seed) {
     static const int64_t widths[] = {1, 2, 3, 5, 17};
@@ -145,14 +20,9 @@ static void check_seed(int64_t seed) {
                           widths[dice_roll(&dice, COUNT_OF(widths))], 20, dice_roll(&dice, 2) * seed};
     serrate_value arguments[RANDOM_ARGUMENT_COUNT];
     random_arguments(&dice, shape, arguments);
-    program made = {0};
-    for (int64_t wanted = 2 + dice_roll(&dice, 5); made.value_count < wanted;) {
-        program longer = with_a_step(&dice, made);
-        made = is_valid_and_small(&longer, arguments) ? longer : made;
-    }
-    char about[2 * SOURCE_BYTES + 32];
+    char about[RANDOM_PROGRAM_BYTES + 32];
     char *source = about + sprintf(about, "# seed %" PRId64 "\n", seed);
-    write_source(&made, dice_roll(&dice, 2) ? -1 : (int)dice_roll(&dice, made.value_count), source);
+    random_program(&dice, arguments, source);
     differential_use_target(dice_roll(&dice, 2) ? 0 : (int)dice_roll(&dice, DIFFERENTIAL_TARGET_COUNT));
     int64_t preference = dice_roll(&dice, 2) ? SCHEDULE_CHEAPEST : dice_roll(&dice, SCHEDULE_INNERMOST + 1);
     serrate_kernel *kernel = differential_parse(source, (schedule_preference)preference);

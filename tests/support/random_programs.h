@@ -1,0 +1,12 @@
+/* Seeded programs over all the structure functions. */
+#ifndef SERRATE_TESTS_SUPPORT_RANDOM_PROGRAMS_H
+#define SERRATE_TESTS_SUPPORT_RANDOM_PROGRAMS_H
+
+#include "tests/support/random_tensors.h"
+
+enum { RANDOM_PROGRAM_BYTES = 8192 };
+
+/* Writes a kernel of a few steps that the interpreter can run on `arguments`, which are from random_arguments(). */
+void random_program(dice *dice, const serrate_value *arguments, char source[RANDOM_PROGRAM_BYTES]);
+
+#endif
