@@ -185,9 +185,16 @@ typedef struct process_case {
     int attempts;
 } process_case;
 
+/* AddressSanitizer's own allocator does not survive a fork amid threads. */
+#ifdef __SANITIZE_ADDRESS__
+enum { FORK_ATTEMPTS = 0 };
+#else
+enum { FORK_ATTEMPTS = 4 };
+#endif
+
 static process_case cases[] = {
     {"fork after use", fork_after_use, 1},
-    {"fork while other threads compile", fork_amid_compiles, 4},
+    {"fork while other threads compile", fork_amid_compiles, FORK_ATTEMPTS},
     {"exit while other threads compile", exit_amid_compiles, 1},
     {"an idle pool sleeps", sit_idle, 1},
     {"the pool keeps to the cores allowed", pin_to_one_core, 1},
@@ -205,6 +212,8 @@ static void run_case(void) {
 
 static void process_succeeds(void **state) {
     running = *state;
+    if (running->attempts == 0)
+        skip();
     for (int i = 0; i < running->attempts; i++) {
         fflush(NULL);
         assert_int_equal(status_of(start_child(run_case)), 0);
