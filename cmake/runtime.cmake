@@ -25,7 +25,7 @@ add_dependencies(serrate_runtime layer_packed_runtime)
 target_include_directories(serrate_runtime PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(serrate_runtime PRIVATE -include ${private_names})
 set_target_properties(serrate_runtime PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
-target_link_libraries(serrate_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(serrate_runtime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 # Only generated projects link these, but they get the same warnings and lint as the rest.
 file(GLOB selftest_sources CONFIGURE_DEPENDS runtime/selftest/*.c)

@@ -4,6 +4,7 @@
 #include "runtime/quota.h"
 #include "runtime/util.h"
 
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,10 +15,32 @@
 /* Waking a sleeping thread takes about this long, so a worker waits as long for the next launch before it sleeps. */
 enum { SPIN_NANOSECONDS = 100 * 1000 };
 
-static struct {
-    atomic_int is_taken; /* not a bool: to exchange a byte on RISC-V, GCC 12 needs libatomic */
+typedef struct errand {
     void (*work)(void *context);
     void *context;
+    fenv_t arithmetic; /* the caller's, which may flush subnormals or round another way */
+} errand;
+
+static errand errand_of(void (*work)(void *context), void *context) {
+    errand made = {work, context};
+    (void)fegetenv(&made.arithmetic);
+    return made;
+}
+
+/* So that a result does not depend on which thread computes it. */
+static void run_errand(void *context, int index) {
+    const errand *given = context;
+    (void)index;
+    fenv_t own;
+    (void)fegetenv(&own);
+    (void)fesetenv(&given->arithmetic);
+    given->work(given->context);
+    (void)fesetenv(&own);
+}
+
+static struct {
+    atomic_int is_taken; /* not a bool: to exchange a byte on RISC-V, GCC 12 needs libatomic */
+    errand job;
     atomic_int open_seats; /* how many more workers may join the present job */
     atomic_int inside;     /* workers that may be touching it */
     int worker_count;
@@ -85,7 +108,7 @@ static void *serve(void *unused) {
         await_job();
         atomic_fetch_add(&pool.inside, 1);
         if (atomic_fetch_sub(&pool.open_seats, 1) > 0)
-            pool.work(pool.context);
+            run_errand(&pool.job, 0);
         atomic_fetch_sub(&pool.inside, 1);
     }
     return unused;
@@ -127,21 +150,11 @@ void serrate_parallel_for_set(serrate_parallel_for_fn parallel_for, void *contex
     callers_context = context;
 }
 
-typedef struct errand {
-    void (*work)(void *context);
-    void *context;
-} errand;
-
-static void run_errand(void *context, int index) {
-    const errand *given = context;
-    (void)index;
-    given->work(given->context);
-}
-
 void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
     int helpers = wanted > 1 && !works_alone ? (int)min_i64(wanted, serrate_threads_get()) - 1 : 0;
     if (helpers > 0 && callers_parallel_for) {
-        callers_parallel_for(callers_context, helpers + 1, run_errand, &(errand){work, context});
+        errand job = errand_of(work, context);
+        callers_parallel_for(callers_context, helpers + 1, run_errand, &job);
         return;
     }
     if (helpers == 0 || atomic_exchange(&pool.is_taken, true)) {
@@ -150,8 +163,7 @@ void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
     }
     if (pool.worker_count < helpers)
         hire(helpers);
-    pool.work = work;
-    pool.context = context;
+    pool.job = errand_of(work, context);
     atomic_store(&pool.open_seats, helpers);
     if (atomic_load(&pool.sleepers) > 0) {
         pthread_mutex_lock(&pool.sleep_lock);

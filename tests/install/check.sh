@@ -14,6 +14,9 @@ mv staged prefix
 [[ $(ldd prefix/bin/serrate) == *"=> $(pwd -P)/prefix/"* ]]
 [[ $(prefix/bin/serrate run -e 'x.sum(1)' 'x=[[1, 2], [4]]' --json) == *'"data": [3, 4]'* ]]
 
+# Its workers would be left running in unmapped code.
+[[ $(readelf --dynamic "prefix/$libdir/libserrate.so") == *NODELETE* ]]
+
 cmake -S "$here" -B consumer -DCMAKE_PREFIX_PATH="$scratch/prefix"
 cmake --build consumer
 consumer/embed

@@ -2,9 +2,11 @@
  * which nothing has been set up yet. */
 #include "runtime/launch.h"
 #include "runtime/quota.h"
+#include "runtime/threads.h"
 #include "tests/support/numbered_kernels.h"
 #include "tests/support/testing.h"
 
+#include <fenv.h>
 #include <glob.h>
 #include <pthread.h>
 #include <sched.h>
@@ -179,6 +181,19 @@ static void wait_for_a_signal(void) {
     REQUIRE(kill(getpid(), SIGUSR1) == 0 && sigwaitinfo(&wanted, NULL) == SIGUSR1);
 }
 
+static void meet_rounding_upwards(void *all) {
+    REQUIRE(fegetround() == FE_UPWARD);
+    pthread_barrier_wait(all);
+}
+
+static void change_the_rounding(void) {
+    compile_one();
+    pthread_barrier_t all;
+    pthread_barrier_init(&all, NULL, 3);
+    REQUIRE(count_workers() == 2 && fesetround(FE_UPWARD) == 0);
+    threads_run(3, meet_rounding_upwards, &all);
+}
+
 typedef struct process_case {
     const char *name;
     void (*body)(void);
@@ -199,6 +214,7 @@ static process_case cases[] = {
     {"an idle pool sleeps", sit_idle, 1},
     {"the pool keeps to the cores allowed", pin_to_one_core, 1},
     {"the pool takes no signals", wait_for_a_signal, 1},
+    {"the pool computes as its caller does", change_the_rounding, 1},
 };
 
 static const process_case *running;

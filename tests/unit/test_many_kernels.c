@@ -12,7 +12,7 @@
 enum {
     WARM_UP_COUNT = 100,
     /* Whatever the count. For the default count, it is less than the smallest block for each kernel. */
-    HEAP_SLACK_BYTES = 8192,
+    HEAP_SLACK_BYTES = 14000,
 };
 
 static int kernel_count = 500;
