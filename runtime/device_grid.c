@@ -58,10 +58,10 @@ static double all_iterations_of(const device_batch *batch, int loop, measure mea
 static const device_spread *heaviest_spread(const device_batch *batch) {
     const device_stage *stage = batch->stage->on_device;
     const device_spread *heaviest = NULL;
-    for (const device_spread *spread = stage->spreads; spread != stage->spreads + stage->spread_count; spread++)
-        if (!heaviest || all_iterations_of(batch, spread->nest.inner, MEAN_ROW) >
+    for (int i = 0; i < stage->spread_count; i++)
+        if (!heaviest || all_iterations_of(batch, stage->spreads[i].nest.inner, MEAN_ROW) >
                              all_iterations_of(batch, heaviest->nest.inner, MEAN_ROW))
-            heaviest = spread;
+            heaviest = &stage->spreads[i];
     return heaviest;
 }
 

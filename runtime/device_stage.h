@@ -43,12 +43,12 @@ typedef enum device_word {
     WORD_CHUNK_COUNT,
     WORD_LAUNCH, /* counts the stage's launches, from one */
     WORD_AREAS,  /* for each area, its address and the size of one array */
-    /* The stage's slots follow. Those that DEVICE_MAX_WORDS has no room for lie at the address in this word. */
-    WORD_MORE_SLOTS = WORD_AREAS + (2 * AREA_COUNT),
-    WORD_FIRST_SLOT,
 } device_word;
 
 enum {
+    /* The stage's slots follow. Those that DEVICE_MAX_WORDS has no room for lie at the address in this word. */
+    WORD_MORE_SLOTS = WORD_AREAS + (2 * AREA_COUNT),
+    WORD_FIRST_SLOT = WORD_MORE_SLOTS + 1,
     DEVICE_SLOT_WORDS = DEVICE_MAX_WORDS - WORD_FIRST_SLOT,
     DEVICE_KEY_PARTS = 3,
 };
