@@ -12,6 +12,7 @@ typedef struct lowering {
     loop_instr **values;    /* by use */
     loop **loops;           /* by fused loop */
     loop_instr **scratches; /* by scratch */
+    arena_map predicates;   /* by term: a pointer to its predicate, which may be NULL */
 } lowering;
 
 static loop_instr *value_of(lowering *lower, const fuse_use *use);
@@ -75,9 +76,15 @@ static loop_instr *term_predicate(lowering *lower, const fuse_term *term) {
         return NULL;
     if (term->kind == TERM_KEPT)
         return mask_of(lower, term->scope);
+    /* Terms share their contexts, so a chain of them has exponentially many paths. */
+    arena *arena = lower->program->arena;
+    loop_instr **known = *arena_map_slot(arena, &lower->predicates, &term, sizeof(fuse_term *));
+    if (known)
+        return *known;
     loop_instr *all = term->valid ? value_of(lower, term->valid) : NULL;
     for (int i = 0; i < term->context_count; i++)
         all = loop_both(lower->program, all, term_predicate(lower, term->context[i]));
+    *arena_map_slot(arena, &lower->predicates, &term, sizeof(fuse_term *)) = arena_copy(arena, &all, sizeof(loop_instr *));
     return all;
 }
 

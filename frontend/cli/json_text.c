@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TEXT_BYTES = 1 << 30 }; /* json-c counts bytes in an int */
+enum { MAX_TEXT_BYTES = 256 << 20 }; /* json-c's tree takes up to 50 times as much for numbers */
 
 static const char blanks[] = " \t\r\n";
 

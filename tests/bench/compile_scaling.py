@@ -58,6 +58,7 @@ PROGRAMS: dict[str, Program] = {
     "sort chain": repeated("a = (-a).sort(1).values", 2),
     "filter chain": repeated("a = masked_select(a, a != {i}, dim=1)", 2),
     "slice chain": repeated("a = a[:, 1:] + {i}", 2),
+    "flips of two axes": repeated("a = a.flip((0, 1)) + {i}", 2, "m"),
     "bare slices": repeated("a = a[:, 1:]", 1),
     "slices and cats": repeated("a = cat([a[:, 1:], a[:, :1]], 1)", 3),
     "stencil": repeated("a = a + a.flip(1)", 2),

@@ -193,8 +193,8 @@ def test_unreadable_files(serrate):
 
 def test_a_file_past_the_limit(serrate):
     with open("huge.json", "wb") as sparse:
-        sparse.truncate(2**30 + 1)
-    assert "larger than the limit of 1024 MiB" in serrate.read_refusal("huge.json")
+        sparse.truncate(2**28 + 1)
+    assert "larger than the limit of 256 MiB" in serrate.read_refusal("huge.json")
 
 
 def test_args_file(serrate):

@@ -29,6 +29,7 @@ static limit_case cases[] = {
     {"one long sum", 5000, "=", "n + ", "1", .values = "15001"},
     {"one long run of methods", 5000, "=x", ".abs()", ".sum()", .values = "21.0"},
     {"one long run of slices", 2000, "=x.sum(1)", "[:n]", ".sum()", .values = "21.0"},
+    {"one long run of flips", 101, "=x", ".flip(0, 1)", "[0]", .values = "[6.0, 5.0, 4.0]"},
     {"many lines", 5000, F "v0 = n\n", "    v$ = v# + 1\n", "    return v5000", .values = "5003"},
     {"many defs", 5000, "", "def g#(a): return a + #\n", CALLS, .values = "3"},
     {"a long comment", 1 << 20, "=n #", "é", .values = "3"},
