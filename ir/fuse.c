@@ -198,12 +198,16 @@ static bool repeats_for_every_row(const ir_node *node, use_list uses) {
     return true;
 }
 
+static bool has_no_room(const placer *placer, const fuse_use *use) {
+    bool is_small = placer->facts[use->node->id].size <= SMALL_FORMULA;
+    return use->height > MAX_HEIGHT || (!is_small && fuse_is_full(use->stage));
+}
+
 static bool needs_buffer(const placer *placer, const ir_node *node, use_list uses) {
     if (uses.count == 0 || node->operand_count == 0)
         return false;
-    bool is_small = placer->facts[node->id].size <= SMALL_FORMULA;
     for (int i = 0; i < uses.count; i++)
-        if (uses.items[i]->height > MAX_HEIGHT || (!is_small && fuse_is_full(uses.items[i]->stage)))
+        if (has_no_room(placer, uses.items[i]))
             return true;
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));
@@ -344,6 +348,28 @@ static fuse_buffer *store_earlier(placer *placer, ir_node *node, bool is_output)
     return buffer;
 }
 
+/* If a stage before those with no room computes `node` anyway, that one stores it for them. A stage before all its
+ * readers would make a chain of such values into a chain of stages. */
+static void store_for_full_stages(placer *placer, ir_node *node) {
+    use_list *uses = &placer->fuser.fusion->uses[node->id];
+    int order = highest_reader(*uses);
+    int highest_full = -1;
+    for (int i = 0; i < uses->count; i++)
+        if (has_no_room(placer, uses->items[i]))
+            highest_full = (int)max_i64(highest_full, uses->items[i]->stage->order);
+    if (highest_full < 0 || highest_full == order)
+        return;
+    fuse_buffer *buffer = fuse_store_value(&placer->fuser, node, order, false);
+    int kept_count = 0;
+    for (int i = 0; i < uses->count; i++) {
+        if (uses->items[i]->stage->order < order)
+            uses->items[i]->buffer = buffer;
+        else
+            uses->items[kept_count++] = uses->items[i];
+    }
+    uses->count = kept_count;
+}
+
 static void read_packed_input(fusion *fusion, const ir_node *node) {
     const ir_node *x = node->operands[0];
     if (x->kind != IR_INPUT || fusion->buffers.items[x->input]->type.packing != TENSOR_PACKED)
@@ -372,6 +398,8 @@ static void place(placer *placer, ir_node *node) {
         int order = must_not_repeat(node) ? (int)max_i64(highest_reader(*uses), 0) : 0;
         fusion->outputs[facts->outputs.items[i]] = fuse_store_value(&placer->fuser, node, order, true);
     }
+    if (node->kind == IR_MAP && !node->on_host)
+        store_for_full_stages(placer, node);
     if (needs_buffer(placer, node, *uses) || (placer->fuser.host_order[node->id] > 0))
         store_earlier(placer, node, false);
     place_within_stages(placer, node, *uses);
