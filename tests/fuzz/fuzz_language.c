@@ -31,7 +31,7 @@ typedef struct trial {
 
 static void make_arguments(void *context) {
     trial *run = context;
-    bench_inputs_make(&run->arena, &(serrate_bench_options){.signature = run->signature, .rows = "skewed:5"},
+    bench_inputs_make(&run->arena, &(serrate_bench_options){.signature = run->signature, .rows = "skewed:5"}, NULL,
                       &run->inputs);
 }
 
