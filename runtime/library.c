@@ -71,8 +71,18 @@ static bool names_agree(const library_call *call) {
     return true;
 }
 
-static serrate_status try_plan(library_call *call, const plan *plan, bool *fits, serrate_error *err) {
-    if (names_agree(call))
+static serrate_status try_plan(const library_kernel *kernel, library_plan_kind kind, library_call *call, bool *fits,
+                               serrate_error *err) {
+    bool may_fit = names_agree(call);
+    device *device;
+    int target;
+    TRY(tensor_find_device(call->values, call->variant->parameter_count, &device, err));
+    TRY(library_choose_target(kernel, device, &target, err));
+    call->device = device;
+    const plan *plan = call->variant->plans[target][kind];
+    if (!plan)
+        return SERRATE_OK;
+    if (may_fit)
         return library_run(call, plan, fits, err);
     /* If the kernel itself objects to these sizes, its message is the one to give. */
     TRY(plan_run(plan, &(plan_call){call->values, PLAN_PREMISES_ONLY, NULL, call->device}, NULL, fits, err));
@@ -126,19 +136,15 @@ static serrate_status dispatch(const library_kernel *kernel, const serrate_value
     if (count < 0 || (count > 0 && !arguments))
         return error_set(err, SERRATE_BAD_CALL, "a list of %d arguments is malformed", count);
     const library_variant *refusing = NULL;
-    for (int kind = 0; kind < LIBRARY_PLAN_KINDS; kind++) {
+    for (library_plan_kind kind = 0; kind < LIBRARY_PLAN_KINDS; kind++) {
         for (int i = 0; i < kernel->variant_count; i++) {
             const library_variant *variant = call->variant = kernel->variants[i];
             if (!bind_arguments(call, arguments, count))
                 continue;
-            int target;
-            TRY(tensor_find_device(call->values, count, &call->device, err));
-            TRY(library_choose_target(kernel, call->device, &target, err));
             if (!refusing && variant->refusal)
                 refusing = variant;
             bool fits = false;
-            if (variant->plans[target][kind])
-                TRY(try_plan(call, variant->plans[target][kind], &fits, err));
+            TRY(try_plan(kernel, kind, call, &fits, err));
             if (fits)
                 return variant->refusal ? refuse(variant, err) : SERRATE_OK;
         }
@@ -172,7 +178,6 @@ serrate_status serrate_library_call(const library_kernel *kernel, const serrate_
     library_call call; /* not zeroed: it is large, and most calls use little of it */
     call.result_capacity = result_capacity;
     call.result_count = 0;
-    call.device = NULL;
     serrate_status status = check_version(kernel, err);
     if (status == SERRATE_OK)
         status = read_options(options, &call.options, err);
