@@ -47,7 +47,7 @@ static double now_seconds(void) {
 static void show_progress(void *context, int done, int total) {
     progress_line *line = context;
     line->total = total;
-    if (now_seconds() < line->next_seconds)
+    if (done == total || now_seconds() < line->next_seconds)
         return;
     fprintf(stderr, line->is_terminal ? "\rcompiled %d of %d variants" : "compiled %d of %d variants\n", done, total);
     line->is_open = line->is_terminal;
