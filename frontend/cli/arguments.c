@@ -1,6 +1,7 @@
 /* A kernel's arguments. */
 #include "frontend/cli/arguments.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/json_values.h"
 #include "frontend/cli/npy.h"
 #include "frontend/cli/npz.h"

@@ -1,6 +1,8 @@
 /* serrate build: reading its files, and showing how it goes. */
 #include "frontend/cli/build.h"
 
+#include "frontend/cli/files.h"
+
 #include <serrate/build.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,8 @@
 /* JSON and JSON Lines as json-c's trees. */
 #include "frontend/cli/json_text.h"
 
+#include "frontend/cli/files.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>

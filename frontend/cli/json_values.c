@@ -1,6 +1,7 @@
 /* JSON as a kernel's arguments: scalars, the object forms of a tensor, fields of records, and saved results. */
 #include "frontend/cli/json_values.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/tensors.h"
 
 #include <stdlib.h>

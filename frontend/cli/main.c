@@ -2,6 +2,8 @@
 #include "frontend/cli/arguments.h"
 #include "frontend/cli/bench.h"
 #include "frontend/cli/build.h"
+#include "frontend/cli/files.h"
+#include "frontend/cli/help.h"
 #include "frontend/cli/info.h"
 #include "frontend/cli/options.h"
 #include "frontend/cli/print.h"

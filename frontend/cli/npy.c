@@ -1,6 +1,7 @@
 /* NumPy's .npy format: a magic string, a version, the length of a header, the header as a Python dict, the values. */
 #include "frontend/cli/npy.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/tensors.h"
 #include "runtime/half.h"
 #include "runtime/util.h"

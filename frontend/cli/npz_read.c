@@ -1,6 +1,7 @@
 /* Reading .npz: single members, values with their offsets, and saved results. */
 #include "frontend/cli/npz.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/npy.h"
 #include "frontend/cli/number.h"
 #include "frontend/cli/tensors.h"

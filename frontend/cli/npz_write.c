@@ -1,6 +1,7 @@
 /* Writing results as .npz, in the layout that npz.h describes. */
 #include "frontend/cli/npz.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/npy.h"
 #include "frontend/cli/tensors.h"
 

@@ -2,6 +2,7 @@
 #include "frontend/cli/options.h"
 
 #include "frontend/cli/arguments.h"
+#include "frontend/cli/files.h"
 #include "runtime/util.h"
 
 #include <getopt.h>
@@ -9,81 +10,6 @@
 #include <string.h>
 
 enum { MAX_THREADS = 1024 };
-
-static const char help[] =
-    "Serrate compiles expressions over dense and ragged tensors into fused machine code.\n"
-    "\n"
-    "Usage:\n"
-    "  serrate run     KERNEL ARGS [--json] [-o FILE]... [--device DEVICE] [--threads N]\n"
-    "  serrate explain KERNEL (ARGS | --sig SIG) [--stage STAGE] [--target TARGET | --device DEVICE]\n"
-    "  serrate bench   KERNEL (ARGS | --sig SIG [--size NAME=N]... [--rows KIND:MEAN])\n"
-    "                  [--json] [--device DEVICE] [--threads N] [--seconds S]\n"
-    "  serrate build   FILE --name LIBRARY (--sig SIG... | --sig-file FILE) [--target TARGET] -o FOLDER\n"
-    "  serrate info\n"
-    "  serrate --help | --version\n"
-    "\n"
-    "Commands:\n"
-    "  run      compile a kernel, run it, and print or save its results\n"
-    "  explain  show what a call compiles to, without running it\n"
-    "  bench    time its compile and its calls, beside op-by-op and the speed of memory\n"
-    "  build    compile kernels ahead of time, into a C library that needs no compiler to run\n"
-    "  info     show the version, targets, devices, threads, cache and functions\n"
-    "\n"
-    "KERNEL:\n"
-    "  FILE [--kernel NAME]   a def in a file of Python's syntax; by default, the last\n"
-    "  -e EXPRESSION          one expression over the arguments' names\n"
-    "\n"
-    "ARGS:\n"
-    "  NAME[:DTYPE]=VALUE...  DTYPE is bool, int8, float16, float64 and so on\n"
-    "  --args FILE            a JSON object of name: value\n"
-    "\n"
-    "VALUE:\n"
-    "  2.5  true              a scalar\n"
-    "  [[1, 2], [], [3]]      a tensor, ragged where the lengths differ\n"
-    "  f.json  f.npy          the file's value\n"
-    "  f.jsonl#field          a row from each line; without #field, the whole line\n"
-    "  f.npz#member           one array of the archive\n"
-    "  f.npz#values,offsets   a ragged tensor from two of them\n"
-    "\n"
-    "Options of run:\n"
-    "  --json                 print the results in full, as JSON\n"
-    "  -o, --output FILE      save them as .json, .npy or .npz: in one file, or one file each\n"
-    "  --device DEVICE        where to run: cpu, cuda[:N] or opencl[:N]\n"
-    "  --threads N            threads for large calls; by default, one for each core\n"
-    "\n"
-    "Options of explain:\n"
-    "  --sig SIG              types in place of ARGS: '(x=float32[b, *, 64], scale=float)'\n"
-    "  --stage STAGE          graph, loops, plan, llvm or asm; by default, the plan and the loops\n"
-    "  --target TARGET        host, or a triple with an optional CPU: aarch64-linux-gnu:neoverse-n1\n"
-    "  --device DEVICE        the target of that device\n"
-    "\n"
-    "Options of bench, besides --json, --device and --threads:\n"
-    "  --sig SIG              make up random arguments of these types\n"
-    "  --size NAME=N          the value of a size that SIG names\n"
-    "  --rows KIND:MEAN       row lengths: equal, uniform, poisson, skewed or huge; by default, poisson:32\n"
-    "  --seconds S            how long each of its four timings goes on; by default, 0.5\n"
-    "\n"
-    "Options of build:\n"
-    "  --name LIBRARY         a C identifier: kernel f becomes the function LIBRARY_f\n"
-    "  --sig SIG              the variants to compile: 'f({float16,float32}[b, *, 64], float, dim=1)'\n"
-    "  --sig-file FILE        more of them, one on each line\n"
-    "  --target TARGET        host, x86_64-linux-gnu, aarch64-linux-gnu or riscv64-linux-gnu; then maybe :CPU,CPU\n"
-    "                         or for GPUs, cuda:sm_80,sm_90 or spirv\n"
-    "  --keep-refusals        build even a signature whose every variant only returns an error\n"
-    "  -o, --output FOLDER    where the library's CMake project goes\n"
-    "\n"
-    "Examples:\n"
-    "  serrate run -e 'softmax(x, 1)' 'x=[[1.0, 2.0], [], [3.0]]'\n"
-    "  serrate run -e '(pt > 20).sum(1)' pt=events.jsonl#pt -o counts.npy\n"
-    "  serrate explain -e 'x.sum(1)' 'x=[[1.0, 2.0], [3.0]]' --stage asm\n"
-    "  serrate bench -e 'softmax(x, 1)' --sig '(x=float32[n, *])' --size n=100000 --rows skewed:40\n"
-    "\n"
-    "SERRATE_NUM_THREADS sets the default for --threads, and SERRATE_CACHE_DIR where compiled code is kept.\n"
-    "The exit status is 0; 1 for an error in the kernel or the data; 2 for wrong usage.\n";
-
-void print_help(FILE *out) {
-    fputs(help, out);
-}
 
 enum { OPTION_WORD = 1 }; /* what getopt returns for a word that is no option */
 

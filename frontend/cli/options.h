@@ -48,6 +48,4 @@ bool options_parse(int argc, char **argv, options *options, serrate_error *err);
 
 void options_release(options *options);
 
-void print_help(FILE *out);
-
 #endif

@@ -1,6 +1,7 @@
 /* Results as text. */
 #include "frontend/cli/print.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/number.h"
 #include "frontend/cli/tensors.h"
 

@@ -1,6 +1,7 @@
 /* Saving results: each file is written under a temporary name beside its place, and renamed once all are whole. */
 #include "frontend/cli/save.h"
 
+#include "frontend/cli/files.h"
 #include "frontend/cli/npy.h"
 #include "frontend/cli/npz.h"
 #include "frontend/cli/print.h"
