@@ -59,6 +59,7 @@ static bool names_agree(const library_call *call) {
     for (int i = 0; i < variant->parameter_count; i++) {
         const library_parameter *parameter = &variant->parameters[i];
         for (int dim = 0; dim < parameter->rank && !parameter->is_written; dim++) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): bind_arguments() gave each parameter a value
             int64_t size = call->values[i].as.tensor->sizes[dim];
             int64_t name = LIBRARY_FIRST_NAME - min_i64(parameter->sizes[dim], 0);
             if (name < 0 || name >= variant->name_count || size == 1)

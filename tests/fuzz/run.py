@@ -106,7 +106,12 @@ def fuzz(target: str, seconds: int) -> bool:
         for seed in SEEDS[target](cases):
             (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
     options = [f"-max_total_time={seconds}", "-timeout=20", "-max_len=4096", f"-artifact_prefix={findings}/{target}-"]
-    command = [BUILD / "tests" / "fuzz" / f"fuzz_{target}", *options, corpus, HERE / "inputs" / target]
+    command: list[str | Path] = [
+        BUILD / "tests" / "fuzz" / f"fuzz_{target}",
+        *options,
+        corpus,
+        HERE / "inputs" / target,
+    ]
     return subprocess.run(command).returncode == 0
 
 
