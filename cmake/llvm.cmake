@@ -26,7 +26,7 @@ target_link_options(llvm_static INTERFACE -static-libstdc++ LINKER:--gc-sections
 # Threads may be at work in the library when the process exits, or when a plug-in that loaded it is closed. So its
 # globals are never destroyed (codegen/llvm_guard.c), and it is never unloaded.
 set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
-target_link_options(llvm_static INTERFACE "$<${is_shared}:LINKER:--wrap=__cxa_atexit,-z,nodelete>")
+target_link_options(llvm_static INTERFACE "$<${is_shared}:LINKER:--wrap=__cxa_atexit,--wrap=atexit,-z,nodelete>")
 
 # codegen/spirv_turn.c renews one of LLVM's statics, and needs its size.
 set(spirv_library ${LLVM_LIBRARIES})

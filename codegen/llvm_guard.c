@@ -2,6 +2,7 @@
 #include "codegen/llvm_guard.h"
 
 #include <pthread.h>
+#include <stddef.h>
 
 /* Compiles read, and a fork writes. It goes first, or a steady stream of compiles would hold it off for ever. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -28,11 +29,20 @@ __attribute__((constructor)) static void guard_forks(void) {
 }
 
 /* exit() would destroy LLVM's globals under a thread that still compiles, such as a Python daemon thread. The linker
- * sends this library's registrations of destructors here instead, where they are dropped. So are its atexit() calls. */
+ * sends this library's registrations of destructors here instead, where they are dropped. */
 // NOLINTNEXTLINE(misc-use-internal-linkage): the linker finds it by name
 int llvm_guard_skip_at_exit(void (*destroy)(void *), void *object, void *library) __asm__("__wrap___cxa_atexit");
 
 int llvm_guard_skip_at_exit(void (*destroy)(void *), void *object, void *library) {
     (void)destroy, (void)object, (void)library;
     return 0;
+}
+
+/* Only our own code calls atexit(), which would otherwise end up above. */
+// NOLINTNEXTLINE(misc-use-internal-linkage): the linker finds it by name
+int llvm_guard_keep_at_exit(void (*handler)(void)) __asm__("__wrap_atexit");
+int register_at_exit(void (*handler)(void), void *object, void *library) __asm__("__real___cxa_atexit");
+
+int llvm_guard_keep_at_exit(void (*handler)(void)) {
+    return register_at_exit(handler, NULL, NULL);
 }
