@@ -15,7 +15,7 @@ enum {
     GROUP_THREAD_STEPS = 8,
     DEFAULT_CHUNK_STEPS = 16,
     FEWEST_CHUNKS = 4,
-    /* Teams are made fewer if their scratch would take more than this. */
+    /* Teams and chunks are made fewer, and guesses smaller, if an area would take more than this. */
     SCRATCH_BYTES = 256 << 20,
     ARRAY_ALIGNMENT = 16,
 };
@@ -101,6 +101,15 @@ static int64_t to_count(double value) {
     return value < 0x1p62 ? (int64_t)value : INT64_C(1) << 62;
 }
 
+/* Of one array in AREA_CHUNK. */
+static double total_bytes(const device_batch *batch) {
+    const device_stage *stage = batch->stage->on_device;
+    double count = 0;
+    for (int i = 0; i < stage->pass_count; i++)
+        count = larger(count, all_iterations_of(batch, stage->passes[i].outer, MEAN_ROW));
+    return count * sizeof(int64_t);
+}
+
 static int64_t choose_chunk_count(const device_batch *batch, const device_spread *spread, int64_t team_size) {
     if (!can_split(batch))
         return 1;
@@ -115,6 +124,8 @@ static int64_t choose_chunk_count(const device_batch *batch, const device_spread
         longest_pass = larger(longest_pass, iterations_of(batch, batch->stage->on_device->passes[i], LONGEST_ROW));
     int64_t count = min_i64(to_count(steps / atomic_load(&chunk_steps)), to_count(longest_pass));
     count = min_i64(count, FULL_THREADS / saturating_mul(batch->rows.row_count, team_size));
+    double chunk_bytes = total_bytes(batch) * batch->stage->on_device->total_count * (double)batch->rows.row_count;
+    count = min_i64(count, SCRATCH_BYTES / max_i64(to_count(chunk_bytes), 1));
     /* Each chunk merges the totals of all, which should not take longer than its own part. */
     while ((double)count * (double)count > steps * (double)team_size)
         count /= 2;
@@ -123,18 +134,17 @@ static int64_t choose_chunk_count(const device_batch *batch, const device_spread
 
 static void size_arrays(const device_batch *batch, const int64_t *needed_bytes, device_grid *grid) {
     const device_stage *stage = batch->stage->on_device;
-    double sizes[AREA_COUNT] = {0};
+    int64_t sizes[AREA_COUNT] = {[AREA_CHUNK] = grid->kernel == KERNEL_CHUNKS ? to_count(total_bytes(batch)) : 0};
     for (int i = 0; i < stage->scratch_count; i++) {
         const device_scratch *scratch = &stage->scratches[i];
         device_area area = scratch->is_shared && grid->kernel == KERNEL_CHUNKS ? AREA_ROW : AREA_TEAM;
-        double guess = iterations_of(batch, scratch->fill, LONGEST_ROW) * scratch->item_bytes;
-        sizes[area] = larger(sizes[area], larger(guess, (double)needed_bytes[area]));
+        /* A guess can be far too large, as it is for a short slice of a long row. */
+        int64_t guess = min_i64(to_count(iterations_of(batch, scratch->fill, LONGEST_ROW) * scratch->item_bytes),
+                                SCRATCH_BYTES / stage->scratch_count / (area == AREA_ROW ? batch->rows.row_count : 1));
+        sizes[area] = max_i64(sizes[area], max_i64(guess, needed_bytes[area]));
     }
-    for (int i = 0; i < stage->pass_count && grid->kernel == KERNEL_CHUNKS; i++)
-        sizes[AREA_CHUNK] =
-            larger(sizes[AREA_CHUNK], all_iterations_of(batch, stage->passes[i].outer, MEAN_ROW) * sizeof(int64_t));
     for (int area = 0; area < AREA_COUNT; area++)
-        grid->array_bytes[area] = ceil_div(to_count(sizes[area]), ARRAY_ALIGNMENT) * ARRAY_ALIGNMENT;
+        grid->array_bytes[area] = saturating_mul(ceil_div(sizes[area], ARRAY_ALIGNMENT), ARRAY_ALIGNMENT);
 }
 
 device_grid device_grid_for(const device_batch *batch, const int64_t needed_bytes[AREA_COUNT]) {

@@ -11,8 +11,8 @@ typedef struct launcher {
     device_image *image;
     int number; /* of the stage */
     device_batch batch;
-    const row_classes *classes; /* NULL unless each gets a launch of its own */
-    device_report report;
+    int class_count; /* each gets launches of its own */
+    row_class classes[ROW_CLASS_COUNT];
 
     int64_t *words; /* with all the slots, though only the first DEVICE_MAX_WORDS are passed */
     void **regions;
@@ -31,7 +31,6 @@ static serrate_status launch_kernel(launcher *launch, const device_grid *grid, v
         if (is_address && words[word])
             memcpy((void *)&launch->regions[region_count++], &words[word], sizeof(void *));
     }
-    words[WORD_LAUNCH]++;
     device_launch request = {.kernel = kernel,
                              .group_count = ceil_div(words[WORD_TEAM_COUNT] << grid->team_bits, grid->group_size),
                              .group_size = grid->group_size,
@@ -62,14 +61,17 @@ static serrate_status launch_phases(launcher *launch, const device_grid *grid, d
     int last_phase = grid->kernel == KERNEL_CHUNKS ? launch->batch.stage->pass_count : 0;
     for (int phase = 0; phase <= last_phase; phase++) {
         words[WORD_PHASE] = phase;
+        words[WORD_LAUNCH] = phase + 1;
         words[WORD_TEAM_COUNT] = phase < last_phase ? grid->team_count : min_i64(grid->team_count, rows->row_count);
         TRY(launch_kernel(launch, grid, entry.kernel, err));
     }
     return SERRATE_OK;
 }
 
-static serrate_status launch_batch(launcher *launch, serrate_error *err) {
-    device_grid grid = device_grid_for(&launch->batch, launch->report.needed_bytes);
+static serrate_status launch_class(launcher *launch, int class, const int64_t needed_bytes[AREA_COUNT],
+                                   serrate_error *err) {
+    launch->batch.rows = launch->classes[class];
+    device_grid grid = device_grid_for(&launch->batch, needed_bytes);
     device_buffer areas[AREA_COUNT] = {0};
     serrate_status status = launch_phases(launch, &grid, areas, err);
     for (int area = 0; area < AREA_COUNT; area++)
@@ -77,38 +79,57 @@ static serrate_status launch_batch(launcher *launch, serrate_error *err) {
     return status;
 }
 
-static serrate_status launch_all_rows(launcher *launch, serrate_error *err) {
-    if (!launch->classes)
-        return launch_batch(launch, err);
-    for (int class = 0; class < ROW_CLASS_COUNT; class++) {
-        launch->batch.rows = launch->classes->each[class];
-        if (launch->batch.rows.row_count > 0)
-            TRY(launch_batch(launch, err));
+static bool has_stopped(const device_report *report) {
+    return report->last_stopped_launch > 0;
+}
+
+/* Runs `count` classes from `first` on, and waits once for their reports. Each has its own, so that the room which a
+ * long row asks for is not given to every short one. */
+static serrate_status launch_and_hear(launcher *launch, int first, int count, device_report *reports,
+                                      serrate_error *err) {
+    device_report *on_device = launch->reported.data;
+    size_t size_bytes = (size_t)count * sizeof *reports;
+    for (device_report *report = reports; report < reports + count; report++) {
+        report->last_stopped_launch = 0;
+        for (int64_t part = report->known_parts; part < DEVICE_KEY_PARTS; part++)
+            report->first_key[part] = INT64_MAX;
+    }
+    TRY(device_copy(launch->device, DEVICE_UPLOAD, on_device, reports, size_bytes, err));
+    for (int i = 0; i < count; i++) {
+        launch->words[WORD_REPORT] = (intptr_t)(on_device + i);
+        TRY(launch_class(launch, first + i, reports[i].needed_bytes, err));
+    }
+    return device_copy(launch->device, DEVICE_DOWNLOAD, reports, on_device, size_bytes, err);
+}
+
+/* Runs a class again until it has had room enough, and has either passed its checks or named the first that fails. */
+static serrate_status settle(launcher *launch, int class, device_report *report, serrate_error *err) {
+    int64_t given_bytes[AREA_COUNT] = {0};
+    while (has_stopped(report) && report->known_parts < DEVICE_KEY_PARTS) {
+        bool had_room = memcmp(report->needed_bytes, given_bytes, sizeof given_bytes) == 0;
+        report->known_parts = had_room ? report->known_parts + 1 : 0;
+        memcpy(given_bytes, report->needed_bytes, sizeof given_bytes);
+        TRY(launch_and_hear(launch, class, 1, report, err));
     }
     return SERRATE_OK;
 }
 
-/* Runs the stage until it has had room enough, and has either passed its checks or named the first that fails. */
-static serrate_status launch_and_hear(launcher *launch, serrate_error *err) {
-    device_report *report = &launch->report;
-    TRY(device_take_buffer(launch->device, sizeof *report, &launch->reported, err));
-    launch->words[WORD_REPORT] = (intptr_t)launch->reported.data;
-    while (report->known_parts <= DEVICE_KEY_PARTS) {
-        for (int64_t part = report->known_parts; part < DEVICE_KEY_PARTS; part++)
-            report->first_key[part] = INT64_MAX;
-        report->last_stopped_launch = launch->words[WORD_LAUNCH] = 0;
-        TRY(device_copy(launch->device, DEVICE_UPLOAD, launch->reported.data, report, sizeof *report, err));
-        TRY(launch_all_rows(launch, err));
-        device_report heard;
-        TRY(device_copy(launch->device, DEVICE_DOWNLOAD, &heard, launch->reported.data, sizeof heard, err));
-        if (heard.last_stopped_launch == 0)
-            return SERRATE_OK;
-        bool had_room = memcmp(heard.needed_bytes, report->needed_bytes, sizeof heard.needed_bytes) == 0;
-        *report = heard;
-        report->known_parts = had_room ? report->known_parts + 1 : 0;
+static serrate_status launch_with_reports(launcher *launch, serrate_error *err) {
+    device_report reports[ROW_CLASS_COUNT];
+    size_t size_bytes = (size_t)launch->class_count * sizeof *reports;
+    memset(reports, 0, size_bytes);
+    TRY(device_take_buffer(launch->device, size_bytes, &launch->reported, err));
+    TRY(launch_and_hear(launch, 0, launch->class_count, reports, err));
+    const device_report *first = NULL;
+    for (int class = 0; class < launch->class_count; class++) {
+        TRY(settle(launch, class, &reports[class], err));
+        if (has_stopped(&reports[class]) && (!first || reports[class].first_key[0] < first->first_key[0]))
+            first = &reports[class];
     }
-    const plan_check *check = &launch->batch.stage->checks[report->check];
-    return message_report(&check->message, report->details, report->place, check->rank, err);
+    if (!first)
+        return SERRATE_OK;
+    const plan_check *check = &launch->batch.stage->checks[first->check];
+    return message_report(&check->message, first->details, first->place, check->rank, err);
 }
 
 static serrate_status find_classes(launcher *launch, serrate_error *err) {
@@ -116,13 +137,18 @@ static serrate_status find_classes(launcher *launch, serrate_error *err) {
     const plan_stage *stage = batch->stage;
     rows *guide = stage->guide == PLAN_NONE ? NULL : batch->buffers[stage->guide]->rows[stage->guide_rank];
     /* A guide that is longer than the stage only shows how its first rows go. */
-    if (!guide || guide->last - guide->first != batch->rows.row_count)
+    if (!guide || guide->last - guide->first != launch->classes[0].row_count)
         return SERRATE_OK;
     const row_classes *classes;
     TRY(row_classes_on(guide, launch->device, &classes, err));
-    batch->rows = classes->all;
+    launch->classes[0] = classes->all;
     batch->mean_length = (double)classes->all.item_count / (double)classes->all.row_count;
-    launch->classes = classes->lists.data && device_grid_is_large(classes->all.item_count) ? classes : NULL;
+    if (!classes->lists.data || !device_grid_is_large(classes->all.item_count))
+        return SERRATE_OK;
+    launch->class_count = 0;
+    for (int class = 0; class < ROW_CLASS_COUNT; class++)
+        if (classes->each[class].row_count > 0)
+            launch->classes[launch->class_count++] = classes->each[class];
     return SERRATE_OK;
 }
 
@@ -139,8 +165,11 @@ static serrate_status prepare_and_launch(launcher *launch, serrate_error *err) {
         launch->words[WORD_MORE_SLOTS] = (intptr_t)launch->more_slots.data;
     }
     TRY(find_classes(launch, err));
-    bool may_stop = stage->check_count > 0 || stage->on_device->scratch_count > 0;
-    return may_stop ? launch_and_hear(launch, err) : launch_all_rows(launch, err);
+    if (stage->check_count > 0 || stage->on_device->scratch_count > 0)
+        return launch_with_reports(launch, err);
+    for (int class = 0; class < launch->class_count; class++)
+        TRY(launch_class(launch, class, (int64_t[AREA_COUNT]){0}, err));
+    return SERRATE_OK;
 }
 
 serrate_status launch_on_device(const plan *plan, int stage, device *device, const int64_t *frame,
@@ -156,7 +185,9 @@ serrate_status launch_on_device(const plan *plan, int stage, device *device, con
     launcher launch = {.device = device,
                        .image = plan->image,
                        .number = stage,
-                       .batch = {described, frame, buffers, plan->image->warp_size, {row_count}},
+                       .batch = {described, frame, buffers, plan->image->warp_size},
+                       .class_count = 1,
+                       .classes = {{row_count}},
                        .words = words,
                        .regions = (void **)(words + word_count)};
     serrate_status status = prepare_and_launch(&launch, err);

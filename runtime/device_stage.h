@@ -41,7 +41,7 @@ typedef enum device_word {
     WORD_TEAM_BITS,  /* a team has two to this power threads */
     WORD_PHASE,      /* as in stage_task */
     WORD_CHUNK_COUNT,
-    WORD_LAUNCH, /* counts the stage's launches, from one */
+    WORD_LAUNCH, /* counts the launches that share a report, from one */
     WORD_AREAS,  /* for each area, its address and the size of one array */
 } device_word;
 

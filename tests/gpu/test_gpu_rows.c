@@ -69,9 +69,14 @@ static row_case cases[] = {
     {"x.sum(1), n.amax(1), (n > 4).any(1), n.sum(1), x.amin(1)"},
     {"softmax(x, 1) * 4096", 1e-6},
     {"cumsum(n, 1), masked_select(x, n > 0, dim=1)"},
-    {"table[ids].sum(1)"},
-    {"argsort(n[:, :2000], dim=1, stable=True)"},
+    {"cumsum(table[ids].sum(1), 1)"},
+    {"argsort(n[:, :2000], dim=1, stable=True).flip(1)"},
     {"tall.sum(0), tall.sum()"},
+    /* Scratch that a team fills again and again. */
+    {"cumsum(table[ids[:, :3]], 2).flip(2)"},
+    /* Scratch that is larger than was guessed, and so much smaller that few teams take the rows in turn. */
+    {"cumsum(cat([n, n[:, :3000]], 1), 1).flip(1)[:, :3000]"},
+    {"cumsum(table[ids[:, :3, None] * ids[:, None, :3] % 50], 2).flip(1)"},
 };
 
 static serrate_kernel *parse(const char *expression) {
@@ -135,6 +140,21 @@ static void the_first_of_several_bad_indices_is_named(void **state) {
     serrate_kernel_destroy(kernel);
 }
 
+/* The second pass over the same row would divide by zero, at an earlier item. */
+static void a_failure_ends_the_later_passes(void **state) {
+    (void)state;
+    static const int rows[] = {103, HUGE_ROW};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        char expression[128];
+        snprintf(expression, sizeof expression,
+                 "n // (n * 0 + (table[:, 0][ids].sum(1) * 0 + lengths(n, 1) != %d)[:, None])",
+                 (int)row_length(rows[i]));
+        serrate_kernel *kernel = parse(expression);
+        check_failure(kernel, (place[]){{rows[i], 1500}, {rows[i], 1401}, {rows[i], 1402}});
+        serrate_kernel_destroy(kernel);
+    }
+}
+
 static void a_stage_may_read_more_slots_than_a_launch_has_arguments(void **state) {
     (void)state;
     enum { COUNT = DEVICE_MAX_WORDS + 8 };
@@ -156,12 +176,13 @@ static void a_stage_may_read_more_slots_than_a_launch_has_arguments(void **state
 int main(void) {
     gpu = require_device(getenv("SERRATE_TEST_DEVICE") ? getenv("SERRATE_TEST_DEVICE") : "cuda");
     setenv("SERRATE_TEST_DEVICE", gpu->label, true);
-    struct CMUnitTest tests[COUNT_OF(cases) + 3] = {
+    struct CMUnitTest tests[COUNT_OF(cases) + 4] = {
         cmocka_unit_test(inexact_sums_repeat_to_the_bit),
         cmocka_unit_test(the_first_of_several_bad_indices_is_named),
+        cmocka_unit_test(a_failure_ends_the_later_passes),
         cmocka_unit_test(a_stage_may_read_more_slots_than_a_launch_has_arguments),
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        tests[3 + i] = (struct CMUnitTest){cases[i].expression, matches_the_interpreter, .initial_state = &cases[i]};
+        tests[4 + i] = (struct CMUnitTest){cases[i].expression, matches_the_interpreter, .initial_state = &cases[i]};
     return cmocka_run_group_tests(tests, make_arguments, release_arguments);
 }
