@@ -2,21 +2,19 @@
 #include "codegen/device_code.h"
 
 #include "codegen/compile.h"
+#include "codegen/counts.h"
 #include "codegen/disk_cache.h"
-#include "codegen/jit.h"
 
 #include <llvm-c/Core.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { CUDA_WARP = 32 };
-
 device_image device_code_describe(const ir_program *program, const target *machine, size_t object_bytes) {
     bool is_cuda = machine->family == TARGET_CUDA;
     return (device_image){.size_bytes = object_bytes + is_cuda,
                           .stage_count = program->stage_count,
-                          .warp_size = is_cuda ? CUDA_WARP : 0};
+                          .warp_size = is_cuda ? DEVICE_WARP : 0};
 }
 
 static serrate_status compile(const ir_program *program, const target *machine, device_image *image,
@@ -38,11 +36,11 @@ static serrate_status load_or_compile(const ir_program *program, const char *loo
     disk_cache_key key = {hash.low64, hash.high64};
     image->code = program->watch ? NULL : disk_cache_load(key, machine, &image->size_bytes);
     if (image->code) {
-        jit_count_disk_hit();
+        counts_add_disk_hit();
         return SERRATE_OK;
     }
     TRY(compile(program, machine, image, err));
-    jit_count_compile();
+    counts_add_compile();
     if (!program->watch)
         disk_cache_store(key, machine, image->code, image->size_bytes);
     return SERRATE_OK;

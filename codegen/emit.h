@@ -15,10 +15,11 @@ typedef struct emitted {
     LLVMValueRef carried_in; /* what the earlier chunks bring to a scan or count; or NULL */
     LLVMValueRef narrow;     /* a fold's usual variable, while unrolled steps use a wider one */
     LLVMValueRef blocks;     /* the float64 variable in which a long sum collects its blocks; or NULL */
-                             /* In a block of rows. A fold's `carried` is then the array of its items. */
-    LLVMValueRef first_row;  /* where the first row starts, if this is a row's start */
-    LLVMValueRef spread;     /* the array that has a row's value at each of its items */
-    LLVMValueRef rows;       /* its value by row, while `value` is by item */
+
+    /* In a block of rows. A fold's `carried` is then the array of its items. */
+    LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
+    LLVMValueRef spread;    /* the array that has a row's value at each of its items */
+    LLVMValueRef rows;      /* its value by row, while `value` is by item */
 } emitted;
 
 typedef struct emitter {

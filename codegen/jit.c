@@ -3,6 +3,7 @@
 
 #include "codegen/backend.h"
 #include "codegen/compile.h"
+#include "codegen/counts.h"
 #include "codegen/disk_cache.h"
 #include "codegen/emit_math.h"
 #include "codegen/perf_map.h"
@@ -32,23 +33,7 @@ static struct {
     jit_code *loaded;
 } jit = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static atomic_int_least64_t compile_count, disk_hit_count, timed_count;
-
-void jit_count_compile(void) {
-    atomic_fetch_add(&compile_count, 1);
-}
-
-void jit_count_disk_hit(void) {
-    atomic_fetch_add(&disk_hit_count, 1);
-}
-
-int64_t jit_compile_count(void) {
-    return atomic_load(&compile_count);
-}
-
-int64_t jit_disk_hit_count(void) {
-    return atomic_load(&disk_hit_count);
-}
+static atomic_int_least64_t timed_count;
 
 static void lock_jit(void) {
     pthread_mutex_lock(&jit.lock);
@@ -229,11 +214,11 @@ static serrate_status load_or_compile(const request *request, jit_code **out, se
     bool is_loaded = is_whole && link_object(request, objects, out, NULL) == SERRATE_OK;
     memory_free(objects);
     if (is_loaded) {
-        jit_count_disk_hit();
+        counts_add_disk_hit();
         return SERRATE_OK;
     }
     TRY(compile_bundle(request, &objects, err));
-    jit_count_compile();
+    counts_add_compile();
     serrate_status status = link_object(request, objects, out, err);
     stopwatch_lap(watch, PHASE_LINK);
     if (status == SERRATE_OK && !watch)

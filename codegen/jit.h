@@ -17,10 +17,4 @@ serrate_status jit_acquire(const ir_program *program, const char *loops, const t
 /* Accepts NULL. */
 void jit_release(jit_code *code);
 
-/* Code for a GPU is counted too. */
-void jit_count_compile(void);
-void jit_count_disk_hit(void);
-int64_t jit_compile_count(void);
-int64_t jit_disk_hit_count(void);
-
 #endif

@@ -1,6 +1,7 @@
 /* Kernels: finding the variant for a call, and running it. */
 #include "frontend/kernel.h"
 
+#include "codegen/counts.h"
 #include "codegen/disk_cache.h"
 
 #include <string.h>
@@ -119,7 +120,7 @@ serrate_status serrate_kernel_call(serrate_kernel *kernel, const serrate_value *
 }
 
 void serrate_cache_describe(serrate_cache_info *info) {
-    serrate_cache_info all = {info->struct_size, jit_compile_count(), atomic_load(&hit_count), jit_disk_hit_count()};
+    serrate_cache_info all = {info->struct_size, counts_compiles(), atomic_load(&hit_count), counts_disk_hits()};
     if (info->struct_size > offsetof(serrate_cache_info, directory))
         disk_cache_describe(&all);
     COPY_SHARED_FIELDS(info, &all, info->struct_size);

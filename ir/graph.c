@@ -173,10 +173,6 @@ ir_node *ir_map(ir_graph *graph, ir_op op, ir_node *a, ir_node *b, ir_node *c) {
     return map_to(graph, op, ir_ops[op].traits & IR_COMPARES ? SERRATE_BOOL : dtype, (ir_node *[]){a, b, c});
 }
 
-ir_node *ir_unary(ir_graph *graph, ir_op op, ir_node *a) {
-    return ir_map(graph, op, a, a, a);
-}
-
 ir_node *ir_binary(ir_graph *graph, ir_op op, ir_node *a, ir_node *b) {
     return ir_map(graph, op, a, b, b);
 }

@@ -181,7 +181,6 @@ ir_node *ir_iota(ir_graph *graph, const ir_shape *shape, int dim);
 
 /* Each operand has rank zero or the result's shape, which is that of the first to have axes. Unused ones are NULL. */
 ir_node *ir_map(ir_graph *graph, ir_op op, ir_node *a, ir_node *b, ir_node *c);
-ir_node *ir_unary(ir_graph *graph, ir_op op, ir_node *a);
 ir_node *ir_binary(ir_graph *graph, ir_op op, ir_node *a, ir_node *b);
 ir_node *ir_select(ir_graph *graph, ir_node *condition, ir_node *if_true, ir_node *if_false);
 ir_node *ir_cast(ir_graph *graph, ir_node *x, serrate_dtype dtype);

@@ -1,10 +1,11 @@
 /* The GPU schedule: which loops the threads of a team divide, and how many iterations each thread takes at once. */
 #include "ir/schedule.h"
 
+#include "runtime/device_stage.h"
+
 #include <math.h>
 
 enum {
-    WARP = 32,
     UNKNOWN_LENGTH = 128,
     ACCESS_COST = 4,
     /* Threads that read far apart fetch a 32-byte sector each. */
@@ -62,8 +63,8 @@ static double choose(loop *loop, schedule_preference preference) {
         return step_cost;
     double serial = trips(loop) * step_cost;
     schedule_patterns(loop, loop);
-    double spread =
-        (ceil(trips(loop) / (double)WARP) * body_cost(loop, loop)) + (TEAM_STEP_COST * loop_count(loop, LOOP_FOLD));
+    double spread = (ceil(trips(loop) / (double)DEVICE_WARP) * body_cost(loop, loop)) +
+                    (TEAM_STEP_COST * loop_count(loop, LOOP_FOLD));
     schedule_patterns(loop, NULL);
     if (isinf(spread) || !schedule_prefers(preference, loop, spread < serial))
         return serial;

@@ -8,7 +8,6 @@ enum {
     /* About what the largest GPUs run at once. */
     FULL_THREADS = 1 << 18,
     MOST_THREADS = 1 << 24,
-    WARP = 32,
     /* A row that gives fewer threads than this a step each is left to one. */
     SMALLEST_TEAM = 4,
     /* In a team that needs barriers, each thread should have this many steps. */
@@ -28,7 +27,7 @@ void device_grid_set_chunk_steps(int steps) {
 
 bool device_grid_is_large(int64_t item_count) {
     int64_t steps = atomic_load(&chunk_steps);
-    return item_count > WARP * steps * steps;
+    return item_count > DEVICE_WARP * steps * steps;
 }
 
 typedef enum measure { MEAN_ROW, LONGEST_ROW } measure;
@@ -73,13 +72,13 @@ static int choose_team_bits(const device_batch *batch, const device_spread *spre
     for (; size < DEVICE_GROUP_SIZE; size *= 2) {
         /* Every round of exchanges costs about a step, so a larger team must pay for itself unless threads are idle. */
         bool has_idle_threads = batch->rows.row_count < FULL_THREADS / (4 * size);
-        int least_steps = size < WARP ? 2 : GROUP_THREAD_STEPS;
+        int least_steps = size < DEVICE_WARP ? 2 : GROUP_THREAD_STEPS;
         if (steps < 2.0 * size * (has_idle_threads ? 1 : least_steps))
             break;
     }
     /* A driver without warps may compile the kernel again for each size of group. */
     if (batch->warp_size == 0)
-        size = size < DEVICE_GROUP_SIZE ? WARP : size;
+        size = size < DEVICE_GROUP_SIZE ? DEVICE_WARP : size;
     return __builtin_ctz((unsigned)size);
 }
 

@@ -9,6 +9,9 @@
 
 #include <stdio.h>
 
+/* The threads that CUDA runs in step, and the smallest team that is a group of its own elsewhere. */
+enum { DEVICE_WARP = 32 };
+
 typedef enum device_kernel {
     KERNEL_THREADS, /* a thread for each row; every stage has this one */
     KERNEL_TEAMS,   /* a team for each row */

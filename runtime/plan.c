@@ -1,7 +1,7 @@
 /* Running a plan's steps. */
 #include "runtime/plan.h"
 
-#include "runtime/device_launch.h"
+#include "runtime/device_place.h"
 #include "runtime/launch.h"
 #include "runtime/rows_mirror.h"
 #include "runtime/util.h"
@@ -50,21 +50,20 @@ static int64_t compute(plan_operator operator, int64_t a, int64_t b, int64_t c) 
     return 0;
 }
 
-static void fill_slots(const run *run, int buffer, const serrate_tensor *tensor) {
-    int slot = run->plan->buffers[buffer].slot;
-    run->frame[slot] = (intptr_t)tensor->data;
+void plan_fill_slots(int64_t *frame, int slot, const serrate_tensor *tensor) {
+    frame[slot] = (intptr_t)tensor->data;
     bool may_hold_indices = tensor->type.packing == TENSOR_PACKED && tensor->type.dtype < SERRATE_FLOAT16;
-    run->frame[frame_last_slot(slot)] = may_hold_indices ? tensor_position_end(tensor) - 1 : -1;
+    frame[frame_last_slot(slot)] = may_hold_indices ? tensor_position_end(tensor) - 1 : -1;
     for (int dim = 0; dim < tensor->type.rank; dim++) {
         const rows *rows = tensor->rows[dim];
-        run->frame[frame_size_slot(slot, dim)] = rows ? (intptr_t)rows->view.offsets : tensor->sizes[dim];
-        run->frame[frame_stride_slot(slot, dim)] = tensor->strides[dim];
+        frame[frame_size_slot(slot, dim)] = rows ? (intptr_t)rows->view.offsets : tensor->sizes[dim];
+        frame[frame_stride_slot(slot, dim)] = tensor->strides[dim];
     }
 }
 
 static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
     run->buffers[buffer] = tensor;
-    fill_slots(run, buffer, tensor);
+    plan_fill_slots(run->frame, run->plan->buffers[buffer].slot, tensor);
 }
 
 static void bind_argument(run *run, int buffer, const serrate_value *argument) {
@@ -221,52 +220,11 @@ static serrate_status admit(const run *run, const plan_step *step) {
     return SERRATE_BAD_ARGUMENT;
 }
 
-/* Gives a reference to `buffer` as the device's kernels need it, and puts its addresses there in the frame. */
-static serrate_status place_on_device(const run *run, int buffer, serrate_tensor **placed) {
-    const plan_buffer *described = &run->plan->buffers[buffer];
-    serrate_tensor *tensor = run->buffers[buffer];
-    if (described->lengths_of != PLAN_NONE) {
-        rows *rows = run->arguments[described->argument].as.tensor->rows[described->lengths_of];
-        rows_mirror *mirror;
-        TRY(rows_mirror_on(rows, run->device, &mirror, run->err));
-        tensor = mirror->lengths;
-    }
-    if (tensor->device)
-        *placed = serrate_tensor_retain(tensor);
-    else
-        TRY(tensor_copy_to(tensor, run->device, placed, run->err));
-    fill_slots(run, buffer, *placed);
-    for (int dim = 0; dim < tensor->type.rank; dim++) {
-        void *offsets;
-        if (!tensor->rows[dim])
-            continue;
-        TRY(tensor_device_offsets(*placed, dim, &offsets, run->err));
-        run->frame[frame_size_slot(described->slot, dim)] = (intptr_t)offsets;
-    }
-    return SERRATE_OK;
-}
-
-static serrate_status launch_placed(const run *run, int stage) {
-    TRY(device_check_process(run->err));
-    int count = run->plan->buffer_count;
-    serrate_tensor **placed = memory_allocate((size_t)count * sizeof *placed);
-    if (!placed)
-        return error_set(run->err, SERRATE_NO_MEMORY, "no memory to start a kernel");
-    serrate_status status = SERRATE_OK;
-    for (int buffer = 0; buffer < count && status == SERRATE_OK; buffer++)
-        if (run->buffers[buffer])
-            status = place_on_device(run, buffer, &placed[buffer]);
-    if (status == SERRATE_OK)
-        status = launch_on_device(run->plan, stage, run->device, run->frame, placed, run->err);
-    for (int buffer = 0; buffer < count; buffer++)
-        serrate_tensor_release(placed[buffer]);
-    memory_free(placed);
-    return status;
-}
-
 static serrate_status launch(const run *run, int stage) {
-    return run->device ? launch_placed(run, stage)
-                       : launch_stage(&run->plan->stages[stage], run->frame, run->buffers, run->err);
+    if (!run->device)
+        return launch_stage(&run->plan->stages[stage], run->frame, run->buffers, run->err);
+    device_call call = {run->plan, run->device, run->arguments, run->frame, run->buffers};
+    return device_place_and_launch(&call, stage, run->err);
 }
 
 static serrate_status take_step(run *run, const plan_step *step, bool *fits) {

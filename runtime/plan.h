@@ -113,6 +113,9 @@ typedef struct plan_call {
     device *device; /* what tensor_find_device() gives for the arguments and outputs */
 } plan_call;
 
+/* Describes `tensor` in the frame from `slot` on, with the addresses of the offsets that the host has. */
+void plan_fill_slots(int64_t *frame, int slot, const serrate_tensor *tensor);
+
 /* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */
 serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor **results, bool *fits,
                         serrate_error *err);

@@ -4,7 +4,7 @@
  * a team is always a whole group, however small. */
 #include "codegen/gpu/emitter.h"
 
-enum { WARP = 32, GROUP_ADDRESS_SPACE = 3, LOCAL_AND_GLOBAL_FENCE = 3 };
+enum { GROUP_ADDRESS_SPACE = 3, LOCAL_AND_GLOBAL_FENCE = 3 };
 
 static bool is_cuda(const code_builder *code) {
     return code->target->family == TARGET_CUDA;
@@ -65,12 +65,12 @@ static void group_barrier(gpu_emitter *emit) {
 /* The threads of this warp that are in the team. */
 static LLVMValueRef team_mask(gpu_emitter *emit) {
     LLVMBuilderRef builder = emit->code->builder;
-    LLVMValueRef count = gpu_arithmetic(emit, IR_OP_MIN, emit->lane_count, gpu_index(emit, WARP));
+    LLVMValueRef count = gpu_arithmetic(emit, IR_OP_MIN, emit->lane_count, gpu_index(emit, DEVICE_WARP));
     LLVMValueRef ones = LLVMBuildNot(builder, LLVMBuildShl(builder, gpu_index(emit, -1), count, ""), "");
     LLVMValueRef first =
         gpu_arithmetic(emit, IR_OP_SUB, special_register(emit, "llvm.nvvm.read.ptx.sreg.tid.x"), emit->lane);
-    return narrow(emit,
-                  LLVMBuildShl(builder, ones, gpu_arithmetic(emit, IR_OP_AND, first, gpu_index(emit, WARP - 1)), ""));
+    return narrow(emit, LLVMBuildShl(builder, ones,
+                                     gpu_arithmetic(emit, IR_OP_AND, first, gpu_index(emit, DEVICE_WARP - 1)), ""));
 }
 
 /* Goes on in a block for when `condition` holds; the builder is then to be moved to `*otherwise`. Returns their join.
@@ -94,7 +94,7 @@ void gpu_team_barrier(gpu_emitter *emit) {
     }
     LLVMBasicBlockRef otherwise;
     LLVMBasicBlockRef joined =
-        branch(emit, gpu_arithmetic(emit, IR_OP_LE, emit->lane_count, gpu_index(emit, WARP)), &otherwise);
+        branch(emit, gpu_arithmetic(emit, IR_OP_LE, emit->lane_count, gpu_index(emit, DEVICE_WARP)), &otherwise);
     code_intrinsic(emit->code, "llvm.nvvm.bar.warp.sync", NULL, 0, (LLVMValueRef[]){team_mask(emit)}, 1);
     go_on_otherwise(emit, otherwise, joined);
     group_barrier(emit);
@@ -133,7 +133,7 @@ static void exchange_in_group(gpu_emitter *emit, LLVMValueRef *values, int count
 
 static LLVMValueRef exchange_in_warp(gpu_emitter *emit, LLVMValueRef value, LLVMValueRef distance) {
     if (LLVMGetIntTypeWidth(LLVMTypeOf(value)) == 32) {
-        LLVMValueRef operands[] = {team_mask(emit), value, narrow(emit, distance), int32(emit, WARP - 1)};
+        LLVMValueRef operands[] = {team_mask(emit), value, narrow(emit, distance), int32(emit, DEVICE_WARP - 1)};
         return code_intrinsic(emit->code, "llvm.nvvm.shfl.sync.bfly.i32", NULL, 0, operands, 4);
     }
     LLVMBuilderRef builder = emit->code->builder;
@@ -152,7 +152,7 @@ void gpu_exchange(gpu_emitter *emit, LLVMValueRef *values, int count, LLVMValueR
     LLVMValueRef received[GPU_MOST_EXCHANGED];
     LLVMBasicBlockRef otherwise;
     LLVMBasicBlockRef joined =
-        branch(emit, gpu_arithmetic(emit, IR_OP_LT, distance, gpu_index(emit, WARP)), &otherwise);
+        branch(emit, gpu_arithmetic(emit, IR_OP_LT, distance, gpu_index(emit, DEVICE_WARP)), &otherwise);
     for (int i = 0; i < count; i++)
         received[i] = code_variable_from(code, exchange_in_warp(emit, values[i], distance));
     go_on_otherwise(emit, otherwise, joined);
