@@ -74,9 +74,11 @@ static row_case cases[] = {
     {"tall.sum(0), tall.sum()"},
     /* Scratch that a team fills again and again. */
     {"cumsum(table[ids[:, :3]], 2).flip(2)"},
-    /* Scratch that is larger than was guessed, and so much smaller that few teams take the rows in turn. */
+    /* Scratch that is larger than was guessed, and far smaller. */
     {"cumsum(cat([n, n[:, :3000]], 1), 1).flip(1)[:, :3000]"},
     {"cumsum(table[ids[:, :3, None] * ids[:, None, :3] % 50], 2).flip(1)"},
+    /* A sort keeps rows whole, so few teams have room and they take the rows in turn. */
+    {"cumsum(n[:, :9, None, None] * table[ids[:, None, :3]], 1).flip(2) + argsort(n[:, :9], 1)[:, :, None, None]"},
 };
 
 static serrate_kernel *parse(const char *expression) {
