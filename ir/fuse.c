@@ -44,10 +44,12 @@ static void inherit(node_facts *facts, const ir_node *node, ir_node *source, boo
         facts[node->id].cost += from->cost;
 }
 
+/* What is broadcast counts as an input: if anything has to be stored, that is the smaller. */
 static int formula_size(const node_facts *facts, const ir_node *node) {
     int size = must_not_repeat(node) ? SMALL_FORMULA + 1 : 1;
     for (int i = 0; i < node->operand_count; i++)
-        size += facts[ir_find(node->operands[i])->id].size;
+        if (node->operands[i]->rank >= node->rank)
+            size += facts[ir_find(node->operands[i])->id].size;
     for (int dim = 0; node->indices && dim < node->operands[0]->rank; dim++)
         size += node->indices[dim].value ? facts[ir_find(node->indices[dim].value)->id].size : 0;
     return (int)min_i64(size, SMALL_FORMULA + 1);
@@ -94,6 +96,7 @@ static void expand(placer *placer, fuse_use *use) {
         uint64_t order = loop_order(placer->facts[node->id].passes - 1, NULL);
         use->fold = fuse_open_nest(reader, use->scope, order, x->axes, node->dims, -1, &terms);
     }
+    use->stage->fold_count += node->kind == IR_REDUCE || node->kind == IR_SCAN;
     if (node->kind == IR_CHECK) {
         use->check_number = use->stage->checks.count;
         LIST_PUSH(&reader.fusion->graph->arena, use->stage->checks, node);

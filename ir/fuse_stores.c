@@ -5,7 +5,7 @@
 #include "runtime/plan.h"
 
 /* LLVM's time grows faster than a function's size, so a stage is closed at this size. A use counts one. */
-enum { USUAL_STAGE_SIZE = 1000, LOOP_SIZE = 24, CHECK_SIZE = 24 };
+enum { USUAL_STAGE_SIZE = 1000, LOOP_SIZE = 16, FOLD_SIZE = 12, CHECK_SIZE = 24 };
 
 static int stage_size = USUAL_STAGE_SIZE;
 
@@ -14,7 +14,9 @@ void fuse_set_stage_size(int size) {
 }
 
 bool fuse_is_full(const fuse_stage *stage) {
-    return stage->uses.count + (LOOP_SIZE * stage->loops.count) + (CHECK_SIZE * stage->checks.count) > stage_size;
+    int size = stage->uses.count + (LOOP_SIZE * stage->loops.count) + (FOLD_SIZE * stage->fold_count) +
+               (CHECK_SIZE * stage->checks.count);
+    return size > stage_size;
 }
 
 int fuse_row_dim(const ir_node *node) {

@@ -120,6 +120,7 @@ struct fuse_stage {
     LIST(fuse_store) stores;
     LIST(const ir_node *) checks;
     int scratch_count;
+    int fold_count; /* scans too */
 };
 
 typedef struct fusion {
