@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 
+/* Each element of a join chooses among all the parts, so more than this many are joined a group at a time. */
+enum { MOST_PARTS = 16 };
+
 typedef struct part {
     reading source;
     term is_before_end, is_within; /* of each position along the joined dimension */
@@ -17,6 +20,7 @@ typedef struct joining {
     part *parts;
     int count, dim;
     bool is_stack;
+    int first_entry, entry_step; /* where the parts start in the caller's list */
 } joining;
 
 /* `values[k]`, wherever a position falls in part `k`. */
@@ -74,6 +78,7 @@ static void carry_axis(joining *joining, int dim, const term *lengths) {
 static const char *mismatch(const joining *joining, int dim, int k) {
     arena *arena = &joining->call->graph->arena;
     int hidden = joining->call->hidden;
+    k = joining->first_entry + (k * joining->entry_step);
     if (joining->is_stack)
         return arena_format(arena,
                             "stack expects each tensor to be equal size, but got {} at entry 0 and {} at entry %d in "
@@ -95,13 +100,14 @@ static void share_axis(joining *joining, int dim, const term *lengths) {
         reading_follow(&joining->parts[k].source, dim, dim);
 }
 
-/* The nodes have one dtype and rank. */
-static ir_node *concatenate(const call *call, ir_node *const *nodes, int count, int along, bool is_stack) {
+static ir_node *join_at_once(joining joining, ir_node *const *nodes, int count) {
     if (count == 1)
         return nodes[0];
+    const call *call = joining.call;
     arena *arena = &call->graph->arena;
-    joining joining = {
-        call, frame_of(call->graph, nodes[0], call->hidden), ARENA_NEW(arena, part, count), count, along, is_stack};
+    joining.result = frame_of(call->graph, nodes[0], call->hidden);
+    joining.parts = ARENA_NEW(arena, part, count);
+    joining.count = count;
     for (int k = 0; k < count; k++)
         joining.parts[k].source = reading_start(&joining.result, nodes[k], call->hidden);
 
@@ -112,7 +118,7 @@ static ir_node *concatenate(const call *call, ir_node *const *nodes, int count, 
             terms[k] = reading_length(&joining.parts[k].source, dim);
             is_carried |= reading_is_indirect(&joining.parts[k].source, dim);
         }
-        if (dim == along)
+        if (dim == joining.dim)
             join_axis(&joining, terms);
         else if (is_carried)
             carry_axis(&joining, dim, terms);
@@ -122,6 +128,24 @@ static ir_node *concatenate(const call *call, ir_node *const *nodes, int count, 
     for (int k = 0; k < count; k++)
         terms[k] = term_of(reading_finish(&joining.parts[k].source));
     return choose(&joining, terms).node;
+}
+
+/* The nodes have one dtype and rank. They are overwritten. */
+static ir_node *concatenate(const call *call, ir_node **nodes, int count, int along, bool is_stack) {
+    joining joining = {call, .dim = along, .is_stack = is_stack, .entry_step = 1};
+    /* Even if groups take its place, this one is the first to compare sizes, and so blames the right part. */
+    ir_node *joined = join_at_once(joining, nodes, count);
+    if (count <= MOST_PARTS)
+        return joined;
+    for (; count > MOST_PARTS; count = (int)ceil_div(count, MOST_PARTS), joining.entry_step *= MOST_PARTS) {
+        for (int first = 0; first < count; first += MOST_PARTS) {
+            joining.first_entry = first * joining.entry_step;
+            ir_node *group = join_at_once(joining, nodes + first, (int)min_i64(count - first, MOST_PARTS));
+            nodes[first / MOST_PARTS] = ir_packed(call->graph, group);
+        }
+    }
+    joining.first_entry = 0;
+    return join_at_once(joining, nodes, count);
 }
 
 /* The tensors among `values`, which may also be None, cast to their common dtype. Sets `*count` to their number. */

@@ -44,12 +44,33 @@ def test_endless_recursion_is_refused():
 def test_a_large_program_is_cut_into_stages():
     @sr.jit
     def many_results(x):
-        return [(x + i).cumsum(1) * i for i in range(40)]
+        return [(x + i).cumsum(1) * i for i in range(80)]
 
     x = sr.nested_tensor([[1, 2], [], [3]])
     assert "plan: 1 stage" not in many_results.explain(x)
-    expected = [[[(1 + i) * i, (3 + 2 * i) * i], [], [(3 + i) * i]] for i in range(40)]
+    expected = [[[(1 + i) * i, (3 + 2 * i) * i], [], [(3 + i) * i]] for i in range(80)]
     assert [result.tolist() for result in many_results(x)] == expected
+
+
+@pytest.mark.parametrize("count", [17, 40])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_many_parts_are_joined_in_groups(count, dim):
+    @sr.jit
+    def join(x, r):
+        return sr.stack([x + i for i in range(count)], dim), sr.cat([r[:, i % 3 :] + i for i in range(count)], dim)
+
+    x, rows = np.arange(6).reshape(2, 3), [[1, 2, 3], [], [4, 5]]
+    parts = [[[item + i for item in row[i % 3 :]] for row in rows] for i in range(count)]
+    lists = zip(*parts, strict=True) if dim else [parts]
+    joined = [[item for part in group for item in part] for group in lists]
+    stacked, ragged = join(x, sr.nested_tensor(rows))
+    assert stacked.tolist() == np.stack([x + i for i in range(count)], dim).tolist()
+    assert ragged.tolist() == (joined if dim else joined[0])
+
+
+def test_the_odd_one_of_many_parts_is_named():
+    with pytest.raises(RuntimeError, match="Expected size 3 but got size 2 for tensor number 16 "):
+        sr.jit(lambda x: sr.cat([x] * 16 + [x[:, 1:]] + [x] * 4))(np.ones((2, 3)))
 
 
 COUNT = 2**31 + 2**20
