@@ -132,6 +132,17 @@ static void store_scalar(emitter *emit, const loop_instr *store) {
         code_continue_in(emit->code, after);
 }
 
+/* For AVX-512, LLVM 22 crashes on a compress of eight bytes, so those are widened. */
+static LLVMValueRef compress(code_builder *code, LLVMValueRef values, LLVMValueRef mask) {
+    LLVMTypeRef type = LLVMTypeOf(values);
+    bool is_widened = code->target->has_avx512 && type == code_int_type(code, 8, 8);
+    if (is_widened)
+        values = LLVMBuildZExt(code->builder, values, code_int_type(code, 32, 8), "");
+    LLVMValueRef packed = code_call(code, "llvm.experimental.vector.compress",
+                                    (LLVMValueRef[]){values, mask, LLVMGetUndef(LLVMTypeOf(values))}, 3);
+    return is_widened ? LLVMBuildTrunc(code->builder, packed, type, "") : packed;
+}
+
 /* Compressing in a register and storing a prefix is faster than LLVM's compressing store. It goes one register at a
  * time, because LLVM 22 splits a wider one through an aligned store to an unaligned place. */
 static void store_compacted(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef mask) {
@@ -143,9 +154,8 @@ static void store_compacted(emitter *emit, const loop_instr *store, LLVMValueRef
         LLVMValueRef part = code_slice(code, value, first, emit->lanes);
         LLVMValueRef kept = code_slice(code, mask, first, emit->lanes);
         LLVMValueRef count = emit_lane_count(emit, kept);
-        LLVMValueRef packed = code_call(code, "llvm.experimental.vector.compress",
-                                        (LLVMValueRef[]){part, kept, LLVMGetUndef(LLVMTypeOf(part))}, 3);
-        masked_store(emit, store, packed, address_of(emit, store, element), emit_first_lanes(emit, count));
+        masked_store(emit, store, compress(code, part, kept), address_of(emit, store, element),
+                     emit_first_lanes(emit, count));
         element = LLVMBuildAdd(code->builder, element, count, "");
     }
     emit->lanes = all;

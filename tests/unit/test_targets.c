@@ -107,6 +107,17 @@ static void compile_random_program(const char *target_name, int64_t seed) {
     random_arguments_release(arguments);
 }
 
+/* A width that is compiled in gets vectors of its own, narrower than the target's. */
+static void compile_narrow_loops(const char *target_name) {
+    static const char source[] =
+        "def g(x): return masked_select(x, x > 0, dim=1), x.cumsum(1, dtype=x.dtype), x.amax(1)\n"
+        "def f(a, b): return g(a), g(b)";
+    static const char *const signatures[] = {"(int8[n, 3], int8[m, 7])", "(int16[n, 3], int16[m, 7])"};
+    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+        compile(differential_parse(source, SCHEDULE_INNERMOST), NULL, 0,
+                (serrate_explain_options){.target = target_name, .signature = signatures[i]}, signatures[i]);
+}
+
 static void compiles(void **state) {
     const tested_target *tested = *state;
     const char *libdevice = getenv("SERRATE_LIBDEVICE");
@@ -120,6 +131,7 @@ static void compiles(void **state) {
         if (!is_gpu && program_count)
             compile_ops(tested->name, (serrate_dtype)dtype, SCHEDULE_SERIAL);
     }
+    compile_narrow_loops(tested->name);
     for (int i = 0; i < (program_count ? program_count : takes_all ? 12 : 3); i++)
         compile_random_program(tested->name, (MOST_TARGETS * i) + tested->number);
 }
