@@ -304,7 +304,7 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
     scratch->is_optional = true;
     fuse_use *first = hot.count > 1 ? first_full_pass(scratch, hot) : NULL;
     for (int i = 0; i < hot.count; i++)
-        hot.items[i]->is_hot = hot.items[i] == first;
+        hot.items[i]->is_hot = first && hot.items[i] == first;
     if (first) {
         first->scratch = NULL;
         scratch->fill = (fuse_store){NULL, fuse_pick(first->terms, dims_before(node->rank)), first, first->scope};

@@ -9,6 +9,12 @@
 /* Each target defines it. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 
+/* libFuzzer defines the first of these, and uses the others if a target has them. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size_bytes, size_t capacity_bytes);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size_bytes, size_t capacity_bytes, unsigned seed);
+size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_bytes, const uint8_t *second, size_t second_bytes,
+                                 uint8_t *out, size_t capacity_bytes, unsigned seed);
+
 _Noreturn void fuzz_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Any input may be refused, but only with a message, and never as a fault of ours. Returns whether it was taken. */

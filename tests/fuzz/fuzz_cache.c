@@ -74,13 +74,13 @@ static int64_t take_number(fuzz_bytes *input) {
 
 /* Returns whether the entry is changed. */
 static bool damage_entry(fuzz_bytes input) {
-    static char damaged[MOST_ENTRY_BYTES];
+    static uint8_t damaged[MOST_ENTRY_BYTES];
     size_t size_bytes = (size_t)min_i64(max_i64((int64_t)entry.size_bytes + take_number(&input), 0), MOST_ENTRY_BYTES);
     size_t start = (size_t)llabs(take_number(&input));
     memcpy(damaged, entry.bytes, sizeof damaged);
     for (size_t i = 0; i < input.size_bytes; i++)
-        damaged[(start + i) % entry.size_bytes] ^= input.data[i];
-    fuzz_write_file(entry.path, (fuzz_bytes){damaged, size_bytes});
+        damaged[(start + i) % entry.size_bytes] ^= (uint8_t)input.data[i];
+    fuzz_write_file(entry.path, (fuzz_bytes){(const char *)damaged, size_bytes});
     return size_bytes != entry.size_bytes || memcmp(damaged, entry.bytes, size_bytes) != 0;
 }
 

@@ -5,6 +5,7 @@
 #include "ir/interpret.h"
 #include "tests/fuzz/fuzz.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,6 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     setenv("SERRATE_CACHE_DIR", "", true);
     serrate_threads_set(1);
     fuzz_limit_memory();
+    assert(data);
     uint64_t hash = XXH64(data, size_bytes, 0);
     fuse_set_stage_size(hash >> 62 == 0 ? (uint8_t)(hash >> 32) : 0);
     char *comment = fuzz_take_line(&(fuzz_bytes){(const char *)data, size_bytes});

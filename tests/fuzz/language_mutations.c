@@ -7,11 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size_bytes, size_t capacity_bytes);
-size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size_bytes, size_t capacity_bytes, unsigned seed);
-size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_bytes, const uint8_t *second, size_t second_bytes,
-                                 uint8_t *out, size_t capacity_bytes, unsigned seed);
-
 #define PICK(choices, seed) (choices)[(size_t)rand_r(seed) % COUNT_OF(choices)]
 
 static const char *const numbers[] = {
@@ -56,7 +51,7 @@ static void replace(draft *draft, size_t start, size_t end, const char *with, si
 }
 
 static const char *any_function(unsigned *seed) {
-    static int count;
+    static int count = 1;
     while (serrate_function_name(count, NULL))
         count++;
     return serrate_function_name(rand_r(seed) % count, NULL);
