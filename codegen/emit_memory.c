@@ -104,12 +104,13 @@ LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
 
 static void prefetch_bytes(emitter *emit, LLVMValueRef address, int64_t first, int64_t size_bytes) {
     LLVMValueRef for_reading = emit_const(emit->code, SERRATE_INT32, 0, 0);
-    LLVMValueRef every_cache = emit_const(emit->code, SERRATE_INT32, 3, 0);
+    /* The second cache can wait for more lines at once than the first, which nearly doubles the rate of look-ups. */
+    LLVMValueRef second_cache = emit_const(emit->code, SERRATE_INT32, 2, 0);
     LLVMValueRef of_data = emit_const(emit->code, SERRATE_INT32, 1, 0);
     for (int64_t at = first; at < first + size_bytes; at += CACHE_LINE_BYTES)
-        code_call(emit->code, "llvm.prefetch",
-                  (LLVMValueRef[]){emit_offset(emit, address, emit_index(emit, at)), for_reading, every_cache, of_data},
-                  4);
+        code_call(
+            emit->code, "llvm.prefetch",
+            (LLVMValueRef[]){emit_offset(emit, address, emit_index(emit, at)), for_reading, second_cache, of_data}, 4);
 }
 
 void emit_prefetch(emitter *emit, const loop_instr *prefetch) {

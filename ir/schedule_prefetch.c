@@ -8,7 +8,7 @@
 enum {
     STREAM_AHEAD_BYTES = 4096,
     /* Enough look-ups to cover the latency of memory. */
-    DISTANCE = 16,
+    DISTANCE = 32,
     DEEPEST_INDEX_EXPRESSION = 8,
 };
 
