@@ -80,6 +80,9 @@ LLVMValueRef gpu_thread_number(gpu_emitter *emit);
 /* Waits for the team, and makes what it has stored visible to all of it. */
 void gpu_team_barrier(gpu_emitter *emit);
 
+/* Marks where the threads of a team, which may have gone different ways, are together again. */
+void gpu_rejoin(gpu_emitter *emit);
+
 enum { GPU_MOST_EXCHANGED = 4 };
 
 /* Replaces int32 or int64 values by those of the thread whose lane differs by the bit `distance`. */

@@ -101,6 +101,13 @@ void gpu_team_barrier(gpu_emitter *emit) {
     code_continue_in(emit->code, joined);
 }
 
+/* Valid code needs nothing here. But where a branch that threads disagree on is followed by a choice among barriers,
+ * PoCL 7.1 can send all threads the way of the first. */
+void gpu_rejoin(gpu_emitter *emit) {
+    if (emit->program->has_teams && !is_cuda(emit->code))
+        group_barrier(emit);
+}
+
 static LLVMValueRef exchange_place(gpu_emitter *emit, int number, LLVMValueRef lane) {
     code_builder *code = emit->code;
     LLVMTypeRef type = LLVMArrayType2(code_int_type(code, 64, 0), (uint64_t)GPU_MOST_EXCHANGED * DEVICE_GROUP_SIZE);
