@@ -75,7 +75,9 @@ LLVMTargetMachineRef backend_create(const target *machine) {
     LLVMTargetMachineOptionsSetCPU(options, machine->cpu);
     LLVMTargetMachineOptionsSetFeatures(options, machine->features);
     LLVMTargetMachineOptionsSetABI(options, backends[machine->family].abi);
-    LLVMTargetMachineOptionsSetCodeGenOptLevel(options, LLVMCodeGenLevelLess);
+    /* The driver optimises SPIR-V. LLVM would bring in instructions, such as OpIAddCarry, that not every driver has. */
+    LLVMTargetMachineOptionsSetCodeGenOptLevel(options, machine->family == TARGET_SPIRV ? LLVMCodeGenLevelNone
+                                                                                        : LLVMCodeGenLevelLess);
     LLVMTargetMachineOptionsSetRelocMode(options, LLVMRelocPIC);
     LLVMTargetMachineOptionsSetCodeModel(options, LLVMCodeModelSmall);
     LLVMTargetRef backend = LLVMGetTargetFromName(backends[machine->family].name);

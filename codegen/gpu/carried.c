@@ -41,7 +41,6 @@ static void take_in(gpu_emitter *emit, const share *share, LLVMValueRef other, L
 
 /* A butterfly: after each round, a thread has the total of twice as many lanes. */
 static void combine_over_team(gpu_emitter *emit, const share *shares, int count) {
-    gpu_rejoin(emit);
     gpu_for rounds = gpu_for_begin(emit, gpu_index(emit, 1), emit->lane_count);
     LLVMValueRef others[GPU_MOST_EXCHANGED];
     for (int i = 0; i < count; i++)

@@ -80,8 +80,8 @@ LLVMValueRef gpu_thread_number(gpu_emitter *emit);
 /* Waits for the team, and makes what it has stored visible to all of it. */
 void gpu_team_barrier(gpu_emitter *emit);
 
-/* Marks where the threads of a team, which may have gone different ways, are together again. */
-void gpu_rejoin(gpu_emitter *emit);
+/* Starts a step of the kernel's outermost loop, which ends in `done`. */
+void gpu_begin_share(gpu_emitter *emit, LLVMValueRef share, LLVMBasicBlockRef done);
 
 enum { GPU_MOST_EXCHANGED = 4 };
 

@@ -66,6 +66,7 @@ static void emit_shares(gpu_emitter *emit) {
                                  ? gpu_phases_went_well(emit)
                                  : emit_const(emit->code, SERRATE_BOOL, true, 0);
     gpu_for shares = gpu_for_begin(emit, emit->team, count_shares(emit));
+    gpu_begin_share(emit, shares.index, shares.done);
     LLVMValueRef row_count = gpu_word(emit, WORD_ROW_COUNT);
     emit->chunk = gpu_index(emit, 0);
     emit->row_slot = shares.index;

@@ -75,7 +75,6 @@ static void emit_divided_in_step(gpu_emitter *emit, const loop *loop, range all)
     emit->is_active = gpu_arithmetic(emit, IR_OP_LT, index, all.end);
     emit_step(emit, loop, index);
     emit->is_active = NULL;
-    gpu_rejoin(emit);
     gpu_for_end(emit, steps, emit->lane_count);
 }
 
@@ -86,7 +85,6 @@ static void emit_range_of(gpu_emitter *emit, const loop *loop, range all) {
         emit->spread = loop;
         (carries ? emit_divided_in_step : emit_divided)(emit, loop, all);
         emit->spread = NULL;
-        gpu_rejoin(emit);
     } else {
         gpu_for steps = gpu_for_begin(emit, all.begin, all.end);
         emit_step(emit, loop, steps.index);

@@ -101,11 +101,18 @@ void gpu_team_barrier(gpu_emitter *emit) {
     code_continue_in(emit->code, joined);
 }
 
-/* Valid code needs nothing here. But where a branch that threads disagree on is followed by a choice among barriers,
- * PoCL 7.1 can send all threads the way of the first. */
-void gpu_rejoin(gpu_emitter *emit) {
-    if (emit->program->has_teams && !is_cuda(emit->code))
-        group_barrier(emit);
+/* Valid code needs nothing here. But PoCL 7.1's usual way of running a group miscompiles, or aborts on, barriers under
+ * branches. It has a sound one, which it takes if an outermost loop with a barrier has two exits. So this adds an exit
+ * that is never taken, and a barrier that keeps the optimiser from merging it with the real one. */
+void gpu_begin_share(gpu_emitter *emit, LLVMValueRef share, LLVMBasicBlockRef done) {
+    if (!emit->program->has_teams || is_cuda(emit->code))
+        return;
+    group_barrier(emit);
+    LLVMValueRef never_negative = gpu_arithmetic(emit, IR_OP_ADD, share, gpu_word(emit, WORD_PHASE));
+    LLVMBasicBlockRef rest = code_block(emit->code, "share");
+    LLVMBuildCondBr(emit->code->builder, gpu_arithmetic(emit, IR_OP_LT, never_negative, gpu_index(emit, 0)), done,
+                    rest);
+    code_continue_in(emit->code, rest);
 }
 
 static LLVMValueRef exchange_place(gpu_emitter *emit, int number, LLVMValueRef lane) {
