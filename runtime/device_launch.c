@@ -61,7 +61,6 @@ static serrate_status launch_phases(launcher *launch, const device_grid *grid, d
     int last_phase = grid->kernel == KERNEL_CHUNKS ? launch->batch.stage->pass_count : 0;
     for (int phase = 0; phase <= last_phase; phase++) {
         words[WORD_PHASE] = phase;
-        words[WORD_LAUNCH] = phase + 1;
         words[WORD_TEAM_COUNT] = phase < last_phase ? grid->team_count : min_i64(grid->team_count, rows->row_count);
         TRY(launch_kernel(launch, grid, entry.kernel, err));
     }
@@ -80,7 +79,7 @@ static serrate_status launch_class(launcher *launch, int class, const int64_t ne
 }
 
 static bool has_stopped(const device_report *report) {
-    return report->last_stopped_launch > 0;
+    return report->stopped_phase < INT64_MAX;
 }
 
 /* Runs `count` classes from `first` on, and waits once for their reports. Each has its own, so that the room which a
@@ -90,7 +89,7 @@ static serrate_status launch_and_hear(launcher *launch, int first, int count, de
     device_report *on_device = launch->reported.data;
     size_t size_bytes = (size_t)count * sizeof *reports;
     for (device_report *report = reports; report < reports + count; report++) {
-        report->last_stopped_launch = 0;
+        report->stopped_phase = INT64_MAX;
         for (int64_t part = report->known_parts; part < DEVICE_KEY_PARTS; part++)
             report->first_key[part] = INT64_MAX;
     }

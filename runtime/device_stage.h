@@ -44,8 +44,7 @@ typedef enum device_word {
     WORD_TEAM_BITS,  /* a team has two to this power threads */
     WORD_PHASE,      /* as in stage_task */
     WORD_CHUNK_COUNT,
-    WORD_LAUNCH, /* counts the launches that share a report, from one */
-    WORD_AREAS,  /* for each area, its address and the size of one array */
+    WORD_AREAS, /* for each area, its address and the size of one array */
 } device_word;
 
 enum {
@@ -61,7 +60,7 @@ enum {
  * lower the next part, and once all are known the one that is left describes itself. */
 typedef struct device_report {
     int64_t known_parts, first_key[DEVICE_KEY_PARTS + 1]; /* the last is spare */
-    int64_t last_stopped_launch;                          /* the later phases of its rows do nothing */
+    int64_t stopped_phase;                                /* INT64_MAX until a thread stops; later phases do nothing */
     int64_t needed_bytes[AREA_COUNT];                     /* if an array was too small, and a row was left undone */
     int64_t check, details[MESSAGE_MAX_DETAILS], place[SERRATE_MAX_RANK];
 } device_report;

@@ -16,18 +16,14 @@ static void update(gpu_emitter *emit, LLVMAtomicRMWBinOp op, LLVMValueRef addres
 
 static void stop(gpu_emitter *emit) {
     code_write(emit->code, emit->is_running, emit_const(emit->code, SERRATE_BOOL, false, 0));
-    update(emit, LLVMAtomicRMWBinOpMax, field(emit, offsetof(device_report, last_stopped_launch), NULL),
-           gpu_word(emit, WORD_LAUNCH));
+    update(emit, LLVMAtomicRMWBinOpMin, field(emit, offsetof(device_report, stopped_phase), NULL),
+           gpu_word(emit, WORD_PHASE));
 }
 
-/* A thread of this launch may raise the number meanwhile, but only if it was not one of those that count here. */
+/* A thread of this launch may lower the number meanwhile, but only to this phase, which leaves the answer as it is. */
 LLVMValueRef gpu_phases_went_well(gpu_emitter *emit) {
-    LLVMValueRef stopped =
-        gpu_load(emit, field(emit, offsetof(device_report, last_stopped_launch), NULL), SERRATE_INT64);
-    LLVMValueRef launches_ago = gpu_arithmetic(emit, IR_OP_SUB, gpu_word(emit, WORD_LAUNCH), stopped);
-    LLVMValueRef is_now = gpu_arithmetic(emit, IR_OP_EQ, launches_ago, gpu_index(emit, 0));
-    LLVMValueRef is_of_other_rows = gpu_arithmetic(emit, IR_OP_LT, gpu_word(emit, WORD_PHASE), launches_ago);
-    return LLVMBuildOr(emit->code->builder, is_now, is_of_other_rows, "");
+    LLVMValueRef stopped = gpu_load(emit, field(emit, offsetof(device_report, stopped_phase), NULL), SERRATE_INT64);
+    return gpu_arithmetic(emit, IR_OP_LE, gpu_word(emit, WORD_PHASE), stopped);
 }
 
 void gpu_require_room(gpu_emitter *emit, device_area area, LLVMValueRef size_bytes) {
