@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+enum { CLAIMS_PER_THREAD = 4, MOST_CLAIMED = 64 };
+
 typedef struct worker {
     stage_task task; /* first, so that callbacks can find the rest */
     job *job;
@@ -76,6 +78,30 @@ static void record_failure(const worker *worker, int64_t index, int64_t outcome)
     pthread_mutex_unlock(&job->lock);
 }
 
+typedef struct claim {
+    int64_t first, count;
+} claim;
+
+/* Neighbouring tasks continue each other's streams, so they go together while plenty are left to even out the end. */
+static claim claim_tasks(job *job) {
+    int64_t left = job->task_count - atomic_load(&job->next_task);
+    int64_t count =
+        left > 1 ? min_i64(max_i64(left / (CLAIMS_PER_THREAD * (int64_t)serrate_threads_get()), 1), MOST_CLAIMED) : 1;
+    return (claim){atomic_fetch_add(&job->next_task, count), count};
+}
+
+static void run_tasks(worker *worker, claim claimed) {
+    job *job = worker->job;
+    stage_task *task = &worker->task;
+    int64_t end = claimed.first + claimed.count;
+    for (int64_t index = claimed.first; index < end && index < atomic_load(&job->first_failed); index++) {
+        job->describe(job, index, task);
+        int64_t outcome = task->begin < task->end ? job->function(job->frame, task) : STAGE_DONE;
+        if (outcome != STAGE_DONE)
+            record_failure(worker, index, outcome);
+    }
+}
+
 static void work(void *context) {
     job *job = context;
     int scratch_count = job->stage->scratch_count;
@@ -94,13 +120,8 @@ static void work(void *context) {
         return;
     }
     /* Tasks are claimed in order, so all those before a failed one are run. */
-    for (int64_t index = atomic_fetch_add(&job->next_task, 1); index < atomic_load(&job->first_failed);
-         index = atomic_fetch_add(&job->next_task, 1)) {
-        job->describe(job, index, task);
-        int64_t outcome = task->begin < task->end ? job->function(job->frame, task) : STAGE_DONE;
-        if (outcome != STAGE_DONE)
-            record_failure(&worker, index, outcome);
-    }
+    for (claim next = claim_tasks(job); next.first < atomic_load(&job->first_failed); next = claim_tasks(job))
+        run_tasks(&worker, next);
     job_free_buffers(task->scratch, scratch_count);
     memory_free(task->scratch);
 }

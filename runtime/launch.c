@@ -14,6 +14,7 @@ enum {
     /* Every chunk merges what all chunks saved in earlier passes, so their number is bounded. */
     MAX_CHUNKS = 128,
     UNKNOWN_LENGTH = 32,
+    AIMED_PROBES = 10,
     /* Outputs larger than this would only push the inputs out of cache. */
     STREAMING_BYTES = 24 << 20,
 };
@@ -39,6 +40,7 @@ typedef struct launch {
 
     int64_t task_size; /* in rows or, with a guide, in rows plus items */
     const serrate_tensor *guide;
+    double rows_per_size;
     int64_t first_position, first_item;
     atomic_bool has_huge_row;
 
@@ -146,15 +148,21 @@ static int64_t items_before(const launch *launch, int64_t row) {
     return position - launch->first_item;
 }
 
+/* Most probes of a bisection miss the cache, so the first few are aimed as if every row had the mean length. */
 static int64_t first_row_of_task(const launch *launch, int64_t index) {
     int64_t low = 0;
     int64_t high = launch->row_count;
-    while (low < high) {
-        int64_t middle = low + ((high - low) / 2);
-        if (middle + items_before(launch, middle) < index * launch->task_size)
-            low = middle + 1;
+    int64_t row = 0;
+    int64_t shortfall = index * launch->task_size;
+    for (int probe = 0; low < high; probe++) {
+        row = probe < AIMED_PROBES ? row + (int64_t)((double)shortfall * launch->rows_per_size)
+                                   : low + ((high - low) / 2);
+        row = min_i64(max_i64(row, low), high - 1);
+        shortfall = (index * launch->task_size) - row - items_before(launch, row);
+        if (shortfall > 0)
+            low = row + 1;
         else
-            high = middle;
+            high = row;
     }
     return low;
 }
@@ -183,6 +191,7 @@ static serrate_status run_ragged_rows(launch *launch, serrate_error *err) {
     int64_t size = launch->row_count + items_before(launch, launch->row_count);
     int64_t task_count = clamp_count(launch->row_work * (double)launch->row_count / launch->task_work, size);
     launch->task_size = ceil_div(size, task_count);
+    launch->rows_per_size = (double)launch->row_count / (double)size;
     job job = {.function = stage->run_rows, .describe = describe_ragged_rows};
     TRY(run_job(launch, &job, task_count, err));
     for (int64_t index = 0, begin = 0; index < task_count && atomic_load(&launch->has_huge_row); index++) {
