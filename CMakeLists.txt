@@ -41,7 +41,7 @@ endfunction()
 
 serrate_add_layer(layer_runtime runtime/*.c)
 serrate_add_layer(layer_ir ir/*.c)
-serrate_add_layer(layer_codegen codegen/*.c codegen/gpu/*.c codegen/math/*.c)
+serrate_add_layer(layer_codegen codegen/*.c codegen/blocks/*.c codegen/gpu/*.c codegen/math/*.c)
 serrate_add_layer(layer_frontend frontend/*.c frontend/build/*.c frontend/functions/*.c frontend/language/*.c
                   runtime/selftest/sample.c)
 target_link_libraries(layer_codegen PUBLIC llvm_static)

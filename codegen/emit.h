@@ -16,10 +16,11 @@ typedef struct emitted {
     LLVMValueRef narrow;     /* a fold's usual variable, while unrolled steps use a wider one */
     LLVMValueRef blocks;     /* the float64 variable in which a long sum collects its blocks; or NULL */
 
-    /* In a block of rows. A fold's `carried` is then the array of its items. */
+    /* In a block of rows. In a flat pass, a fold's `carried` is the array of its items. */
     LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
-    LLVMValueRef spread;    /* the array that has a row's value at each of its items */
+    LLVMValueRef spread;    /* the array that has a row's value, or its number, at each of its items */
     LLVMValueRef rows;      /* its value by row, while `value` is by item */
+    LLVMValueRef by_row;    /* the same in an array; of a fold, its totals */
 } emitted;
 
 typedef struct emitter {
@@ -34,6 +35,7 @@ typedef struct emitter {
     unsigned lanes;            /* zero outside a loop with lanes */
     LLVMValueRef mask;         /* the active lanes; NULL if all are */
     bool is_short_row;         /* each loop is one step, and lane-local scratch is a register */
+    bool keeps_items;          /* in a flat pass over a block of rows, where folds are finished afterwards */
     bool is_rehearsal;         /* only what scans and counts need is emitted */
     LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the program for single rows; else NULL */
 } emitter;
@@ -57,7 +59,7 @@ void emit_body(emitter *emit, const loop *loop);
 
 void emit_range_of(emitter *emit, const loop *loop, emit_range range);
 
-/* --- emit_blocks.c --- */
+/* --- blocks/ --- */
 
 /* The row loop of a program over blocks. `single_rows` is the function that takes the other rows. */
 void emit_blocks(emitter *emit, LLVMValueRef single_rows);
@@ -116,6 +118,11 @@ LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef a
 /* Between a value and its form in memory, where a bool is a byte. */
 LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
 LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype);
+
+/* --- emit_compress.c --- */
+
+/* The lanes that pass `mask`, in order, and then anything. `values` are as in memory, and fit one register. */
+LLVMValueRef emit_compress(code_builder *code, LLVMValueRef values, serrate_dtype dtype, LLVMValueRef mask);
 
 /* --- emit_carried.c: what a loop carries from step to step --- */
 

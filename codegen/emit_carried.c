@@ -13,9 +13,8 @@ const loop_instr *emit_counted_bools(const loop_instr *fold) {
     return counts ? item->operands[0] : NULL;
 }
 
-/* In a block of rows a fold only keeps its items. */
 static bool is_carried_fold(const emitter *emit, const loop_instr *instr) {
-    return instr->kind == LOOP_FOLD && !emit->give_up;
+    return instr->kind == LOOP_FOLD && !emit->keeps_items;
 }
 
 static bool is_vector_fold(const loop_instr *instr) {
@@ -51,7 +50,8 @@ void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
         emitted *state = &emit->instrs[instr->id];
         LLVMValueRef nothing = identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
-        *state = (emitted){.carried = code_variable_from(emit->code, state->carried_in ? state->carried_in : nothing)};
+        *state = (emitted){.carried = code_variable_from(emit->code, state->carried_in ? state->carried_in : nothing),
+                           .by_row = state->by_row};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
             state->blocks = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
     }

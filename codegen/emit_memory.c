@@ -124,6 +124,12 @@ void emit_prefetch(emitter *emit, const loop_instr *prefetch) {
         prefetch_bytes(emit, address, size_bytes - 1, 1);
 }
 
+/* A store that waits for its line holds up all the stores after it, those to scratch too. */
+static void prefetch_for_store(emitter *emit, const loop_instr *store, LLVMValueRef address) {
+    if (store->number)
+        prefetch_bytes(emit, address, store->number, emit->lanes * serrate_dtype_size(store->dtype));
+}
+
 static void store_scalar(emitter *emit, const loop_instr *store) {
     LLVMBasicBlockRef after = store->predicate ? code_if(emit->code, emit_value(emit, store->predicate)) : NULL;
     LLVMValueRef value = emit_to_memory(emit, emit_value(emit, store->operands[2]), store->dtype);
@@ -131,17 +137,6 @@ static void store_scalar(emitter *emit, const loop_instr *store) {
     aligned(LLVMBuildStore(emit->code->builder, value, address), store);
     if (after)
         code_continue_in(emit->code, after);
-}
-
-/* For AVX-512, LLVM 22 crashes on a compress of eight bytes, so those are widened. */
-static LLVMValueRef compress(code_builder *code, LLVMValueRef values, LLVMValueRef mask) {
-    LLVMTypeRef type = LLVMTypeOf(values);
-    bool is_widened = code->target->has_avx512 && type == code_int_type(code, 8, 8);
-    if (is_widened)
-        values = LLVMBuildZExt(code->builder, values, code_int_type(code, 32, 8), "");
-    LLVMValueRef packed = code_call(code, "llvm.experimental.vector.compress",
-                                    (LLVMValueRef[]){values, mask, LLVMGetUndef(LLVMTypeOf(values))}, 3);
-    return is_widened ? LLVMBuildTrunc(code->builder, packed, type, "") : packed;
 }
 
 /* Compressing in a register and storing a prefix is faster than LLVM's compressing store. It goes one register at a
@@ -155,7 +150,7 @@ static void store_compacted(emitter *emit, const loop_instr *store, LLVMValueRef
         LLVMValueRef part = code_slice(code, value, first, emit->lanes);
         LLVMValueRef kept = code_slice(code, mask, first, emit->lanes);
         LLVMValueRef count = emit_lane_count(emit, kept);
-        masked_store(emit, store, compress(code, part, kept), address_of(emit, store, element),
+        masked_store(emit, store, emit_compress(code, part, store->dtype, kept), address_of(emit, store, element),
                      emit_first_lanes(emit, count));
         element = LLVMBuildAdd(code->builder, element, count, "");
     }
@@ -198,15 +193,20 @@ static void store_vector(emitter *emit, const loop_instr *store) {
     LLVMValueRef value = emit_to_memory(emit, emit_vector(emit, store->operands[2]), store->dtype);
     LLVMValueRef mask = mask_for(emit, store);
     if (emit_is_compaction(store)) {
+        prefetch_for_store(emit, store, address_of(emit, store, emit_value(emit, element)));
         store_compacted(emit, store, value, mask);
         return;
     }
     bool is_run = element->pattern == LOOP_CONSECUTIVE;
     LLVMValueRef address = address_of(emit, store, is_run ? emit_value(emit, element) : emit_vector(emit, element));
+    if (is_run && !mask && may_stream(emit, store)) {
+        store_streaming_if_asked(emit, store, value, address);
+        return;
+    }
+    if (is_run && !may_stream(emit, store))
+        prefetch_for_store(emit, store, address);
     if (mask || !is_run)
         masked_store(emit, store, value, address, mask);
-    else if (may_stream(emit, store))
-        store_streaming_if_asked(emit, store, value, address);
     else
         aligned(LLVMBuildStore(emit->code->builder, value, address), store);
 }

@@ -18,7 +18,7 @@ typedef enum loop_kind {
     LOOP_MAP,      /* `op` on the operands; its predicate is the same for a whole call */
     LOOP_LOAD,     /* operand 0 [operand 1]; zero where the predicate fails */
     LOOP_PREFETCH, /* a hint that what lies `number` bytes past operand 0 [operand 1] will be read, if it exists */
-    LOOP_STORE,    /* operand 0 [operand 1] = operand 2 */
+    LOOP_STORE,    /* operand 0 [operand 1] = operand 2; unless zero, what lies `number` bytes on will be written too */
     LOOP_FOLD,     /* takes operand 0 into a total over its loop, by `op` */
     LOOP_TOTAL,    /* the total of the fold operand 0, after its loop */
     LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
@@ -77,6 +77,7 @@ struct loop {
     loop_instr *short_length;
     int short_lanes;
     LIST(loop_instr *) spread; /* in a program over blocks: the values of the rows that its items need */
+    int by_row_length;         /* there too, unless zero: from this mean length on, it takes the rows one by one */
     int pass;                  /* its number, if the chunks of a row divide it */
     bool carries;  /* it has scans or counts, so the pass before it is a rehearsal that finds each chunk's totals */
     int last_pass; /* the last such number at or inside it */
@@ -98,6 +99,7 @@ typedef struct loop_program {
     /* The same program scheduled for blocks of short rows; it leaves the blocks that do not suit it to this one. */
     struct loop_program *blocks;
     const loop_instr *row_start; /* of a program over blocks: where each row's items start; else NULL */
+    int most_items;              /* and how many a row may have */
     arena *arena;
     arena_map known;
 } loop_program;

@@ -35,6 +35,8 @@ static void print_loop(const loop *loop, text *out) {
         text_append(out, ", pass %d in chunks%s", loop->pass, loop->carries ? " after a rehearsal" : "");
     if (loop->lanes)
         text_append(out, ", %d lanes%s", loop->lanes, loop->parent->lanes ? " flat over the block" : "");
+    if (loop->by_row_length)
+        text_append(out, ", or row by row from a mean of %d", loop->by_row_length);
     if (loop->unroll > 1)
         text_append(out, " x %d", loop->unroll);
     if (loop->thread_items)

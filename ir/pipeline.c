@@ -35,7 +35,7 @@ static void lower(ir_program *program) {
 static void add_blocks(ir_program *program, int stage) {
     loop_program *rows = program->stages[stage].rows;
     loop_program *blocks = ir_lower(program->fusion, program->fusion->stages.items[stage], false);
-    schedule_prefetches(blocks);
+    schedule_prefetches(blocks, true);
     schedule_lanes(blocks, &program->schedule);
     schedule_short_rows(blocks);
     if (schedule_blocks(blocks)) {
@@ -46,8 +46,8 @@ static void add_blocks(ir_program *program, int stage) {
 
 static void schedule_for_cpu(ir_program *program, int number) {
     ir_stage *stage = &program->stages[number];
-    schedule_prefetches(stage->rows);
-    schedule_prefetches(stage->chunks);
+    schedule_prefetches(stage->rows, false);
+    schedule_prefetches(stage->chunks, false);
     schedule_lanes(stage->rows, &program->schedule);
     schedule_short_rows(stage->rows);
     if (stage->rows->rows && stage->rows->rows->short_length && program->schedule.preference == SCHEDULE_CHEAPEST)

@@ -30,7 +30,7 @@ static inline bool schedule_prefers(schedule_preference preference, const loop *
 /* --- For CPUs --- */
 
 /* Adds prefetches for streams, and for look-ups of whole rows. Only those that end up in lanes are emitted. */
-void schedule_prefetches(loop_program *program);
+void schedule_prefetches(loop_program *program, bool is_for_blocks);
 
 /* Gives lanes to at most one loop on each path, and sets every instruction's pattern. */
 void schedule_lanes(loop_program *program, const schedule_options *options);
@@ -38,10 +38,7 @@ void schedule_lanes(loop_program *program, const schedule_options *options);
 /* Finds the rows that one vector may hold, and the scratch that can then stay in registers. After schedule_lanes(). */
 void schedule_short_rows(loop_program *program);
 
-/* A block of rows this many vectors wide is taken at once, if none has more than so many vectors of items. */
-enum { SCHEDULE_BLOCK_VECTORS = 2, SCHEDULE_BLOCK_ROW_VECTORS = 2 };
-
-/* Schedules a program for blocks of short rows: rows in lanes, and each pass flat over all the block's items. It
+/* Schedules a program for blocks of short rows: rows in lanes, and each pass over all the block's items. It
  * expects the two calls above to have been made, and returns false if the program does not allow it. */
 bool schedule_blocks(loop_program *program);
 

@@ -105,7 +105,7 @@ static bool moves_forward(const loop_instr *element, const loop *within) {
             element = element->operands[0];
         } else {
             const loop_instr *counter = element->is_position ? element->operands[1] : element;
-            if (counter->kind != LOOP_INDEX)
+            if (!loop_is_counter(counter))
                 return false;
             if (inner && inner->depth < counter->loop->depth && (!inner->length || inner->length->kind != LOOP_CONST))
                 return false;
@@ -117,25 +117,53 @@ static bool moves_forward(const loop_instr *element, const loop *within) {
     return counters > 0 && counters == within->depth;
 }
 
-/* `is_streamed` is by address: a later pass over a row finds it in cache, unless the row is huge. */
-static void prefetch_in(loop_program *program, const loop *loop, bool *is_streamed) {
+typedef struct prefetcher {
+    loop_program *program;
+    bool is_for_blocks;
+    int *pass_counts; /* by address: how many passes have read it as a stream */
+} prefetcher;
+
+static bool writes_results(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->kind == LOOP_STORE && loop->instrs.items[i]->operands[0]->kind == LOOP_ADDRESS)
+            return true;
+    return false;
+}
+
+/* A later pass over a row finds it in cache, unless the row is huge. Where memory would then be idle, the second pass
+ * fetches the next row. */
+static void prefetch_stream(const prefetcher *fetcher, const loop_instr *load) {
+    loop_program *program = fetcher->program;
+    const loop *pass = load->loop;
+    loop_instr *element = load->operands[1];
+    int earlier = fetcher->pass_counts[load->operands[0]->id]++;
+    if (earlier == 0 || program->is_chunked)
+        add_prefetch(program, load, element, STREAM_AHEAD_BYTES);
+    else if (earlier == 1 && !fetcher->is_for_blocks && pass->parent == program->rows && !writes_results(pass))
+        add_prefetch(program, load, loop_binary(program, IR_OP_ADD, element, pass->length), STREAM_AHEAD_BYTES);
+}
+
+static void prefetch_in(const prefetcher *fetcher, const loop *loop) {
     for (int i = 0, count = loop->instrs.count; i < count; i++) {
-        const loop_instr *instr = loop->instrs.items[i];
+        loop_instr *instr = loop->instrs.items[i];
         if (instr->inner)
-            prefetch_in(program, instr->inner, is_streamed);
-        if (instr->kind != LOOP_LOAD || instr->operands[0]->kind != LOOP_ADDRESS)
+            prefetch_in(fetcher, instr->inner);
+        if ((instr->kind != LOOP_LOAD && instr->kind != LOOP_STORE) || instr->operands[0]->kind != LOOP_ADDRESS)
             continue;
-        if (!moves_forward(instr->operands[1], loop)) {
-            prefetch_look_up(program, instr);
-            prefetch_columns(program, instr);
-        } else if (!is_streamed[instr->operands[0]->id]) {
-            is_streamed[instr->operands[0]->id] = !program->is_chunked;
-            add_prefetch(program, instr, instr->operands[1], STREAM_AHEAD_BYTES);
+        bool is_stream = moves_forward(instr->operands[1], loop);
+        if (instr->kind == LOOP_STORE) {
+            instr->number = is_stream ? STREAM_AHEAD_BYTES : 0;
+        } else if (is_stream) {
+            prefetch_stream(fetcher, instr);
+        } else {
+            prefetch_look_up(fetcher->program, instr);
+            prefetch_columns(fetcher->program, instr);
         }
     }
 }
 
-void schedule_prefetches(loop_program *program) {
-    prefetch_in(program, program->body, ARENA_NEW(program->arena, bool, program->instr_count));
+void schedule_prefetches(loop_program *program, bool is_for_blocks) {
+    prefetcher fetcher = {program, is_for_blocks, ARENA_NEW(program->arena, int, program->instr_count)};
+    prefetch_in(&fetcher, program->body);
     loop_finish(program);
 }

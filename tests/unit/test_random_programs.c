@@ -34,7 +34,7 @@ static void check_seed(int64_t seed) {
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         if (i > 0) {
             shape.row_count = row_counts[i];
-            shape.longest_row = shape.row_count > 5 ? 3 : 20;
+            shape.longest_row = shape.row_count > 5 && seed % 2 ? 3 : 20;
             random_arguments(&dice, shape, arguments);
         }
         for (int64_t work = 0; work <= 100; work += 100) {

@@ -47,18 +47,25 @@ static shape_case cases[] = {
     {"x.flip(1) + y, wide.flip(1), w.flip(2).sum(1), cat([z, x.flip(1)], 1), m.flip(0).sum(1)", SERRATE_FLOAT32},
     {"x.flip(1), wide.flip((0, 1)), topk(x, k, 1).indices, topk(wide, k, 1, largest=False).values", SERRATE_INT8},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
+    /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */
+    {"where((x > 3).any(1, keepdim=True), x + x.amax(1, keepdim=True), y - m[:, :1])", SERRATE_INT8},
+    {"where(y > 0, x, m[:, :1]), x.double() / 3 + (x.double() / 8).amin(1, keepdim=True)", SERRATE_BFLOAT16},
+    {"(x + m[:, :1] * 2**40).amax(1), x - m[:, :1] * 2**40 - (x * y).sum(1, keepdim=True)", SERRATE_INT64},
+    {"(x - x.mean(1, keepdim=True)) * rsqrt(x.var(1, correction=0, keepdim=True) + 1)", SERRATE_FLOAT32, 1e-6},
+    {"(exp(x) * (exp(x) < exp(x).amax(1, keepdim=True))).amax(1), (x > y.amin(1, keepdim=True)).sum(1)",
+     SERRATE_FLOAT32, 1e-6},
 };
 
 static void check_shapes(serrate_kernel *kernel, const shape_case *tested, dice *dice, const char *about) {
-    /* The last two fill blocks of short rows, which some rows are too long for. */
-    static const int64_t row_counts[] = {0, 2, 19, 70, 70};
-    static const int64_t longest_rows[] = {0, 130, 70, 7, 33};
+    /* The last three fill blocks of short rows, which some rows are too long for. */
+    static const int64_t row_counts[] = {0, 2, 19, 70, 70, 70};
+    static const int64_t longest_rows[] = {0, 130, 70, 7, 33, 65};
     static const int64_t widths[] = {3, 16, 17, 64, 70, 300};
     random_shape shape = {tested->dtype, .width = widths[dice_roll(dice, COUNT_OF(widths))],
                           .layout_seed = dice_roll(dice, 3) ? 0 : dice_roll(dice, 1000)};
     for (size_t i = 0; i < COUNT_OF(row_counts); i++) {
         shape.row_count = row_counts[i];
-        shape.longest_row = longest_rows[i] - (i == 4 ? dice_roll(dice, 3) : 0);
+        shape.longest_row = longest_rows[i] - (i >= 4 ? dice_roll(dice, 3) : 0);
         shape.width = i > 1 ? min_i64(shape.width, 17) : shape.width;
         serrate_value arguments[RANDOM_ARGUMENT_COUNT];
         random_arguments(dice, shape, arguments);
