@@ -5,11 +5,12 @@ static bool is_across_lanes(const loop_instr *instr) {
     return instr->loop->lanes > 0;
 }
 
-/* A sum of bools across lanes is a count of mask bits. */
+/* A sum of bools across lanes is a count of mask bits. Those from outside the loop may have lanes of another kind. */
 const loop_instr *emit_counted_bools(const loop_instr *fold) {
     const loop_instr *item = fold->operands[0];
     bool counts = is_across_lanes(fold) && fold->op == IR_OP_ADD && fold->dtype == SERRATE_INT64 &&
-                  item->kind == LOOP_MAP && item->op == IR_OP_CAST && item->operands[0]->dtype == SERRATE_BOOL;
+                  item->loop == fold->loop && item->kind == LOOP_MAP && item->op == IR_OP_CAST &&
+                  item->operands[0]->dtype == SERRATE_BOOL;
     return counts ? item->operands[0] : NULL;
 }
 

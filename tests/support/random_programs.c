@@ -1,4 +1,4 @@
-/* Seeded programs over all the structure functions. */
+/* Seeded programs, over all the structure functions or within rows. */
 #include "tests/support/random_programs.h"
 
 #include "runtime/tensor.h"
@@ -12,7 +12,7 @@ enum { MOST_ELEMENTS = 6000, BODY_BYTES = RANDOM_PROGRAM_BYTES / 2, NAME_BYTES =
 
 /* A is the latest value or any, B is any value, and D is one dimension, the same throughout. A step that the
  * interpreter refuses is drawn again, so these need not know the shapes. */
-static const char *const steps[] = {
+static const char *const structure_steps[] = {
     "A + B",
     "A * B - k",
     "where(A > B, A, B * 2)",
@@ -78,9 +78,56 @@ static const char *const steps[] = {
     "vmap(add, in_dims=(0, None))(A, B)",
 };
 
-static const char *const parameters[] = {"x", "x", "y", "z", "w", "w", "t", "m", "wide", "v", "ids"};
+static const char *const structure_values[] = {"x", "x", "y", "z", "w", "w", "t", "m", "wide", "v", "ids"};
+
+/* What blocks of short rows can run, in all dtypes. Values stay small and whole, so that float sums are exact. */
+static const char *const row_steps[] = {
+    "A + B",
+    "A * B % 7",
+    "A // k",
+    "where(A > B, A, B)",
+    "A > B",
+    "A.bool() & B.bool()",
+    "ones_like(x).bool() & A.bool()",
+    "ones_like(x, dtype=A.dtype) * A",
+    "A.char()",
+    "A.short()",
+    "A.int()",
+    "A.long()",
+    "A.half()",
+    "A.bfloat16()",
+    "A.float()",
+    "A.double()",
+    "A.sum(1, keepdim=True) % 11",
+    "B + A.sum(1, keepdim=True) % 11",
+    "B + (A > 0).sum(1, keepdim=True)",
+    "B - A.amax(1, keepdim=True)",
+    "A - A.amin(1, keepdim=True)",
+    "where((A > 3).any(1, keepdim=True), A, B)",
+    "(A > -4).all(1, keepdim=True)",
+    "B + masked_select(A, B > 0, dim=1).sum(1, keepdim=True) % 11",
+    "masked_select(A, B > 0, dim=1)",
+    "masked_select(A, x > y, dim=1)",
+    "B + lengths(A, 1)[:, None]",
+    "table[:, 0][A.long() % 5]",
+    "gather(A, 1, B.long() % 4, default=3)",
+    "A[:, 1:]",
+};
+
+static const char *const row_values[] = {"x", "x", "y", "ids", "m[:, :1]"};
+
+typedef struct vocabulary {
+    const char *const *steps, *const *values;
+    int64_t step_count, value_count;
+} vocabulary;
+
+static const vocabulary vocabularies[] = {
+    [RANDOM_STRUCTURE] = {structure_steps, structure_values, COUNT_OF(structure_steps), COUNT_OF(structure_values)},
+    [RANDOM_WITHIN_ROWS] = {row_steps, row_values, COUNT_OF(row_steps), COUNT_OF(row_values)},
+};
 
 typedef struct program {
+    const vocabulary *words;
     char body[BODY_BYTES];
     int value_count;
 } program;
@@ -91,7 +138,7 @@ static void name_a_value(dice *dice, const program *made, bool prefers_latest, c
     else if (made->value_count > 0 && dice_roll(dice, 2))
         snprintf(name, NAME_BYTES, "a%" PRId64, dice_roll(dice, made->value_count));
     else
-        snprintf(name, NAME_BYTES, "%s", parameters[dice_roll(dice, COUNT_OF(parameters))]);
+        snprintf(name, NAME_BYTES, "%s", made->words->values[dice_roll(dice, made->words->value_count)]);
 }
 
 static program with_a_step(dice *dice, program made) {
@@ -101,7 +148,7 @@ static program with_a_step(dice *dice, program made) {
     snprintf(names[3], NAME_BYTES, "%" PRId64, dice_roll(dice, 2) ? 1 : dice_roll(dice, 4) - 1);
     char *end = made.body + strlen(made.body);
     end += sprintf(end, "    a%d = ", made.value_count++);
-    for (const char *at = steps[dice_roll(dice, COUNT_OF(steps))]; *at; at++)
+    for (const char *at = made.words->steps[dice_roll(dice, made.words->step_count)]; *at; at++)
         end += strchr("ABD", *at) ? sprintf(end, "%s", names[*at - 'A']) : sprintf(end, "%c", *at);
     sprintf(end, "\n");
     return made;
@@ -131,8 +178,8 @@ static bool is_valid_and_small(const program *made, const serrate_value *argumen
     return is_small;
 }
 
-void random_program(dice *dice, const serrate_value *arguments, char source[RANDOM_PROGRAM_BYTES]) {
-    program made = {0};
+void random_program(dice *dice, random_kind kind, const serrate_value *arguments, char source[RANDOM_PROGRAM_BYTES]) {
+    program made = {&vocabularies[kind]};
     for (int64_t wanted = 2 + dice_roll(dice, 5); made.value_count < wanted;) {
         program longer = with_a_step(dice, made);
         made = is_valid_and_small(&longer, arguments) ? longer : made;

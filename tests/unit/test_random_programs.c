@@ -22,7 +22,7 @@ static void check_seed(int64_t seed) {
     random_arguments(&dice, shape, arguments);
     char about[RANDOM_PROGRAM_BYTES + 32];
     char *source = about + sprintf(about, "# seed %" PRId64 "\n", seed);
-    random_program(&dice, arguments, source);
+    random_program(&dice, RANDOM_STRUCTURE, arguments, source);
     differential_use_target(dice_roll(&dice, 2) ? 0 : (int)dice_roll(&dice, DIFFERENTIAL_TARGET_COUNT));
     int64_t preference = dice_roll(&dice, 2) ? SCHEDULE_CHEAPEST : dice_roll(&dice, SCHEDULE_INNERMOST + 1);
     serrate_kernel *kernel = differential_parse(source, (schedule_preference)preference);
@@ -53,10 +53,48 @@ static void random_programs_match_the_interpreter(void **state) {
         check_seed(seed);
 }
 
+/* Enough rows for blocks, with lengths on both sides of each choice that a block makes. Returns for how many of
+ * them the program was no error. */
+static int check_within_rows(int64_t seed) {
+    static const int64_t longest_rows[] = {4, 9, 16, 32, 64};
+    const double sign_of_zero = 1e-30; /* which zero is the largest depends on the order */
+    dice dice = {seed * 10000000};
+    fuse_set_stage_size(seed % 8 == 7 ? (int)(seed * 37 % 100) : 0);
+    random_shape shape = {dice_roll(&dice, 2) ? SERRATE_INT32 : SERRATE_FLOAT32, 5, 2, 9, (seed % 4 == 0) * seed};
+    serrate_value arguments[RANDOM_ARGUMENT_COUNT];
+    random_arguments(&dice, shape, arguments);
+    char about[RANDOM_PROGRAM_BYTES + 32];
+    char *source = about + sprintf(about, "# seed %" PRId64 "\n", seed);
+    random_program(&dice, RANDOM_WITHIN_ROWS, arguments, source);
+    random_arguments_release(arguments);
+    differential_use_target((int)(seed % DIFFERENTIAL_TARGET_COUNT));
+    differential_cut_finely(0);
+    serrate_kernel *kernel = differential_parse(source, SCHEDULE_CHEAPEST);
+    int checked_count = 0;
+    for (size_t i = 0; i < COUNT_OF(longest_rows); i++) {
+        shape.row_count = 40;
+        shape.longest_row = longest_rows[i];
+        random_arguments(&dice, shape, arguments);
+        checked_count += differential_check(kernel, arguments, RANDOM_ARGUMENT_COUNT, sign_of_zero, about);
+        random_arguments_release(arguments);
+    }
+    serrate_kernel_destroy(kernel);
+    memory_drain_pool();
+    return checked_count;
+}
+
+static void programs_within_rows_match_the_interpreter(void **state) {
+    (void)state;
+    int64_t checked_count = 0;
+    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+        checked_count += check_within_rows(seed);
+    assert_true(checked_count >= seed_count);
+}
+
 /* Seeds beyond the usual ones that once found a fault. */
 static void past_faults_stay_fixed(void **state) {
     (void)state;
-    static const int64_t seeds[] = {1299, 2244, 2804, 2896, 4153, 8076};
+    static const int64_t seeds[] = {1299, 2244, 2804, 2896, 4153, 8076, 10606};
     for (size_t i = 0; i < COUNT_OF(seeds); i++)
         check_seed(seeds[i]);
 }
@@ -69,6 +107,7 @@ int main(int argc, char **argv) {
     memory_use(&guarded_allocator);
     serrate_threads_set(3);
     const struct CMUnitTest tests[] = {cmocka_unit_test(random_programs_match_the_interpreter),
+                                       cmocka_unit_test(programs_within_rows_match_the_interpreter),
                                        cmocka_unit_test(past_faults_stay_fixed)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

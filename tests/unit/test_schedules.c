@@ -47,6 +47,8 @@ static shape_case cases[] = {
     {"x.flip(1) + y, wide.flip(1), w.flip(2).sum(1), cat([z, x.flip(1)], 1), m.flip(0).sum(1)", SERRATE_FLOAT32},
     {"x.flip(1), wide.flip((0, 1)), topk(x, k, 1).indices, topk(wide, k, 1, largest=False).values", SERRATE_INT8},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
+    /* A count of bools that belong to the row. */
+    {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */
     {"where((x > 3).any(1, keepdim=True), x + x.amax(1, keepdim=True), y - m[:, :1])", SERRATE_INT8},
     {"where(y > 0, x, m[:, :1]), x.double() / 3 + (x.double() / 8).amin(1, keepdim=True)", SERRATE_BFLOAT16},

@@ -101,7 +101,7 @@ static void compile_random_program(const char *target_name, int64_t seed) {
     random_arguments(&dice, shape, arguments);
     char about[RANDOM_PROGRAM_BYTES + 32];
     char *source = about + sprintf(about, "# %s\n", serrate_dtype_name(dtype));
-    random_program(&dice, arguments, source);
+    random_program(&dice, RANDOM_STRUCTURE, arguments, source);
     compile(differential_parse(source, SCHEDULE_CHEAPEST), arguments, RANDOM_ARGUMENT_COUNT,
             (serrate_explain_options){.target = target_name}, about);
     random_arguments_release(arguments);
