@@ -94,6 +94,9 @@ LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits);
 /* The mask of the first `count` lanes; `count` is an int64 that is no more than there are. */
 LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count);
 
+/* An int64 zero that LLVM cannot know, which keeps it from folds that it gets wrong. */
+LLVMValueRef emit_unknown_zero(emitter *emit);
+
 /* int64 scalars. */
 LLVMValueRef emit_index(emitter *emit, int64_t value);
 LLVMValueRef emit_arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b);

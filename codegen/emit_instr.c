@@ -54,10 +54,14 @@ LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits) {
     return LLVMConstVector(numbers, emit->lanes);
 }
 
+LLVMValueRef emit_unknown_zero(emitter *emit) {
+    return emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
+}
+
 /* For AVX2, LLVM 22 can turn a load under a constant mask into a load of the whole register, past the end of the
  * buffer. So only the registers that are wholly active are left for it to see; the rest depends on a run-time zero. */
 static LLVMValueRef hidden_first_lanes(emitter *emit, int64_t count) {
-    LLVMValueRef zero = emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
+    LLVMValueRef zero = emit_unknown_zero(emit);
     LLVMValueRef hidden = emit_first_lanes(emit, emit_arithmetic(emit, IR_OP_ADD, zero, emit_index(emit, count)));
     LLVMValueRef whole = emit_const(emit->code, SERRATE_INT32, count / 8 * 8, emit->lanes);
     return LLVMBuildOr(emit->code->builder, hidden,

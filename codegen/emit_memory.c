@@ -44,8 +44,16 @@ LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef a
     return call;
 }
 
+/* For AVX-512, LLVM 22 turns a narrowing store of one known lane into a store of the wide value. So none is known. */
+static LLVMValueRef with_no_known_lane(emitter *emit, LLVMValueRef mask) {
+    LLVMValueRef always = emit_arithmetic(emit, IR_OP_EQ, emit_unknown_zero(emit), emit_index(emit, 0));
+    return LLVMBuildAnd(emit->code->builder, mask, code_splat(emit->code, always, emit->lanes), "");
+}
+
 static void masked_store(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address,
                          LLVMValueRef mask) {
+    if (emit->code->target->has_avx512 && mask && serrate_dtype_size(store->dtype) < 8)
+        mask = with_no_known_lane(emit, mask);
     LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.scatter" : "llvm.masked.store",
                                        (LLVMTypeRef[]){LLVMTypeOf(value), LLVMTypeOf(address)}, 2,
                                        (LLVMValueRef[]){value, address, or_all_lanes(emit, mask)}, 3);

@@ -84,7 +84,8 @@ static loop_instr *term_predicate(lowering *lower, const fuse_term *term) {
     loop_instr *all = term->valid ? value_of(lower, term->valid) : NULL;
     for (int i = 0; i < term->context_count; i++)
         all = loop_both(lower->program, all, term_predicate(lower, term->context[i]));
-    *arena_map_slot(arena, &lower->predicates, &term, sizeof(fuse_term *)) = arena_copy(arena, &all, sizeof(loop_instr *));
+    *arena_map_slot(arena, &lower->predicates, &term, sizeof(fuse_term *)) =
+        arena_copy(arena, &all, sizeof(loop_instr *));
     return all;
 }
 
@@ -216,7 +217,7 @@ static loop_instr *reduce(lowering *lower, const fuse_use *use) {
                                                        .operand_count = 1,
                                                        .operands = &fold,
                                                        .loop = over->parent,
-                                                       .order = fused->order});
+                                                       .order = flat_start(fused)->order});
     }
     return value;
 }

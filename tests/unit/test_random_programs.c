@@ -94,7 +94,7 @@ static void programs_within_rows_match_the_interpreter(void **state) {
 /* Seeds beyond the usual ones that once found a fault. */
 static void past_faults_stay_fixed(void **state) {
     (void)state;
-    static const int64_t seeds[] = {1299, 2244, 2804, 2896, 4153, 8076, 10606};
+    static const int64_t seeds[] = {1299, 2244, 2804, 2896, 4153, 8076, 10606, 32411, 33790};
     for (size_t i = 0; i < COUNT_OF(seeds); i++)
         check_seed(seeds[i]);
 }

@@ -47,6 +47,7 @@ static shape_case cases[] = {
     {"x.flip(1) + y, wide.flip(1), w.flip(2).sum(1), cat([z, x.flip(1)], 1), m.flip(0).sum(1)", SERRATE_FLOAT32},
     {"x.flip(1), wide.flip((0, 1)), topk(x, k, 1).indices, topk(wide, k, 1, largest=False).values", SERRATE_INT8},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
+    {"masked_select(w, m[:, 0] > 0, dim=0).sum(), masked_select(w, m[:, 0] > 0, dim=0).sum(dim=(1, 2))", SERRATE_INT32},
     /* A count of bools that belong to the row. */
     {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */
