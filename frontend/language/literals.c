@@ -64,11 +64,11 @@ static bool starts_number(const char *at) {
     return digit_value(at[*at == '.']) < 10;
 }
 
-static const char *skip_word(const char *at, const char *word) {
+static bool starts_with_word(const char *at, const char *word) {
     size_t length = 0;
     while (word[length] && lower_case(at[length]) == word[length])
         length++;
-    return word[length] ? NULL : at + length;
+    return !word[length];
 }
 
 const char *literal_read_float(arena *memory, const char *start, double *value) {
@@ -76,7 +76,7 @@ const char *literal_read_float(arena *memory, const char *start, double *value) 
     const char *unsigned_part = start + (*start == '+' || *start == '-');
     const char *end = NULL;
     for (size_t i = 0; !end && i < COUNT_OF(words); i++)
-        end = skip_word(unsigned_part, words[i]);
+        end = starts_with_word(unsigned_part, words[i]) ? unsigned_part + strlen(words[i]) : NULL;
     if (starts_number(unsigned_part))
         end = skip_fraction_and_exponent(skip_digits(unsigned_part, 10));
     if (end)
@@ -133,8 +133,8 @@ static const string_prefix prefixes[] = {
 
 static const string_prefix *prefix_at(const char *literal) {
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        const char *quote = skip_word(literal, prefixes[i].letters);
-        if (quote && (*quote == '"' || *quote == '\''))
+        size_t length = strlen(prefixes[i].letters);
+        if (starts_with_word(literal, prefixes[i].letters) && (literal[length] == '"' || literal[length] == '\''))
             return &prefixes[i];
     }
     return NULL;
