@@ -207,14 +207,13 @@ static void store_vector(emitter *emit, const loop_instr *store) {
     }
     bool is_run = element->pattern == LOOP_CONSECUTIVE;
     LLVMValueRef address = address_of(emit, store, is_run ? emit_value(emit, element) : emit_vector(emit, element));
-    if (is_run && !mask && may_stream(emit, store)) {
-        store_streaming_if_asked(emit, store, value, address);
-        return;
-    }
-    if (is_run && !may_stream(emit, store))
+    bool is_streamable = may_stream(emit, store);
+    if (is_run && !is_streamable)
         prefetch_for_store(emit, store, address);
     if (mask || !is_run)
         masked_store(emit, store, value, address, mask);
+    else if (is_streamable)
+        store_streaming_if_asked(emit, store, value, address);
     else
         aligned(LLVMBuildStore(emit->code->builder, value, address), store);
 }

@@ -14,7 +14,7 @@ enum {
     MOST_BYTES_PER_LANE = 96,
     /* A step that costs more than this gains more from full lanes than its folds lose. */
     LIGHT_STEP = 12,
-    /* The mean lengths from which row by row was measured to be faster, with SSE2, AVX2 and AVX-512 alike. */
+    /* The mean lengths from which row by row is usually faster: a compromise between SSE2, AVX2 and AVX-512. */
     ONE_FOLD_LENGTH = 9,
     SEVERAL_FOLDS_LENGTH = 6,
 };
@@ -50,19 +50,17 @@ static bool spread_value(loop_program *program, loop *items, loop_instr *value) 
  * faster from some mean length on; zero if never. */
 static int by_row_length(const loop *items) {
     int cost = 0;
-    int fold_count = 0;
     const loop_instr *fold = NULL;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
         if (instr->kind == LOOP_STORE || instr->kind == LOOP_KEPT || (instr->kind == LOOP_LOAD && !loop_is_run(instr)))
-            return false;
+            return 0;
         cost += instr->kind == LOOP_MAP && instr->pattern == LOOP_VARYING ? ir_ops[instr->op].cost : 0;
-        fold_count += instr->kind == LOOP_FOLD;
         fold = instr->kind == LOOP_FOLD ? instr : fold;
     }
     if (cost > LIGHT_STEP || !fold)
         return 0;
-    if (fold_count > 1)
+    if (loop_count(items, LOOP_FOLD) > 1)
         return SEVERAL_FOLDS_LENGTH;
     return fold->predicate || fold->operands[0]->kind != LOOP_LOAD ? ONE_FOLD_LENGTH : 0;
 }
