@@ -24,18 +24,18 @@ target_link_options(llvm_static INTERFACE -static-libstdc++ LINKER:--gc-sections
                     LINKER:--as-needed LINKER:--build-id)
 
 # Threads may be at work in the library when the process exits, or when a plug-in that loaded it is closed. So its
-# globals are never destroyed (codegen/llvm_guard.c), and it is never unloaded.
+# globals are never destroyed (codegen/llvm/guard.c), and it is never unloaded.
 set(is_shared $<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>)
 target_link_options(llvm_static INTERFACE "$<${is_shared}:LINKER:--wrap=__cxa_atexit,--wrap=atexit,-z,nodelete>")
 
-# codegen/spirv_turn.c renews one of LLVM's statics, and needs its size.
+# codegen/llvm/spirv_turn.c renews one of LLVM's statics, and needs its size.
 set(spirv_library ${LLVM_LIBRARIES})
 list(FILTER spirv_library INCLUDE REGEX SPIRVCodeGen)
 execute_process(COMMAND ${CMAKE_NM} --defined-only --format=posix ${spirv_library} OUTPUT_VARIABLE symbols ERROR_QUIET)
 if(NOT symbols MATCHES "_ZN4llvm19SPIRVModuleAnalysis3MAIE B [0-9a-f]+ ([0-9a-f]+)")
-  message(FATAL_ERROR "${spirv_library} has no SPIRVModuleAnalysis::MAI; see codegen/spirv_turn.c")
+  message(FATAL_ERROR "${spirv_library} has no SPIRVModuleAnalysis::MAI; see codegen/llvm/spirv_turn.c")
 endif()
-set_source_files_properties(codegen/spirv_turn.c PROPERTIES
+set_source_files_properties(codegen/llvm/spirv_turn.c PROPERTIES
                             COMPILE_DEFINITIONS LLVM_SPIRV_ANALYSIS_BYTES=0x${CMAKE_MATCH_1})
 
 # lld links LLVM several times faster.

@@ -34,4 +34,4 @@ foreach(path ${FILES})
   add_row(${path} "${contents}")
 endforeach()
 file(WRITE ${OUTPUT}/runtime_files.c
-     "#include \"frontend/build/build.h\"\n\nconst build_file build_runtime_files[] = {\n${rows}    {0},\n};\n")
+     "#include \"frontend/aot/build.h\"\n\nconst build_file build_runtime_files[] = {\n${rows}    {0},\n};\n")

@@ -4,7 +4,6 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 set(private_names ${generated}/runtime/private_names.h)
 set(packer ${CMAKE_CURRENT_LIST_DIR}/pack_runtime.cmake)
 
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
 file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} runtime/*.[ch])
 list(APPEND runtime_files include/serrate/exchange.h include/serrate/library.h include/serrate/runtime.h LICENSE)
 

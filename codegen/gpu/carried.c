@@ -114,7 +114,7 @@ static LLVMValueRef serial_carry_step(gpu_emitter *emit, const loop_instr *carry
 LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry) {
     code_builder *code = emit->code;
     LLVMValueRef before = code_read(code, emit->instrs[carry->id].carried);
-    if (carry->loop != emit->spread)
+    if (carry->loop != emit->divided)
         return serial_carry_step(emit, carry, before);
     ir_op op = carry->op;
     serrate_dtype dtype = carry->kind == LOOP_KEPT ? SERRATE_INT32 : carry->dtype;

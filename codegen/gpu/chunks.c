@@ -17,7 +17,7 @@ static LLVMValueRef saved_address(gpu_emitter *emit, const loop_instr *instr, LL
 
 /* A thread that only takes a step for the sake of its team has no place among the totals. */
 static LLVMValueRef has_place(gpu_emitter *emit, const loop *pass) {
-    return pass->parent == emit->spread ? emit->is_active : NULL;
+    return pass->parent == emit->divided ? emit->is_active : NULL;
 }
 
 void gpu_save_totals(gpu_emitter *emit, const loop *pass) {
@@ -33,7 +33,7 @@ void gpu_save_totals(gpu_emitter *emit, const loop *pass) {
 
 LLVMValueRef gpu_merge_totals(gpu_emitter *emit, const loop_instr *instr, LLVMValueRef chunk_count) {
     code_builder *code = emit->code;
-    bool is_divided = emit->program->has_teams && !emit->spread;
+    bool is_divided = emit->program->has_teams && !emit->divided;
     serrate_dtype wide = loop_long_total_dtype(instr);
     LLVMValueRef total = code_variable_from(code, emit_const(code, wide, ir_identity(instr->op, wide), 0));
     gpu_for chunks = gpu_for_begin(emit, is_divided ? emit->lane : gpu_index(emit, 0),

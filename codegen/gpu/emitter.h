@@ -6,9 +6,9 @@
 #ifndef SERRATE_CODEGEN_GPU_EMITTER_H
 #define SERRATE_CODEGEN_GPU_EMITTER_H
 
-#include "codegen/emit_ops.h"
-#include "ir/schedule.h"
-#include "runtime/device_stage.h"
+#include "codegen/scalar/ops.h"
+#include "ir/schedule/schedule.h"
+#include "runtime/plan/device_stage.h"
 
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
 typedef struct gpu_emitted {
@@ -29,7 +29,7 @@ typedef struct gpu_emitter {
     LLVMValueRef is_running; /* a variable, false once this thread has met a failure in its row */
     LLVMValueRef exchange;   /* the group's own memory, once something needs it */
 
-    const loop *spread;     /* the divided loop that is being emitted, or NULL */
+    const loop *divided;    /* the divided loop that is being emitted, or NULL */
     int items;              /* iterations in the present step */
     bool are_neighbours;    /* they are consecutive, and every run of memory is aligned */
     LLVMValueRef is_active; /* in a step that the whole team takes, whether this thread has an iteration; else NULL */
@@ -37,7 +37,7 @@ typedef struct gpu_emitter {
 } gpu_emitter;
 
 static inline LLVMValueRef gpu_value(const gpu_emitter *emit, const loop_instr *instr, int item) {
-    return emit->instrs[instr->id].values[instr->loop == emit->spread ? item : 0];
+    return emit->instrs[instr->id].values[instr->loop == emit->divided ? item : 0];
 }
 
 /* int64 scalars. */

@@ -37,7 +37,7 @@ void gpu_require_room(gpu_emitter *emit, device_area area, LLVMValueRef size_byt
 
 /* Takes this failure's part in the search for the first. Returns whether it has been found to be that. */
 static LLVMValueRef compete(gpu_emitter *emit) {
-    LLVMValueRef step = emit->spread ? gpu_value(emit, emit->spread->index, 0) : gpu_index(emit, 0);
+    LLVMValueRef step = emit->divided ? gpu_value(emit, emit->divided->index, 0) : gpu_index(emit, 0);
     LLVMValueRef key[DEVICE_KEY_PARTS] = {emit->row, emit->chunk, step};
     LLVMValueRef known_parts = gpu_load(emit, field(emit, offsetof(device_report, known_parts), NULL), SERRATE_INT64);
     LLVMValueRef agrees = NULL;

@@ -6,7 +6,7 @@ static LLVMValueRef is_busy(gpu_emitter *emit, const loop *loop) {
     bool is_always_entered = !loop->length && !loop->thread_items;
     bool may_be_stopped = loop->may_stop || (is_always_entered && emit->program->body->may_stop);
     return gpu_both(emit, may_be_stopped ? code_read(emit->code, emit->is_running) : NULL,
-                    loop == emit->spread ? emit->is_active : NULL);
+                    loop == emit->divided ? emit->is_active : NULL);
 }
 
 LLVMValueRef gpu_is_enabled(gpu_emitter *emit, const loop_instr *instr, int item) {

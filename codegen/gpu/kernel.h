@@ -2,8 +2,8 @@
 #ifndef SERRATE_CODEGEN_GPU_KERNEL_H
 #define SERRATE_CODEGEN_GPU_KERNEL_H
 
-#include "codegen/builder.h"
-#include "ir/pipeline.h"
+#include "codegen/llvm/builder.h"
+#include "ir/plan/pipeline.h"
 
 serrate_status gpu_add_kernels(code_builder *code, const ir_program *program, serrate_error *err);
 

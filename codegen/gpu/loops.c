@@ -7,7 +7,7 @@ typedef struct range {
 
 gpu_for gpu_for_begin(gpu_emitter *emit, LLVMValueRef first, LLVMValueRef limit) {
     code_builder *code = emit->code;
-    gpu_for made = {.counter = code_variable_from(code, first), .top = code_block(code, "loop")};
+    gpu_for made = {.counter = code_variable_from(code, first), .top = code_basic_block(code, "loop")};
     code_continue_in(code, made.top);
     made.index = code_read(code, made.counter);
     made.done = code_if(code, gpu_arithmetic(emit, IR_OP_LT, made.index, limit));
@@ -82,9 +82,9 @@ static void emit_range_of(gpu_emitter *emit, const loop *loop, range all) {
     gpu_carried_start(emit, loop);
     if (loop->thread_items) {
         bool carries = loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
-        emit->spread = loop;
+        emit->divided = loop;
         (carries ? emit_divided_in_step : emit_divided)(emit, loop, all);
-        emit->spread = NULL;
+        emit->divided = NULL;
     } else {
         gpu_for steps = gpu_for_begin(emit, all.begin, all.end);
         emit_step(emit, loop, steps.index);
@@ -153,7 +153,7 @@ static void emit_loop(gpu_emitter *emit, const loop *loop, LLVMBasicBlockRef ski
             gpu_team_barrier(emit);
     }
     if (loop->last_pass != LOOP_NO_PASS) {
-        LLVMBasicBlockRef rest = code_block(emit->code, "rest");
+        LLVMBasicBlockRef rest = code_basic_block(emit->code, "rest");
         LLVMValueRef is_due =
             gpu_arithmetic(emit, IR_OP_LE, gpu_word(emit, WORD_PHASE), gpu_index(emit, loop->last_pass));
         LLVMBuildCondBr(emit->code->builder, is_due, skip, rest);
@@ -162,7 +162,7 @@ static void emit_loop(gpu_emitter *emit, const loop *loop, LLVMBasicBlockRef ski
 }
 
 void gpu_emit_body(gpu_emitter *emit, const loop *loop) {
-    LLVMBasicBlockRef end = loop->last_pass != loop->pass ? code_block(emit->code, "end") : NULL;
+    LLVMBasicBlockRef end = loop->last_pass != loop->pass ? code_basic_block(emit->code, "end") : NULL;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
         if (emit->is_rehearsal && !loop_is_rehearsed(instr))

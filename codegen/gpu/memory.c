@@ -77,7 +77,7 @@ void gpu_emit_load(gpu_emitter *emit, const loop_instr *load) {
 }
 
 LLVMValueRef gpu_may_write(gpu_emitter *emit) {
-    bool is_shared = emit->program->has_teams && !emit->spread;
+    bool is_shared = emit->program->has_teams && !emit->divided;
     return is_shared ? gpu_arithmetic(emit, IR_OP_EQ, emit->lane, gpu_index(emit, 0)) : NULL;
 }
 

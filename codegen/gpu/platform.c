@@ -77,7 +77,7 @@ static LLVMValueRef team_mask(gpu_emitter *emit) {
  */
 static LLVMBasicBlockRef branch(gpu_emitter *emit, LLVMValueRef condition, LLVMBasicBlockRef *otherwise) {
     *otherwise = code_if(emit->code, condition);
-    return code_block(emit->code, "joined");
+    return code_basic_block(emit->code, "joined");
 }
 
 static void go_on_otherwise(gpu_emitter *emit, LLVMBasicBlockRef otherwise, LLVMBasicBlockRef joined) {
@@ -109,7 +109,7 @@ void gpu_begin_share(gpu_emitter *emit, LLVMValueRef share, LLVMBasicBlockRef do
         return;
     group_barrier(emit);
     LLVMValueRef never_negative = gpu_arithmetic(emit, IR_OP_ADD, share, gpu_word(emit, WORD_PHASE));
-    LLVMBasicBlockRef rest = code_block(emit->code, "share");
+    LLVMBasicBlockRef rest = code_basic_block(emit->code, "share");
     LLVMBuildCondBr(emit->code->builder, gpu_arithmetic(emit, IR_OP_LT, never_negative, gpu_index(emit, 0)), done,
                     rest);
     code_continue_in(emit->code, rest);

@@ -1,6 +1,6 @@
 /* hypot, fmod and pow. */
+#include "codegen/math/external.h"
 #include "codegen/math/functions.h"
-#include "codegen/math/library.h"
 
 #include <math.h>
 
@@ -62,7 +62,7 @@ LLVMValueRef math_pow(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
     if (is_float32(m))
         return pow_of_float32(m, x, y);
     LLVMValueRef operands[] = {x, y};
-    LLVMValueRef result = math_call_library(m, "pow", "u10", operands, 2);
+    LLVMValueRef result = math_call_external(m, "pow", "u10", operands, 2);
     /* SLEEF overflows a little early. */
     return math_call_libm_where(m, equals(m, magnitude(m, result), INFINITY), "pow", operands, 2, result);
 }

@@ -2,7 +2,7 @@
 #ifndef SERRATE_CODEGEN_MATH_ARITHMETIC_H
 #define SERRATE_CODEGEN_MATH_ARITHMETIC_H
 
-#include "codegen/builder.h"
+#include "codegen/llvm/builder.h"
 #include "codegen/math/coefficients.h"
 
 typedef struct math_builder {

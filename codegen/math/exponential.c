@@ -1,6 +1,6 @@
 /* exp and the functions made from it. Each writes its argument as n ln 2 + r, and scales a polynomial in r by 2^n. */
+#include "codegen/math/external.h"
 #include "codegen/math/functions.h"
-#include "codegen/math/library.h"
 
 #include <math.h>
 
@@ -141,7 +141,7 @@ static LLVMValueRef reduce_square(const math_builder *m, LLVMValueRef rest, LLVM
 
 LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x) {
     if (!is_float32(m))
-        return math_call_library(m, "erfc", "u15", &x, 1);
+        return math_call_external(m, "erfc", "u15", &x, 1);
     LLVMValueRef a = at_most(m, magnitude(m, x), 10.25);
     LLVMValueRef t = divide(m, a, add(m, a, real(m, 2)));
     LLVMValueRef one = real(m, 1);

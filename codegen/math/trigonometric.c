@@ -1,6 +1,6 @@
 /* sin, cos, tan and their inverses. */
+#include "codegen/math/external.h"
 #include "codegen/math/functions.h"
-#include "codegen/math/library.h"
 
 #include <math.h>
 
@@ -54,7 +54,7 @@ LLVMValueRef math_cos(const math_builder *m, LLVMValueRef x) {
 }
 
 LLVMValueRef math_tan(const math_builder *m, LLVMValueRef x) {
-    return math_call_library(m, "tan", "u10", &x, 1);
+    return math_call_external(m, "tan", "u10", &x, 1);
 }
 
 /* asin a up to 1/2. Past that asin sqrt((1 - a) / 2), which is half of acos a. */

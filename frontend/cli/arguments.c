@@ -6,7 +6,7 @@
 #include "frontend/cli/npy.h"
 #include "frontend/cli/npz.h"
 #include "frontend/cli/tensors.h"
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Reading files, and telling their formats. */
 #include "frontend/cli/files.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 
 #include "frontend/cli/files.h"
 #include "frontend/cli/tensors.h"
-#include "runtime/half.h"
-#include "runtime/util.h"
+#include "runtime/core/half.h"
+#include "runtime/core/util.h"
 
 #include <ctype.h>
 #include <inttypes.h>

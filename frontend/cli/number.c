@@ -1,7 +1,7 @@
 /* One element of any dtype. */
 #include "frontend/cli/number.h"
 
-#include "runtime/half.h"
+#include "runtime/core/half.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 
 #include "frontend/cli/arguments.h"
 #include "frontend/cli/files.h"
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <getopt.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "frontend/cli/npz.h"
 #include "frontend/cli/print.h"
 #include "frontend/cli/tensors.h"
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
-/* Functions that are not the library's: Python's own, the math module's, and a few of PyTorch's. */
+/* Functions that are not the catalog's: Python's own, the math module's, and a few of PyTorch's. */
 #include "frontend/language/evaluator.h"
 
-#include "frontend/language/lexer.h"
-#include "frontend/value.h"
+#include "frontend/symbols/value.h"
+#include "frontend/text/lexer.h"
 
 #include <float.h>
 #include <string.h>

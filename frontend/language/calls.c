@@ -63,16 +63,16 @@ void evaluator_bind(evaluator *ev, const char *function, const syntax_parameter 
 
 static const object *call_def(evaluator *ev, const object *function, object_items arguments) {
     const syntax_def *def = function->def.syntax;
-    variable_frame *frame = evaluator_frame(ev, &def->body, function->def.outer);
-    evaluator_bind(ev, def->name, def->parameters.items, def->parameters.count, arguments, frame->slots);
+    environment *env = evaluator_environment(ev, &def->body, function->def.outer);
+    evaluator_bind(ev, def->name, def->parameters.items, def->parameters.count, arguments, env->slots);
     for (int i = 0; i < def->parameters.count; i++) {
-        if (!frame->slots[i])
-            frame->slots[i] = function->def.defaults[i];
-        if (!frame->slots[i])
+        if (!env->slots[i])
+            env->slots[i] = function->def.defaults[i];
+        if (!env->slots[i])
             EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s() missing a required argument: '%s'", def->name,
                            def->parameters.items[i].name);
     }
-    return evaluator_run(ev, frame);
+    return evaluator_run(ev, env);
 }
 
 /* --- vmap --- */
@@ -121,7 +121,7 @@ static const serrate_value *dims_value(evaluator *ev, const object *dims) {
     return arena_copy(ev->memory, &value, sizeof value);
 }
 
-/* Kept out of line, so that only calls to vmap pay for its stack frame. */
+/* Kept out of line, so that only calls to vmap pay for its stack environment. */
 __attribute__((noinline)) static const object *call_vmapped(evaluator *ev, const object *function,
                                                             object_items arguments) {
     mapped_call call = {ev, function->vmapped.function, arguments};
@@ -138,7 +138,7 @@ __attribute__((noinline)) static const object *call_vmapped(evaluator *ev, const
 
 /* --- Any function --- */
 
-static const object *call_library(evaluator *ev, const object *function, object_items arguments) {
+static const object *call_catalog_function(evaluator *ev, const object *function, object_items arguments) {
     if (!function->receiver)
         return operation_apply(ev, function->name, arguments);
     object_items all = {0};
@@ -158,7 +158,7 @@ static const object *call_dtype(evaluator *ev, const object *dtype, object_items
 
 static const object *dispatch(evaluator *ev, const object *function, object_items arguments) {
     switch (function->kind) {
-    case OBJECT_LIBRARY: return call_library(ev, function, arguments);
+    case OBJECT_CATALOG_FUNCTION: return call_catalog_function(ev, function, arguments);
     case OBJECT_BUILTIN: return function->builtin->call(ev, function->builtin, arguments);
     case OBJECT_DEF: return call_def(ev, function, arguments);
     case OBJECT_VMAPPED: return call_vmapped(ev, function, arguments);

@@ -1,38 +1,38 @@
 /* Walking the syntax tree: expressions, assignments and statements. */
 #include "frontend/language/evaluator.h"
 
-static const object *evaluate(evaluator *ev, variable_frame *frame, const syntax_expression *node);
+static const object *evaluate(evaluator *ev, environment *env, const syntax_expression *node);
 
 /* --- Variables --- */
 
-variable_frame *evaluator_frame(evaluator *ev, const syntax_scope *scope, variable_frame *outer) {
+environment *evaluator_environment(evaluator *ev, const syntax_scope *scope, environment *outer) {
     evaluator_spend(ev, scope->variables.count);
-    variable_frame frame = {outer, scope, ARENA_NEW(ev->memory, const object *, scope->variables.count)};
-    return arena_copy(ev->memory, &frame, sizeof frame);
+    environment env = {outer, scope, ARENA_NEW(ev->memory, const object *, scope->variables.count)};
+    return arena_copy(ev->memory, &env, sizeof env);
 }
 
 /* As in Python, a global that has no value yet lets a built-in name show through, and a local does not. */
-static const object *read_variable(evaluator *ev, const variable_frame *frame, const syntax_expression *name) {
+static const object *read_variable(evaluator *ev, const environment *env, const syntax_expression *name) {
     if (name->variable.slot == SYNTAX_NO_SLOT)
         return names_find(ev, name->name); /* it was seen to exist when the text was parsed */
     for (int i = 0; i < name->variable.scopes_out; i++)
-        frame = frame->outer;
-    const object *value = frame->slots[name->variable.slot];
-    if (!value && !frame->outer)
+        env = env->outer;
+    const object *value = env->slots[name->variable.slot];
+    if (!value && !env->outer)
         value = names_find(ev, name->name);
     if (!value)
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'%s' is used before it is assigned", name->name);
     return value;
 }
 
-static const object *make_function(evaluator *ev, variable_frame *frame, const syntax_def *def) {
+static const object *make_function(evaluator *ev, environment *env, const syntax_def *def) {
     evaluator_spend(ev, def->parameters.count);
     const object **defaults = ARENA_NEW(ev->memory, const object *, def->parameters.count);
     for (int i = 0; i < def->parameters.count; i++)
         if (def->parameters.items[i].default_value)
-            defaults[i] = evaluate(ev, frame, def->parameters.items[i].default_value);
+            defaults[i] = evaluate(ev, env, def->parameters.items[i].default_value);
     object *function = ARENA_NEW(ev->memory, object, 1);
-    *function = (object){OBJECT_DEF, def->name, .def = {def, frame, defaults}};
+    *function = (object){OBJECT_DEF, def->name, .def = {def, env, defaults}};
     return function;
 }
 
@@ -46,21 +46,21 @@ static object_items items_of(evaluator *ev, const object *x) {
 }
 
 /* Evaluates an operand, and comes back to the place of the operation. */
-static const object *operand_value(evaluator *ev, variable_frame *frame, const syntax_expression *node, int index) {
-    const object *value = evaluate(ev, frame, node->operands.items[index]);
+static const object *operand_value(evaluator *ev, environment *env, const syntax_expression *node, int index) {
+    const object *value = evaluate(ev, env, node->operands.items[index]);
     ev->place = node->place;
     return value;
 }
 
-static object_items operand_values(evaluator *ev, variable_frame *frame, const syntax_expression *node) {
+static object_items operand_values(evaluator *ev, environment *env, const syntax_expression *node) {
     object_items values = {0};
     for (int i = 0; i < node->operands.count; i++) {
         const syntax_expression *item = node->operands.items[i];
         if (item->kind != SYNTAX_STARRED) {
-            LIST_PUSH(ev->memory, values, (object_item){item->keyword, evaluate(ev, frame, item)});
+            LIST_PUSH(ev->memory, values, (object_item){item->keyword, evaluate(ev, env, item)});
             continue;
         }
-        object_items spread = items_of(ev, operand_value(ev, frame, item, 0));
+        object_items spread = items_of(ev, operand_value(ev, env, item, 0));
         for (int j = 0; j < spread.count; j++)
             LIST_PUSH(ev->memory, values, (object_item){.value = spread.items[j].value});
     }
@@ -81,54 +81,53 @@ static const object *make_slice(evaluator *ev, object_items bounds) {
     return slice;
 }
 
-static const object *take_step(evaluator *ev, variable_frame *frame, const object *so_far,
-                               const syntax_expression *step) {
+static const object *take_step(evaluator *ev, environment *env, const object *so_far, const syntax_expression *step) {
     ev->place = step->place;
     evaluator_spend(ev, 1);
     switch (step->kind) {
-    case SYNTAX_STEP_OPERATOR: return operation_operator(ev, step->name, so_far, operand_value(ev, frame, step, 0));
-    case SYNTAX_STEP_AND: return operation_truth(ev, so_far) ? operand_value(ev, frame, step, 0) : so_far;
-    case SYNTAX_STEP_OR: return operation_truth(ev, so_far) ? so_far : operand_value(ev, frame, step, 0);
-    case SYNTAX_STEP_IS: return object_bool(ev, operation_is(ev, so_far, operand_value(ev, frame, step, 0)));
-    case SYNTAX_STEP_IS_NOT: return object_bool(ev, !operation_is(ev, so_far, operand_value(ev, frame, step, 0)));
+    case SYNTAX_STEP_OPERATOR: return operation_operator(ev, step->name, so_far, operand_value(ev, env, step, 0));
+    case SYNTAX_STEP_AND: return operation_truth(ev, so_far) ? operand_value(ev, env, step, 0) : so_far;
+    case SYNTAX_STEP_OR: return operation_truth(ev, so_far) ? so_far : operand_value(ev, env, step, 0);
+    case SYNTAX_STEP_IS: return object_bool(ev, operation_is(ev, so_far, operand_value(ev, env, step, 0)));
+    case SYNTAX_STEP_IS_NOT: return object_bool(ev, !operation_is(ev, so_far, operand_value(ev, env, step, 0)));
     case SYNTAX_STEP_ATTRIBUTE: return operation_attribute(ev, so_far, step->name);
-    case SYNTAX_STEP_CALL: return evaluator_call(ev, so_far, operand_values(ev, frame, step));
-    default: return operation_index(ev, so_far, operand_value(ev, frame, step, 0));
+    case SYNTAX_STEP_CALL: return evaluator_call(ev, so_far, operand_values(ev, env, step));
+    default: return operation_index(ev, so_far, operand_value(ev, env, step, 0));
     }
 }
 
 /* Of its first `length` operands. */
-static const object *evaluate_chain(evaluator *ev, variable_frame *frame, const syntax_expression *chain, int length) {
-    const object *so_far = evaluate(ev, frame, chain->operands.items[0]);
+static const object *evaluate_chain(evaluator *ev, environment *env, const syntax_expression *chain, int length) {
+    const object *so_far = evaluate(ev, env, chain->operands.items[0]);
     for (int i = 1; i < length; i++)
-        so_far = take_step(ev, frame, so_far, chain->operands.items[i]);
+        so_far = take_step(ev, env, so_far, chain->operands.items[i]);
     return so_far;
 }
 
-static const object *evaluate_by_kind(evaluator *ev, variable_frame *frame, const syntax_expression *node) {
+static const object *evaluate_by_kind(evaluator *ev, environment *env, const syntax_expression *node) {
     switch (node->kind) {
     case SYNTAX_CONSTANT: return object_from_value(ev, &node->constant);
-    case SYNTAX_NAME: return read_variable(ev, frame, node);
+    case SYNTAX_NAME: return read_variable(ev, env, node);
     case SYNTAX_IMPORT: return names_import(ev, node->name);
-    case SYNTAX_DEF: return make_function(ev, frame, node->def);
-    case SYNTAX_TUPLE: return make_sequence(ev, OBJECT_TUPLE, operand_values(ev, frame, node));
-    case SYNTAX_LIST: return make_sequence(ev, OBJECT_LIST, operand_values(ev, frame, node));
-    case SYNTAX_SLICE: return make_slice(ev, operand_values(ev, frame, node));
-    case SYNTAX_UNARY: return operation_operator(ev, node->name, operand_value(ev, frame, node, 0), NULL);
-    case SYNTAX_NOT: return object_bool(ev, !operation_truth(ev, operand_value(ev, frame, node, 0)));
+    case SYNTAX_DEF: return make_function(ev, env, node->def);
+    case SYNTAX_TUPLE: return make_sequence(ev, OBJECT_TUPLE, operand_values(ev, env, node));
+    case SYNTAX_LIST: return make_sequence(ev, OBJECT_LIST, operand_values(ev, env, node));
+    case SYNTAX_SLICE: return make_slice(ev, operand_values(ev, env, node));
+    case SYNTAX_UNARY: return operation_operator(ev, node->name, operand_value(ev, env, node, 0), NULL);
+    case SYNTAX_NOT: return object_bool(ev, !operation_truth(ev, operand_value(ev, env, node, 0)));
     case SYNTAX_CONDITIONAL:
-        return operand_value(ev, frame, node, operation_truth(ev, operand_value(ev, frame, node, 1)) ? 0 : 2);
-    default: return evaluate_chain(ev, frame, node, node->operands.count);
+        return operand_value(ev, env, node, operation_truth(ev, operand_value(ev, env, node, 1)) ? 0 : 2);
+    default: return evaluate_chain(ev, env, node, node->operands.count);
     }
 }
 
-static const object *evaluate(evaluator *ev, variable_frame *frame, const syntax_expression *node) {
+static const object *evaluate(evaluator *ev, environment *env, const syntax_expression *node) {
     ev->place = node->place;
     evaluator_spend(ev, 1);
     if (++ev->depth > SYNTAX_MAX_DEPTH)
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "calls and expressions are nested too deeply: the limit is %d",
                        SYNTAX_MAX_DEPTH);
-    const object *value = evaluate_by_kind(ev, frame, node);
+    const object *value = evaluate_by_kind(ev, env, node);
     ev->depth--;
     return value;
 }
@@ -140,13 +139,13 @@ typedef struct subscript {
     const object *container, *index;
 } subscript;
 
-static subscript evaluate_subscript(evaluator *ev, variable_frame *frame, const syntax_expression *chain) {
+static subscript evaluate_subscript(evaluator *ev, environment *env, const syntax_expression *chain) {
     int last = chain->operands.count - 1;
-    const object *container = evaluate_chain(ev, frame, chain, last);
-    return (subscript){container, operand_value(ev, frame, chain->operands.items[last], 0)};
+    const object *container = evaluate_chain(ev, env, chain, last);
+    return (subscript){container, operand_value(ev, env, chain->operands.items[last], 0)};
 }
 
-static void assign(evaluator *ev, variable_frame *frame, const syntax_expression *target, const object *value);
+static void assign(evaluator *ev, environment *env, const syntax_expression *target, const object *value);
 
 static int starred_position(const syntax_expression *targets) {
     for (int i = 0; i < targets->operands.count; i++)
@@ -155,7 +154,7 @@ static int starred_position(const syntax_expression *targets) {
     return -1;
 }
 
-static void unpack(evaluator *ev, variable_frame *frame, const syntax_expression *targets, object_items values) {
+static void unpack(evaluator *ev, environment *env, const syntax_expression *targets, object_items values) {
     int star = starred_position(targets);
     int needed = targets->operands.count - (star >= 0);
     int spare = values.count - needed;
@@ -165,48 +164,48 @@ static void unpack(evaluator *ev, variable_frame *frame, const syntax_expression
     for (int i = 0, next = 0; i < targets->operands.count; i++) {
         const syntax_expression *target = targets->operands.items[i];
         if (i != star) {
-            assign(ev, frame, target, values.items[next++].value);
+            assign(ev, env, target, values.items[next++].value);
             continue;
         }
         object_items rest = {ARENA_NEW(ev->memory, object_item, spare), spare};
         for (int j = 0; j < spare; j++)
             rest.items[j].value = values.items[next++].value;
-        assign(ev, frame, target->operands.items[0], make_sequence(ev, OBJECT_LIST, rest));
+        assign(ev, env, target->operands.items[0], make_sequence(ev, OBJECT_LIST, rest));
     }
 }
 
-static void assign(evaluator *ev, variable_frame *frame, const syntax_expression *target, const object *value) {
+static void assign(evaluator *ev, environment *env, const syntax_expression *target, const object *value) {
     ev->place = target->place;
     evaluator_spend(ev, 1);
     ev->depth++;
     if (target->kind == SYNTAX_NAME) {
-        frame->slots[target->variable.slot] = value;
+        env->slots[target->variable.slot] = value;
     } else if (target->kind == SYNTAX_CHAIN) {
-        subscript item = evaluate_subscript(ev, frame, target);
+        subscript item = evaluate_subscript(ev, env, target);
         operation_store(ev, item.container, item.index, value);
     } else {
-        unpack(ev, frame, target, items_of(ev, value));
+        unpack(ev, env, target, items_of(ev, value));
     }
     ev->depth--;
 }
 
-static const object *evaluate_value(evaluator *ev, variable_frame *frame, const syntax_statement *statement) {
-    const object *value = evaluate(ev, frame, statement->value);
+static const object *evaluate_value(evaluator *ev, environment *env, const syntax_statement *statement) {
+    const object *value = evaluate(ev, env, statement->value);
     ev->place = statement->place;
     return value;
 }
 
-static void augment(evaluator *ev, variable_frame *frame, const syntax_statement *statement) {
+static void augment(evaluator *ev, environment *env, const syntax_statement *statement) {
     const syntax_expression *target = statement->targets.items[0];
     if (target->kind == SYNTAX_NAME) {
-        const object *old = evaluate(ev, frame, target);
-        frame->slots[target->variable.slot] =
-            operation_operator(ev, statement->operator_name, old, evaluate_value(ev, frame, statement));
+        const object *old = evaluate(ev, env, target);
+        env->slots[target->variable.slot] =
+            operation_operator(ev, statement->operator_name, old, evaluate_value(ev, env, statement));
         return;
     }
-    subscript item = evaluate_subscript(ev, frame, target);
+    subscript item = evaluate_subscript(ev, env, target);
     object_item old = {.value = operation_index(ev, item.container, item.index)};
-    const object *change = evaluate_value(ev, frame, statement);
+    const object *change = evaluate_value(ev, env, statement);
     /* Updating a copy leaves the store as the only write, so none goes through a view. */
     if (object_is_tensor(old.value))
         old.value = operation_apply(ev, "clone", (object_items){&old, 1});
@@ -216,18 +215,18 @@ static void augment(evaluator *ev, variable_frame *frame, const syntax_statement
 
 /* --- Statements --- */
 
-const object *evaluator_run(evaluator *ev, variable_frame *frame) {
-    for (int i = 0; i < frame->scope->statements.count; i++) {
-        const syntax_statement *statement = &frame->scope->statements.items[i];
+const object *evaluator_run(evaluator *ev, environment *env) {
+    for (int i = 0; i < env->scope->statements.count; i++) {
+        const syntax_statement *statement = &env->scope->statements.items[i];
         if (statement->kind == SYNTAX_AUGMENT) {
-            augment(ev, frame, statement);
+            augment(ev, env, statement);
             continue;
         }
-        const object *value = evaluate_value(ev, frame, statement);
+        const object *value = evaluate_value(ev, env, statement);
         if (statement->kind == SYNTAX_RETURN)
             return value;
         for (int j = 0; j < statement->targets.count; j++)
-            assign(ev, frame, statement->targets.items[j], value);
+            assign(ev, env, statement->targets.items[j], value);
     }
     return object_none();
 }

@@ -5,8 +5,8 @@
 #ifndef SERRATE_FRONTEND_LANGUAGE_EVALUATOR_H
 #define SERRATE_FRONTEND_LANGUAGE_EVALUATOR_H
 
-#include "frontend/language/nearest.h"
 #include "frontend/language/syntax.h"
+#include "frontend/text/nearest.h"
 
 #include <serrate/serrate.h>
 
@@ -36,11 +36,11 @@ typedef struct object_item {
 typedef LIST(object_item) object_items;
 
 /* The variables of one run of a scope. */
-typedef struct variable_frame {
-    struct variable_frame *outer;
+typedef struct environment {
+    struct environment *outer;
     const syntax_scope *scope;
     const object **slots; /* NULL until assigned */
-} variable_frame;
+} environment;
 
 typedef struct builtin_function {
     const char *name;
@@ -51,9 +51,9 @@ typedef enum object_kind {
     OBJECT_VALUE, /* all that the builder takes, but tuples */
     OBJECT_TUPLE,
     OBJECT_LIST,
-    OBJECT_MODULE,  /* `name` */
-    OBJECT_FOREIGN, /* the import `name`, which may be named but not used */
-    OBJECT_LIBRARY, /* the library's function `name`, and its `receiver` if it is a method */
+    OBJECT_MODULE,           /* `name` */
+    OBJECT_FOREIGN,          /* the import `name`, which may be named but not used */
+    OBJECT_CATALOG_FUNCTION, /* the library's function `name`, and its `receiver` if it is a method */
     OBJECT_BUILTIN,
     OBJECT_DEF,
     OBJECT_VMAPPED,
@@ -69,7 +69,7 @@ struct object {
         const builtin_function *builtin;
         struct {
             const syntax_def *syntax;
-            variable_frame *outer;
+            environment *outer;
             const object **defaults; /* for each parameter */
         } def;
         struct {
@@ -156,9 +156,9 @@ void evaluator_bind(evaluator *ev, const char *function, const syntax_parameter 
 
 /* --- The tree (evaluate.c) --- */
 
-variable_frame *evaluator_frame(evaluator *ev, const syntax_scope *scope, variable_frame *outer);
+environment *evaluator_environment(evaluator *ev, const syntax_scope *scope, environment *outer);
 
-/* Runs the statements of the frame's scope, and gives what they return. */
-const object *evaluator_run(evaluator *ev, variable_frame *frame);
+/* Runs the statements of the environment's scope, and gives what they return. */
+const object *evaluator_run(evaluator *ev, environment *env);
 
 #endif

@@ -3,9 +3,9 @@
  * PyTorch's modules and Serrate's share one namespace, which is also in scope with no prefix. */
 #include "frontend/language/evaluator.h"
 
-#include "frontend/library.h"
-#include "runtime/dtype.h"
-#include "runtime/util.h"
+#include "frontend/functions/catalog.h"
+#include "runtime/core/dtype.h"
+#include "runtime/core/util.h"
 
 #include <math.h>
 #include <string.h>
@@ -104,8 +104,8 @@ static bool look_up(unsigned where, const char *name, object *found, nearest_nam
             *found = (object){OBJECT_VALUE, .value = {SERRATE_KIND_DTYPE, .as.dtype = (serrate_dtype)dtype}};
             return true;
         }
-    *found = (object){OBJECT_LIBRARY, name};
-    return (where & IN_LIBRARY) && library_find(name).overloads;
+    *found = (object){OBJECT_CATALOG_FUNCTION, name};
+    return (where & IN_LIBRARY) && catalog_find(name).overloads;
 }
 
 static unsigned namespace_of(const object *module) {

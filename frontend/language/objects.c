@@ -1,7 +1,7 @@
 /* The evaluator's objects, and turning them into the builder's values and back. */
 #include "frontend/language/evaluator.h"
 
-#include "frontend/value.h"
+#include "frontend/symbols/value.h"
 
 void evaluator_spend(evaluator *ev, int64_t step_count) {
     if (step_count > EVALUATOR_MAX_STEPS - ev->step_count)
@@ -55,7 +55,7 @@ const char *object_describe(evaluator *ev, const object *x) {
     case OBJECT_LIST: return "'list' object";
     case OBJECT_MODULE: return arena_format(ev->memory, "module '%s'", x->name);
     case OBJECT_FOREIGN: return arena_format(ev->memory, "import '%s'", x->name);
-    case OBJECT_LIBRARY:
+    case OBJECT_CATALOG_FUNCTION:
     case OBJECT_BUILTIN:
     case OBJECT_DEF:
     case OBJECT_VMAPPED: break;

@@ -1,7 +1,7 @@
 /* Syntax errors that say which part of Python the kernel language leaves out. */
 #include "frontend/language/parser.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 /* The rest of Python, by the token at which it shows. */
 static const struct {

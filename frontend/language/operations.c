@@ -1,8 +1,8 @@
 /* Operators, indexing and attributes. Tuples are dealt with here; tensors and numbers go to the builder. */
 #include "frontend/language/evaluator.h"
 
-#include "frontend/library.h"
-#include "frontend/value.h"
+#include "frontend/functions/catalog.h"
+#include "frontend/symbols/value.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -211,10 +211,10 @@ static const object *tensor_attribute(evaluator *ev, const object *x, const char
     static const char *const common_attributes[] = {"shape", "dtype", "ndim"};
     const char *method = arena_format(ev->memory, "Tensor.%s", name);
     const char *attribute = strchr(method, '.');
-    if (library_find(attribute).overloads)
+    if (catalog_find(attribute).overloads)
         return apply_to(ev, attribute, x, NULL, NULL);
-    if (library_find(method).overloads)
-        return object_create(ev, (object){OBJECT_LIBRARY, method, .receiver = x});
+    if (catalog_find(method).overloads)
+        return object_create(ev, (object){OBJECT_CATALOG_FUNCTION, method, .receiver = x});
     for (size_t i = 0; i < COUNT_OF(common_attributes); i++)
         nearest_offer(search, common_attributes[i]);
     names_offer_functions(search);

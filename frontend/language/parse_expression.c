@@ -1,7 +1,7 @@
 /* Parsing expressions, by precedence climbing. */
 #include "frontend/language/parser.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 typedef enum precedence {
     BINDS_OR,

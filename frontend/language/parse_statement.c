@@ -1,7 +1,7 @@
 /* Parsing statements and whole texts. */
 #include "frontend/language/parser.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <serrate/serrate.h>
 

@@ -2,8 +2,8 @@
 #ifndef SERRATE_FRONTEND_LANGUAGE_PARSER_H
 #define SERRATE_FRONTEND_LANGUAGE_PARSER_H
 
-#include "frontend/language/lexer.h"
 #include "frontend/language/syntax.h"
+#include "frontend/text/lexer.h"
 
 typedef struct parser_scope {
     struct parser_scope *outer;

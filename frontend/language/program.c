@@ -1,10 +1,10 @@
 /* serrate_kernel_parse(): a kernel whose trace function evaluates a text. */
 #include "frontend/language/program.h"
 
-#include "frontend/kernel.h"
+#include "frontend/kernel/kernel.h"
 #include "frontend/language/evaluator.h"
-#include "frontend/symbol.h"
-#include "runtime/memory.h"
+#include "frontend/symbols/symbol.h"
+#include "runtime/core/memory.h"
 
 #include <string.h>
 
@@ -32,17 +32,17 @@ typedef struct trace_request {
 } trace_request;
 
 /* Keywords go first. Positional arguments then take, in order, the names that still mean nothing. */
-static void bind_expression(evaluator *ev, variable_frame *frame, object_items arguments) {
-    const syntax_scope *scope = frame->scope;
+static void bind_expression(evaluator *ev, environment *env, object_items arguments) {
+    const syntax_scope *scope = env->scope;
     for (int i = 0; i < arguments.count; i++) {
         int slot = arguments.items[i].name ? slot_named(scope, arguments.items[i].name) : SYNTAX_NO_SLOT;
         if (slot != SYNTAX_NO_SLOT)
-            frame->slots[slot] = arguments.items[i].value;
+            env->slots[slot] = arguments.items[i].value;
     }
     int next = 0;
     for (int slot = 0; slot < scope->variables.count; slot++) {
         syntax_use use = ev->module->free_names.items[slot];
-        if (frame->slots[slot] || names_exists(use.name->name))
+        if (env->slots[slot] || names_exists(use.name->name))
             continue;
         if (next == arguments.count || arguments.items[next].name) {
             syntax_scope given = {0};
@@ -51,7 +51,7 @@ static void bind_expression(evaluator *ev, variable_frame *frame, object_items a
                     LIST_PUSH(ev->memory, given.variables, arguments.items[i].name);
             names_fail_unknown(ev->memory, ev->module, (syntax_use){use.name, &given});
         }
-        frame->slots[slot] = arguments.items[next++].value;
+        env->slots[slot] = arguments.items[next++].value;
     }
     if (next < arguments.count && !arguments.items[next].name)
         EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "the expression has names for only %d of the positional arguments", next);
@@ -65,7 +65,7 @@ static void fix_keyword_only(evaluator *ev, const syntax_def *def, object_items 
                 arguments.items[i].value = operation_constant(ev, arguments.items[i].value);
 }
 
-static const object *call_kernel(evaluator *ev, variable_frame *globals, int slot, object_items arguments) {
+static const object *call_kernel(evaluator *ev, environment *globals, int slot, object_items arguments) {
     evaluator_run(ev, globals);
     const object *kernel = globals->slots[slot];
     ev->place = kernel && kernel->kind == OBJECT_DEF ? kernel->def.syntax->place : SOURCE_START;
@@ -81,7 +81,7 @@ static void run_program(void *context) {
     trace_request *request = context;
     evaluator *ev = &request->ev;
     object_items arguments = object_items_from_values(ev, request->arguments, request->argument_count);
-    variable_frame *globals = evaluator_frame(ev, &ev->module->body, NULL);
+    environment *globals = evaluator_environment(ev, &ev->module->body, NULL);
     if (ev->module->is_expression)
         bind_expression(ev, globals, arguments);
     const object *result = ev->module->is_expression

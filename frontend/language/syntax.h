@@ -2,7 +2,7 @@
 #ifndef SERRATE_FRONTEND_LANGUAGE_SYNTAX_H
 #define SERRATE_FRONTEND_LANGUAGE_SYNTAX_H
 
-#include "frontend/language/source.h"
+#include "frontend/text/source.h"
 
 /* Of expressions inside one another; and, while evaluating, of those in all the calls in progress together. */
 enum { SYNTAX_MAX_DEPTH = 1000 };

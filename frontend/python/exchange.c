@@ -1,8 +1,8 @@
 /* DLPack and Arrow structs in capsules, named and owned as each one's Python protocol says. */
 #include "frontend/python/native.h"
 
-#include "runtime/arrow.h"
-#include "runtime/dlpack.h"
+#include "runtime/exchange/arrow.h"
+#include "runtime/exchange/dlpack.h"
 
 static const char versioned_name[] = "dltensor_versioned";
 static const char legacy_name[] = "dltensor";

@@ -1,7 +1,7 @@
 /* Making sample arguments. It uses only integers and exact floating-point steps, so every machine makes the same. */
 #include "runtime/selftest/sample.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 /* A hash, for random numbers and digests. The multiplier is 2^64 over the golden ratio. */
 static uint64_t mix(uint64_t state, int64_t value) {
@@ -38,7 +38,7 @@ static serrate_value sample_number(const library_parameter *parameter, const sam
 }
 
 /* A row's length depends only on its number, so that arguments which must have the same rows do. */
-static serrate_status sample_rows(const sample_recipe *recipe, int64_t count, rows **out, serrate_error *err) {
+static serrate_status sample_rows(const sample_recipe *recipe, int64_t count, row_partition **out, serrate_error *err) {
     int64_t *lengths = memory_allocate((size_t)saturating_mul(count, sizeof *lengths));
     if (!lengths)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for a sample's rows");
@@ -46,7 +46,7 @@ static serrate_status sample_rows(const sample_recipe *recipe, int64_t count, ro
         int64_t length = row % 16 == 1 ? 0 : 1 + ((int64_t)(mix(0, row) >> 1) % (2 * recipe->size));
         lengths[row] = recipe->sizes == SAMPLE_REGULAR ? recipe->size : length;
     }
-    serrate_status status = rows_from_lengths(lengths, count, 0, NULL, out, err);
+    serrate_status status = partition_from_lengths(lengths, count, 0, NULL, out, err);
     memory_free(lengths);
     return status;
 }
@@ -65,22 +65,22 @@ static int64_t sample_size(const sample_recipe *recipe, int parameter, int64_t w
 static serrate_status sample_tensor(const library_parameter *parameter, int index, const sample_recipe *recipe,
                                     serrate_tensor **out, serrate_error *err) {
     int64_t sizes[SERRATE_MAX_RANK] = {0};
-    rows *rows[SERRATE_MAX_RANK] = {0};
+    row_partition *partitions[SERRATE_MAX_RANK] = {0};
     int64_t count = 1;
     serrate_status status = SERRATE_OK;
     for (int dim = 0; dim < parameter->rank && status == SERRATE_OK; dim++) {
         sizes[dim] = sample_size(recipe, index, parameter->sizes[dim]);
         if (sizes[dim] == SERRATE_RAGGED)
-            status = sample_rows(recipe, count, &rows[dim], err);
-        count = rows[dim] ? rows_offset(rows[dim], count) : saturating_mul(count, sizes[dim]);
+            status = sample_rows(recipe, count, &partitions[dim], err);
+        count = partitions[dim] ? partition_offset(partitions[dim], count) : saturating_mul(count, sizes[dim]);
     }
     if (status == SERRATE_OK)
-        status = tensor_allocate(parameter->dtype, parameter->rank, sizes, rows, out, err);
+        status = tensor_allocate(parameter->dtype, parameter->rank, sizes, partitions, out, err);
     for (int64_t at = 0; status == SERRATE_OK && at < count; at++)
         element_store(parameter->dtype, (*out)->data, at,
                       sample_element(parameter->dtype, recipe->values, mix(mix(0, index), at)));
     for (int dim = 0; dim < parameter->rank; dim++)
-        rows_release(rows[dim]);
+        partition_release(partitions[dim]);
     return status;
 }
 
@@ -107,10 +107,10 @@ void sample_release(const library_variant *variant, serrate_value *arguments) {
 uint64_t sample_digest_type(const serrate_tensor *tensor) {
     uint64_t digest = mix(tensor->type.rank, (int64_t)tensor->type.dtype << 8);
     for (int dim = 0; dim < tensor->type.rank; dim++) {
-        const rows *rows = tensor->rows[dim];
+        const row_partition *partition = tensor->partitions[dim];
         digest = mix(digest, tensor->sizes[dim]);
-        for (int64_t row = rows ? rows->first : 0; rows && row < rows->last; row++)
-            digest = mix(digest, rows_length(rows, row));
+        for (int64_t row = partition ? partition->first : 0; partition && row < partition->last; row++)
+            digest = mix(digest, partition_length(partition, row));
     }
     return digest;
 }

@@ -2,7 +2,7 @@
 #ifndef SERRATE_RUNTIME_SELFTEST_SAMPLE_H
 #define SERRATE_RUNTIME_SELFTEST_SAMPLE_H
 
-#include "runtime/library.h"
+#include "runtime/aot/library.h"
 
 typedef enum sample_values {
     SAMPLE_SIGNED,

@@ -98,11 +98,11 @@ def test_sizes_too_large_to_interpret_are_noted(build):
 def test_a_second_build_touches_only_its_own_changes(build):
     build("--sig", SCALE)
     Path("out/objects/notes.txt").write_text("mine")
-    os.utime("out/src/runtime/plan.c", (1, 1))
+    os.utime("out/src/runtime/run/run.c", (1, 1))
     build("--sig", "scale_(float32[n, d], float)")
     build("--sig", "scale_(float32[n, d], float)", folder="fresh")
     assert contents("out") == contents("fresh") | {"objects/notes.txt": b"mine"}
-    assert Path("out/src/runtime/plan.c").stat().st_mtime == 1
+    assert Path("out/src/runtime/run/run.c").stat().st_mtime == 1
 
 
 def test_running_out_of_room_keeps_the_earlier_build(build):

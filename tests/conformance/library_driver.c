@@ -16,9 +16,9 @@ static int block_count;
 static size_t last_block_bytes;
 static const char *device;
 
-static void require(bool holds, const char *complaint) {
+static void require(bool holds, const char *diagnostic) {
     if (!holds) {
-        fprintf(stderr, "library_driver: %s\n", complaint);
+        fprintf(stderr, "library_driver: %s\n", diagnostic);
         exit(EXIT_FAILURE);
     }
 }

@@ -1,5 +1,5 @@
-/* runtime/cuda_api.h against NVIDIA's cuda.h. Types and constants are checked as this compiles. */
-#include "runtime/cuda_api.h"
+/* runtime/device/cuda_api.h against NVIDIA's cuda.h. Types and constants are checked as this compiles. */
+#include "runtime/device/cuda_api.h"
 #include "tests/support/testing.h"
 
 #include <cuda.h>

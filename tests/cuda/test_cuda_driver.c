@@ -1,6 +1,6 @@
-/* runtime/cuda.c against the stand-in driver, which ends the process at any misuse. */
-#include "runtime/cuda_pool.h"
-#include "runtime/device.h"
+/* runtime/device/cuda.c against the stand-in driver, which ends the process at any misuse. */
+#include "runtime/device/cuda_pool.h"
+#include "runtime/device/device.h"
 #include "tests/cuda/stand_in/driver.h"
 #include "tests/support/testing.h"
 
@@ -303,7 +303,7 @@ static void idle_memory_is_bounded(void **state) {
         for (size_t k = 0; k < batches[i].count; k++)
             cuda_driver.release(gpu, NULL, blocks[k], batches[i].size_bytes);
         assert_in_range(stand_in_seen.allocated_bytes, 0, MEMORY_BYTES / 4);
-        assert_in_range(stand_in_seen.allocations, 0, CUDA_POOL_BLOCKS);
+        assert_in_range(stand_in_seen.allocations, 0, CUDA_POOL_ALLOCATIONS);
         assert_in_range(stand_in_seen.context_waits - waits, 1, 10);
     }
     drain(gpu);

@@ -1,6 +1,6 @@
 /* Whole kernel calls on the stand-in: with each driver call failing, with too little memory, and across streams and
  * devices. The answers are held against the CPU's. */
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "tests/cuda/stand_in/driver.h"
 #include "tests/support/random_tensors.h"
 

@@ -1,7 +1,7 @@
 /* What the fuzz targets share. */
 #include "tests/fuzz/fuzz.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 #include <ftw.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef SERRATE_TESTS_FUZZ_FUZZ_H
 #define SERRATE_TESTS_FUZZ_FUZZ_H
 
-#include "runtime/error.h"
+#include "runtime/core/error.h"
 
 #include <serrate/serrate.h>
 

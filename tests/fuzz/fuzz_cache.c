@@ -3,7 +3,7 @@
  * from a place that is given on a third. A damaged entry must be passed over, and then be replaced.
  *
  * Damage never gets a checksum to match: what is in an entry is run, so the cache trusts whoever may write one. */
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <glob.h>

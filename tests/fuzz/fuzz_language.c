@@ -1,8 +1,8 @@
 /* The kernel language. An input is a kernel file whose first line, such as "# (x=float32[4, *], n=int)", gives the
  * arguments to make up. Each is traced, fused and lowered. A share of them also go through LLVM and run, and those with
  * no rounding to differ in are held against the interpreter. */
-#include "frontend/bench.h"
-#include "ir/interpret.h"
+#include "frontend/inspect/bench.h"
+#include "ir/graph/interpret.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <assert.h>

@@ -1,5 +1,5 @@
 /* Signatures. An input is the text of one, which stands in for the arguments of a kernel that uses them all. */
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <stdlib.h>

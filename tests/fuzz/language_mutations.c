@@ -1,5 +1,5 @@
 /* Mutations that keep a kernel well formed. Random bytes alone seldom get past the parser. */
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <ctype.h>

@@ -1,5 +1,5 @@
 /* Rows from empty to huge on SERRATE_TEST_DEVICE, as they are launched for users: the CPU's answers and errors. */
-#include "runtime/device_stage.h"
+#include "runtime/plan/device_stage.h"
 #include "tests/support/device_calls.h"
 #include "tests/support/devices.h"
 #include "tests/support/differential.h"

@@ -1,16 +1,25 @@
 """Includes go only downwards, through the layers that docs/architecture.md lists."""
 
 import re
+from collections import Counter
 
 import pytest
 
 from built import ROOT
 
-LAYERS = ["runtime/", "ir/", "codegen/", "frontend/"]
+# Each layer's folders in order. A file may include from its own folder and from those listed before it.
+STEPS = {
+    "runtime": "core device tensor exchange plan cpu gpu run aot selftest",
+    "ir": "support graph fuse loops schedule plan",
+    "codegen": "llvm math scalar cpu gpu compile jit",
+    "frontend": "text shapes symbols calls functions trace kernel language inspect aot cli python",
+}
+FOLDERS = [f"{layer}/{step}/" for layer, steps in STEPS.items() for step in steps.split()]
+MOST_SOURCES = 24  # in one folder
 
 # The command and the extension are clients of the public interface, but for headers that bring no code with them.
 CLIENTS = ["frontend/cli/", "frontend/python/"]
-HEADERS_ONLY = ["runtime/arrow.h", "runtime/dlpack.h", "runtime/half.h", "runtime/util.h"]
+HEADERS_ONLY = ["runtime/exchange/arrow.h", "runtime/exchange/dlpack.h", "runtime/core/half.h", "runtime/core/util.h"]
 
 # Libraries that not every folder has: the folders that may use each.
 USERS = {
@@ -24,13 +33,19 @@ USERS = {
 }
 
 
+def folder_of(path):
+    folder = "/".join(path.split("/")[:2]) + "/"
+    assert folder in FOLDERS, f"{path} is in none of the folders of STEPS"
+    return folder
+
+
 def may_include(path, header):
     if not (ROOT / header).exists():
         return all(path.startswith(tuple(folders)) for library, folders in USERS.items() if header.startswith(library))
     if client := next(filter(path.startswith, CLIENTS), None):
         return header.startswith(client) or header in HEADERS_ONLY
-    below = LAYERS[: LAYERS.index(path.partition("/")[0] + "/") + 1]
-    return header.startswith(tuple(below)) and not header.startswith(tuple(CLIENTS)) and ".." not in header
+    below = FOLDERS[: FOLDERS.index(folder_of(path)) + 1]
+    return header.startswith(tuple(below)) and ".." not in header
 
 
 def includes_of(folder):
@@ -41,10 +56,15 @@ def includes_of(folder):
                 yield str(path.relative_to(ROOT)), header
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize("layer", STEPS)
 def test_layer(layer):
     includes = list(includes_of(layer))
     assert includes and [each for each in includes if not may_include(*each)] == []
+
+
+def test_no_folder_is_crowded():
+    sources = Counter(path.parent for layer in STEPS for path in (ROOT / layer).rglob("*.c"))
+    assert {folder: count for folder, count in sources.items() if count > MOST_SOURCES} == {}
 
 
 def test_public_headers_need_only_each_other():
@@ -55,13 +75,14 @@ def test_public_headers_need_only_each_other():
 @pytest.mark.parametrize(
     ("path", "header"),
     [
-        ("runtime/plan.c", "ir/arena.h"),
-        ("runtime/plan.c", "serrate/serrate.h"),
-        ("ir/fuse.c", "llvm-c/Core.h"),
-        ("codegen/jit.c", "frontend/kernel.h"),
-        ("frontend/kernel.c", "frontend/cli/npy.h"),
-        ("frontend/kernel.c", "tests/support/testing.h"),
-        ("frontend/cli/main.c", "runtime/tensor.h"),
+        ("runtime/run/run.c", "ir/support/arena.h"),
+        ("runtime/run/run.c", "serrate/serrate.h"),
+        ("ir/graph/graph.c", "ir/fuse/fusion.h"),
+        ("ir/fuse/fuse.c", "llvm-c/Core.h"),
+        ("codegen/jit/jit.c", "frontend/kernel/kernel.h"),
+        ("frontend/kernel/kernel.c", "frontend/cli/npy.h"),
+        ("frontend/kernel/kernel.c", "tests/support/testing.h"),
+        ("frontend/cli/main.c", "runtime/tensor/tensor.h"),
     ],
 )
 def test_a_wrong_include_is_caught(path, header):

@@ -1,8 +1,8 @@
 /* Calling a kernel on a device, with arguments and results on the CPU. */
 #include "tests/support/device_calls.h"
 
-#include "runtime/tensor.h"
-#include "runtime/util.h"
+#include "runtime/core/util.h"
+#include "runtime/tensor/tensor.h"
 
 #include <stdlib.h>
 

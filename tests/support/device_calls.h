@@ -2,7 +2,7 @@
 #ifndef SERRATE_TESTS_SUPPORT_DEVICE_CALLS_H
 #define SERRATE_TESTS_SUPPORT_DEVICE_CALLS_H
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "tests/support/testing.h"
 
 /* As serrate_kernel_call(), on copies that keep the arguments' strides and offsets. A NULL device is the CPU. */

@@ -1,10 +1,10 @@
 /* Holding generated code against the reference interpreter. */
 #include "tests/support/differential.h"
 
-#include "frontend/kernel.h"
-#include "ir/interpret.h"
-#include "runtime/device_grid.h"
-#include "runtime/launch.h"
+#include "frontend/kernel/kernel.h"
+#include "ir/graph/interpret.h"
+#include "runtime/cpu/launch.h"
+#include "runtime/gpu/grid.h"
 #include "tests/support/device_calls.h"
 #include "tests/support/devices.h"
 
@@ -90,7 +90,7 @@ static void compare(const serrate_tensor *got, const serrate_tensor *expected, i
                      element_to_double(SERRATE_FLOAT64, ir_convert(b, dtype, SERRATE_FLOAT64)), (uint64_t)b, about);
     }
     for (int dim = 0; dim < got->type.rank; dim++)
-        if (got->rows[dim] && got->rows[dim]->view.lengths)
+        if (got->partitions[dim] && got->partitions[dim]->view.lengths)
             assert_ok(tensor_check_parents(got, dim, NULL),
                       &(serrate_error){.message = "the recorded lengths are wrong"});
 }

@@ -2,7 +2,7 @@
 #ifndef SERRATE_TESTS_SUPPORT_DIFFERENTIAL_H
 #define SERRATE_TESTS_SUPPORT_DIFFERENTIAL_H
 
-#include "ir/schedule.h"
+#include "ir/schedule/schedule.h"
 #include "tests/support/testing.h"
 
 enum { DIFFERENTIAL_MOST_RESULTS = 128, DIFFERENTIAL_TARGET_COUNT = 3 };

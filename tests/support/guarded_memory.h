@@ -2,7 +2,7 @@
 #ifndef SERRATE_TESTS_SUPPORT_GUARDED_MEMORY_H
 #define SERRATE_TESTS_SUPPORT_GUARDED_MEMORY_H
 
-#include "runtime/memory.h"
+#include "runtime/core/memory.h"
 
 #include <stdbool.h>
 #include <stdint.h>

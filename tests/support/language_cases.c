@@ -1,8 +1,8 @@
 /* Running kernel text on fixed arguments, for the tests of the language. */
 #include "tests/support/language_cases.h"
 
-#include "runtime/error.h"
-#include "runtime/tensor.h"
+#include "runtime/core/error.h"
+#include "runtime/tensor/tensor.h"
 
 #include <inttypes.h>
 #include <stdio.h>

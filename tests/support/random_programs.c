@@ -1,7 +1,7 @@
 /* Seeded programs, over all the structure functions or within rows. */
 #include "tests/support/random_programs.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/differential.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Seeded arguments on guarded memory. */
 #include "tests/support/random_tensors.h"
 
-#include "ir/op.h"
+#include "ir/graph/op.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/samples.h"
 

@@ -1,7 +1,7 @@
 /* Seeded tensors, and running kernel text on them. */
 #include "tests/support/samples.h"
 
-#include "ir/op.h"
+#include "ir/graph/op.h"
 
 #include <inttypes.h>
 #include <math.h>

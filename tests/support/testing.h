@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <serrate/serrate.h>
 

@@ -1,8 +1,8 @@
 /* Refuses each of our allocations in turn: an error, no leak, the arguments as they were, and then success. */
-#include "runtime/arrow.h"
-#include "runtime/dlpack.h"
-#include "runtime/error.h"
-#include "runtime/launch.h"
+#include "runtime/core/error.h"
+#include "runtime/cpu/launch.h"
+#include "runtime/exchange/arrow.h"
+#include "runtime/exchange/dlpack.h"
 #include "tests/support/folders.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/random_tensors.h"

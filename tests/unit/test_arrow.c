@@ -2,8 +2,8 @@
  * against PyArrow. */
 #include "tests/support/testing.h"
 
-#include "runtime/arrow.h"
-#include "runtime/tensor.h"
+#include "runtime/exchange/arrow.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/guarded_memory.h"
 
 static int16_t values[] = {9, 1, 2, 3, 4, 5};
@@ -152,7 +152,8 @@ static bool joins_two_chunks(int allowed_allocations) {
     guarded_refuse_after(-1);
     if (succeeded) {
         assert_memory_equal(joined->data, ((int16_t[]){1, 2, 3, 4, 5, 1, 2, 3, 4, 5}), 10 * sizeof(int16_t));
-        assert_memory_equal(joined->rows[1]->view.offsets, ((int64_t[]){0, 2, 2, 5, 7, 7, 10}), 7 * sizeof(int64_t));
+        assert_memory_equal(joined->partitions[1]->view.offsets, ((int64_t[]){0, 2, 2, 5, 7, 7, 10}),
+                            7 * sizeof(int64_t));
     }
     serrate_tensor_release(joined);
     serrate_tensor_release(source.tensor);

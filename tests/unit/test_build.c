@@ -1,7 +1,7 @@
 /* serrate_library_build(): what only a caller in C can see. tests/command and tests/library have the rest. */
 #include "tests/support/testing.h"
 
-#include "runtime/memory.h"
+#include "runtime/core/memory.h"
 #include "tests/support/folders.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* The builder through its C interface, and what it leaves in the graph. */
 #include "tests/support/language_cases.h"
 
-#include "runtime/error.h"
-#include "runtime/tensor.h"
+#include "runtime/core/error.h"
+#include "runtime/tensor/tensor.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Tensors on a device: copies, borrowed offsets and refusals. The argument names the device; the default is opencl. */
-#include "runtime/arrow.h"
-#include "runtime/rows_mirror.h"
-#include "runtime/tensor.h"
+#include "runtime/exchange/arrow.h"
+#include "runtime/tensor/partition_mirror.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/devices.h"
 #include "tests/support/samples.h"
 
@@ -132,18 +132,18 @@ static void device_offsets_are_checked_and_borrowed(void **state) {
     assert_ptr_equal(offsets, good->data);
 
     /* A result's offsets are a copy, which outlives the borrowed ones. */
-    rows *rebased;
-    rows_mirror *mirror;
+    row_partition *rebased;
+    partition_mirror *mirror;
     int64_t held[4];
-    assert_ok(rows_rebase(jagged->rows[1], &rebased, &err), &err);
-    assert_ok(rows_mirror_rebased(jagged->rows[1], rebased, tested, &err), &err);
+    assert_ok(partition_rebase(jagged->partitions[1], &rebased, &err), &err);
+    assert_ok(partition_mirror_rebased(jagged->partitions[1], rebased, tested, &err), &err);
     assert_ok(device_copy(tested, DEVICE_WITHIN, good->data, bad->data, sizeof held, &err), &err);
     RELEASE(jagged, good, bad, values, seed);
-    assert_ok(rows_mirror_on(rebased, tested, &mirror, &err), &err);
+    assert_ok(partition_mirror_on(rebased, tested, &mirror, &err), &err);
     assert_null(mirror->next);
     assert_ok(device_copy(tested, DEVICE_DOWNLOAD, held, mirror->offsets, sizeof held, &err), &err);
     assert_memory_equal(held, expected, sizeof expected);
-    rows_release(rebased);
+    partition_release(rebased);
 }
 
 static void mirrors_end_with_the_device_tensors(void **state) {
@@ -155,9 +155,9 @@ static void mirrors_end_with_the_device_tensors(void **state) {
     const void *offsets;
     assert_ok(serrate_tensor_device_offsets(moved, 1, &offsets, &err), &err);
     serrate_tensor *after = copy_on(NULL, moved);
-    assert_non_null(atomic_load(&moved->rows[1]->mirrors));
-    assert_null(atomic_load(&before->rows[1]->mirrors));
-    assert_null(atomic_load(&after->rows[1]->mirrors));
+    assert_non_null(atomic_load(&moved->partitions[1]->mirrors));
+    assert_null(atomic_load(&before->partitions[1]->mirrors));
+    assert_null(atomic_load(&after->partitions[1]->mirrors));
     RELEASE(base, view, before, moved, after);
 }
 

@@ -1,6 +1,6 @@
 /* The disk cache: what it keeps, what it refuses, and that no failure costs more than a miss. */
-#include "codegen/disk_cache.h"
-#include "runtime/memory.h"
+#include "codegen/jit/disk_cache.h"
+#include "runtime/core/memory.h"
 #include "tests/support/folders.h"
 #include "tests/support/language_cases.h"
 

@@ -1,8 +1,8 @@
 /* Tensors to and from DLPack: layouts, ownership and refusals. */
 #include "tests/support/testing.h"
 
-#include "runtime/dlpack.h"
-#include "runtime/tensor.h"
+#include "runtime/exchange/dlpack.h"
+#include "runtime/tensor/tensor.h"
 
 static float values[] = {0, 1, 2, 3, 4, 5, 6};
 static int64_t shape[] = {3, 2};

@@ -1,8 +1,8 @@
 /* What a host program may do to its process: fork, exit, pin itself, sit idle. Each test runs in a new process, in
  * which nothing has been set up yet. */
-#include "runtime/launch.h"
-#include "runtime/quota.h"
-#include "runtime/threads.h"
+#include "runtime/core/quota.h"
+#include "runtime/core/threads.h"
+#include "runtime/cpu/launch.h"
 #include "tests/support/numbered_kernels.h"
 #include "tests/support/testing.h"
 

@@ -1,8 +1,8 @@
 /* Long and deep kernel text, on a small stack: it works up to each limit, and is refused past it. */
 #include "tests/support/language_cases.h"
 
-#include "ir/arena.h"
-#include "runtime/memory.h"
+#include "ir/support/arena.h"
+#include "runtime/core/memory.h"
 
 #include <pthread.h>
 #include <stdlib.h>

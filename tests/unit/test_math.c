@@ -1,6 +1,6 @@
 /* The math functions on each target that runs here: their error, their exact values, and that layout changes no bit. */
-#include "codegen/target.h"
-#include "ir/op.h"
+#include "codegen/llvm/target.h"
+#include "ir/graph/op.h"
 #include "tests/support/samples.h"
 #include "tools/ulp/measure.h"
 

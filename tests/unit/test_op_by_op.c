@@ -1,5 +1,5 @@
 /* What a benchmark times as "op by op" has a stage for each function, and gives the fused kernel's answer. */
-#include "frontend/kernel.h"
+#include "frontend/kernel/kernel.h"
 #include "tests/support/samples.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The OpenCL driver: its declarations against Khronos's headers, and its behaviour on a real implementation. */
-#include "runtime/opencl_api.h"
+#include "runtime/device/opencl_api.h"
 #include "tests/support/devices.h"
 #include "tests/support/testing.h"
 

@@ -1,6 +1,6 @@
 /* exit() waits for OpenCL's queue. A mock that can only open a device takes the place of OpenCL. */
-#include "runtime/device.h"
-#include "runtime/opencl_devices.h"
+#include "runtime/device/device.h"
+#include "runtime/device/opencl_devices.h"
 #include "tests/support/testing.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* What a call compiles and launches: stages, temporaries, tasks and variants. */
-#include "runtime/launch.h"
+#include "runtime/cpu/launch.h"
 #include "tests/support/differential.h"
 #include "tests/support/random_tensors.h"
 #include "tests/support/samples.h"

@@ -1,5 +1,5 @@
 /* The limits of control groups, from files laid out as containers and systemd lay them out. */
-#include "runtime/quota.h"
+#include "runtime/core/quota.h"
 #include "tests/support/folders.h"
 #include "tests/support/testing.h"
 

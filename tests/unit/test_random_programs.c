@@ -1,6 +1,6 @@
 /* Random programs over all the structure functions, against the interpreter. Their arithmetic is on integers, so every
  * bit must agree. `test_random_programs FIRST COUNT` runs other seeds. */
-#include "ir/fusion.h"
+#include "ir/fuse/fusion.h"
 #include "tests/support/differential.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/random_programs.h"

@@ -1,6 +1,6 @@
 /* Every exact op and every cast, on the awkward values of every dtype, as vectors and as scalars, on every target. */
-#include "frontend/kernel.h"
-#include "frontend/symbol.h"
+#include "frontend/kernel/kernel.h"
+#include "frontend/symbols/symbol.h"
 #include "tests/support/differential.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 /* Signatures: what their text means, and what is refused. */
 #include "tests/support/testing.h"
 
-#include "frontend/signature.h"
+#include "frontend/text/signature.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* The sort of one row, at the sizes where it changes method, against counting each key's place. */
-#include "runtime/stage.h"
-#include "runtime/util.h"
+#include "runtime/core/util.h"
+#include "runtime/plan/stage.h"
 #include "tests/support/random_tensors.h"
 
 #include <string.h>

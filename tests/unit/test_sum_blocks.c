@@ -2,7 +2,7 @@
 #include "tests/support/differential.h"
 #include "tests/support/samples.h"
 
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 /* Within a step of 64 steps, for each size of step. */
 static serrate_value rows_around_block_ends(int rank) {

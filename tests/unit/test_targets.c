@@ -3,8 +3,8 @@
  *
  * Each instruction set gets all dtypes, and a CPU that only adds to one gets a few. `test_targets COUNT` gives every
  * CPU all of them, and COUNT programs; a pattern after that, such as 'cuda*', chooses targets. */
-#include "frontend/kernel.h"
-#include "frontend/symbol.h"
+#include "frontend/kernel/kernel.h"
+#include "frontend/symbols/symbol.h"
 #include "tests/support/differential.h"
 #include "tests/support/random_programs.h"
 

@@ -1,5 +1,5 @@
 /* Making tensors: what is refused, what is borrowed, and what promotion gives. */
-#include "runtime/tensor.h"
+#include "runtime/tensor/tensor.h"
 #include "tests/support/samples.h"
 
 #define SIZES(...) \

@@ -1,5 +1,5 @@
 /* Eight threads compile and call at once. `./dev test` also runs this under ThreadSanitizer. */
-#include "runtime/launch.h"
+#include "runtime/cpu/launch.h"
 #include "tests/support/folders.h"
 #include "tests/support/numbered_kernels.h"
 #include "tests/support/testing.h"

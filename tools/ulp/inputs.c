@@ -1,7 +1,7 @@
 /* The arguments at which a function's error is measured: hard cases, and then samples of the whole range. */
 #include "tools/ulp/inputs.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <float.h>
 #include <math.h>

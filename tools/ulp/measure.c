@@ -1,7 +1,7 @@
 /* Measures a function's worst error, through the public API. */
 #include "tools/ulp/measure.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <float.h>
 #include <math.h>

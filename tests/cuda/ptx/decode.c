@@ -1,7 +1,7 @@
 /* The names and modifiers of instructions. */
 #include "tests/cuda/ptx/program.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <stdio.h>
 #include <string.h>

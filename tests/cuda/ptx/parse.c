@@ -1,7 +1,7 @@
 /* PTX text to a module. */
 #include "tests/cuda/ptx/program.h"
 
-#include "runtime/util.h"
+#include "runtime/core/util.h"
 
 #include <ctype.h>
 #include <setjmp.h>

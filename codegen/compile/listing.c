@@ -1,0 +1,45 @@
+/* Generated code in an arena. */
+#include "codegen/compile/listing.h"
+
+#include "codegen/compile/compile.h"
+
+#include <llvm-c/Core.h>
+
+typedef struct transfer {
+    arena *arena;
+    listing code;
+} transfer;
+
+static void copy_code(void *context) {
+    transfer *moved = context;
+    moved->code.bytes = arena_copy(moved->arena, moved->code.bytes, moved->code.size_bytes);
+}
+
+static listing compile_into(arena *arena, const ir_program *program, const target *machine, const char *prefix,
+                            compile_form form) {
+    LLVMMemoryBufferRef buffer;
+    serrate_error error;
+    if (compile_program(program, machine, prefix, form, &buffer, &error) != SERRATE_OK)
+        arena_raise(arena, &error);
+    transfer moved = {arena, {LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer)}};
+    serrate_status status = arena_try(arena, copy_code, &moved, &error);
+    LLVMDisposeMemoryBuffer(buffer);
+    if (status != SERRATE_OK)
+        arena_raise(arena, &error);
+    return moved.code;
+}
+
+void listing_print(const ir_program *program, const target *machine, bool as_assembly, text *out) {
+    listing code = compile_into(out->arena, program, machine, "serrate", as_assembly ? COMPILE_ASSEMBLY : COMPILE_LLVM);
+    text_append(out, "%.*s", (int)code.size_bytes, code.bytes);
+}
+
+listing listing_object(arena *arena, const ir_program *program, const target *machine, const char *prefix) {
+    return compile_into(arena, program, machine, prefix, COMPILE_OBJECT);
+}
+
+const char *listing_symbol(arena *arena, const char *prefix, int stage, bool is_chunked) {
+    char *name = arena_allocate(arena, COMPILE_NAME_BYTES);
+    compile_symbol_name(prefix, stage, is_chunked, name);
+    return name;
+}

@@ -1,0 +1,91 @@
+/* Giving each item of a block a value of its row. */
+#include "codegen/cpu/block.h"
+
+#include <assert.h>
+
+/* An array that has a row's entry of `by_row`, or else its number, at each of its items. Runs of `width` are written,
+ * and then overwritten by the rows that follow; so a row's later runs go first. */
+static LLVMValueRef repeat_by_row(const block *block, serrate_dtype dtype, LLVMValueRef by_row, unsigned width) {
+    emitter *emit = block->emit;
+    code_builder *code = emit->code;
+    LLVMValueRef repeated = block_item_array(block, dtype);
+    LLVMValueRef last =
+        emit_arithmetic(emit, IR_OP_AND, emit_arithmetic(emit, IR_OP_SUB, block->longest, emit_index(emit, 1)),
+                        emit_index(emit, -(int64_t)width));
+    code_loop runs = code_loop_begin(code);
+    LLVMValueRef target = block_place(emit, repeated, dtype, emit_arithmetic(emit, IR_OP_SUB, last, runs.index));
+    code_loop rows = code_loop_begin(code);
+    for (int64_t step = 0; step < BLOCK_GROUP_ROWS; step++) {
+        LLVMValueRef row = emit_arithmetic(emit, IR_OP_ADD, rows.index, emit_index(emit, step));
+        LLVMValueRef value =
+            by_row ? block_read(emit, by_row, dtype, row, 0) : emit_convert(code, row, SERRATE_INT64, dtype);
+        block_write(emit, target, dtype, block_row_entry(block, block->starts, row), code_splat(code, value, width));
+    }
+    code_loop_end(code, rows, BLOCK_GROUP_ROWS, emit_index(emit, block->row_count));
+    code_loop_end(code, runs, width, block->longest);
+    return repeated;
+}
+
+/* Where lanes can be picked from registers by number, only those numbers go through memory: once, and as bytes. */
+static bool can_pick(const emitter *emit) {
+    return emit->code->target->family == TARGET_X86 && emit->code->target->vector_bytes >= 32;
+}
+
+void block_spread_rows(block *block, const loop *items) {
+    emitter *emit = block->emit;
+    for (int i = 0; i < items->spread.count; i++) {
+        const loop_instr *value = items->spread.items[i];
+        emitted *state = &emit->instrs[value->id];
+        if (can_pick(emit) && !block->owners)
+            block->owners = repeat_by_row(block, SERRATE_UINT8, NULL, 2 * block->lanes);
+        if (!state->spread)
+            state->spread = can_pick(emit)
+                                ? block->owners
+                                : repeat_by_row(block, value->dtype, block_row_array(block, value->dtype, state->rows),
+                                                block->lanes);
+    }
+}
+
+/* From int32 values that fill two registers. */
+static LLVMValueRef pick_words(code_builder *code, LLVMValueRef words, LLVMValueRef numbers) {
+    unsigned lanes = code_lanes(numbers);
+    assert(code_lanes(words) == 2 * lanes);
+    LLVMValueRef low = code_slice(code, words, 0, lanes);
+    LLVMValueRef high = code_slice(code, words, lanes, lanes);
+    if (code->target->has_avx512)
+        return code_intrinsic(code, "llvm.x86.avx512.vpermi2var.d.512", NULL, 0, (LLVMValueRef[]){low, numbers, high},
+                              3);
+    low = code_intrinsic(code, "llvm.x86.avx2.permd", NULL, 0, (LLVMValueRef[]){low, numbers}, 2);
+    high = code_intrinsic(code, "llvm.x86.avx2.permd", NULL, 0, (LLVMValueRef[]){high, numbers}, 2);
+    LLVMValueRef is_low = emit_binary(code, IR_OP_LT, SERRATE_INT32, numbers, code_int(LLVMTypeOf(numbers), lanes));
+    return LLVMBuildSelect(code->builder, is_low, low, high, "");
+}
+
+static LLVMValueRef pick(emitter *emit, serrate_dtype dtype, LLVMValueRef values, LLVMValueRef numbers) {
+    code_builder *code = emit->code;
+    LLVMBuilderRef builder = code->builder;
+    unsigned bits = dtype == SERRATE_BOOL ? 1 : (unsigned)dtype_bits(dtype);
+    LLVMValueRef all = LLVMBuildBitCast(builder, values, code_int_type(code, bits, code_lanes(values)), "");
+    LLVMTypeRef type = code_int_type(code, bits, emit->lanes);
+    LLVMValueRef picked = LLVMConstNull(type);
+    for (unsigned shift = 0; shift < bits; shift += 32) {
+        LLVMValueRef words =
+            LLVMBuildIntCast2(builder, LLVMBuildLShr(builder, all, code_int(LLVMTypeOf(all), shift), ""),
+                              code_int_type(code, 32, code_lanes(values)), false, "");
+        LLVMValueRef part = LLVMBuildIntCast2(builder, pick_words(code, words, numbers), type, false, "");
+        picked = LLVMBuildOr(builder, picked, LLVMBuildShl(builder, part, code_int(type, shift), ""), "");
+    }
+    return LLVMBuildBitCast(builder, picked, emit_type(code, dtype, emit->lanes), "");
+}
+
+void emit_spread_step(emitter *emit, const loop *items) {
+    for (int i = 0; i < items->spread.count; i++) {
+        const loop_instr *value = items->spread.items[i];
+        emitted *state = &emit->instrs[value->id];
+        serrate_dtype dtype = can_pick(emit) ? SERRATE_UINT8 : value->dtype;
+        state->value = block_read(emit, state->spread, dtype, emit_value(emit, items->index), emit->lanes);
+        if (can_pick(emit))
+            state->value =
+                pick(emit, value->dtype, state->rows, emit_convert(emit->code, state->value, dtype, SERRATE_INT32));
+    }
+}

@@ -1,0 +1,220 @@
+/* Folds, scans and counts: what a loop carries from step to step, and how its lanes are combined. */
+#include "codegen/cpu/emit.h"
+
+static bool is_across_lanes(const loop_instr *instr) {
+    return instr->loop->lanes > 0;
+}
+
+/* A sum of bools across lanes is a count of mask bits. Those from outside the loop may have lanes of another kind. */
+const loop_instr *emit_counted_bools(const loop_instr *fold) {
+    const loop_instr *item = fold->operands[0];
+    bool counts = is_across_lanes(fold) && fold->op == IR_OP_ADD && fold->dtype == SERRATE_INT64 &&
+                  item->loop == fold->loop && item->kind == LOOP_MAP && item->op == IR_OP_CAST &&
+                  item->operands[0]->dtype == SERRATE_BOOL;
+    return counts ? item->operands[0] : NULL;
+}
+
+static bool is_carried_fold(const emitter *emit, const loop_instr *instr) {
+    return instr->kind == LOOP_FOLD && !emit->keeps_items;
+}
+
+static bool is_vector_fold(const loop_instr *instr) {
+    return instr->kind == LOOP_FOLD && is_across_lanes(instr) && !emit_counted_bools(instr);
+}
+
+static LLVMValueRef identity(emitter *emit, const loop_instr *instr, unsigned lanes) {
+    return emit_const(emit->code, instr->dtype, ir_identity(instr->op, instr->dtype), lanes);
+}
+
+static LLVMValueRef combine(emitter *emit, const loop_instr *instr, LLVMValueRef earlier, LLVMValueRef later) {
+    return emit_binary(emit->code, instr->op, instr->dtype, earlier, later);
+}
+
+/* Halves the lanes until `lanes` are left, or a scalar if that is zero. */
+static LLVMValueRef fold_lanes(emitter *emit, const loop_instr *fold, LLVMValueRef vector, unsigned lanes) {
+    code_builder *code = emit->code;
+    if (fold->dtype == SERRATE_BOOL && lanes == 0)
+        return code_call(code, fold->op == IR_OP_OR ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and", &vector, 1);
+    for (unsigned half = code_lanes(vector) / 2; half >= lanes && half > 1; half /= 2)
+        vector = combine(emit, fold, code_slice(code, vector, 0, half), code_slice(code, vector, half, half));
+    if (lanes)
+        return vector;
+    return combine(emit, fold, LLVMBuildExtractElement(code->builder, vector, emit_index(emit, 0), ""),
+                   LLVMBuildExtractElement(code->builder, vector, emit_index(emit, 1), ""));
+}
+
+void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (!is_carried_fold(emit, instr) && !loop_is_carry(instr))
+            continue;
+        unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
+        emitted *state = &emit->instrs[instr->id];
+        LLVMValueRef nothing = identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
+        *state = (emitted){.carried = code_variable_from(emit->code, state->carried_in ? state->carried_in : nothing),
+                           .by_row = state->by_row};
+        if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
+            state->blocks = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
+    }
+}
+
+void emit_folds_widen(emitter *emit, const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *fold = loop->instrs.items[i];
+        if (!is_vector_fold(fold))
+            continue;
+        emitted *state = &emit->instrs[fold->id];
+        state->narrow = state->carried;
+        state->carried = code_variable_from(emit->code, identity(emit, fold, emit->lanes));
+    }
+}
+
+void emit_folds_narrow(emitter *emit, const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *fold = loop->instrs.items[i];
+        if (!is_vector_fold(fold))
+            continue;
+        emitted *state = &emit->instrs[fold->id];
+        code_write(emit->code, state->narrow,
+                   fold_lanes(emit, fold, code_read(emit->code, state->carried), (unsigned)loop->lanes));
+        state->carried = state->narrow;
+    }
+}
+
+bool emit_has_blocks(const emitter *emit, const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->kind == LOOP_FOLD && emit->instrs[loop->instrs.items[i]->id].blocks)
+            return true;
+    return false;
+}
+
+static LLVMValueRef total_so_far(emitter *emit, const loop_instr *fold) {
+    LLVMValueRef carried = code_read(emit->code, emit->instrs[fold->id].carried);
+    return is_vector_fold(fold) ? fold_lanes(emit, fold, carried, 0) : carried;
+}
+
+static LLVMValueRef add_to_blocks(emitter *emit, const loop_instr *fold, LLVMValueRef block) {
+    return emit_binary(emit->code, IR_OP_ADD, SERRATE_FLOAT64, code_read(emit->code, emit->instrs[fold->id].blocks),
+                       emit_convert(emit->code, block, fold->dtype, SERRATE_FLOAT64));
+}
+
+void emit_end_block(emitter *emit, const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *fold = loop->instrs.items[i];
+        const emitted *state = &emit->instrs[fold->id];
+        if (fold->kind != LOOP_FOLD || !state->blocks)
+            continue;
+        code_write(emit->code, state->blocks, add_to_blocks(emit, fold, total_so_far(emit, fold)));
+        code_write(emit->code, state->carried, LLVMConstNull(LLVMGetAllocatedType(state->carried)));
+    }
+}
+
+void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *fold = loop->instrs.items[i];
+        if (!is_carried_fold(emit, fold) && !loop_is_carry(fold))
+            continue;
+        emitted *state = &emit->instrs[fold->id];
+        state->value = total_so_far(emit, fold);
+        if (!state->blocks)
+            continue;
+        LLVMValueRef total = code_variable_from(emit->code, state->value);
+        LLVMBasicBlockRef after = code_if_rarely(emit->code, has_ended_a_block);
+        code_write(emit->code, total,
+                   emit_convert(emit->code, add_to_blocks(emit, fold, state->value), SERRATE_FLOAT64, fold->dtype));
+        code_continue_in(emit->code, after);
+        state->value = code_read(emit->code, total);
+    }
+}
+
+LLVMValueRef emit_lane_count(emitter *emit, LLVMValueRef mask) {
+    code_builder *code = emit->code;
+    LLVMValueRef bits = LLVMBuildBitCast(code->builder, mask, code_int_type(code, emit->lanes, 0), "");
+    return LLVMBuildIntCast2(code->builder, code_call(code, "llvm.ctpop", &bits, 1), code_int_type(code, 64, 0), false,
+                             "");
+}
+
+/* An operand, as wide as what `instr` carries when it is not across lanes. */
+static LLVMValueRef operand_of(emitter *emit, const loop_instr *instr, const loop_instr *operand) {
+    return instr->pattern == LOOP_UNIFORM ? emit_value(emit, operand) : emit_vector(emit, operand);
+}
+
+/* Stores `next` where the step counts. Idle lanes of an outer loop need no care: no one reads them. */
+static LLVMValueRef advance(emitter *emit, const loop_instr *instr, LLVMValueRef before, LLVMValueRef next) {
+    LLVMValueRef counts = instr->predicate ? operand_of(emit, instr, instr->predicate) : NULL;
+    if (is_across_lanes(instr))
+        counts = emit_active(emit, instr);
+    if (counts)
+        next = LLVMBuildSelect(emit->code->builder, counts, next, before, "");
+    code_write(emit->code, emit->instrs[instr->id].carried, next);
+    return next;
+}
+
+static void add_lane_count(emitter *emit, const loop_instr *instr, LLVMValueRef before, LLVMValueRef mask) {
+    code_write(emit->code, emit->instrs[instr->id].carried,
+               LLVMBuildAdd(emit->code->builder, before, emit_lane_count(emit, mask), ""));
+}
+
+void emit_fold_step(emitter *emit, const loop_instr *fold) {
+    LLVMValueRef before = code_read(emit->code, emit->instrs[fold->id].carried);
+    const loop_instr *bools = emit_counted_bools(fold);
+    if (!bools) {
+        advance(emit, fold, before, combine(emit, fold, before, operand_of(emit, fold, fold->operands[0])));
+        return;
+    }
+    LLVMValueRef active = emit_active(emit, fold);
+    LLVMValueRef holds = emit_vector(emit, bools);
+    add_lane_count(emit, fold, before, active ? LLVMBuildAnd(emit->code->builder, holds, active, "") : holds);
+}
+
+/* Moves every lane up by `distance`, and fills in from `filler`. */
+static LLVMValueRef shift_lanes(emitter *emit, LLVMValueRef vector, LLVMValueRef filler, unsigned distance) {
+    LLVMValueRef picks = LLVMConstAdd(emit_lane_numbers(emit, 32),
+                                      emit_const(emit->code, SERRATE_INT32, emit->lanes - distance, emit->lanes));
+    return LLVMBuildShuffleVector(emit->code->builder, filler, vector, picks, "");
+}
+
+static LLVMValueRef scan_lanes(emitter *emit, ir_op op, serrate_dtype dtype, LLVMValueRef vector) {
+    LLVMValueRef nothing = emit_const(emit->code, dtype, ir_identity(op, dtype), emit->lanes);
+    for (unsigned distance = 1; distance < emit->lanes; distance *= 2)
+        vector = emit_binary(emit->code, op, dtype, shift_lanes(emit, vector, nothing, distance), vector);
+    return vector;
+}
+
+LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask) {
+    code_builder *code = emit->code;
+    LLVMValueRef ones = emit_convert(code, mask, SERRATE_BOOL, SERRATE_INT32);
+    LLVMValueRef before = LLVMBuildSub(code->builder, scan_lanes(emit, IR_OP_ADD, SERRATE_INT32, ones), ones, "");
+    return emit_convert(code, before, SERRATE_INT32, SERRATE_INT64);
+}
+
+LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
+    code_builder *code = emit->code;
+    LLVMValueRef before = code_read(code, emit->instrs[scan->id].carried);
+    LLVMValueRef item = operand_of(emit, scan, scan->operands[0]);
+    if (!is_across_lanes(scan)) {
+        LLVMValueRef kept = scan->operand_count == 1 ? before
+                                                     : emit_binary(code, IR_OP_MUL, scan->dtype, before,
+                                                                   operand_of(emit, scan, scan->operands[1]));
+        return advance(emit, scan, before, combine(emit, scan, kept, item));
+    }
+    /* Starting each lane from the identity is what makes min and max skip NaN. */
+    LLVMValueRef nothing = identity(emit, scan, emit->lanes);
+    LLVMValueRef active = emit_active(emit, scan);
+    item = combine(emit, scan, nothing, item);
+    if (active)
+        item = LLVMBuildSelect(code->builder, active, item, nothing, "");
+    LLVMValueRef within = scan_lanes(emit, scan->op, scan->dtype, item);
+    LLVMValueRef step = LLVMBuildExtractElement(code->builder, within, emit_index(emit, emit->lanes - 1), "");
+    code_write(code, emit->instrs[scan->id].carried, combine(emit, scan, before, step));
+    return combine(emit, scan, code_splat(code, before, emit->lanes), within);
+}
+
+LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept) {
+    LLVMValueRef before = code_read(emit->code, emit->instrs[kept->id].carried);
+    if (is_across_lanes(kept))
+        add_lane_count(emit, kept, before, emit_active(emit, kept));
+    else
+        advance(emit, kept, before, LLVMBuildAdd(emit->code->builder, before, code_int(LLVMTypeOf(before), 1), ""));
+    return before;
+}

@@ -1,0 +1,172 @@
+/* The emitter for CPUs: scheduled loop programs to LLVM IR, with explicit vectors.
+ *
+ * A uniform value is a scalar and a varying one a vector. Of one with any other pattern only the first lane is
+ * held. */
+#ifndef SERRATE_CODEGEN_CPU_EMIT_H
+#define SERRATE_CODEGEN_CPU_EMIT_H
+
+#include "codegen/scalar/ops.h"
+#include "ir/loops/loops.h"
+
+/* What is known of one instruction, in the copy of its loop that is being emitted. */
+typedef struct emitted {
+    LLVMValueRef value;
+    LLVMValueRef carried;    /* the variable of a fold, scan or count */
+    LLVMValueRef carried_in; /* what the earlier chunks bring to a scan or count; or NULL */
+    LLVMValueRef narrow;     /* a fold's usual variable, while unrolled steps use a wider one */
+    LLVMValueRef blocks;     /* the float64 variable in which a long sum collects its blocks; or NULL */
+
+    /* In a block of rows. In a flat pass, a fold's `carried` is the array of its items. */
+    LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
+    LLVMValueRef spread;    /* the array that has a row's value, or its number, at each of its items */
+    LLVMValueRef rows;      /* its value by row, while `value` is by item */
+    LLVMValueRef by_row;    /* the same in an array; of a fold, its totals */
+} emitted;
+
+typedef struct emitter {
+    code_builder *code;
+    const loop_program *program;
+    LLVMValueRef frame, task;
+    emitted *instrs;             /* by id */
+    LLVMValueRef *cursors;       /* by pass: the variable that counts the bytes it has saved */
+    LLVMValueRef stays_in_cache; /* the int64 1, or 0 if stores should go around the cache */
+    bool has_streamed;
+
+    unsigned lanes;            /* zero outside a loop with lanes */
+    LLVMValueRef mask;         /* the active lanes; NULL if all are */
+    bool is_short_row;         /* each loop is one step, and lane-local scratch is a register */
+    bool keeps_items;          /* in a flat pass over a block of rows, where folds are finished afterwards */
+    bool is_rehearsal;         /* only what scans and counts need is emitted */
+    LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the program for single rows; else NULL */
+} emitter;
+
+/* Declares a stage_function. */
+LLVMValueRef emit_declaration(code_builder *code, const char *name);
+
+/* Defines `function`. A program over blocks needs the function for `single_rows`; for others that is NULL.
+ * `instrs` and `cursors` are zeroed room for the emitter's arrays. */
+void emit_stage(code_builder *code, const loop_program *program, LLVMValueRef function, LLVMValueRef single_rows,
+                emitted *instrs, LLVMValueRef *cursors);
+
+typedef struct emit_range {
+    LLVMValueRef begin, end;
+} emit_range;
+
+/* --- emit_loops.c --- */
+
+/* One step of a loop whose counter is set. */
+void emit_body(emitter *emit, const loop *loop);
+
+void emit_range_of(emitter *emit, const loop *loop, emit_range range);
+
+/* --- blocks/ --- */
+
+/* The row loop of a program over blocks. `single_rows` is the function that takes the other rows. */
+void emit_blocks(emitter *emit, LLVMValueRef single_rows);
+
+/* At the start of a step over a block's items: sets the values that are spread from its rows. */
+void emit_spread_step(emitter *emit, const loop *items);
+
+/* Keeps a fold's items, which are combined by row after the loop. */
+void emit_keep_items(emitter *emit, const loop_instr *fold);
+
+/* --- emit_instr.c --- */
+
+/* Any instruction but a loop. */
+void emit_instr(emitter *emit, const loop_instr *instr);
+
+static inline LLVMValueRef emit_value(const emitter *emit, const loop_instr *instr) {
+    return emit->instrs[instr->id].value;
+}
+
+/* A value with all its lanes. */
+LLVMValueRef emit_vector(emitter *emit, const loop_instr *instr);
+
+/* Where a varying `instr` takes effect: the active lanes that pass its predicate. NULL if all do. */
+LLVMValueRef emit_active(emitter *emit, const loop_instr *instr);
+
+/* Whether the lanes that a store writes go to consecutive places. */
+bool emit_is_compaction(const loop_instr *store);
+
+/* 0, 1, 2... */
+LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits);
+
+/* The mask of the first `count` lanes; `count` is an int64 that is no more than there are. */
+LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count);
+
+/* An int64 zero that LLVM cannot know, which keeps it from folds that it gets wrong. */
+LLVMValueRef emit_unknown_zero(emitter *emit);
+
+/* int64 scalars. */
+LLVMValueRef emit_index(emitter *emit, int64_t value);
+LLVMValueRef emit_arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b);
+LLVMValueRef emit_offset(emitter *emit, LLVMValueRef address, LLVMValueRef bytes);
+LLVMValueRef emit_task_integer(emitter *emit, size_t field_offset);
+
+/* Calls one of the task's functions with the task and `count` integers, and leaves the stage if that gives NULL. */
+LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMValueRef *integers, unsigned count);
+
+/* --- emit_memory.c --- */
+
+LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
+void emit_prefetch(emitter *emit, const loop_instr *prefetch);
+void emit_store(emitter *emit, const loop_instr *store);
+
+/* The type that a value has in memory. */
+LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes);
+
+/* From one address or from one for each lane. Lanes outside `mask`, which may be NULL for all, are zero. */
+LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef address, LLVMValueRef mask);
+
+/* Between a value and its form in memory, where a bool is a byte. */
+LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
+LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype);
+
+/* --- emit_compress.c --- */
+
+/* The lanes that pass `mask`, in order, and then anything. `values` are as in memory, and fit one register. */
+LLVMValueRef emit_compress(code_builder *code, LLVMValueRef values, serrate_dtype dtype, LLVMValueRef mask);
+
+/* --- emit_carried.c: what a loop carries from step to step --- */
+
+/* Before the loop, with `emit->lanes` set for its steps. Float sums go by blocks if `is_long`. */
+void emit_carried_start(emitter *emit, const loop *loop, bool is_long);
+
+/* Around unrolled steps: gives the folds variables of the present width, and takes those back into the first ones. */
+void emit_folds_widen(emitter *emit, const loop *loop);
+void emit_folds_narrow(emitter *emit, const loop *loop);
+
+bool emit_has_blocks(const emitter *emit, const loop *loop);
+void emit_end_block(emitter *emit, const loop *loop);
+
+/* After the loop: sets each one's value to its total. `has_ended_a_block` is NULL unless they go by blocks. */
+void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block);
+
+/* The bools that a fold across lanes counts, if that is what it does; else NULL. */
+const loop_instr *emit_counted_bools(const loop_instr *fold);
+
+void emit_fold_step(emitter *emit, const loop_instr *fold);
+LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan);
+LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept);
+
+/* How many lanes of `mask` hold, as an int64. */
+LLVMValueRef emit_lane_count(emitter *emit, LLVMValueRef mask);
+
+/* For each lane, how many lanes before it hold. */
+LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask);
+
+/* --- emit_chunks.c --- */
+
+/* The part of a pass that this task's chunk covers. */
+emit_range emit_chunk_range(emitter *emit, const loop *pass);
+
+/* Saves the totals of the pass's folds or, in a rehearsal, those of its scans and counts. */
+void emit_save_totals(emitter *emit, const loop *pass);
+
+/* Sets the values of its folds from what all the chunks saved. */
+void emit_merge_folds(emitter *emit, const loop *pass);
+
+/* Has its scans and counts start from what the earlier chunks saved. */
+void emit_carry_in(emitter *emit, const loop *pass);
+
+#endif

@@ -1,0 +1,228 @@
+/* Loads and stores: scalar, contiguous, masked, gathered, compacted and streamed. */
+#include "codegen/cpu/emit.h"
+
+#include "runtime/plan/stage.h"
+
+#include <string.h>
+
+enum { CACHE_LINE_BYTES = 64 };
+
+LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
+    return emit_type(emit->code, dtype == SERRATE_BOOL ? SERRATE_UINT8 : dtype, lanes);
+}
+
+LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype) {
+    return dtype == SERRATE_BOOL ? emit_convert(emit->code, value, dtype, SERRATE_UINT8) : value;
+}
+
+LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype) {
+    return dtype == SERRATE_BOOL ? emit_convert(emit->code, stored, SERRATE_UINT8, dtype) : stored;
+}
+
+/* One address, or one for each lane if `element` is a vector. */
+static LLVMValueRef address_of(emitter *emit, const loop_instr *access, LLVMValueRef element) {
+    return LLVMBuildGEP2(emit->code->builder, emit_stored_type(emit, access->dtype, 0),
+                         emit_value(emit, access->operands[0]), &element, 1, "");
+}
+
+/* A vector access is by default aligned to the whole vector, which ordinary buffers are not. */
+static LLVMValueRef aligned(LLVMValueRef access, const loop_instr *instr) {
+    LLVMSetAlignment(access, (unsigned)serrate_dtype_size(instr->dtype));
+    return access;
+}
+
+static LLVMValueRef or_all_lanes(emitter *emit, LLVMValueRef mask) {
+    return mask ? mask : emit_const(emit->code, SERRATE_BOOL, true, emit->lanes);
+}
+
+LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef address, LLVMValueRef mask) {
+    LLVMTypeRef type = emit_stored_type(emit, dtype, emit->lanes);
+    LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.gather" : "llvm.masked.load",
+                                       (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
+                                       (LLVMValueRef[]){address, or_all_lanes(emit, mask), LLVMConstNull(type)}, 3);
+    LLVMSetInstrParamAlignment(call, 1, (unsigned)serrate_dtype_size(dtype));
+    return call;
+}
+
+/* For AVX-512, LLVM 22 turns a narrowing store of one known lane into a store of the wide value. So none is known. */
+static LLVMValueRef with_no_known_lane(emitter *emit, LLVMValueRef mask) {
+    LLVMValueRef always = emit_arithmetic(emit, IR_OP_EQ, emit_unknown_zero(emit), emit_index(emit, 0));
+    return LLVMBuildAnd(emit->code->builder, mask, code_splat(emit->code, always, emit->lanes), "");
+}
+
+static void masked_store(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address,
+                         LLVMValueRef mask) {
+    if (emit->code->target->has_avx512 && mask && serrate_dtype_size(store->dtype) < 8)
+        mask = with_no_known_lane(emit, mask);
+    LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.scatter" : "llvm.masked.store",
+                                       (LLVMTypeRef[]){LLVMTypeOf(value), LLVMTypeOf(address)}, 2,
+                                       (LLVMValueRef[]){value, address, or_all_lanes(emit, mask)}, 3);
+    LLVMSetInstrParamAlignment(call, 2, (unsigned)serrate_dtype_size(store->dtype));
+}
+
+/* Where the predicate fails it reads the frame instead, which saves a branch. */
+static LLVMValueRef load_scalar(emitter *emit, const loop_instr *load) {
+    LLVMBuilderRef builder = emit->code->builder;
+    LLVMTypeRef type = emit_stored_type(emit, load->dtype, 0);
+    LLVMValueRef address = address_of(emit, load, emit_value(emit, load->operands[1]));
+    if (!load->predicate)
+        return aligned(LLVMBuildLoad2(builder, type, address, ""), load);
+    LLVMValueRef exists = emit_value(emit, load->predicate);
+    address = LLVMBuildSelect(builder, exists, address, emit->frame, "");
+    return LLVMBuildSelect(builder, exists, aligned(LLVMBuildLoad2(builder, type, address, ""), load),
+                           LLVMConstNull(type), "");
+}
+
+/* Lane-local scratch is padded, and a whole vector reaches a later load sooner than a masked one. */
+static LLVMValueRef mask_for(emitter *emit, const loop_instr *access) {
+    return access->operands[0]->is_lane_local ? NULL : emit_active(emit, access);
+}
+
+static LLVMValueRef load_run(emitter *emit, const loop_instr *load, LLVMValueRef first, LLVMValueRef mask) {
+    LLVMValueRef address = address_of(emit, load, first);
+    if (mask)
+        return emit_masked_load(emit, load->dtype, address, mask);
+    return aligned(LLVMBuildLoad2(emit->code->builder, emit_stored_type(emit, load->dtype, emit->lanes), address, ""),
+                   load);
+}
+
+/* Accepts NULL. */
+static LLVMValueRef reversed(emitter *emit, LLVMValueRef vector) {
+    return vector ? code_call(emit->code, "llvm.vector.reverse", &vector, 1) : NULL;
+}
+
+static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
+    const loop_instr *element = load->operands[1];
+    LLVMValueRef mask = mask_for(emit, load);
+    if (element->pattern == LOOP_CONSECUTIVE)
+        return load_run(emit, load, emit_value(emit, element), mask);
+    if (element->pattern != LOOP_DESCENDING)
+        return emit_masked_load(emit, load->dtype, address_of(emit, load, emit_vector(emit, element)), mask);
+    LLVMValueRef lowest =
+        emit_arithmetic(emit, IR_OP_SUB, emit_value(emit, element), emit_index(emit, emit->lanes - 1));
+    return reversed(emit, load_run(emit, load, lowest, reversed(emit, mask)));
+}
+
+LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
+    if (emit->is_short_row && load->operands[0]->is_lane_local)
+        return emit_value(emit, load->operands[0]);
+    return emit_from_memory(emit, load->pattern == LOOP_UNIFORM ? load_scalar(emit, load) : load_vector(emit, load),
+                            load->dtype);
+}
+
+static void prefetch_bytes(emitter *emit, LLVMValueRef address, int64_t first, int64_t size_bytes) {
+    LLVMValueRef for_reading = emit_const(emit->code, SERRATE_INT32, 0, 0);
+    /* The second cache can wait for more lines at once than the first, which nearly doubles the rate of look-ups. */
+    LLVMValueRef second_cache = emit_const(emit->code, SERRATE_INT32, 2, 0);
+    LLVMValueRef of_data = emit_const(emit->code, SERRATE_INT32, 1, 0);
+    for (int64_t at = first; at < first + size_bytes; at += CACHE_LINE_BYTES)
+        code_call(
+            emit->code, "llvm.prefetch",
+            (LLVMValueRef[]){emit_offset(emit, address, emit_index(emit, at)), for_reading, second_cache, of_data}, 4);
+}
+
+void emit_prefetch(emitter *emit, const loop_instr *prefetch) {
+    if (prefetch->operands[1]->pattern != LOOP_CONSECUTIVE)
+        return;
+    LLVMValueRef address = address_of(emit, prefetch, emit_value(emit, prefetch->operands[1]));
+    int64_t size_bytes = emit->lanes * serrate_dtype_size(prefetch->dtype);
+    prefetch_bytes(emit, address, prefetch->number, size_bytes);
+    /* A looked-up row that does not start on a cache line reaches into one more. */
+    if (prefetch->number == 0)
+        prefetch_bytes(emit, address, size_bytes - 1, 1);
+}
+
+/* A store that waits for its line holds up all the stores after it, those to scratch too. */
+static void prefetch_for_store(emitter *emit, const loop_instr *store, LLVMValueRef address) {
+    if (store->number)
+        prefetch_bytes(emit, address, store->number, emit->lanes * serrate_dtype_size(store->dtype));
+}
+
+static void store_scalar(emitter *emit, const loop_instr *store) {
+    LLVMBasicBlockRef after = store->predicate ? code_if(emit->code, emit_value(emit, store->predicate)) : NULL;
+    LLVMValueRef value = emit_to_memory(emit, emit_value(emit, store->operands[2]), store->dtype);
+    LLVMValueRef address = address_of(emit, store, emit_value(emit, store->operands[1]));
+    aligned(LLVMBuildStore(emit->code->builder, value, address), store);
+    if (after)
+        code_continue_in(emit->code, after);
+}
+
+/* Compressing in a register and storing a prefix is faster than LLVM's compressing store. It goes one register at a
+ * time, because LLVM 22 splits a wider one through an aligned store to an unaligned place. */
+static void store_compacted(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef mask) {
+    code_builder *code = emit->code;
+    unsigned all = emit->lanes;
+    emit->lanes = (unsigned)min_i64(all, code->target->vector_bytes / serrate_dtype_size(store->dtype));
+    LLVMValueRef element = emit_value(emit, store->operands[1]);
+    for (unsigned first = 0; first < all; first += emit->lanes) {
+        LLVMValueRef part = code_slice(code, value, first, emit->lanes);
+        LLVMValueRef kept = code_slice(code, mask, first, emit->lanes);
+        LLVMValueRef count = emit_lane_count(emit, kept);
+        masked_store(emit, store, emit_compress(code, part, store->dtype, kept), address_of(emit, store, element),
+                     emit_first_lanes(emit, count));
+        element = LLVMBuildAdd(code->builder, element, count, "");
+    }
+    emit->lanes = all;
+}
+
+/* Only where every row starts alike are whole cache lines written, which is when going around the cache pays. */
+static bool may_stream(const emitter *emit, const loop_instr *store) {
+    const loop_instr *length = store->loop->length;
+    return emit->code->target->family == TARGET_X86 && store->operands[0]->kind == LOOP_ADDRESS && store->loop->lanes &&
+           (!length || !emit->give_up) && emit->lanes * serrate_dtype_size(store->dtype) >= 16 &&
+           (!length || length->loop == emit->program->body);
+}
+
+static void store_streaming_if_asked(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address) {
+    code_builder *code = emit->code;
+    int64_t alignment = min_i64(emit->lanes * serrate_dtype_size(store->dtype), code->target->vector_bytes);
+    LLVMValueRef bits = LLVMBuildPtrToInt(code->builder, address, code_int_type(code, 64, 0), "");
+    bits = LLVMBuildOr(code->builder, bits, emit->stays_in_cache, "");
+    LLVMValueRef misses = LLVMBuildAnd(code->builder, bits, emit_index(emit, alignment - 1), "");
+    LLVMBasicBlockRef usual = code_if(code, LLVMBuildIsNull(code->builder, misses, ""));
+    LLVMBasicBlockRef done = code_basic_block(code, "stored");
+    /* Masking changes nothing, but it stops LLVM from merging the two stores into an ordinary one. */
+    LLVMValueRef same = code_intrinsic(code, "llvm.ptrmask", (LLVMTypeRef[]){LLVMTypeOf(address), LLVMTypeOf(bits)}, 2,
+                                       (LLVMValueRef[]){address, emit_index(emit, -alignment)}, 2);
+    LLVMValueRef streamed = LLVMBuildStore(code->builder, value, same);
+    LLVMMetadataRef one = LLVMValueAsMetadata(emit_const(code, SERRATE_INT32, 1, 0));
+    LLVMSetAlignment(streamed, (unsigned)alignment);
+    LLVMSetMetadata(streamed, LLVMGetMDKindIDInContext(code->context, "nontemporal", (unsigned)strlen("nontemporal")),
+                    LLVMMetadataAsValue(code->context, LLVMMDNodeInContext2(code->context, &one, 1)));
+    LLVMBuildBr(code->builder, done);
+    code_continue_in(code, usual);
+    aligned(LLVMBuildStore(code->builder, value, address), store);
+    code_continue_in(code, done);
+    emit->has_streamed = true;
+}
+
+static void store_vector(emitter *emit, const loop_instr *store) {
+    const loop_instr *element = store->operands[1];
+    LLVMValueRef value = emit_to_memory(emit, emit_vector(emit, store->operands[2]), store->dtype);
+    LLVMValueRef mask = mask_for(emit, store);
+    if (emit_is_compaction(store)) {
+        prefetch_for_store(emit, store, address_of(emit, store, emit_value(emit, element)));
+        store_compacted(emit, store, value, mask);
+        return;
+    }
+    bool is_run = element->pattern == LOOP_CONSECUTIVE;
+    LLVMValueRef address = address_of(emit, store, is_run ? emit_value(emit, element) : emit_vector(emit, element));
+    bool is_streamable = may_stream(emit, store);
+    if (is_run && !is_streamable)
+        prefetch_for_store(emit, store, address);
+    if (mask || !is_run)
+        masked_store(emit, store, value, address, mask);
+    else if (is_streamable)
+        store_streaming_if_asked(emit, store, value, address);
+    else
+        aligned(LLVMBuildStore(emit->code->builder, value, address), store);
+}
+
+void emit_store(emitter *emit, const loop_instr *store) {
+    if (emit->is_short_row && store->operands[0]->is_lane_local)
+        emit->instrs[store->operands[0]->id].value = emit_vector(emit, store->operands[2]);
+    else if (store->pattern == LOOP_UNIFORM)
+        store_scalar(emit, store);
+    else
+        store_vector(emit, store);
+}

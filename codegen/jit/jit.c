@@ -1,0 +1,269 @@
+/* Linking object code into the process with one ORC JIT. */
+#include "codegen/jit/jit.h"
+
+#include "codegen/compile/compile.h"
+#include "codegen/jit/counts.h"
+#include "codegen/jit/disk_cache.h"
+#include "codegen/jit/perf_map.h"
+#include "codegen/llvm/backend.h"
+#include "codegen/math/math.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct jit_code {
+    jit_code *next;
+    disk_cache_key key;
+    int references;
+    LLVMOrcResourceTrackerRef tracker;
+    stage_function functions[]; /* for each stage, over rows and over chunks */
+};
+
+/* The lock covers linking and the list. Compiling happens outside it. */
+static struct {
+    pthread_mutex_t lock;
+    LLVMOrcLLJITRef linker;
+    jit_code *loaded;
+} jit = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static atomic_int_least64_t timed_count;
+
+static void lock_jit(void) {
+    pthread_mutex_lock(&jit.lock);
+}
+
+static void unlock_jit(void) {
+    pthread_mutex_unlock(&jit.lock);
+}
+
+__attribute__((constructor)) static void hold_jit_across_fork(void) {
+    pthread_atfork(lock_jit, unlock_jit, unlock_jit);
+}
+
+static LLVMErrorRef define_library_symbols(LLVMOrcDefinitionGeneratorRef generator, void *context,
+                                           LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
+                                           LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
+                                           LLVMOrcCLookupSet wanted, size_t wanted_count) {
+    (void)generator, (void)context, (void)state, (void)kind, (void)flags;
+    for (size_t i = 0; i < wanted_count; i++) {
+        const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
+        void *address = emit_math_symbol(name);
+        address = address ? address : dlsym(RTLD_DEFAULT, name);
+        if (!address)
+            continue;
+        LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
+        LLVMOrcCSymbolMapPair symbol = {
+            wanted[i].Name,
+            {(uintptr_t)address, {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0}}};
+        LLVMErrorRef error = LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(&symbol, 1));
+        if (error)
+            return error;
+    }
+    return NULL;
+}
+
+/* The failed look-up reports these too; left alone, ORC would print them. */
+static void ignore_error(void *context, LLVMErrorRef error) {
+    (void)context;
+    LLVMConsumeError(error);
+}
+
+static serrate_status start_linker(const target *machine, serrate_error *err) {
+    if (jit.linker)
+        return SERRATE_OK;
+    /* It only links, so it is spared the work of describing the host's CPU. */
+    target plain = *machine;
+    plain.features = "";
+    plain.cpu[0] = '\0';
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
+        builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(backend_create(&plain)));
+    TRY(compile_status(LLVMOrcCreateLLJIT(&jit.linker, builder), err));
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit.linker), ignore_error, NULL);
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit.linker),
+                                LLVMOrcCreateCustomCAPIDefinitionGenerator(define_library_symbols, NULL, NULL));
+    return SERRATE_OK;
+}
+
+static void unload(jit_code *code) {
+    if (code->tracker) {
+        compile_status(LLVMOrcResourceTrackerRemove(code->tracker), NULL);
+        LLVMOrcReleaseResourceTracker(code->tracker);
+        LLVMOrcSymbolStringPoolClearDeadEntries(
+            LLVMOrcExecutionSessionGetSymbolStringPool(LLVMOrcLLJITGetExecutionSession(jit.linker)));
+    }
+    memory_free(code);
+}
+
+typedef struct request {
+    const ir_program *program;
+    const target *machine;
+    disk_cache_key key;
+    char prefix[COMPILE_NAME_BYTES / 2];
+} request;
+
+/* The code as the disk cache keeps it: the sizes of two objects, and then the objects. The second may be empty. */
+typedef struct bundle {
+    size_t sizes[2];
+    char bytes[];
+} bundle;
+
+static const char *bundle_object(const bundle *objects, int number) {
+    return objects->bytes + (number ? objects->sizes[0] : 0);
+}
+
+static serrate_status add_objects(const request *request, const bundle *objects, jit_code *code, serrate_error *err) {
+    for (int i = 0; i < 2 && objects->sizes[i] > 0; i++) {
+        LLVMMemoryBufferRef copy =
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(bundle_object(objects, i), objects->sizes[i], request->prefix);
+        TRY(compile_status(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, code->tracker, copy), err));
+    }
+    return SERRATE_OK;
+}
+
+static serrate_status find_functions(const request *request, jit_code *code, serrate_error *err) {
+    for (int i = 0; i < 2 * request->program->stage_count; i++) {
+        bool is_chunked = i % 2;
+        if (is_chunked && !request->program->stages[i / 2].chunks)
+            continue;
+        char name[COMPILE_NAME_BYTES];
+        compile_symbol_name(request->prefix, i / 2, is_chunked, name);
+        LLVMOrcExecutorAddress address;
+        TRY(compile_status(LLVMOrcLLJITLookup(jit.linker, &address, name), err));
+        memcpy(&code->functions[i], &address, sizeof address);
+    }
+    return SERRATE_OK;
+}
+
+static jit_code *retain_loaded(disk_cache_key key) {
+    jit_code *code = jit.loaded;
+    while (code && memcmp(&code->key, &key, sizeof key) != 0)
+        code = code->next;
+    if (code)
+        code->references++;
+    return code;
+}
+
+static serrate_status link_locked(const request *request, const bundle *objects, jit_code **out, serrate_error *err) {
+    /* Another thread may have compiled the same loops meanwhile. */
+    *out = retain_loaded(request->key);
+    if (*out)
+        return SERRATE_OK;
+    TRY(start_linker(request->machine, err));
+    jit_code *code =
+        memory_allocate(sizeof *code + (2 * (size_t)request->program->stage_count * sizeof(stage_function)));
+    if (!code)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
+    code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
+    serrate_status status = add_objects(request, objects, code, err);
+    if (status == SERRATE_OK)
+        status = find_functions(request, code, err);
+    if (status != SERRATE_OK) {
+        unload(code);
+        return status;
+    }
+    code->key = request->key;
+    code->references = 1;
+    if (perf_map_is_wanted()) {
+        for (int i = 0; i < 2 && objects->sizes[i] > 0; i++)
+            perf_map_add(jit.linker, bundle_object(objects, i), objects->sizes[i], request->prefix,
+                         request->program->graph->name);
+        code->references++; /* perf cannot tell apart two functions that had one address */
+    }
+    code->next = jit.loaded;
+    *out = jit.loaded = code;
+    return SERRATE_OK;
+}
+
+static serrate_status link_object(const request *request, const bundle *objects, jit_code **out, serrate_error *err) {
+    lock_jit();
+    serrate_status status = link_locked(request, objects, out, err);
+    unlock_jit();
+    return status;
+}
+
+static serrate_status compile_bundle(const request *request, bundle **out, serrate_error *err) {
+    LLVMMemoryBufferRef objects[2];
+    serrate_status status = compile_objects(request->program, request->machine, request->prefix, objects, err);
+    bundle head = {{objects[0] ? LLVMGetBufferSize(objects[0]) : 0, objects[1] ? LLVMGetBufferSize(objects[1]) : 0}};
+    bundle *made = *out = status == SERRATE_OK ? memory_allocate(sizeof head + head.sizes[0] + head.sizes[1]) : NULL;
+    if (made)
+        *made = head;
+    for (int i = 0; i < 2; i++) {
+        if (made && objects[i])
+            memcpy((char *)bundle_object(made, i), LLVMGetBufferStart(objects[i]), head.sizes[i]);
+        LLVMDisposeMemoryBuffer(objects[i]);
+    }
+    TRY(status);
+    return made ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
+}
+
+static serrate_status load_or_compile(const request *request, jit_code **out, serrate_error *err) {
+    size_t size_bytes = 0;
+    stopwatch *watch = request->program->watch;
+    bundle *objects = watch ? NULL : disk_cache_load(request->key, request->machine, &size_bytes);
+    bool is_whole = objects && size_bytes > sizeof *objects && objects->sizes[0] <= size_bytes - sizeof *objects &&
+                    objects->sizes[1] == size_bytes - sizeof *objects - objects->sizes[0];
+    bool is_loaded = is_whole && link_object(request, objects, out, NULL) == SERRATE_OK;
+    memory_free(objects);
+    if (is_loaded) {
+        counts_add_disk_hit();
+        return SERRATE_OK;
+    }
+    TRY(compile_bundle(request, &objects, err));
+    counts_add_compile();
+    serrate_status status = link_object(request, objects, out, err);
+    stopwatch_lap(watch, PHASE_LINK);
+    if (status == SERRATE_OK && !watch)
+        disk_cache_store(request->key, request->machine, objects,
+                         sizeof *objects + objects->sizes[0] + objects->sizes[1]);
+    memory_free(objects);
+    return status;
+}
+
+serrate_status jit_acquire(const ir_program *program, const char *loops, const target *machine, plan *plan,
+                           jit_code **out, serrate_error *err) {
+    *out = NULL;
+    if (!target_runs_here(machine))
+        return error_set(err, SERRATE_UNSUPPORTED, "code for %s:%s is not known to run on this CPU", machine->triple,
+                         machine->cpu);
+    if (program->stage_count == 0)
+        return SERRATE_OK;
+    XXH128_hash_t hash = XXH3_128bits_withSeed(loops, strlen(loops), XXH64(machine->cpu, strlen(machine->cpu), 0));
+    if (program->watch) /* a key of its own, which no loaded code has */
+        hash.low64 += (uint64_t)atomic_fetch_add(&timed_count, 1) + 1;
+    request wanted = {program, machine, {hash.low64, hash.high64}};
+    (void)snprintf(wanted.prefix, sizeof wanted.prefix, "serrate_%016" PRIx64, hash.low64);
+    lock_jit();
+    *out = retain_loaded(wanted.key);
+    unlock_jit();
+    if (!*out)
+        TRY(load_or_compile(&wanted, out, err));
+    const stage_function *next = (*out)->functions;
+    for (int stage = 0; stage < plan->stage_count; stage++) {
+        plan->stages[stage].run_rows = *next++;
+        plan->stages[stage].run_chunk = *next++;
+    }
+    return SERRATE_OK;
+}
+
+void jit_release(jit_code *code) {
+    if (!code)
+        return;
+    lock_jit();
+    if (--code->references == 0) {
+        jit_code **link = &jit.loaded;
+        while (*link != code)
+            link = &(*link)->next;
+        *link = code->next;
+        unload(code);
+    }
+    unlock_jit();
+}

@@ -1,0 +1,15 @@
+/* LLVM's code generator for a target. */
+#ifndef SERRATE_CODEGEN_LLVM_BACKEND_H
+#define SERRATE_CODEGEN_LLVM_BACKEND_H
+
+#include "codegen/llvm/target.h"
+
+#include <llvm-c/TargetMachine.h>
+
+/* Registers the target with LLVM, if that has not been done. */
+void backend_initialize(const target *machine);
+
+/* For one thread, to pass to LLVMDisposeTargetMachine(). */
+LLVMTargetMachineRef backend_create(const target *machine);
+
+#endif

@@ -1,0 +1,44 @@
+/* The machine that code is generated for. */
+#ifndef SERRATE_CODEGEN_LLVM_TARGET_H
+#define SERRATE_CODEGEN_LLVM_TARGET_H
+
+#include "runtime/device/device.h"
+
+typedef enum target_family { TARGET_X86, TARGET_AARCH64, TARGET_RISCV, TARGET_CUDA, TARGET_SPIRV } target_family;
+
+typedef struct target {
+    target_family family;
+    char triple[64], cpu[64];
+    const char *features; /* static */
+    int vector_bytes;
+    bool has_fma;
+    bool has_rounding;     /* floor and its kin are instructions */
+    bool has_half_convert; /* between float16 and float32 */
+    bool has_avx512;       /* F, BW, DQ and VL */
+    int level;             /* x86-64's, from 1 to 4; CUDA's compute capability, such as 90; or else 1 */
+    char tuning[64];       /* the CPU to tune for, unless empty */
+    bool calls_only_libm;  /* the code will run where there is no SLEEF */
+} target;
+
+/* Reads "host", "spirv", or a triple or "cuda" with an optional ":cpu". NULL means SERRATE_TARGET if that is set, and
+ * else the host. */
+serrate_status target_parse(const char *name, target *out, serrate_error *err);
+
+/* The best that runs on `device`; for NULL, that of target_parse(). */
+serrate_status target_for_device(const device *device, target *out, serrate_error *err);
+
+/* As target_parse() reads it: "x86_64", "cuda". */
+const char *target_family_name(target_family family);
+
+static inline bool target_is_gpu(const target *machine) {
+    return machine->family == TARGET_CUDA || machine->family == TARGET_SPIRV;
+}
+
+/* `machine` as an ahead-of-time library targets it. On x86-64 the code keeps to the CPU's level, which is all that the
+ * library checks when it loads, and is only tuned for the CPU. */
+target target_ahead_of_time(const target *machine);
+
+/* Whether code for `machine` can run in this process. */
+bool target_runs_here(const target *machine);
+
+#endif

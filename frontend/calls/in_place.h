@@ -1,0 +1,15 @@
+/* Writes: `out=`, the trailing underscore and augmented assignment. Runs under arena_try().
+ *
+ * A function computes a pure value; here that becomes the new value of a symbol, and of the argument behind it. */
+#ifndef SERRATE_FRONTEND_CALLS_IN_PLACE_H
+#define SERRATE_FRONTEND_CALLS_IN_PLACE_H
+
+#include "frontend/calls/call.h"
+
+/* Makes `result` the value of the call's first argument, and gives that argument. */
+serrate_value in_place_update(const call *call, serrate_value result);
+
+/* Makes `result` the value of `out`, a tensor or a tuple of them, and gives `out`. */
+serrate_value in_place_output(const call *call, serrate_value result, serrate_value out);
+
+#endif

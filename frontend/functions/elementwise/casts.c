@@ -1,0 +1,57 @@
+/* Changing a tensor's dtype, and making a constant tensor in the shape of another. */
+#include "frontend/functions/formula/numbers.h"
+#include "frontend/functions/formula/operands.h"
+
+static serrate_value converted(const call *call, serrate_dtype dtype) {
+    expr x = tensor_named(call, "input");
+    bool must_copy = call_bool(call, "copy");
+    return x.node->dtype == dtype && !must_copy ? call_self(call) : tensor_result(x, dtype);
+}
+
+static serrate_value to_dtype(call *call) {
+    return converted(call, call_dtype(call, "dtype", call_tensor(call, "input")->dtype));
+}
+
+static serrate_value to_dtype_of_other(call *call) {
+    return converted(call, call_tensor(call, "other")->dtype);
+}
+
+/* Of a number, float(), int() and bool() are Python's. */
+static serrate_value to_named_dtype(call *call) {
+    serrate_dtype dtype = (serrate_dtype)call->function->variant;
+    if (!operand_is_number(call, 0))
+        return converted(call, dtype);
+    expr number = operand_at(call, 0);
+    if (dtype == SERRATE_INT32)
+        return number_result(number_to_int(number, IR_OP_TRUNC));
+    return number_result(cast(number, dtype == SERRATE_BOOL ? SERRATE_BOOL : SERRATE_FLOAT64));
+}
+
+static serrate_value filled_like(call *call) {
+    expr x = tensor_named(call, "input");
+    serrate_dtype dtype = call_dtype(call, "dtype", x.node->dtype);
+    expr value = call_has(call, "fill_value") ? scalar_named(call, "fill_value")
+                                              : (expr){call, ir_int(call->graph, call->function->variant)};
+    return tensor_result(expr_expand(scalar_converted(value, dtype), x), dtype);
+}
+
+const function cast_functions[] = {
+    {"to", "input: Tensor, dtype: dtype = None, non_blocking: bool = False, copy: bool = False", to_dtype},
+    {"to", "input: Tensor, other: Tensor, non_blocking: bool = False, copy: bool = False", to_dtype_of_other},
+    {"type_as", "input: Tensor, other: Tensor", to_dtype_of_other},
+    {"bool", "input", to_named_dtype, SERRATE_BOOL},
+    {"byte", "input: Tensor", to_named_dtype, SERRATE_UINT8},
+    {"char", "input: Tensor", to_named_dtype, SERRATE_INT8},
+    {"short", "input: Tensor", to_named_dtype, SERRATE_INT16},
+    {"int", "input", to_named_dtype, SERRATE_INT32},
+    {"long", "input: Tensor", to_named_dtype, SERRATE_INT64},
+    {"half", "input: Tensor", to_named_dtype, SERRATE_FLOAT16},
+    {"bfloat16", "input: Tensor", to_named_dtype, SERRATE_BFLOAT16},
+    {"float", "input", to_named_dtype, SERRATE_FLOAT32},
+    {"double", "input: Tensor", to_named_dtype, SERRATE_FLOAT64},
+
+    {"zeros_like", "input: Tensor, *, dtype: dtype = None", filled_like, 0},
+    {"ones_like", "input: Tensor, *, dtype: dtype = None", filled_like, 1},
+    {"full_like", "input: Tensor, fill_value: Number, *, dtype: dtype = None", filled_like},
+    {0},
+};

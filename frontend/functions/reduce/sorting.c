@@ -1,0 +1,77 @@
+/* sort, argsort and topk: stable, with NaN the largest value and the two zeros equal. */
+#include "frontend/calls/call.h"
+#include "frontend/shapes/shape.h"
+
+/* A float's bits are a sign and a magnitude; as a two's complement number they order as the float does. */
+static ir_node *float_keys(ir_graph *graph, ir_node *x) {
+    x = dtype_is_half(x->dtype) ? ir_cast(graph, x, SERRATE_FLOAT32) : x;
+    serrate_dtype dtype = x->dtype == SERRATE_FLOAT32 ? SERRATE_INT32 : SERRATE_INT64;
+    ir_node *bits = ir_bitcast(graph, x, dtype);
+    ir_node *lowest = ir_const(graph, dtype, ir_identity(IR_OP_MAX, dtype));
+    ir_node *highest = ir_const(graph, dtype, ir_identity(IR_OP_MIN, dtype));
+    ir_node *is_negative = ir_binary(graph, IR_OP_LT, bits, ir_const(graph, dtype, 0));
+    ir_node *keys = ir_select(graph, is_negative, ir_binary(graph, IR_OP_SUB, lowest, bits), bits);
+    return ir_select(graph, ir_binary(graph, IR_OP_NE, x, x), highest, keys);
+}
+
+static ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending, ir_node *wanted) {
+    ir_graph *graph = call->graph;
+    call_require_independent(call, x, dim_bit(dim));
+    ir_node *keys = ir_cast(graph, dtype_is_float(x->dtype) ? float_keys(graph, x) : x, SERRATE_INT64);
+    if (x->dtype == SERRATE_UINT64)
+        keys = ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, INT64_MIN));
+    /* Complementing reverses the order without overflow, and ties stay in their first order. */
+    return ir_argsort(graph, is_descending ? ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, -1)) : keys, dim, wanted);
+}
+
+static ir_node *all_positions(const call *call, ir_node *x, int dim) {
+    return sorted_positions(call, x, dim, call_bool(call, "descending"), ir_int(call->graph, INT64_MAX));
+}
+
+static ir_node *zeros_like(const call *call, ir_node *x) {
+    return call_broadcast_to(call, ir_int(call->graph, 0), x);
+}
+
+static serrate_value sort(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    int dim = call_dim(call, "dim", x);
+    if (dim < 0)
+        return call_values_and_indices(call, x, zeros_like(call, x));
+    ir_node *positions = all_positions(call, x, dim);
+    return call_values_and_indices(call, shape_take_along(call->graph, x, dim, positions), positions);
+}
+
+static serrate_value argsort(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    int dim = call_dim(call, "dim", x);
+    return call_result(call, dim < 0 ? zeros_like(call, x) : all_positions(call, x, dim));
+}
+
+static serrate_value topk(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    int dim = call_dim(call, "dim", x);
+    domain whole = domain_of(call->graph, x, x->rank);
+    term k = call_scalar(call, call_argument(call, "k"), SERRATE_INT64);
+    term length = dim < 0 ? term_int(&whole, 1) : domain_length(&whole, dim);
+    term ok = term_binary(&whole, IR_OP_LE, term_int(&whole, 0), k);
+    if (!length.dims)
+        ok = term_binary(&whole, IR_OP_AND, ok, term_binary(&whole, IR_OP_LE, k, length));
+    term_require(&whole, ok, (term_diagnostic){SERRATE_BAD_ARGUMENT, "selected index k out of range: it is {}", k});
+    if (dim < 0)
+        return call_values_and_indices(call, x, zeros_like(call, x));
+
+    domain result = domain_of(call->graph, x, dim);
+    /* Under vmap, k may differ from row to row. */
+    ir_node *wanted = k.dims ? ir_int(call->graph, INT64_MAX) : k.node;
+    reading order = reading_start(&result, sorted_positions(call, x, dim, call_bool(call, "largest"), wanted), dim);
+    reading_follow(&order, dim, domain_push(&result, length.dims ? term_binary(&result, IR_OP_MIN, length, k) : k));
+    ir_node *positions = reading_finish(&order);
+    return call_values_and_indices(call, shape_take_along(call->graph, x, dim, positions), positions);
+}
+
+const function sorting_functions[] = {
+    {"sort", "input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False", sort},
+    {"argsort", "input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False", argsort},
+    {"topk", "input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True", topk},
+    {0},
+};

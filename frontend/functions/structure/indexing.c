@@ -1,0 +1,207 @@
+/* x[index], and x[index] = value. */
+#include "frontend/calls/in_place.h"
+#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/structure/subscript.h"
+#include "frontend/shapes/broadcast.h"
+#include "frontend/symbols/value.h"
+
+static bool is_tensor(const subscript *subscript) {
+    return subscript->kind == SUBSCRIPT_POSITIONS || subscript->kind == SUBSCRIPT_MASK;
+}
+
+static lookup_rule rule_for(const call *call, const subscript *subscript) {
+    return (lookup_rule){.wraps = true,
+                         .status = SERRATE_OUT_OF_RANGE,
+                         .pattern = lookup_pattern(call, "subscript out of range", subscript->dim)};
+}
+
+/* A mask, which must have the shape of the dimensions that it indexes, as a term of the indexed tensor's domain. */
+static term read_mask(const call *call, domain *indexed, ir_node *x, const subscript *mask) {
+    static const char pattern[] =
+        "The shape of the mask %s at index %d does not match the shape of the indexed tensor %s at index %d";
+    arena *arena = &call->graph->arena;
+    ir_node *keeps = ir_cast(call->graph, call_operand_of(call, &mask->tensor).node, SERRATE_BOOL);
+    reading source = reading_start(indexed, keeps, call->hidden);
+    for (int i = 0; i < mask->dim_count; i++) {
+        int dim = call->hidden + mask->dim + i;
+        term_diagnostic lengths = {SERRATE_OUT_OF_RANGE, arena_format(arena, pattern, "({})", i, "({})", mask->dim + i),
+                                   reading_length(&source, call->hidden + i), domain_length(indexed, dim)};
+        call_require_sizes(call, term_binary(indexed, IR_OP_EQ, lengths.a, lengths.b), lengths.status,
+                           arena_format(arena, pattern, "[]", i, "[]", mask->dim + i), (ir_node *[]){keeps, x});
+        term_match(indexed, lengths);
+        reading_follow(&source, call->hidden + i, dim);
+    }
+    return reading_term(&source);
+}
+
+/* --- Reading --- */
+
+/* Sets `positions` for each tensor among the subscripts. Gives `x` with the dimensions of each mask merged. */
+static ir_node *find_positions(const call *call, ir_node *x, subscript_list subscripts, ir_node **positions) {
+    domain whole = domain_of(call->graph, x, x->rank);
+    ir_node *merged = x;
+    for (int i = subscripts.count - 1; i >= 0; i--) {
+        const subscript *subscript = &subscripts.items[i];
+        if (subscript->kind == SUBSCRIPT_POSITIONS)
+            positions[i] = ir_cast(call->graph, call_operand_of(call, &subscript->tensor).node, SERRATE_INT64);
+        if (subscript->kind != SUBSCRIPT_MASK)
+            continue;
+        read_mask(call, &whole, x, subscript);
+        positions[i] = lookup_filter(call, &subscript->tensor, 0);
+        int first = call->hidden + subscript->dim;
+        merged = shape_flatten(call->graph, merged, first, first + subscript->dim_count - 1);
+    }
+    call_broadcast(call, positions, subscripts.count);
+    return merged;
+}
+
+/* The subscript at which the tensors' shape enters the result: the first tensor if only integers lie between them,
+ * and otherwise the very first. It is -1 if there is no tensor. */
+static int place_of_tensors(subscript_list subscripts) {
+    int first = -1;
+    bool has_gap = false;
+    for (int i = 0; i < subscripts.count; i++) {
+        if (!is_tensor(&subscripts.items[i]))
+            has_gap |= first >= 0 && subscripts.items[i].kind != SUBSCRIPT_INTEGER;
+        else if (has_gap)
+            return 0;
+        else if (first < 0)
+            first = i;
+    }
+    return first;
+}
+
+/* Appends the common shape of `positions` to the domain, and gives each as a term. */
+static term *place_tensors(const call *call, domain *result, ir_node *const *positions, int count) {
+    term *terms = ARENA_NEW(&call->graph->arena, term, count);
+    reading source = {0};
+    for (int i = 0; i < count; i++) {
+        if (!positions[i])
+            continue;
+        source = source.domain ? source : reading_start(result, positions[i], call->hidden);
+        source.source = positions[i];
+        terms[i] = reading_term(&source);
+    }
+    return terms;
+}
+
+static ir_node *read_region(const call *call, ir_node *x, subscript_list subscripts) {
+    ir_node **positions = ARENA_NEW(&call->graph->arena, ir_node *, subscripts.count);
+    x = find_positions(call, x, subscripts, positions);
+
+    domain result = domain_of(call->graph, x, call->hidden);
+    reading source = reading_start(&result, x, call->hidden);
+    int place = place_of_tensors(subscripts);
+    const term *placed = NULL;
+    for (int i = 0, dim = call->hidden; i < subscripts.count; i++) {
+        const subscript *subscript = &subscripts.items[i];
+        if (i == place)
+            placed = place_tensors(call, &result, positions, subscripts.count);
+        switch (subscript->kind) {
+        case SUBSCRIPT_NEW_AXIS: domain_push(&result, term_int(&result, 1)); break;
+        case SUBSCRIPT_INTEGER: lookup_index(&source, dim++, subscript->integer, rule_for(call, subscript)); break;
+        case SUBSCRIPT_SLICE: slice_read(&source, dim++, subscript->bounds); break;
+        case SUBSCRIPT_POSITIONS: lookup_index(&source, dim++, placed[i], rule_for(call, subscript)); break;
+        case SUBSCRIPT_MASK: reading_index(&source, dim++, placed[i]); break;
+        }
+    }
+    return reading_finish(&source);
+}
+
+/* --- Writing --- */
+
+/* Narrows a write to one position along a dimension. A row too short has no element that would check it later. */
+static void restrict_to_integer(const call *call, reading *region, const subscript *subscript) {
+    const domain *whole = region->domain;
+    int dim = call->hidden + subscript->dim;
+    term length = domain_length(whole, dim);
+    term position = lookup_wrap(whole, subscript->integer, length);
+    term ok = lookup_is_within(whole, position, length);
+    if (length.dims && region->valid.node)
+        ok = term_binary(whole, IR_OP_LE, region->valid, ok);
+    lookup_rule rule = rule_for(call, subscript);
+    term_require(whole, ok, (term_diagnostic){rule.status, rule.pattern, subscript->integer, length});
+    reading_restrict(region, term_binary(whole, IR_OP_EQ, domain_position(whole, dim), position));
+}
+
+/* `x`, with `value` in the region that the subscripts select. It has the region's shape, or no visible dimensions. */
+static ir_node *write_region(const call *call, ir_node *x, subscript_list subscripts, ir_node *value) {
+    domain whole = domain_of(call->graph, x, x->rank);
+    reading region = reading_start(&whole, value, call->hidden);
+    for (int i = 0, dim = call->hidden; i < subscripts.count; i++) {
+        const subscript *subscript = &subscripts.items[i];
+        if (subscript->kind == SUBSCRIPT_NEW_AXIS)
+            reading_index(&region, dim++, term_int(&whole, 0));
+        else if (subscript->kind == SUBSCRIPT_INTEGER)
+            restrict_to_integer(call, &region, subscript);
+        else if (subscript->kind == SUBSCRIPT_SLICE)
+            slice_read_inverse(&region, dim++, call->hidden + subscript->dim, subscript->bounds);
+        else
+            reading_restrict(&region, read_mask(call, &whole, x, subscript));
+    }
+    return reading_finish_or(&region, term_of(x));
+}
+
+/* How a view was taken. */
+typedef struct recipe {
+    call call;
+    subscript_list subscripts;
+} recipe;
+
+static ir_node *restore_source(const serrate_symbol *view) {
+    const recipe *taken = view->recipe;
+    return write_region(&taken->call, view->source->node, taken->subscripts, view->node);
+}
+
+static serrate_value get_item(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    recipe taken = {*call, subscripts_of(call, x)};
+    ir_node *region = read_region(call, x, taken.subscripts);
+    if (place_of_tensors(taken.subscripts) >= 0)
+        return call_result(call, region);
+    serrate_symbol *view = call_view(call, region).as.symbol;
+    if (view->levels == call->arguments[0].as.symbol->levels) {
+        view->source = call->arguments[0].as.symbol;
+        view->restore = restore_source;
+        view->recipe = arena_copy(&call->graph->arena, &taken, sizeof taken);
+    }
+    return symbol_value(view);
+}
+
+/* Whether the value is the very view that it is assigned to, as at the end of `x[0] += 1`. */
+static bool is_assigned_to_itself(const call *call, subscript_list subscripts) {
+    const serrate_value *value = call_argument(call, "value");
+    const serrate_symbol *view = value_is_tensor(value) ? value->as.symbol : NULL;
+    return view && view->source == call->arguments[0].as.symbol && view->restore == restore_source &&
+           subscripts_are_same(((const recipe *)view->recipe)->subscripts, subscripts);
+}
+
+/* Unlike an in-place form, assignment drops leading dimensions of size one. */
+static ir_node *fit_to_region(const call *call, ir_node *value, ir_node *region) {
+    while (value->rank > region->rank && broadcast_is_unit(call->graph, value->axes[call->hidden]) == VERDICT_YES)
+        value = shape_remove_units(call->graph, value, dim_bit(call->hidden));
+    return call_broadcast_to(call, value, region);
+}
+
+static serrate_value set_item(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    subscript_list subscripts = subscripts_of(call, x);
+    ir_node *value = ir_cast(call->graph, call_tensor(call, "value"), x->dtype);
+    if (is_assigned_to_itself(call, subscripts))
+        return call_self(call);
+    bool is_uniform = call_rank(call, value) == 0;
+    for (int i = 0, tensor_count = 0; i < subscripts.count; i++)
+        if (is_tensor(&subscripts.items[i]) &&
+            (subscripts.items[i].kind != SUBSCRIPT_MASK || !is_uniform || ++tensor_count > 1))
+            call_fail(call, SERRATE_UNSUPPORTED,
+                      "assignment takes integers and slices as indices, or one mask and a single value; use where()");
+    if (!is_uniform)
+        value = fit_to_region(call, value, read_region(call, x, subscripts));
+    return in_place_update(call, call_result(call, write_region(call, x, subscripts, value)));
+}
+
+const function indexing_functions[] = {
+    {"[]", "input: Tensor, index: Any", get_item},
+    {"[]=", "input: Tensor, index: Any, value", set_item},
+    {0},
+};

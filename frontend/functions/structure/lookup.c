@@ -1,0 +1,207 @@
+/* Reading at positions that come from data: select, gather, embedding and masked_select. */
+#include "frontend/functions/structure/lookup.h"
+
+#include "frontend/shapes/broadcast.h"
+#include "frontend/shapes/shape.h"
+#include "frontend/symbols/symbol.h"
+
+term lookup_wrap(const domain *domain, term index, term length) {
+    if (index.node->kind == IR_CONST && index.node->bits >= 0)
+        return index;
+    term is_negative = term_binary(domain, IR_OP_LT, index, term_int(domain, 0));
+    return term_select(domain, is_negative, term_binary(domain, IR_OP_ADD, length, index), index);
+}
+
+term lookup_is_within(const domain *domain, term position, term length) {
+    term has_begun = term_binary(domain, IR_OP_LE, term_int(domain, 0), position);
+    return term_binary(domain, IR_OP_AND, has_begun, term_binary(domain, IR_OP_LT, position, length));
+}
+
+void lookup_index(reading *source, int dim, term index, lookup_rule rule) {
+    const domain *domain = source->domain;
+    term length = reading_length(source, dim);
+    term position = rule.wraps ? lookup_wrap(domain, index, length) : index;
+    term ok = lookup_is_within(domain, position, length);
+    if (rule.has_default)
+        reading_restrict(source, ok);
+    else
+        position = term_check(domain, position, ok, (term_diagnostic){rule.status, rule.pattern, index, length});
+    reading_index(source, dim, position);
+}
+
+const char *lookup_pattern(const call *call, const char *prefix, int dim) {
+    return arena_format(&call->graph->arena, "%s: index {} is out of bounds for dimension %d with size {}", prefix,
+                        dim);
+}
+
+ir_node *lookup_filter(const call *call, const serrate_value *mask, int first) {
+    uint32_t levels = mask->as.symbol->levels;
+    ir_node *keeps = ir_cast(call->graph, symbol_read(mask->as.symbol, levels), SERRATE_BOOL);
+    ir_node *positions = ir_filter(call->graph, shape_flatten_from(call->graph, keeps, dims_count(levels) + first));
+    return symbol_read(symbol_create(call->builder, positions, levels), call->levels);
+}
+
+static term default_for(const call *call, const ir_node *x) {
+    return call_scalar(call, call_argument(call, "default"), x->dtype);
+}
+
+static serrate_value select_along(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    if (call_rank(call, x) == 0)
+        call_fail(call, SERRATE_OUT_OF_RANGE, "select() cannot be applied to a 0-dim tensor.");
+    int dim = call_dim(call, "dim", x);
+    lookup_rule rule = {true, call_has(call, "default"), SERRATE_OUT_OF_RANGE};
+    static const char pattern[] = "select(): index {} out of range for tensor of size %s at dimension %d";
+    rule.pattern = arena_format(&call->graph->arena, pattern, "{}", dim - call->hidden);
+    domain result = domain_of(call->graph, x, dim);
+    reading source = reading_start(&result, x, dim);
+    term index = call_scalar(call, call_argument(call, "index"), SERRATE_INT64);
+    term length = reading_length(&source, dim);
+    if (!rule.has_default)
+        call_require_sizes(call, lookup_is_within(&result, lookup_wrap(&result, index, length), length), rule.status,
+                           arena_format(&call->graph->arena, pattern, "[]", dim - call->hidden),
+                           (ir_node *[]){index.node, x});
+    lookup_index(&source, dim, index, rule);
+    ir_node *selected = reading_finish_or(&source, default_for(call, x));
+    return rule.has_default ? call_result(call, selected) : call_view(call, selected);
+}
+
+static bool is_index_dtype(serrate_dtype dtype) {
+    return dtype == SERRATE_INT64 || dtype == SERRATE_INT32;
+}
+
+/* Along every dimension but the gathered one, the index may be shorter than the input. */
+static void follow_index(const call *call, reading *source, ir_node *index, int dim, int gathered) {
+    static const char pattern[] =
+        "Size does not match at dimension %d expected index %s to be no larger than self %s apart from dimension %d";
+    arena *arena = &call->graph->arena;
+    const domain *domain = source->domain;
+    term wanted = domain_length(domain, dim);
+    term length = reading_length(source, dim);
+    if (!broadcast_are_equal(call->graph, wanted, length)) {
+        term fits = term_binary(domain, IR_OP_LE, wanted, length);
+        call_require_sizes(call, fits, SERRATE_BAD_ARGUMENT,
+                           arena_format(arena, pattern, dim - call->hidden, "[]", "[]", gathered - call->hidden),
+                           (ir_node *[]){index, source->source});
+        const char *of_rows = arena_format(arena, pattern, dim - call->hidden, "({})", "({})", gathered - call->hidden);
+        term_require(domain, fits, (term_diagnostic){SERRATE_BAD_ARGUMENT, of_rows, wanted, length});
+    }
+    reading_follow(source, dim, dim);
+}
+
+static ir_node *at_least_one_dim(const call *call, ir_node *x) {
+    return call_rank(call, x) > 0 ? x : shape_insert_units(call->graph, x, dim_bit(call->hidden));
+}
+
+static serrate_value gather(call *call) {
+    ir_node *x = at_least_one_dim(call, call_tensor(call, "input"));
+    ir_node *given = call_tensor(call, "index");
+    int gathered = call_dim(call, "dim", x);
+    if (!is_index_dtype(given->dtype))
+        call_fail(call, SERRATE_BAD_ARGUMENT, "gather(): Expected dtype int32/int64 for index");
+    ir_node *index = at_least_one_dim(call, ir_cast(call->graph, given, SERRATE_INT64));
+    if (index->rank != x->rank)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "Index tensor must have the same number of dimensions as input tensor");
+
+    domain result = domain_of(call->graph, index, index->rank);
+    reading source = reading_start(&result, x, call->hidden);
+    for (int dim = call->hidden; dim < x->rank; dim++) {
+        lookup_rule rule = {false, call_has(call, "default"), SERRATE_BAD_ARGUMENT,
+                            lookup_pattern(call, "gather(): index out of range", dim - call->hidden)};
+        if (dim == gathered)
+            lookup_index(&source, dim, term_of(index), rule);
+        else if (reading_is_indirect(&source, dim))
+            lookup_index(&source, dim, domain_position(&result, dim), rule);
+        else
+            follow_index(call, &source, index, dim, gathered);
+    }
+    ir_node *values = reading_finish_or(&source, default_for(call, x));
+    return call_result(call,
+                       shape_remove_units(call->graph, values, dims_before(index->rank) & ~dims_before(given->rank)));
+}
+
+/* The parameters after `weight` only matter to gradients, but for `max_norm`. */
+static serrate_value embedding(call *call) {
+    ir_node *ids = call_tensor(call, "input");
+    ir_node *table = call_tensor(call, "weight");
+    if (call_rank(call, table) != 2)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "'weight' must be 2-D");
+    if (!is_index_dtype(ids->dtype))
+        call_fail(call, SERRATE_BAD_ARGUMENT,
+                  "Expected tensor for argument #1 'indices' to have one of the following scalar types: Long, Int; but "
+                  "got %s instead (while checking arguments for embedding)",
+                  dtype_torch_name(ids->dtype));
+    if (call_has(call, "max_norm"))
+        call_fail(call, SERRATE_UNSUPPORTED, "embedding(): max_norm, which changes the weights, is not supported");
+
+    domain result = domain_of(call->graph, ids, ids->rank);
+    reading source = reading_start(&result, table, call->hidden);
+    lookup_rule rule = {.status = SERRATE_OUT_OF_RANGE,
+                        .pattern = lookup_pattern(call, "embedding(): index out of range in self", 0)};
+    lookup_index(&source, call->hidden, term_of(ir_cast(call->graph, ids, SERRATE_INT64)), rule);
+    return call_result(call, reading_finish(&source));
+}
+
+/* PyTorch's own form: every element kept, in one dimension. */
+static ir_node *select_elements(const call *call, ir_node *x, ir_node *mask) {
+    ir_graph *graph = call->graph;
+    ir_node *both[] = {x, mask};
+    call_broadcast(call, both, 2);
+    ir_node *widest = both[both[1]->rank > 0];
+    domain whole = domain_of(graph, widest, widest->rank);
+    ir_node *keeps = term_fill(&whole, term_of(both[1]));
+    ir_node *positions = keeps == mask ? lookup_filter(call, call_argument(call, "mask"), 0)
+                                       : ir_filter(graph, shape_flatten_from(graph, keeps, call->hidden));
+    ir_node *values = shape_flatten_from(graph, term_fill(&whole, term_of(both[0])), call->hidden);
+    return shape_take_along(graph, values, call->hidden, positions);
+}
+
+static const char *mask_mismatch(const call *call, int dim) {
+    return arena_format(&call->graph->arena,
+                        "masked_select(): The size of tensor a ({}) must match the size of tensor b ({}) at "
+                        "non-singleton dimension %d",
+                        dim - call->hidden);
+}
+
+static ir_node *select_items(const call *call, ir_node *x, ir_node *mask, int dim) {
+    if (dim < 0 || mask->rank != dim + 1)
+        shape_refuse(call->graph,
+                     "masked_select(): the mask must have the shape input.shape[:dim + 1], but its shape is [] and the "
+                     "input's []",
+                     (ir_node *[]){mask, x}, call->hidden);
+    /* The result's axis comes from the mask alone, so all that one mask filters shares it. */
+    domain result = domain_of(call->graph, x, call->hidden);
+    reading source = reading_start(&result, x, call->hidden);
+    reading kept =
+        reading_start(&result, lookup_filter(call, call_argument(call, "mask"), dim - call->hidden), call->hidden);
+    for (int outer = call->hidden; outer < dim; outer++)
+        reading_match(&source, &kept, outer, SERRATE_BAD_ARGUMENT, mask_mismatch(call, outer));
+
+    reading tested = kept;
+    tested.source = mask;
+    term length = reading_length(&source, dim);
+    term_match(&result,
+               (term_diagnostic){SERRATE_BAD_ARGUMENT, mask_mismatch(call, dim), length, reading_length(&tested, dim)});
+    reading_index(&source, dim, reading_term(&kept));
+    return reading_finish(&source);
+}
+
+static serrate_value masked_select(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    ir_node *mask = call_tensor(call, "mask");
+    if (mask->dtype != SERRATE_BOOL)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "masked_select: expected BoolTensor for mask");
+    return call_result(call, call_has(call, "dim") ? select_items(call, x, mask, call_dim(call, "dim", x))
+                                                   : select_elements(call, x, mask));
+}
+
+const function lookup_functions[] = {
+    {"select", "input: Tensor, dim: int, index: int, default: Number = None", select_along},
+    {"gather", "input: Tensor, dim: int, index: Tensor, default: Number = None, *, sparse_grad: bool = False", gather},
+    {"embedding",
+     "input: Tensor, weight: Tensor, padding_idx: int = None, max_norm: float = None, norm_type: float = 2.0, "
+     "scale_grad_by_freq: bool = False, sparse: bool = False",
+     embedding},
+    {"masked_select", "input: Tensor, mask: Tensor, dim: int = None", masked_select},
+    {0},
+};

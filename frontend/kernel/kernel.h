@@ -1,0 +1,58 @@
+/* Kernels, and the variants that are compiled for them. */
+#ifndef SERRATE_FRONTEND_KERNEL_KERNEL_H
+#define SERRATE_FRONTEND_KERNEL_KERNEL_H
+
+#include "codegen/jit/jit.h"
+#include "frontend/kernel/flat_call.h"
+
+/* A kernel for one signature and one outcome of its guards. It does not change once it is listed. */
+typedef struct variant {
+    struct variant *next;
+    arena arena; /* holds the rest, and nothing of the graph */
+    const char *signature;
+    size_t signature_bytes;
+    plan *plan;
+    device *device; /* NULL for the CPU */
+    jit_code *code; /* for the CPU; a device's is in the plan */
+    bool has_compiled_widths;
+
+    int capture_count;
+    serrate_tensor **captures;
+    const tensor_type *capture_types;
+
+    int write_count;
+    const int *written; /* leaves */
+    const int *twins;   /* if it writes: aliasing_first_twin() of each leaf */
+
+    const bool *is_loaded; /* by leaf, if the compile was timed: whether its values are read, or only its shape */
+} variant;
+
+struct serrate_kernel {
+    serrate_trace_fn trace;
+    void *context;
+    void (*release)(void *context);
+    variant *_Atomic variants;      /* newest first */
+    schedule_preference preference; /* tests set it, before the first call */
+    stopwatch *watch;               /* these two are set in the private kernels of a benchmark */
+    bool is_op_by_op;
+};
+
+/* Traces a call into an empty graph. Runs under arena_try() on the graph's arena. */
+void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph);
+
+/* The device of a traced call's arguments and captures, and the target for it. Runs under arena_try() too. */
+device *kernel_find_device(const flat_call *call, ir_graph *graph, target *machine);
+
+/* A program for `graph` on `machine`, ready for ir_compile(). */
+ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine);
+
+/* `*out` is yours to list, or to pass to variant_destroy(). */
+serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err);
+void variant_destroy(variant *variant);
+
+/* No call may be in progress. */
+void kernel_drop_variants(serrate_kernel *kernel);
+
+bool variant_has_signature(const variant *variant, const flat_call *call);
+
+#endif

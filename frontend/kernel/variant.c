@@ -1,0 +1,165 @@
+/* Making a variant: trace, compile, plan and load. No lock is held, so a trace may do anything. */
+#include "frontend/kernel/kernel.h"
+
+#include "codegen/jit/device_code.h"
+#include "frontend/trace/trace.h"
+
+#include <string.h>
+
+/* After this many variants that differ only in an inner width, the next takes any width. */
+enum { MOST_COMPILED_WIDTHS = 4 };
+
+static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph, bool joins_twins) {
+    graph->is_op_by_op = kernel->is_op_by_op;
+    ir_node **nodes = ARENA_NEW(&graph->arena, ir_node *, call->leaf_count);
+    for (int leaf = 0; leaf < call->leaf_count; leaf++) {
+        ir_parameter parameter = ir_parameter_of(&call->leaves[leaf]);
+        nodes[leaf] = ir_argument(graph, &parameter);
+        nodes[leaf] = nodes[joins_twins ? aliasing_first_twin(call->leaves, leaf) : leaf];
+    }
+    serrate_error error;
+    if (trace_kernel(graph, kernel->trace, kernel->context, call->arguments, call->argument_count, nodes, &error) !=
+        SERRATE_OK)
+        arena_raise(&graph->arena, &error);
+}
+
+void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph) {
+    trace_with(kernel, call, graph, false);
+    /* Passing one tensor twice only matters to a kernel that writes, and only a trace shows whether it does. */
+    bool has_twins = false;
+    for (int leaf = 0; leaf < call->leaf_count && graph->writes.count > 0; leaf++)
+        has_twins |= aliasing_first_twin(call->leaves, leaf) != leaf;
+    if (has_twins) {
+        ir_graph_clear(graph);
+        trace_with(kernel, call, graph, true);
+    }
+}
+
+device *kernel_find_device(const flat_call *call, ir_graph *graph, target *machine) {
+    serrate_value *values = ARENA_NEW(&graph->arena, serrate_value, call->leaf_count + graph->captures.count);
+    memcpy(values, call->leaves, (size_t)call->leaf_count * sizeof *values);
+    for (int i = 0; i < graph->captures.count; i++)
+        values[call->leaf_count + i] = (serrate_value){SERRATE_KIND_TENSOR, .as.tensor = graph->captures.items[i]};
+    device *found;
+    serrate_error error;
+    if (tensor_find_device(values, call->leaf_count + graph->captures.count, &found, &error) != SERRATE_OK ||
+        target_for_device(found, machine, &error) != SERRATE_OK)
+        arena_raise(&graph->arena, &error);
+    return found;
+}
+
+ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine) {
+    return (ir_program){graph,
+                        {machine->vector_bytes / 4, kernel->preference, target_is_gpu(machine)},
+                        .may_specialize = true,
+                        .watch = kernel->watch};
+}
+
+bool variant_has_signature(const variant *variant, const flat_call *call) {
+    return variant->signature_bytes == call->signature_bytes &&
+           memcmp(variant->signature, call->signature, call->signature_bytes) == 0;
+}
+
+typedef struct making {
+    const serrate_kernel *kernel;
+    const flat_call *call;
+    target machine;
+    ir_graph graph;
+    ir_program program;
+    text loops;
+    variant *variant;
+} making;
+
+static void lower_call(making *making) {
+    kernel_trace(making->kernel, making->call, &making->graph);
+    stopwatch_lap(making->kernel->watch, PHASE_TRACE);
+    device *device = making->variant->device = kernel_find_device(making->call, &making->graph, &making->machine);
+    int width_count = 0;
+    for (const variant *other = atomic_load(&making->kernel->variants); other; other = other->next)
+        width_count +=
+            other->has_compiled_widths && other->device == device && variant_has_signature(other, making->call);
+    making->program = kernel_program(making->kernel, &making->graph, &making->machine);
+    making->program.may_specialize = width_count < MOST_COMPILED_WIDTHS;
+    ir_compile(&making->program);
+    making->loops = (text){.arena = &making->graph.arena};
+    ir_print_loops(&making->program, &making->loops);
+}
+
+static const bool *find_loaded(const fusion *fusion, arena *lasting) {
+    bool *is_loaded = ARENA_NEW(lasting, bool, fusion->graph->argument_count);
+    for (int stage = 0; stage < fusion->stages.count; stage++) {
+        const fuse_stage *fused = fusion->stages.items[stage];
+        for (int i = 0; i < fused->uses.count; i++) {
+            const fuse_buffer *buffer = fused->uses.items[i]->buffer;
+            const ir_input *input = buffer && buffer->input >= 0 ? &fusion->graph->inputs.items[buffer->input] : NULL;
+            if (input && input->lengths_of < 0)
+                is_loaded[input->argument] = true;
+        }
+    }
+    return is_loaded;
+}
+
+static void fill_variant(making *making) {
+    const ir_graph *graph = &making->graph;
+    const flat_call *call = making->call;
+    variant *made = making->variant;
+    arena *lasting = &made->arena;
+    made->signature = arena_copy(lasting, call->signature, call->signature_bytes);
+    made->signature_bytes = call->signature_bytes;
+    made->plan = ir_build_plan(&making->program, lasting);
+    made->has_compiled_widths = making->program.is_specialized;
+    if (making->kernel->watch)
+        made->is_loaded = find_loaded(making->program.fusion, lasting);
+
+    int *written = ARENA_NEW(lasting, int, graph->writes.count);
+    int *twins = ARENA_NEW(lasting, int, call->leaf_count);
+    for (int i = 0; i < graph->writes.count; i++)
+        written[made->write_count++] = graph->writes.items[i].argument;
+    for (int leaf = 0; leaf < call->leaf_count && made->write_count > 0; leaf++)
+        twins[leaf] = aliasing_first_twin(call->leaves, leaf);
+    made->written = written;
+    made->twins = twins;
+
+    tensor_type *types = ARENA_NEW(lasting, tensor_type, graph->captures.count);
+    made->capture_types = types;
+    made->captures = ARENA_NEW(lasting, serrate_tensor *, graph->captures.count);
+    for (int i = 0; i < graph->captures.count; i++) {
+        types[i] = graph->captures.items[i]->type;
+        made->captures[made->capture_count++] = serrate_tensor_retain(graph->captures.items[i]);
+    }
+}
+
+/* Planning allocates from both arenas, so either may be the one to fail. */
+static void lower_and_fill(void *context) {
+    making *making = context;
+    lower_call(making);
+    arena_share_escape(&making->variant->arena, &making->graph.arena);
+    fill_variant(making);
+    stopwatch_lap(making->kernel->watch, PHASE_LOWER);
+}
+
+serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err) {
+    making making = {.kernel = kernel, .call = call};
+    variant *made = making.variant = memory_allocate(sizeof *made);
+    if (!made)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for a kernel's variant");
+    serrate_status status = arena_try(&making.graph.arena, lower_and_fill, &making, err);
+    if (status == SERRATE_OK && made->device)
+        status = device_code_create(&making.program, making.loops.chars, &making.machine, &made->plan->image, err);
+    else if (status == SERRATE_OK)
+        status = jit_acquire(&making.program, making.loops.chars, &making.machine, made->plan, &made->code, err);
+    ir_graph_clear(&making.graph);
+    if (status != SERRATE_OK)
+        variant_destroy(made);
+    *out = status == SERRATE_OK ? made : NULL;
+    return status;
+}
+
+void variant_destroy(variant *variant) {
+    for (int i = 0; i < variant->capture_count; i++)
+        serrate_tensor_release(variant->captures[i]);
+    jit_release(variant->code);
+    device_code_destroy(variant->plan ? variant->plan->image : NULL);
+    arena_clear(&variant->arena);
+    memory_free(variant);
+}

@@ -1,0 +1,211 @@
+/* Tracing a kernel: its arguments become symbols, builder calls become nodes, and what it returns becomes results. */
+#include "frontend/trace/trace.h"
+
+#include "frontend/calls/in_place.h"
+#include "frontend/calls/parameters.h"
+#include "frontend/functions/catalog.h"
+#include "frontend/symbols/value.h"
+
+#include <string.h>
+
+/* --- One builder call --- */
+
+typedef struct request {
+    serrate_builder *builder;
+    const char *name;
+    serrate_value arguments; /* a tuple */
+    serrate_value result;
+} request;
+
+/* Takes `out=` from the arguments. It is None if there is none. */
+static serrate_value take_out(arena *arena, serrate_value *arguments) {
+    serrate_value out = {SERRATE_KIND_NONE};
+    serrate_value *others = ARENA_NEW(arena, serrate_value, arguments->item_count);
+    int count = 0;
+    for (int i = 0; i < arguments->item_count; i++) {
+        const serrate_value *argument = &arguments->as.items[i];
+        if (argument->name && strcmp(argument->name, "out") == 0 && !out.name)
+            out = *argument;
+        else
+            others[count++] = *argument;
+    }
+    *arguments = (serrate_value){SERRATE_KIND_TUPLE, count, .as.items = others};
+    return out;
+}
+
+/* A function that can compute in any dtype, such as sum(), computes in that of the tensor it writes. */
+static void default_dtype_to(const binding *bound, const serrate_value *target) {
+    for (int i = 0; i < bound->argument_count && value_is_tensor(target); i++) {
+        serrate_value *argument = &bound->arguments[i];
+        if (argument->kind == SERRATE_KIND_NONE && strcmp(argument->name, "dtype") == 0)
+            *argument = (serrate_value){SERRATE_KIND_DTYPE, .name = argument->name, .as.dtype = value_dtype(target)};
+    }
+}
+
+/* Keeps a function's results from fusing with their readers. Views stay views, as in PyTorch. */
+static void store_results(const serrate_value *result) {
+    for (int i = 0; result->kind == SERRATE_KIND_TUPLE && i < result->item_count; i++)
+        store_results(&result->as.items[i]);
+    if (!value_is_tensor(result))
+        return;
+    serrate_symbol *symbol = result->as.symbol;
+    if (symbol->storage->owner == symbol && symbol->storage->argument < 0 && symbol->node->rank > 0)
+        symbol->node = ir_packed(symbol->builder->graph, symbol->node);
+}
+
+static void apply(void *context) {
+    request *request = context;
+    serrate_builder *builder = request->builder;
+    arena *arena = &builder->graph->arena;
+    const char *name = function_short_name(request->name);
+    function_entry entry = catalog_find(request->name);
+    if (!entry.overloads)
+        arena_fail(arena, SERRATE_BAD_SOURCE, "there is no function '%s'", name);
+
+    uint32_t levels = 0;
+    serrate_value arguments = value_adopt(builder, &request->arguments, &levels);
+    serrate_value out = entry.form == FORM_PLAIN ? take_out(arena, &arguments) : (serrate_value){SERRATE_KIND_NONE};
+    binding bound = parameters_bind(arena, name, entry, arguments.as.items, arguments.item_count);
+    call call = {builder,         builder->graph, bound.function,    bound.argument_count,
+                 bound.arguments, levels,         dims_count(levels)};
+    /* Numbers are immutable, so `n += 1` is only `n + 1`. */
+    bool updates = entry.form == FORM_IN_PLACE || call_bool(&call, "inplace") ||
+                   (entry.form == FORM_AUGMENTED && value_is_tensor(bound.arguments));
+    default_dtype_to(&bound, updates ? bound.arguments : &out);
+
+    request->result = bound.function->body(&call);
+    if (builder->graph->is_op_by_op)
+        store_results(&request->result);
+    if (updates)
+        request->result = in_place_update(&call, request->result);
+    else if (out.kind != SERRATE_KIND_NONE)
+        request->result = in_place_output(&call, request->result, out);
+}
+
+static serrate_status serve(void (*body)(void *), request *request, serrate_value *result, serrate_error *err) {
+    TRY(arena_try(&request->builder->graph->arena, body, request, err));
+    *result = request->result;
+    return SERRATE_OK;
+}
+
+serrate_status serrate_builder_call(serrate_builder *builder, const char *function, const serrate_value *arguments,
+                                    int argument_count, serrate_value *result, serrate_error *err) {
+    if (!builder || !function || !result)
+        return error_set(err, SERRATE_BAD_CALL, "serrate_builder_call() needs a builder, a function and a result");
+    request request = {builder, function, {SERRATE_KIND_TUPLE, argument_count, .as.items = arguments}};
+    return serve(apply, &request, result, err);
+}
+
+static void specialize(void *context) {
+    request *request = context;
+    uint32_t levels = 0;
+    const serrate_value *number = value_adopt(request->builder, &request->arguments, &levels).as.items;
+    if (!value_is_number(number) && !value_is_tensor(number))
+        arena_fail(&request->builder->graph->arena, SERRATE_BAD_CALL, "expected a number, not %s",
+                   value_type_name(number));
+    request->result = value_specialize(request->builder, number, "this number");
+}
+
+serrate_status serrate_builder_specialize(serrate_builder *builder, const serrate_value *number,
+                                          serrate_value *constant, serrate_error *err) {
+    if (!builder || !number || !constant)
+        return error_set(err, SERRATE_BAD_CALL, "serrate_builder_specialize() needs a builder, a number and a result");
+    request request = {.builder = builder, .arguments = {SERRATE_KIND_TUPLE, 1, .as.items = number}};
+    return serve(specialize, &request, constant, err);
+}
+
+static void give_name(void *context) {
+    const request *request = context;
+    ir_graph *graph = request->builder->graph;
+    graph->name = arena_format(&graph->arena, "%s", request->name);
+}
+
+void serrate_builder_name(serrate_builder *builder, const char *name) {
+    if (name && !builder->graph->name)
+        arena_try(&builder->graph->arena, give_name, &(request){builder, name}, NULL);
+}
+
+void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *info) {
+    int hidden = dims_count(symbol->levels);
+    serrate_symbol_info known = {.struct_size = info->struct_size,
+                                 .dtype = symbol->node->dtype,
+                                 .rank = symbol_rank(symbol),
+                                 .is_number = symbol->is_number,
+                                 .is_batched = hidden > 0};
+    for (int dim = 0; dim < known.rank; dim++)
+        known.ragged |= symbol->node->axes[hidden + dim].parents >> hidden ? dim_bit(dim) : 0;
+    COPY_SHARED_FIELDS(info, &known, info->struct_size);
+}
+
+/* --- A whole kernel --- */
+
+typedef struct tracing {
+    serrate_builder builder;
+    ir_node *const *next_node;
+    serrate_value arguments; /* a tuple */
+    serrate_value result;
+} tracing;
+
+/* The kernel has already limited how deep tuples go. */
+static serrate_value symbolize(tracing *tracing, serrate_value value) {
+    serrate_builder *builder = &tracing->builder;
+    if (value.kind == SERRATE_KIND_TUPLE || value.kind == SERRATE_KIND_SLICE) {
+        serrate_value *items = ARENA_NEW(&builder->graph->arena, serrate_value, value.item_count);
+        for (int i = 0; i < value.item_count; i++)
+            items[i] = symbolize(tracing, value.as.items[i]);
+        value.as.items = items;
+    } else if (value.kind == SERRATE_KIND_TENSOR) {
+        value.kind = SERRATE_KIND_SYMBOL;
+        value.as.symbol = symbol_of_argument(builder, *tracing->next_node++);
+    } else if (value.kind != SERRATE_KIND_SYMBOL && value_is_number(&value)) {
+        value.kind = SERRATE_KIND_SYMBOL;
+        value.as.symbol = symbol_create(builder, *tracing->next_node++, 0);
+        value.as.symbol->is_number = true;
+    }
+    return value;
+}
+
+static void declare_arguments(void *context) {
+    tracing *tracing = context;
+    tracing->arguments = symbolize(tracing, tracing->arguments);
+}
+
+static void add_results(serrate_builder *builder, const serrate_value *value) {
+    ir_graph *graph = builder->graph;
+    if (value->kind == SERRATE_KIND_TUPLE) {
+        for (int i = 0; i < value->item_count; i++)
+            add_results(builder, &value->as.items[i]);
+        return;
+    }
+    if (value->kind == SERRATE_KIND_NONE)
+        return;
+    if (!value_is_tensor(value) && !value_is_number(value))
+        arena_fail(&graph->arena, SERRATE_BAD_CALL, "a kernel can return tensors, numbers and tuples of them, not %s",
+                   value_type_name(value));
+    if (graph->results.count == SERRATE_MAX_RESULTS)
+        arena_fail(&graph->arena, SERRATE_BAD_CALL, "a kernel can have at most %d results", SERRATE_MAX_RESULTS);
+
+    const storage *memory = value_is_tensor(value) ? value->as.symbol->storage : NULL;
+    bool is_written = memory && memory->owner == value->as.symbol && memory->version > 0;
+    LIST_PUSH(&graph->arena, graph->results, {value_read(builder, value, 0), is_written ? memory->argument : -1});
+}
+
+static void declare_results(void *context) {
+    tracing *tracing = context;
+    uint32_t levels = 0;
+    serrate_value result = value_adopt(&tracing->builder, &tracing->result, &levels);
+    add_results(&tracing->builder, &result);
+}
+
+serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *context, const serrate_value *arguments,
+                            int argument_count, ir_node *const *nodes, serrate_error *err) {
+    serrate_error unwanted;
+    tracing tracing = {{graph}, nodes, {SERRATE_KIND_TUPLE, argument_count, .as.items = arguments}};
+    TRY(arena_try(&graph->arena, declare_arguments, &tracing, err));
+    TRY(trace(context, &tracing.builder, tracing.arguments.as.items, argument_count, &tracing.result,
+              err ? err : &unwanted));
+    serrate_status status = arena_try(&graph->arena, declare_results, &tracing, err);
+    if (status != SERRATE_OK)
+        error_locate(err, graph->location);
+    return status;
+}

@@ -1,0 +1,238 @@
+/* Coordinates, uses and loops, each made once for a stage and then shared. */
+#include "ir/fuse/fusion.h"
+#include "ir/graph/node.h"
+
+#include <string.h>
+
+typedef struct key {
+    enum { KEY_USE, KEY_COORD, KEY_LOOP } kind;
+    int count;
+    uint64_t number;
+    const void *first, *second;
+    const fuse_coord *coords[2 * SERRATE_MAX_RANK];
+} key;
+
+static void **known(fusion *fusion, key wanted, const fuse_coord *const *coords) {
+    for (int dim = 0; dim < wanted.count; dim++)
+        wanted.coords[dim] = coords[dim];
+    return arena_map_slot(&fusion->graph->arena, &fusion->known, &wanted,
+                          offsetof(key, coords) + ((size_t)wanted.count * sizeof(fuse_coord *)));
+}
+
+static fuse_loop *scope_of(const fuse_stage *stage, const fuse_coord *const *coords, int count) {
+    fuse_loop *scope = stage->body;
+    for (int dim = 0; dim < count; dim++)
+        if (coords[dim] && coords[dim]->scope->depth > scope->depth)
+            scope = coords[dim]->scope;
+    return scope;
+}
+
+static const fuse_coord **copy_coords(arena *arena, const fuse_coord *const *coords, int count) {
+    return arena_copy(arena, coords, (size_t)count * sizeof(fuse_coord *));
+}
+
+fuse_coords fuse_pick(const fuse_coord *const *coords, uint32_t dims) {
+    fuse_coords picked = {0};
+    for (int dim = 0, count = 0; dim <= dims_last(dims); dim++)
+        if (dims_have(dims, dim))
+            picked.at[count++] = coords[dim];
+    return picked;
+}
+
+static bool is_a_parent(const ir_node *node, int dim) {
+    for (int later = dim + 1; later < node->rank; later++)
+        if (dims_have(node->axes[later].parents, dim))
+            return true;
+    return false;
+}
+
+/* The coordinate for the index that `reindex` computes for dimension `dim` of its operand, at `coordinates`. */
+static const fuse_coord *computed_coord(fuse_reader reader, const ir_node *reindex, int dim,
+                                        const fuse_coord *const *coords) {
+    ir_node *index = reindex->indices[dim].value;
+    bool is_guarded = reindex->operand_count > 1;
+    if (!is_guarded && ir_is_const(index, 0))
+        return NULL;
+    fuse_use *value = fuse_demand(reader, index, coords);
+    ir_kind kind = value->node->kind;
+    /* A row that a filter drops has not had its length checked, so it must not be read. */
+    bool needs_mask = kind == IR_FILTER && is_a_parent(reindex->operands[0], dim);
+    if (!is_guarded && value->is_index && !needs_mask)
+        return value->index;
+    fuse_use *valid = is_guarded ? fuse_demand(reader, reindex->operands[1], coords) : NULL;
+
+    /* Some indices are in range wherever they exist. The rest only are where the result has an element. */
+    bool stands_alone = !is_guarded && (index->rank == 0 || kind == IR_CHECK || kind == IR_FILTER);
+    const fuse_coord *const *context = stands_alone ? value->coords : coords;
+    int count = stands_alone ? value->node->rank : reindex->rank;
+    void **slot = known(reader.fusion, (key){KEY_COORD, count, 0, value, valid}, context);
+    if (!*slot) {
+        arena *arena = &reader.fusion->graph->arena;
+        fuse_coord made = {COORD_VALUE, scope_of(reader.stage, context, count), value,
+                           valid,       copy_coords(arena, context, count),     count};
+        *slot = arena_copy(arena, &made, sizeof made);
+    }
+    return *slot;
+}
+
+/* Follows `node` through reindexing, to the node that is really read; `resolved` says where. */
+static ir_node *resolve(fuse_reader reader, ir_node *node, const fuse_coord *const *coords, fuse_coords *resolved) {
+    *resolved = fuse_pick(coords, dims_before(node->rank));
+    for (node = ir_find(node); node->kind == IR_REINDEX; node = ir_find(node->operands[0])) {
+        fuse_coords source = {0};
+        for (int dim = 0; dim < node->operands[0]->rank; dim++) {
+            ir_index index = node->indices[dim];
+            source.at[dim] = index.value ? computed_coord(reader, node, dim, resolved->at) : resolved->at[index.dim];
+        }
+        *resolved = source;
+    }
+    /* A computed index stays even into a dimension of size one: it may be missing, or carry a check. */
+    for (int dim = 0; dim < node->rank && node->kind != IR_PACKED; dim++)
+        if (ir_is_const(node->axes[dim].length, 1) && resolved->at[dim] && resolved->at[dim]->kind == COORD_INDEX)
+            resolved->at[dim] = NULL;
+    return node;
+}
+
+/* The loop, if there is one, whose counter is the position that `filter` gives at `coordinates`. */
+static const fuse_loop *loop_of_filter(const ir_node *filter, const fuse_coord *const *coords) {
+    const fuse_coord *last = coords[filter->dim];
+    if (!last || last->kind != COORD_KEPT || last->scope->mask_node != ir_find(filter->operands[0]))
+        return NULL;
+    return memcmp(last->scope->mask_coords.at, coords, (size_t)filter->dim * sizeof(fuse_coord *)) == 0 ? last->scope
+                                                                                                        : NULL;
+}
+
+fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *const *coords) {
+    arena *arena = &reader.fusion->graph->arena;
+    fuse_use *use = ARENA_NEW(arena, fuse_use, 1);
+    *use = (fuse_use){.id = reader.stage->uses.count,
+                      .height = reader.height + 1,
+                      .node = node,
+                      .stage = reader.stage,
+                      .coords = copy_coords(arena, coords, node->rank),
+                      .scope = scope_of(reader.stage, coords, node->rank),
+                      .is_hot = reader.is_hot};
+    LIST_PUSH(arena, reader.stage->uses, use);
+    const fuse_loop *filtering = node->kind == IR_FILTER ? loop_of_filter(node, coords) : NULL;
+    if (node->kind == IR_IOTA || filtering) {
+        use->is_index = true;
+        use->index = filtering ? &filtering->index : coords[node->dim];
+    } else if (node->kind == IR_INPUT) {
+        use->buffer = reader.fusion->buffers.items[node->input];
+    }
+    return use;
+}
+
+static fuse_use *shared_use(fuse_reader reader, ir_node *node, const fuse_coord *const *coords) {
+    void **slot = known(reader.fusion, (key){KEY_USE, node->rank, 0, reader.stage, node}, coords);
+    fuse_use *use = *slot;
+    if (!use) {
+        *slot = use = fuse_private_use(reader, node, coords);
+        if (!use->is_index && !use->buffer)
+            LIST_PUSH(&reader.fusion->graph->arena, reader.fusion->uses[node->id], use);
+    }
+    use->reader_count++;
+    use->is_hot |= reader.is_hot;
+    use->height = (int)max_i64(use->height, reader.height + 1);
+    return use;
+}
+
+fuse_use *fuse_demand(fuse_reader reader, ir_node *node, const fuse_coord *const *coords) {
+    fuse_coords resolved;
+    node = resolve(reader, node, coords, &resolved);
+    return shared_use(reader, node, resolved.at);
+}
+
+fuse_use *fuse_demand_length(fuse_reader reader, ir_axis axis, const fuse_coord *const *coords) {
+    fuse_coords parents = fuse_pick(coords, axis.parents);
+    return fuse_demand(reader, axis.length, parents.at);
+}
+
+fuse_loop *fuse_new_loop(fuse_reader reader, fuse_loop *parent, uint64_t order) {
+    arena *arena = &reader.fusion->graph->arena;
+    fuse_loop *loop = ARENA_NEW(arena, fuse_loop, 1);
+    *loop = (fuse_loop){.id = reader.stage->loops.count,
+                        .depth = parent ? parent->depth + 1 : 0,
+                        .parent = parent,
+                        .order = order,
+                        .index = {COORD_INDEX, loop},
+                        .kept = {COORD_KEPT, loop}};
+    LIST_PUSH(arena, reader.stage->loops, loop);
+    if (parent)
+        LIST_PUSH(arena, parent->children, loop);
+    return loop;
+}
+
+/* Loops of one order and length under one parent are one loop: that is how sibling folds share a pass. */
+static fuse_loop *open_loop(fuse_reader reader, fuse_loop *parent, uint64_t order, ir_axis axis,
+                            const fuse_coord *const *coords) {
+    fuse_coords parents = fuse_pick(coords, axis.parents);
+    fuse_coords at;
+    ir_node *length = resolve(reader, axis.length, parents.at, &at);
+    const fuse_coord *key_coords[2 * SERRATE_MAX_RANK];
+    int count = length->rank;
+    memcpy(key_coords, at.at, sizeof at.at);
+    for (int dim = 0; dim < dims_count(axis.parents); dim++)
+        if (parents.at[dim] && parents.at[dim]->kind == COORD_KEPT)
+            key_coords[count++] = parents.at[dim];
+    void **slot = known(reader.fusion, (key){KEY_LOOP, count, order, parent, length}, key_coords);
+    if (*slot)
+        return *slot;
+    fuse_loop *loop = *slot = fuse_new_loop(reader, parent, order);
+    for (int i = length->rank; i < count; i++)
+        LIST_PUSH(&reader.fusion->graph->arena, loop->filtered_parents, key_coords[i]->scope);
+    ir_node *mask = ir_counted_mask(length);
+    reader.is_hot = true;
+    if (!mask) {
+        loop->length = shared_use(reader, length, at.at);
+        return loop;
+    }
+    loop->mask_node = ir_find(mask);
+    loop->mask_coords = at;
+    loop->length = fuse_demand_length(reader, mask->axes[length->rank], at.at);
+    at.at[length->rank] = &loop->index;
+    loop->mask = fuse_demand(reader, mask, at.at);
+    return loop;
+}
+
+/* What is indexed by a loop's kept count has to wait for the loop's mask, and so for every loop that is not. */
+static uint64_t after_mask(const fuse_loop *parent, const fuse_coords *coords) {
+    for (int dim = 0; dim < SERRATE_MAX_RANK; dim++)
+        if (coords->at[dim] == &parent->kept)
+            return UINT64_C(1) << 60;
+    return 0;
+}
+
+fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, const ir_axis *axes, uint32_t dims,
+                          int last_dim, fuse_coords *coords) {
+    fuse_loop *loop = parent;
+    for (int step = 0; step <= dims_last(dims) + 1; step++) {
+        int dim = step <= dims_last(dims) ? step : last_dim;
+        if (step == last_dim || dim < 0 || !dims_have(dims, dim) || ir_is_const(axes[dim].length, 1))
+            continue;
+        loop = open_loop(reader, loop, order | after_mask(loop, coords), axes[dim], coords->at);
+        loop->starts_nest |= loop->parent == parent && order != FUSE_STORE_ORDER;
+        coords->at[dim] = loop->mask ? &loop->kept : &loop->index;
+    }
+    loop->ends_nest = true;
+    return loop;
+}
+
+fuse_access_list fuse_accesses(fusion *fusion, const fuse_stage *stage) {
+    arena *arena = &fusion->graph->arena;
+    fuse_access_list accesses = {0};
+    for (int i = 0; i < stage->uses.count; i++) {
+        const fuse_use *use = stage->uses.items[i];
+        const fuse_buffer *buffer = use->buffer;
+        if (!buffer && use->node->kind == IR_ROW_LENGTH)
+            buffer = fusion->buffers.items[use->node->input];
+        if (buffer)
+            LIST_PUSH(arena, accesses, {buffer, use->coords, use->node->rank, use});
+    }
+    for (int i = 0; i < stage->stores.count; i++) {
+        const fuse_store *store = &stage->stores.items[i];
+        if (store->buffer)
+            LIST_PUSH(arena, accesses, {store->buffer, store->coords.at, store->buffer->type.rank});
+    }
+    return accesses;
+}

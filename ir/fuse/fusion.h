@@ -1,0 +1,208 @@
+/* A graph fused into stages: which loops there are, and where in them each value is needed.
+ *
+ * The unit is the *use*: a node read at a tuple of index coordinates. Uses are found from the results backwards, so
+ * when a node's turn comes all of its uses are known, and it is computed in place, put in scratch, or given to an
+ * earlier stage. A reduction, scan or sort is always computed exactly once. */
+#ifndef SERRATE_IR_FUSE_FUSION_H
+#define SERRATE_IR_FUSE_FUSION_H
+
+#include "ir/graph/graph.h"
+
+/* Stores come after every fold and fill around them. */
+#define FUSE_STORE_ORDER (UINT64_MAX - 1)
+
+typedef struct fuse_loop fuse_loop;
+typedef struct fuse_use fuse_use;
+typedef struct fuse_stage fuse_stage;
+typedef struct fuse_buffer fuse_buffer;
+typedef struct fuse_scratch fuse_scratch;
+
+/* An index along one axis. Equal coordinates are one object, and NULL is index zero. */
+typedef struct fuse_coord {
+    enum {
+        COORD_INDEX, /* a loop's counter */
+        COORD_KEPT,  /* how many earlier iterations passed a loop's mask; it exists only where the mask holds */
+        COORD_VALUE, /* computed */
+    } kind;
+    fuse_loop *scope; /* the innermost loop that it may depend on */
+    fuse_use *value, *valid;
+    /* A computed index exists only where `valid` holds, and where all of these do. */
+    const struct fuse_coord **context;
+    int context_count;
+} fuse_coord;
+
+typedef struct fuse_coords {
+    const fuse_coord *at[SERRATE_MAX_RANK];
+} fuse_coords;
+
+struct fuse_loop {
+    int id, depth;
+    fuse_loop *parent;
+    LIST(fuse_loop *) children;
+    uint64_t order;   /* among its siblings; it needs only those of a lower order */
+    fuse_use *length; /* NULL for a stage's body, which runs once */
+    fuse_coord index, kept;
+
+    /* A loop over a filtered axis runs over the unfiltered one, under `mask`. */
+    fuse_use *mask;
+    const ir_node *mask_node;
+    fuse_coords mask_coords;
+    LIST(const fuse_loop *) filtered_parents; /* it is empty unless their masks hold */
+
+    bool starts_nest, ends_nest; /* it is the outermost loop of a fold or fill; the innermost of these or a store */
+    bool joins_child;            /* it and its only child run as one flat loop */
+    bool leaves_gaps;            /* in some buffer, one of its runs does not start where the one before ended */
+};
+
+struct fuse_use {
+    int id, height, reader_count;
+    ir_node *node;
+    fuse_stage *stage;
+    const fuse_coord **coords;
+    fuse_loop *scope;
+    bool is_hot; /* needed even when optional scratch is used */
+
+    bool is_index; /* its value is just `index` */
+    const fuse_coord *index;
+    fuse_buffer *buffer;   /* it is loaded */
+    fuse_scratch *scratch; /* it is loaded; or, if that is optional, it may be */
+    fuse_use **operands;   /* it is computed */
+    fuse_loop *fold;       /* a reduction's innermost loop */
+    int check_number;
+};
+
+/* One element written per iteration of `scope`. */
+typedef struct fuse_store {
+    fuse_buffer *buffer; /* NULL for scratch, and for a check that is only made */
+    fuse_coords coords;
+    fuse_use *value;
+    fuse_loop *scope;
+} fuse_store;
+
+/* Memory for the part of a value that one iteration of `home` reads. */
+struct fuse_scratch {
+    int id;
+    ir_node *node;
+    fuse_loop *home;
+    uint32_t dims; /* those that `home` leaves free */
+    fuse_use *lengths[SERRATE_MAX_RANK];
+    fuse_store fill;
+    fuse_use *wanted; /* of a sort */
+    bool is_optional; /* it only saves recomputing, so it is not used for huge rows */
+};
+
+/* The offsets of a ragged dimension that the plan must produce. */
+typedef struct fuse_partition {
+    int id, dim, order;
+    const ir_axis *axes;
+    const ir_node *shared; /* the argument's row lengths that it equals; or else... */
+    fuse_buffer *lengths;  /* ...the lengths to add up */
+    fuse_buffer *parent_lengths;
+} fuse_partition;
+
+struct fuse_buffer {
+    int id;
+    tensor_type type;
+    const ir_axis *axes;
+    int input; /* the graph's input, or -1 for memory that the plan allocates */
+    int slot;  /* where the frame describes it */
+    bool is_output;
+    fuse_partition *partitions[SERRATE_MAX_RANK];
+};
+
+/* One launch: a loop over rows, unless no axis can be shared out, and all that happens for each. */
+struct fuse_stage {
+    int id;
+    int order; /* counted back from the end: it runs before all of a lower order */
+    fuse_loop *body, *rows;
+    LIST(fuse_loop *) loops; /* parents first */
+    LIST(fuse_use *) uses;
+    LIST(fuse_store) stores;
+    LIST(const ir_node *) checks;
+    int scratch_count;
+    int fold_count; /* scans too */
+};
+
+typedef struct fusion {
+    ir_graph *graph;
+    LIST(fuse_stage *) stages;   /* in the order that they run */
+    LIST(fuse_buffer *) buffers; /* the graph's inputs first */
+    LIST(fuse_partition *) partitions;
+    fuse_buffer **outputs; /* for each result, and then each write; NULL for a result that is an argument */
+    fuse_buffer **stored;  /* by node: where an earlier stage leaves it */
+    int slot_count;
+
+    struct fuse_uses {
+        fuse_use **items;
+        int count;
+    } *uses; /* by node */
+    arena_map known;
+} fusion;
+
+/* --- The passes --- */
+
+fusion *ir_fuse(ir_graph *graph);
+
+/* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
+void fuse_set_stage_size(int size);
+
+/* Sets `joins_child` wherever all accesses run through two loops contiguously. */
+void ir_collapse(fusion *fusion);
+
+/* Compiles in the inner widths that nested loops run over, by guarding on them. Returns whether there were any. */
+bool ir_specialize_widths(fusion *fusion);
+
+/* --- Finding uses: what ir_fuse() is built on --- */
+
+/* Who asks for a use. */
+typedef struct fuse_reader {
+    fusion *fusion;
+    fuse_stage *stage;
+    int height; /* how many uses lie between it and a store */
+    bool is_hot;
+} fuse_reader;
+
+/* The use of `node` at `coordinates`, seen through any reindexing. */
+fuse_use *fuse_demand(fuse_reader reader, ir_node *node, const fuse_coord *const *coords);
+
+/* A use that no one else shares, for filling scratch. */
+fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *const *coords);
+
+/* The length of `axis`, where its parents are at `coordinates`. */
+fuse_use *fuse_demand_length(fuse_reader reader, ir_axis axis, const fuse_coord *const *coords);
+
+fuse_loop *fuse_new_loop(fuse_reader reader, fuse_loop *parent, uint64_t order);
+
+/* Opens, or joins, loops under `parent` over the axes `dims` in order, but for `last_dim` (or -1), which goes
+ * innermost. Sets their `coordinates`, and returns the innermost loop. */
+fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, const ir_axis *axes, uint32_t dims,
+                          int last_dim, fuse_coords *coords);
+
+/* Whether `coordinate` is the counter of `loop`, filtered or not. */
+static inline bool fuse_counts(const fuse_coord *coord, const fuse_loop *loop) {
+    return coord == &loop->index || coord == &loop->kept;
+}
+
+/* The coordinates at the dimensions `dims`, moved to the front. */
+fuse_coords fuse_pick(const fuse_coord *const *coords, uint32_t dims);
+
+/* The innermost of the loops that run as one with `loop`. */
+static inline const fuse_loop *fuse_flat_end(const fuse_loop *loop) {
+    while (loop->joins_child)
+        loop = loop->children.items[0];
+    return loop;
+}
+
+/* A read or write of a buffer, or of its offsets, at `rank` coordinates. */
+typedef struct fuse_access {
+    const fuse_buffer *buffer;
+    const fuse_coord *const *coords;
+    int rank;
+    const fuse_use *use; /* NULL for a store */
+} fuse_access;
+
+typedef LIST(fuse_access) fuse_access_list;
+
+fuse_access_list fuse_accesses(fusion *fusion, const fuse_stage *stage);
+
+#endif

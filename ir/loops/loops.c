@@ -1,0 +1,157 @@
+/* Building the loop IR. Each value goes to the outermost loop that it can, and is computed there once. */
+#include "ir/loops/loops.h"
+
+#include "ir/graph/node.h"
+
+#include <stdlib.h>
+
+static loop *create_loop(loop_program *program, loop *parent) {
+    loop *made = ARENA_NEW(program->arena, loop, 1);
+    *made = (loop){
+        .depth = parent ? parent->depth + 1 : 0, .parent = parent, .pass = LOOP_NO_PASS, .last_pass = LOOP_NO_PASS};
+    return made;
+}
+
+loop_program *loop_create_program(arena *arena) {
+    loop_program *program = ARENA_NEW(arena, loop_program, 1);
+    program->arena = arena;
+    program->body = create_loop(program, NULL);
+    return program;
+}
+
+static void follow(loop_instr *instr, const loop_instr *source) {
+    if (!source || source->kind == LOOP_FOLD)
+        return;
+    if (source->loop->depth > instr->loop->depth) {
+        instr->loop = source->loop;
+        instr->order = source->order;
+    } else if (source->loop == instr->loop && source->order > instr->order) {
+        instr->order = source->order;
+    }
+}
+
+loop_instr *loop_add(loop_program *program, const loop_instr *draft) {
+    loop_instr placed = *draft;
+    placed.loop = draft->loop ? draft->loop : program->body;
+    for (int i = 0; i < draft->operand_count; i++)
+        follow(&placed, draft->operands[i]);
+    follow(&placed, draft->predicate);
+
+    int64_t key[5 + IR_MAX_OPERANDS + SERRATE_MAX_RANK] = {placed.kind | (placed.dtype << 8) | (placed.op << 16),
+                                                           placed.number, (intptr_t)placed.predicate,
+                                                           (intptr_t)placed.loop, (intptr_t)placed.inner};
+    for (int i = 0; i < placed.operand_count; i++)
+        key[5 + i] = placed.operands[i]->id;
+    void **slot =
+        arena_map_slot(program->arena, &program->known, key, (size_t)(5 + placed.operand_count) * sizeof *key);
+    if (*slot)
+        return *slot;
+    placed.id = program->instr_count++;
+    placed.operands = arena_copy(program->arena, draft->operands, (size_t)draft->operand_count * sizeof(loop_instr *));
+    loop_instr *instr = *slot = arena_copy(program->arena, &placed, sizeof placed);
+    LIST_PUSH(program->arena, instr->loop->instrs, instr);
+    return instr;
+}
+
+loop *loop_add_loop(loop_program *program, loop *parent, loop_instr *length, uint64_t order) {
+    loop *inner = create_loop(program, parent);
+    inner->length = length;
+    loop_add(program, &(loop_instr){.kind = LOOP_FOR, .inner = inner, .loop = parent, .order = order});
+    inner->index = loop_add(program, &(loop_instr){.kind = LOOP_INDEX, .dtype = SERRATE_INT64, .loop = inner});
+    return inner;
+}
+
+loop_instr *loop_const(loop_program *program, serrate_dtype dtype, element bits) {
+    return loop_add(program, &(loop_instr){.kind = LOOP_CONST, .dtype = dtype, .number = bits});
+}
+
+loop_instr *loop_cast(loop_program *program, loop_instr *value, serrate_dtype dtype) {
+    if (value->dtype == dtype)
+        return value;
+    return loop_add(
+        program,
+        &(loop_instr){.kind = LOOP_MAP, .dtype = dtype, .op = IR_OP_CAST, .operand_count = 1, .operands = &value});
+}
+
+static bool is_const(const loop_instr *instr, element bits) {
+    return instr->kind == LOOP_CONST && instr->number == bits;
+}
+
+loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_instr *b) {
+    if (a->kind == LOOP_CONST && b->kind == LOOP_CONST)
+        return loop_const(program, a->dtype, ir_evaluate(op, a->dtype, a->dtype, (element[]){a->number, b->number}));
+    element identity = ir_ops[op].traits & IR_MONOID ? ir_identity(op, a->dtype) : 0;
+    if (is_const(b, identity) || (op == IR_OP_MUL && is_const(a, 0)))
+        return a;
+    if ((op != IR_OP_SUB && is_const(a, identity)) || (op == IR_OP_MUL && is_const(b, 0)))
+        return b;
+    return loop_add(
+        program,
+        &(loop_instr){
+            .kind = LOOP_MAP, .dtype = a->dtype, .op = op, .operand_count = 2, .operands = (loop_instr *[]){a, b}});
+}
+
+loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b) {
+    if (!a || !b || a == b)
+        return a ? a : b;
+    return loop_binary(program, IR_OP_AND, a, b);
+}
+
+int loop_count(const loop *loop, loop_kind kind) {
+    int count = 0;
+    for (int i = 0; i < loop->instrs.count; i++)
+        count += loop->instrs.items[i]->kind == kind;
+    return count;
+}
+
+bool loop_is_rehearsed(const loop_instr *instr) {
+    for (int i = 0; instr->inner && i < instr->inner->instrs.count; i++)
+        if (instr->inner->instrs.items[i]->feeds_carry)
+            return true;
+    return instr->feeds_carry;
+}
+
+/* Of one order: scratch is set aside, its loop runs, and then comes what needs the loop. */
+static int rank_within_order(const loop_instr *instr) {
+    if (instr->kind == LOOP_SCRATCH)
+        return 0;
+    return instr->kind == LOOP_FOR ? 1 : 2;
+}
+
+static int runs_first(const void *first, const void *second) {
+    const loop_instr *a = *(loop_instr *const *)first;
+    const loop_instr *b = *(loop_instr *const *)second;
+    if (a->order != b->order)
+        return a->order < b->order ? -1 : 1;
+    int by_kind = rank_within_order(a) - rank_within_order(b);
+    return by_kind ? by_kind : a->id - b->id;
+}
+
+static void sort_loop(loop *loop) {
+    if (loop->instrs.count > 1)
+        qsort(loop->instrs.items, (size_t)loop->instrs.count, sizeof(loop_instr *), runs_first);
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->inner)
+            sort_loop(loop->instrs.items[i]->inner);
+}
+
+static void verify_loop(loop_program *program, const loop *loop, bool *is_defined) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        const loop_instr *length = instr->inner ? instr->inner->length : NULL;
+        for (int j = -2; j < instr->operand_count; j++) {
+            const loop_instr *read = j >= 0 ? instr->operands[j] : (j == -1 ? instr->predicate : length);
+            if (read && !(is_defined[read->id] && (loop_is_within(loop, read->loop) || instr->kind == LOOP_TOTAL)))
+                arena_fail(program->arena, SERRATE_INTERNAL, "malformed loops: %%%d reads %%%d, which is not there yet",
+                           instr->id, read->id);
+        }
+        if (instr->inner)
+            verify_loop(program, instr->inner, is_defined);
+        is_defined[instr->id] = true;
+    }
+}
+
+void loop_finish(loop_program *program) {
+    sort_loop(program->body);
+    verify_loop(program, program->body, ARENA_NEW(program->arena, bool, program->instr_count));
+}

@@ -1,0 +1,105 @@
+/* The loop IR as text. It holds no addresses and says all that code is generated from. */
+#include "ir/loops/loops.h"
+
+#include <inttypes.h>
+
+static void print_value(const loop_instr *instr, text *out) {
+    if (instr->kind == LOOP_CONST)
+        ir_print_element(instr->dtype, instr->number, out);
+    else
+        text_append(out, "%%%d", instr->id);
+}
+
+static void print_operands(const loop_instr *instr, int first, text *out) {
+    for (int i = first; i < instr->operand_count; i++) {
+        text_append(out, "%s ", i > first ? "," : "");
+        print_value(instr->operands[i], out);
+    }
+}
+
+static void print_element_of(const loop_instr *instr, text *out) {
+    print_value(instr->operands[0], out);
+    text_append(out, "[");
+    print_value(instr->operands[1], out);
+    text_append(out, "]");
+}
+
+static void print_body(const loop *loop, text *out);
+
+static void print_loop(const loop *loop, text *out) {
+    text_append(out, "for %%%d", loop->index->id);
+    text_append(out, loop->length ? " < " : " in the task's rows");
+    if (loop->length)
+        print_value(loop->length, out);
+    if (loop->pass != LOOP_NO_PASS)
+        text_append(out, ", pass %d in chunks%s", loop->pass, loop->carries ? " after a rehearsal" : "");
+    if (loop->lanes)
+        text_append(out, ", %d lanes%s", loop->lanes, loop->parent->lanes ? " flat over the block" : "");
+    if (loop->by_row_length)
+        text_append(out, ", or row by row from a mean of %d", loop->by_row_length);
+    if (loop->unroll > 1)
+        text_append(out, " x %d", loop->unroll);
+    if (loop->thread_items)
+        text_append(out, ", over threads");
+    if (loop->thread_items > 1)
+        text_append(out, " x %d%s", loop->thread_items, loop->takes_vectors ? " in a vector" : "");
+    if (loop->short_length && !loop->lanes)
+        text_append(out, ", with a copy for short rows");
+    text_append(out, ":\n");
+    print_body(loop, out);
+}
+
+static void print_instr(const loop_instr *instr, text *out) {
+    if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT && instr->kind != LOOP_PREFETCH)
+        text_append(out, "%%%d: %s = ", instr->id, serrate_dtype_name(instr->dtype));
+    int first_operand = 0;
+    switch (instr->kind) {
+    case LOOP_SLOT: text_append(out, "slot %" PRId64, instr->number); break;
+    case LOOP_ADDRESS: text_append(out, "address in slot %" PRId64, instr->number); break;
+    case LOOP_SCRATCH:
+        text_append(out, "%sscratch %" PRId64 " for", instr->is_shared ? "shared " : "", instr->number);
+        break;
+    case LOOP_MAP: text_append(out, "%s", ir_ops[instr->op].name); break;
+    case LOOP_LOAD:
+    case LOOP_STORE:
+        print_element_of(instr, out);
+        text_append(out, "%s", instr->kind == LOOP_STORE ? " =" : "");
+        first_operand = 2;
+        break;
+    case LOOP_PREFETCH: text_append(out, "prefetch %" PRId64 " bytes past", instr->number); break;
+    case LOOP_FOLD: text_append(out, "fold %s", ir_ops[instr->op].name); break;
+    case LOOP_TOTAL: text_append(out, "total"); break;
+    case LOOP_SCAN: text_append(out, "scan %s", ir_ops[instr->op].name); break;
+    case LOOP_KEPT: text_append(out, "count so far"); break;
+    case LOOP_SORT: text_append(out, "sort"); break;
+    case LOOP_CHECK:
+        text_append(out, "check %" PRId64 " with %d details of", instr->number, instr->detail_count);
+        break;
+    case LOOP_CONST:
+    case LOOP_FOR:
+    case LOOP_INDEX: break;
+    }
+    print_operands(instr, first_operand, out);
+    if (instr->predicate) {
+        text_append(out, " if ");
+        print_value(instr->predicate, out);
+    }
+    text_append(out, "\n");
+}
+
+static void print_body(const loop *loop, text *out) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->kind == LOOP_CONST || instr->kind == LOOP_INDEX)
+            continue;
+        text_append(out, "%*s", 2 * (loop->depth + 1), "");
+        if (instr->inner)
+            print_loop(instr->inner, out);
+        else
+            print_instr(instr, out);
+    }
+}
+
+void loop_print(const loop_program *program, text *out) {
+    print_body(program->body, out);
+}

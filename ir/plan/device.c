@@ -1,0 +1,68 @@
+/* What the runtime needs to know of a stage to launch it on a GPU. */
+#include "ir/plan/pipeline.h"
+
+typedef struct description {
+    const fuse_stage *fused;
+    arena *lasting;
+    LIST(device_divided_loop) divided_loops;
+    LIST(device_nest) passes;
+    device_scratch *scratches;
+} description;
+
+static device_nest nest_of(const description *stage, const loop *inner, const loop *outer) {
+    return (device_nest){ir_plan_loop_number(stage->fused, inner->fused_id),
+                         ir_plan_loop_number(stage->fused, outer->fused_id)};
+}
+
+static void describe_scratch(description *stage, const loop_instr *instr) {
+    const loop_instr *scratch = instr->operands[0];
+    if (scratch->kind != LOOP_SCRATCH)
+        return;
+    device_scratch *described = &stage->scratches[scratch->number];
+    if (instr->kind == LOOP_SORT)
+        described->item_bytes *= STAGE_SORT_ROOM;
+    else
+        *described = (device_scratch){nest_of(stage, instr->loop, scratch->loop),
+                                      (int)serrate_dtype_size(scratch->dtype), scratch->is_shared};
+}
+
+static void describe_loop(description *stage, const loop *loop) {
+    if (loop->thread_items && loop->length)
+        LIST_PUSH(stage->lasting, stage->divided_loops,
+                  ((device_divided_loop){nest_of(stage, loop, loop->parent), loop->thread_items}));
+    if (loop->pass != LOOP_NO_PASS)
+        LIST_PUSH(stage->lasting, stage->passes, nest_of(stage, loop, loop->parent));
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner)
+            describe_loop(stage, instr->inner);
+        else if (instr->kind == LOOP_STORE || instr->kind == LOOP_SORT)
+            describe_scratch(stage, instr);
+    }
+}
+
+const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting) {
+    /* The programs have the same loops and slots, and each has the tags of those that come after it here. */
+    const loop_program *program = lowered->chunks ? lowered->chunks : lowered->teams;
+    program = program ? program : lowered->rows;
+    description stage = {fused, lasting, .scratches = ARENA_NEW(lasting, device_scratch, program->scratch_count)};
+    describe_loop(&stage, program->body);
+    LIST(device_slot) slots = {0};
+    for (int i = 0; i < program->body->instrs.count; i++) {
+        const loop_instr *instr = program->body->instrs.items[i];
+        if (loop_reads_frame(instr))
+            LIST_PUSH(lasting, slots, ((device_slot){(int)instr->number, instr->kind == LOOP_ADDRESS}));
+    }
+    const loop *rows = lowered->rows->rows;
+    device_stage described = {.row_items = rows && rows->thread_items ? rows->thread_items : 1,
+                              .slot_count = slots.count,
+                              .slots = slots.items,
+                              .divided_loop_count = stage.divided_loops.count,
+                              .divided_loops = stage.divided_loops.items,
+                              .pass_count = stage.passes.count,
+                              .passes = stage.passes.items,
+                              .total_count = program->total_count,
+                              .scratch_count = program->scratch_count,
+                              .scratches = stage.scratches};
+    return arena_copy(lasting, &described, sizeof described);
+}

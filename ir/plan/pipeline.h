@@ -1,0 +1,51 @@
+/* From a traced graph to loop programs and the plan that launches them. Everything runs under arena_try(). */
+#ifndef SERRATE_IR_PLAN_PIPELINE_H
+#define SERRATE_IR_PLAN_PIPELINE_H
+
+#include "ir/fuse/fusion.h"
+#include "ir/schedule/schedule.h"
+#include "ir/support/stopwatch.h"
+#include "runtime/plan/plan.h"
+
+typedef struct ir_stage {
+    loop_program *rows;
+    loop_program *chunks; /* NULL if a row cannot be split */
+    loop_program *teams;  /* on a GPU, where `rows` has a thread for each row; NULL if more would not help */
+} ir_stage;
+
+typedef struct ir_program {
+    ir_graph *graph;
+    schedule_options schedule;
+    bool may_specialize; /* whether inner widths may be compiled in */
+    stopwatch *watch;    /* unless NULL, the compile is timed, and so no cache is used */
+
+    /* What ir_compile() leaves, in the graph's arena. */
+    fusion *fusion;
+    bool is_specialized;
+    int stage_count;
+    ir_stage *stages;
+} ir_program;
+
+void ir_compile(ir_program *program);
+
+/* The plan, wholly in `lasting`, so that it outlives the graph. Its stages have no functions yet. */
+plan *ir_build_plan(const ir_program *program, arena *lasting);
+
+void ir_print_loops(const ir_program *program, text *out);
+void ir_print_plan(const plan *plan, text *out);
+
+/* --- For ir_build_plan() --- */
+
+/* Sets how `described` is cut into tasks. `slot_of` gives the slot that holds a length which is on the host. */
+void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, plan_stage *described,
+                       int (*slot_of)(void *context, ir_node *length), void *context);
+
+/* The place of a fused loop among the stage's plan_loops; PLAN_NONE for the rows and the loops around them. */
+int ir_plan_loop_number(const fuse_stage *stage, int fused_id);
+
+const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting);
+
+/* Whether the last stage may write this output straight into its argument. */
+bool ir_can_write_in_place(fusion *fusion, int write);
+
+#endif

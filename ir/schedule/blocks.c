@@ -1,0 +1,113 @@
+/* The schedule for short rows. One row at a time fills few lanes and waits on each fold, so a block of rows goes at
+ * once: what belongs to a row has the rows in lanes, and a pass runs flat over all the items of the block, or row by
+ * row. */
+#include "ir/schedule/schedule.h"
+
+enum {
+    /* The rows of a block fill this many vectors. */
+    BLOCK_VECTORS = 2,
+    /* The most vectors of items in a row; fewer where a fold is always flat, and so pays for the longest in every row.
+     */
+    ROW_VECTORS = 4,
+    FEWER_ROW_VECTORS = 2,
+    /* The arrays of a block are on the stack, and ought to stay in the first cache or two. This is for one row. */
+    MOST_BYTES_PER_LANE = 96,
+    /* A step that costs more than this gains more from full lanes than its folds lose. */
+    LIGHT_STEP = 12,
+    /* The mean lengths from which row by row is usually faster: a compromise between SSE2, AVX2 and AVX-512. */
+    ONE_FOLD_LENGTH = 9,
+    SEVERAL_FOLDS_LENGTH = 6,
+};
+
+/* A check that fails is made again by the program for single rows, so here it needs no details. */
+static int operands_read(const loop_instr *instr) {
+    return instr->kind == LOOP_CHECK ? 2 : instr->operand_count;
+}
+
+/* Flat over a block, an item's counter is right only where it is added to the start of its row, or indexes scratch. */
+static bool can_run_flat(const loop_instr *instr, const loop *rows) {
+    for (int i = 0; i < operands_read(instr); i++) {
+        const loop_instr *operand = instr->operands[i];
+        bool is_placed =
+            i == 1 && (instr->operands[0]->is_lane_local || (instr->is_position && instr->operands[0]->loop == rows));
+        if (operand->loop == instr->loop && loop_is_counter(operand) && !is_placed)
+            return false;
+    }
+    return instr->kind != LOOP_SCAN;
+}
+
+static bool spread_value(loop_program *program, loop *items, loop_instr *value) {
+    if (!value || value->loop != program->rows || value->pattern == LOOP_UNIFORM)
+        return true;
+    for (int i = 0; i < items->spread.count; i++)
+        if (items->spread.items[i] == value)
+            return true;
+    LIST_PUSH(program->arena, items->spread, value);
+    return value->pattern == LOOP_VARYING;
+}
+
+/* A flat pass stores each fold's items, unless they are a buffer's own, and goes over them again. So row by row is
+ * faster from some mean length on; zero if never. */
+static int by_row_length(const loop *items) {
+    int cost = 0;
+    const loop_instr *fold = NULL;
+    for (int i = 0; i < items->instrs.count; i++) {
+        const loop_instr *instr = items->instrs.items[i];
+        if (instr->kind == LOOP_STORE || instr->kind == LOOP_KEPT || (instr->kind == LOOP_LOAD && !loop_is_run(instr)))
+            return 0;
+        cost += instr->kind == LOOP_MAP && instr->pattern == LOOP_VARYING ? ir_ops[instr->op].cost : 0;
+        fold = instr->kind == LOOP_FOLD ? instr : fold;
+    }
+    if (cost > LIGHT_STEP || !fold)
+        return 0;
+    if (loop_count(items, LOOP_FOLD) > 1)
+        return SEVERAL_FOLDS_LENGTH;
+    return fold->predicate || fold->operands[0]->kind != LOOP_LOAD ? ONE_FOLD_LENGTH : 0;
+}
+
+/* Adds to `*item_bytes` what the loop's arrays take. */
+static bool schedule_items(loop_program *program, loop *items, int64_t *item_bytes) {
+    items->unroll = 1;
+    items->by_row_length = by_row_length(items);
+    if (!items->by_row_length && loop_count(items, LOOP_FOLD) > 0)
+        program->most_items = FEWER_ROW_VECTORS * items->lanes;
+    int64_t own_bytes = 0;
+    for (int i = 0; i < items->instrs.count; i++) {
+        const loop_instr *instr = items->instrs.items[i];
+        bool is_run = loop_is_item_position(instr);
+        if (!can_run_flat(instr, program->rows) || !spread_value(program, items, instr->predicate))
+            return false;
+        for (int j = is_run; j < operands_read(instr); j++)
+            if (!spread_value(program, items, instr->operands[j]))
+                return false;
+        if (is_run && instr->operands[1] == items->index)
+            program->row_start = instr->operands[0];
+        own_bytes += instr->kind == LOOP_FOLD ? max_i64(serrate_dtype_size(instr->dtype), 4) : 0;
+    }
+    for (int i = 0; i < items->spread.count; i++)
+        own_bytes += serrate_dtype_size(items->spread.items[i]->dtype);
+    /* One that can go row by row has arrays for few items, which take about a quarter as much. */
+    *item_bytes += items->by_row_length ? own_bytes / 4 : own_bytes;
+    return items->has_adjoining_runs;
+}
+
+bool schedule_blocks(loop_program *program) {
+    loop *rows = program->rows;
+    rows->lanes = BLOCK_VECTORS * rows->short_lanes;
+    program->most_items = ROW_VECTORS * rows->short_lanes;
+    schedule_patterns(rows, rows);
+    int64_t item_bytes = 0;
+    for (int i = 0; i < rows->instrs.count; i++) {
+        const loop_instr *instr = rows->instrs.items[i];
+        if (instr->inner && !schedule_items(program, instr->inner, &item_bytes))
+            return false;
+        if (instr->kind == LOOP_SCRATCH && !instr->is_lane_local)
+            return false;
+        item_bytes += instr->kind == LOOP_SCRATCH ? serrate_dtype_size(instr->dtype) : 0;
+    }
+    if (item_bytes * ROW_VECTORS > MOST_BYTES_PER_LANE)
+        program->most_items = FEWER_ROW_VECTORS * rows->short_lanes;
+    /* The starts must be there before the first pass. */
+    return program->row_start && program->row_start->order == 0 &&
+           item_bytes * FEWER_ROW_VECTORS <= MOST_BYTES_PER_LANE;
+}

@@ -1,0 +1,195 @@
+/* Choosing the loops that run in lanes, by estimating the cost of each legal choice. */
+#include "ir/schedule/schedule.h"
+
+#include <math.h>
+
+enum {
+    UNKNOWN_LENGTH = 32,
+    MANY_ROWS = 1024,
+    LANE_FOLD_COST = 8,
+    /* A loop of a known length up to this many vectors is one wide step. */
+    MOST_VECTORS = 8,
+    UNROLL = 4,
+    /* A body cheaper than this waits on its accumulators, or on the loop itself, unless it is unrolled. */
+    LIGHT_BODY = 12,
+    /* Up to this cost a flat loop takes two vectors a step, which overlaps the long chains of math functions. */
+    HEAVY_BODY = 80,
+};
+
+static loop_pattern pattern_of(const loop_instr *instr) {
+    return instr ? instr->pattern : LOOP_UNIFORM;
+}
+
+static bool has_varying_input(const loop_instr *instr) {
+    for (int i = 0; i < instr->operand_count; i++)
+        if (instr->operands[i]->pattern != LOOP_UNIFORM)
+            return true;
+    return pattern_of(instr->predicate) != LOOP_UNIFORM;
+}
+
+/* Adding a uniform value keeps a pattern of indices. */
+static loop_pattern map_pattern(const loop_instr *instr) {
+    loop_pattern first = instr->operands[0]->pattern;
+    if (instr->dtype == SERRATE_INT64 && (instr->op == IR_OP_ADD || instr->op == IR_OP_SUB)) {
+        if (instr->operands[1]->pattern == LOOP_UNIFORM)
+            return first;
+        if (instr->op == IR_OP_ADD && first == LOOP_UNIFORM)
+            return instr->operands[1]->pattern;
+        if (first == LOOP_UNIFORM && instr->operands[1]->pattern == LOOP_CONSECUTIVE)
+            return LOOP_DESCENDING;
+    }
+    if (instr->op == IR_OP_CAST && instr->dtype == instr->operands[0]->dtype)
+        return first;
+    return has_varying_input(instr) ? LOOP_VARYING : LOOP_UNIFORM;
+}
+
+static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
+    /* Only in a program over blocks do lanes nest: the items of all the rows take the rows' place in them. */
+    bool is_own = instr->loop == wide || (wide->lanes && instr->loop->lanes);
+    if (is_own && instr->loop != wide && loop_is_item_position(instr))
+        return instr->operands[1]->pattern;
+    if (instr->kind == LOOP_SCRATCH)
+        return LOOP_UNIFORM;
+    if (instr->kind == LOOP_INDEX)
+        return is_own ? LOOP_CONSECUTIVE : LOOP_UNIFORM;
+    if (instr->kind == LOOP_MAP)
+        return map_pattern(instr);
+    if (instr->kind == LOOP_CHECK)
+        return instr->operands[0]->pattern;
+    if (instr->kind == LOOP_KEPT && is_own)
+        return LOOP_COMPACT;
+    bool is_carried = instr->kind == LOOP_FOLD || instr->kind == LOOP_SCAN;
+    return (is_carried && is_own) || has_varying_input(instr) ? LOOP_VARYING : LOOP_UNIFORM;
+}
+
+void schedule_patterns(loop *loop, const struct loop *wide) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        loop_instr *instr = loop->instrs.items[i];
+        instr->pattern = wide ? derive_pattern(instr, wide) : LOOP_UNIFORM;
+        if (instr->inner)
+            schedule_patterns(instr->inner, wide);
+    }
+}
+
+static double trips(const loop *loop) {
+    if (!loop->length)
+        return MANY_ROWS;
+    return loop->length->kind == LOOP_CONST ? (double)loop->length->number : (double)UNKNOWN_LENGTH;
+}
+
+/* Of one step, with patterns marked for `wide`; infinite if it cannot run in those lanes. */
+static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
+    switch (instr->kind) {
+    case LOOP_MAP: return ir_ops[instr->op].cost;
+    case LOOP_LOAD:
+    case LOOP_STORE: {
+        loop_pattern index = instr->operands[1]->pattern;
+        bool is_run =
+            index == LOOP_CONSECUTIVE || index == (instr->kind == LOOP_STORE ? LOOP_COMPACT : LOOP_DESCENDING);
+        return instr->pattern == LOOP_UNIFORM || is_run ? 1 : 1.5 * lanes;
+    }
+    case LOOP_SCAN:
+        if (instr->loop == wide)
+            return loop_can_regroup(instr) ? (double)LANE_FOLD_COST : INFINITY;
+        return 2;
+    case LOOP_SCRATCH:
+    case LOOP_SORT: return wide ? INFINITY : 1;
+    case LOOP_FOR: return instr->inner && pattern_of(instr->inner->length) == LOOP_UNIFORM ? 1 : INFINITY;
+    case LOOP_FOLD:
+    case LOOP_KEPT:
+    case LOOP_CHECK:
+    case LOOP_INDEX: return 1;
+    case LOOP_CONST:
+    case LOOP_SLOT:
+    case LOOP_ADDRESS:
+    case LOOP_PREFETCH:
+    case LOOP_TOTAL: return 0;
+    }
+    return 0;
+}
+
+static double body_cost(const loop *loop, const struct loop *wide, int lanes) {
+    double cost = 0;
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        cost += instr_cost(instr, wide, lanes);
+        if (instr->inner)
+            cost += fmax(trips(instr->inner), 1) * body_cost(instr->inner, wide, lanes);
+    }
+    return cost;
+}
+
+static double cost_in_lanes(loop *loop, int lanes) {
+    schedule_patterns(loop, loop);
+    double cost = (fmax(ceil(trips(loop) / lanes), 1) * body_cost(loop, loop, lanes)) +
+                  (LANE_FOLD_COST * loop_count(loop, LOOP_FOLD));
+    schedule_patterns(loop, NULL);
+    return cost;
+}
+
+static void clear_lanes_inside(loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        if (loop->instrs.items[i]->inner) {
+            loop->instrs.items[i]->inner->lanes = 0;
+            clear_lanes_inside(loop->instrs.items[i]->inner);
+        }
+    }
+}
+
+/* Tags the best choice at or inside `loop`, and returns its cost. */
+static double choose(loop *loop, const schedule_options *options) {
+    double step_cost = 0;
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        step_cost += instr->inner ? choose(instr->inner, options) : instr_cost(instr, NULL, 1);
+    }
+    double serial = trips(loop) * step_cost;
+    double wide = loop->parent ? cost_in_lanes(loop, options->lanes) : INFINITY;
+    if (isinf(wide) || !schedule_prefers(options->preference, loop, wide < serial))
+        return serial;
+    clear_lanes_inside(loop);
+    loop->lanes = options->lanes;
+    return wide;
+}
+
+static bool stores_narrow_values(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->kind == LOOP_STORE && dtype_bits(loop->instrs.items[i]->dtype) < 32)
+            return true;
+    return false;
+}
+
+static void choose_width(loop *loop, bool is_chunked) {
+    double step_cost = body_cost(loop, loop, loop->lanes);
+    bool is_leaf = loop_count(loop, LOOP_FOR) == 0;
+    bool is_carried = loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
+    int64_t length = loop->length && loop->length->kind == LOOP_CONST ? loop->length->number : 0;
+    loop->unroll = 1;
+    if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && loop->pass == LOOP_NO_PASS) {
+        for (loop->lanes = 4; loop->lanes < length;)
+            loop->lanes *= 2;
+    } else if (!is_leaf) {
+        loop->unroll = is_carried ? 1 : UNROLL;
+    } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_chunked) {
+        int fold_count = loop_count(loop, LOOP_FOLD);
+        loop->unroll = fold_count == 1 || fold_count == 2 || stores_narrow_values(loop) ? UNROLL : 1;
+    } else if (!loop->length && !is_carried && step_cost < (double)HEAVY_BODY) {
+        loop->unroll = 2;
+    }
+}
+
+static void apply(loop *loop, bool is_chunked) {
+    if (loop->lanes) {
+        schedule_patterns(loop, loop);
+        choose_width(loop, is_chunked);
+        return;
+    }
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->inner)
+            apply(loop->instrs.items[i]->inner, is_chunked);
+}
+
+void schedule_lanes(loop_program *program, const schedule_options *options) {
+    choose(program->body, options);
+    apply(program->body, program->is_chunked);
+}

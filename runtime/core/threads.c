@@ -1,0 +1,183 @@
+/* The pool of worker threads. It serves one call at a time; a call that finds it busy runs on its own thread. */
+#include "runtime/core/threads.h"
+
+#include "runtime/core/quota.h"
+#include "runtime/core/util.h"
+
+#include <fenv.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Waking a sleeping thread takes about this long, so a worker waits as long for the next launch before it sleeps. */
+enum { SPIN_NANOSECONDS = 100 * 1000 };
+
+typedef struct errand {
+    void (*work)(void *context);
+    void *context;
+    fenv_t arithmetic; /* the caller's, which may flush subnormals or round another way */
+} errand;
+
+static errand errand_of(void (*work)(void *context), void *context) {
+    errand made = {work, context};
+    (void)fegetenv(&made.arithmetic);
+    return made;
+}
+
+/* So that a result does not depend on which thread computes it. */
+static void run_errand(void *context, int index) {
+    const errand *given = context;
+    (void)index;
+    fenv_t own;
+    (void)fegetenv(&own);
+    (void)fesetenv(&given->arithmetic);
+    given->work(given->context);
+    (void)fesetenv(&own);
+}
+
+static struct {
+    atomic_int is_taken; /* not a bool: to exchange a byte on RISC-V, GCC 12 needs libatomic */
+    errand job;
+    atomic_int open_seats; /* how many more workers may join the present job */
+    atomic_int inside;     /* workers that may be touching it */
+    int worker_count;
+    pthread_mutex_t sleep_lock;
+    pthread_cond_t job_posted;
+    atomic_int sleepers;
+} pool = {.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .job_posted = PTHREAD_COND_INITIALIZER};
+
+static atomic_int chosen_count;
+static atomic_int default_count;
+static _Thread_local bool works_alone;
+
+static int64_t usable_cores(void) {
+    const char *setting = getenv("SERRATE_NUM_THREADS");
+    int64_t asked = setting ? strtoll(setting, NULL, 10) : 0;
+    if (asked > 0)
+        return asked;
+    cpu_set_t allowed[8]; /* the call fails if there is no room for every CPU that Linux could have */
+    int64_t cores = sched_getaffinity(0, sizeof allowed, allowed) == 0 ? CPU_COUNT_S(sizeof allowed, allowed) : 1;
+    return min_i64(cores, quota_cores(""));
+}
+
+void serrate_threads_set(int count) {
+    atomic_store(&chosen_count, (int)min_i64(max_i64(count, 0), THREADS_MAX));
+    atomic_store(&default_count, 0);
+}
+
+int serrate_threads_get(void) {
+    int count = atomic_load(&chosen_count);
+    if (count == 0)
+        count = atomic_load(&default_count);
+    if (count == 0) {
+        count = (int)min_i64(usable_cores(), THREADS_MAX);
+        atomic_store(&default_count, count);
+    }
+    return count;
+}
+
+static int64_t now_nanoseconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (time.tv_sec * 1000000000) + time.tv_nsec;
+}
+
+static void relax(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+static void await_job(void) {
+    for (int64_t until = now_nanoseconds() + SPIN_NANOSECONDS; now_nanoseconds() < until; relax())
+        if (atomic_load(&pool.open_seats) > 0)
+            return;
+    pthread_mutex_lock(&pool.sleep_lock);
+    atomic_fetch_add(&pool.sleepers, 1);
+    while (atomic_load(&pool.open_seats) <= 0)
+        pthread_cond_wait(&pool.job_posted, &pool.sleep_lock);
+    atomic_fetch_sub(&pool.sleepers, 1);
+    pthread_mutex_unlock(&pool.sleep_lock);
+}
+
+static void *serve(void *unused) {
+    for (;;) {
+        await_job();
+        atomic_fetch_add(&pool.inside, 1);
+        if (atomic_fetch_sub(&pool.open_seats, 1) > 0)
+            run_errand(&pool.job, 0);
+        atomic_fetch_sub(&pool.inside, 1);
+    }
+    return unused;
+}
+
+/* Workers block every signal, which is the host program's to handle. One that cannot start is done without. */
+static void hire(int count) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    for (; pool.worker_count < count && pthread_create(&thread, NULL, serve, NULL) == 0; pool.worker_count++) {
+        pthread_setname_np(thread, "serrate");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* A forked child has none of the workers. */
+static void forget_workers(void) {
+    pool = (__typeof__(pool)){.sleep_lock = PTHREAD_MUTEX_INITIALIZER, .job_posted = PTHREAD_COND_INITIALIZER};
+    atomic_store(&default_count, 0);
+}
+
+__attribute__((constructor)) static void survive_fork(void) {
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+void threads_work_alone(bool is_alone) {
+    works_alone = is_alone;
+}
+
+static serrate_parallel_for_fn callers_parallel_for;
+static void *callers_context;
+
+void serrate_parallel_for_set(serrate_parallel_for_fn parallel_for, void *context) {
+    callers_parallel_for = parallel_for;
+    callers_context = context;
+}
+
+void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
+    int helpers = wanted > 1 && !works_alone ? (int)min_i64(wanted, serrate_threads_get()) - 1 : 0;
+    if (helpers > 0 && callers_parallel_for) {
+        errand job = errand_of(work, context);
+        callers_parallel_for(callers_context, helpers + 1, run_errand, &job);
+        return;
+    }
+    if (helpers == 0 || atomic_exchange(&pool.is_taken, true)) {
+        work(context);
+        return;
+    }
+    if (pool.worker_count < helpers)
+        hire(helpers);
+    pool.job = errand_of(work, context);
+    atomic_store(&pool.open_seats, helpers);
+    if (atomic_load(&pool.sleepers) > 0) {
+        pthread_mutex_lock(&pool.sleep_lock);
+        pthread_cond_broadcast(&pool.job_posted);
+        pthread_mutex_unlock(&pool.sleep_lock);
+    }
+    work(context);
+    /* No tasks are left, so a worker that has not woken yet is not waited for. */
+    atomic_store(&pool.open_seats, 0);
+    for (int spins = 0; atomic_load(&pool.inside) > 0; spins++) {
+        if (spins < 1000)
+            relax();
+        else
+            sched_yield();
+    }
+    atomic_store(&pool.is_taken, false);
+}

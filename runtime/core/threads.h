@@ -1,0 +1,16 @@
+/* The pool of worker threads. */
+#ifndef SERRATE_RUNTIME_CORE_THREADS_H
+#define SERRATE_RUNTIME_CORE_THREADS_H
+
+#include <serrate/runtime.h>
+
+enum { THREADS_MAX = 1024 };
+
+/* Runs `work(context)` on the calling thread and on up to `wanted - 1` others, and returns when all have. How many
+ * join in is not promised, so `work` takes its tasks from a shared counter until none is left. */
+void threads_run(int64_t wanted, void (*work)(void *context), void *context);
+
+/* While set, the calling thread does all of its own work. Other threads are not affected. */
+void threads_work_alone(bool is_alone);
+
+#endif

@@ -1,0 +1,61 @@
+/* Small arithmetic that every layer uses. */
+#ifndef SERRATE_RUNTIME_CORE_UTIL_H
+#define SERRATE_RUNTIME_CORE_UTIL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline int64_t min_i64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t max_i64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* For `count` >= 0 and `step` > 0. */
+static inline int64_t ceil_div(int64_t count, int64_t step) {
+    return (count / step) + (count % step != 0);
+}
+
+/* For estimates: factors are not negative, and the product stops at INT64_MAX. */
+static inline int64_t saturating_mul(int64_t a, int64_t b) {
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+static inline int64_t saturating_add(int64_t a, int64_t b) {
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+/* Copies what two versions of a public struct have in common. `struct_size` is the caller's. */
+#define COPY_SHARED_FIELDS(to, from, struct_size) \
+    memcpy(to, from, (struct_size) < sizeof *(to) ? (struct_size) : sizeof *(to))
+
+/* A set of dimensions is a bit mask. */
+static inline uint32_t dim_bit(int dim) {
+    return UINT32_C(1) << dim;
+}
+
+static inline uint32_t dims_before(int dim) {
+    return dim_bit(dim) - 1;
+}
+
+static inline bool dims_have(uint32_t dims, int dim) {
+    return (dims & dim_bit(dim)) != 0;
+}
+
+static inline int dims_count(uint32_t dims) {
+    return __builtin_popcount(dims);
+}
+
+/* The highest member, or -1. */
+static inline int dims_last(uint32_t dims) {
+    return dims ? 31 - __builtin_clz(dims) : -1;
+}
+
+#endif

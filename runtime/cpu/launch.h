@@ -1,0 +1,20 @@
+/* Running one stage: cutting it into tasks, and sharing them among threads. */
+#ifndef SERRATE_RUNTIME_CPU_LAUNCH_H
+#define SERRATE_RUNTIME_CPU_LAUNCH_H
+
+#include "runtime/plan/plan.h"
+
+/* How the work is cut depends on shapes and offsets alone, so neither results nor errors depend on the threads. */
+serrate_status launch_stage(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers,
+                            serrate_error *err);
+
+/* An estimate, unless the loop has a `slot`. */
+double launch_mean_length(const plan_loop *loop, const int64_t *frame, serrate_tensor *const *buffers);
+
+/* Sets the work in one task, so that tests can reach every way of cutting with small inputs. Zero restores it. */
+void launch_set_task_work(int64_t work);
+
+/* How many tasks have gone to the thread pool so far. */
+int64_t launch_task_total(void);
+
+#endif

@@ -1,0 +1,47 @@
+/* The structs of Arrow's C data and stream interfaces, as their specification lays them out. */
+#ifndef SERRATE_RUNTIME_EXCHANGE_ARROW_H
+#define SERRATE_RUNTIME_EXCHANGE_ARROW_H
+
+#include <serrate/exchange.h>
+
+enum { ARROW_NULLABLE = 2 };
+
+/* The buffers of the types that we take. A fixed-size list has only the first. */
+enum { ARROW_VALIDITY = 0, ARROW_VALUES = 1, ARROW_OFFSETS = 1 };
+
+struct ArrowSchema {
+    const char *format, *name, *metadata;
+    int64_t flags, n_children;
+    struct ArrowSchema **children;
+    struct ArrowSchema *dictionary;
+    void (*release)(struct ArrowSchema *self);
+    void *private_data;
+};
+
+struct ArrowArray {
+    int64_t length, null_count, offset, n_buffers, n_children;
+    const void **buffers;
+    struct ArrowArray **children;
+    struct ArrowArray *dictionary;
+    void (*release)(struct ArrowArray *self);
+    void *private_data;
+};
+
+struct ArrowArrayStream {
+    int (*get_schema)(struct ArrowArrayStream *self, struct ArrowSchema *out);
+    int (*get_next)(struct ArrowArrayStream *self, struct ArrowArray *out);
+    const char *(*get_last_error)(struct ArrowArrayStream *self);
+    void (*release)(struct ArrowArrayStream *self);
+    void *private_data;
+};
+
+/* The format string of a dtype; NULL for bfloat16, which Arrow lacks. */
+static inline const char *arrow_format_of(serrate_dtype dtype) {
+    static const char *const formats[] = {[SERRATE_BOOL] = "b",    [SERRATE_UINT8] = "C",   [SERRATE_INT8] = "c",
+                                          [SERRATE_INT16] = "s",   [SERRATE_INT32] = "i",   [SERRATE_INT64] = "l",
+                                          [SERRATE_FLOAT16] = "e", [SERRATE_FLOAT32] = "f", [SERRATE_FLOAT64] = "g",
+                                          [SERRATE_UINT16] = "S",  [SERRATE_UINT32] = "I",  [SERRATE_UINT64] = "L"};
+    return formats[dtype];
+}
+
+#endif

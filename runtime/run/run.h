@@ -1,0 +1,26 @@
+/* Running a plan. */
+#ifndef SERRATE_RUNTIME_RUN_RUN_H
+#define SERRATE_RUNTIME_RUN_RUN_H
+
+#include "runtime/plan/plan.h"
+
+typedef enum plan_extent {
+    PLAN_IN_FULL,
+    PLAN_PRECONDITIONS_ONLY, /* there are no results */
+    PLAN_SHAPES_ONLY, /* it runs only stages that shapes depend on, writes no argument, and gives tensor_outline()s */
+} plan_extent;
+
+typedef struct plan_call {
+    const serrate_value *arguments; /* tensors and numbers, of the types that the plan was made for */
+    plan_extent extent;
+    /* NULL; or for each result NULL or a tensor apart from all others, whose dtype and shape it must have. If the
+     * layout suits, the result is that tensor. */
+    serrate_tensor *const *outputs;
+    device *device; /* what tensor_find_device() gives for the arguments and outputs */
+} plan_call;
+
+/* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */
+serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor **results, bool *fits,
+                        serrate_error *err);
+
+#endif

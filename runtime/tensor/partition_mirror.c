@@ -1,0 +1,76 @@
+/* Keeping offsets on devices. */
+#include "runtime/tensor/partition_mirror.h"
+
+#include "runtime/tensor/row_classes.h"
+#include "runtime/tensor/tensor.h"
+
+void partition_mirror_destroy(partition_mirror *mirror) {
+    while (mirror) {
+        partition_mirror *done = mirror;
+        mirror = done->next;
+        device_return_buffer(done->owned);
+        serrate_tensor_release(done->lengths);
+        row_classes_destroy(atomic_load(&done->classes));
+        memory_free(done);
+    }
+}
+
+static partition_mirror *find(partition_mirror *mirror, const device *device) {
+    while (mirror && (mirror->device != device || mirror->stream != device_stream(device)))
+        mirror = mirror->next;
+    return mirror;
+}
+
+/* `same_offsets`, unless NULL, are already on the device. */
+static serrate_status fill(partition_mirror *mirror, const row_partition *partition, const void *same_offsets,
+                           serrate_error *err) {
+    device *device = mirror->device;
+    if (partition->view.lengths)
+        TRY(tensor_copy_to(partition->view.lengths, device, &mirror->lengths, err));
+    if (partition->lender == device) {
+        mirror->offsets = (void *)partition->lent_offsets;
+        return SERRATE_OK;
+    }
+    size_t size_bytes = (size_t)((partition->last + 1) * serrate_dtype_size(partition->view.offset_dtype));
+    TRY(device_take_buffer(device, size_bytes, &mirror->owned, err));
+    mirror->offsets = mirror->owned.data;
+    return device_copy(device, same_offsets ? DEVICE_WITHIN : DEVICE_UPLOAD, mirror->offsets,
+                       same_offsets ? same_offsets : partition->view.offsets, size_bytes, err);
+}
+
+static serrate_status find_or_make(row_partition *partition, device *device, const void *same_offsets,
+                                   partition_mirror **out, serrate_error *err) {
+    partition_mirror *first = atomic_load(&partition->mirrors);
+    if ((*out = find(first, device)))
+        return SERRATE_OK;
+    partition_mirror *made = memory_allocate(sizeof *made);
+    if (!made)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for a ragged dimension");
+    *made = (partition_mirror){.device = device, .stream = device_stream(device)};
+    serrate_status status = fill(made, partition, same_offsets, err);
+    while (status == SERRATE_OK && !*out) {
+        made->next = first;
+        *out = atomic_compare_exchange_strong(&partition->mirrors, &first, made) ? made : find(first, device);
+    }
+    if (*out != made) {
+        made->next = NULL;
+        partition_mirror_destroy(made);
+    }
+    return status;
+}
+
+serrate_status partition_mirror_on(row_partition *partition, device *device, partition_mirror **out,
+                                   serrate_error *err) {
+    return find_or_make(partition, device, NULL, out, err);
+}
+
+serrate_status partition_mirror_rebased(row_partition *source, row_partition *rebased, device *device,
+                                        serrate_error *err) {
+    bool are_same =
+        source->view.offset_dtype == SERRATE_INT64 && source->first == 0 && partition_offset(source, 0) == 0;
+    if (source == rebased || !are_same)
+        return SERRATE_OK;
+    partition_mirror *mirror;
+    TRY(partition_mirror_on(source, device, &mirror, err));
+    return find_or_make(rebased, device, mirror->offsets, &mirror, err);
+}

@@ -1,0 +1,30 @@
+/* A ragged dimension as a device's kernels see it. */
+#ifndef SERRATE_RUNTIME_TENSOR_PARTITION_MIRROR_H
+#define SERRATE_RUNTIME_TENSOR_PARTITION_MIRROR_H
+
+#include "runtime/tensor/partition.h"
+
+/* Each stream has its own, so none waits for another to fill it, nor frees it under another's work. */
+typedef struct partition_mirror {
+    struct partition_mirror *next;
+    device *device;
+    void *stream;
+    void *offsets;                       /* indexed like the host's, and of the same dtype */
+    device_buffer owned;                 /* empty if the offsets are borrowed */
+    serrate_tensor *lengths;             /* serrate_rows.lengths on the device, or NULL */
+    struct row_classes *_Atomic classes; /* made on demand by row_classes_on() */
+} partition_mirror;
+
+/* The mirror for this thread's stream, which is made on first use and lasts as long as `partition`. */
+serrate_status partition_mirror_on(row_partition *partition, device *device, partition_mirror **out,
+                                   serrate_error *err);
+
+/* Mirrors `rebased`, from partition_rebase(source), without an upload if `source` has the same offsets on the device.
+ */
+serrate_status partition_mirror_rebased(row_partition *source, row_partition *rebased, device *device,
+                                        serrate_error *err);
+
+/* Frees a list of them. Accepts NULL. */
+void partition_mirror_destroy(partition_mirror *mirror);
+
+#endif
