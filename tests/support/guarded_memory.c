@@ -1,6 +1,8 @@
 /* A mapping is a page that describes it, an unmapped page, the pages of the block, and another unmapped page. */
 #include "tests/support/guarded_memory.h"
 
+#include "tests/support/testing.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,8 +69,28 @@ static void release(void *block) {
 
 const memory_allocator guarded_allocator = {allocate, release};
 
-void *guarded_allocate_at_start(size_t size_bytes) {
-    return map_block(size_bytes, 0);
+struct guarded_blocks {
+    int count;
+    void *each[SERRATE_MAX_RANK + 1];
+};
+
+guarded_blocks *guarded_blocks_create(void) {
+    guarded_blocks *blocks = calloc(1, sizeof *blocks);
+    assert_non_null(blocks);
+    return blocks;
+}
+
+void guarded_blocks_free(void *blocks) {
+    guarded_blocks *held = blocks;
+    for (int i = 0; i < held->count; i++)
+        release(held->each[i]);
+    free(held);
+}
+
+void *guarded_blocks_add(guarded_blocks *blocks, int64_t count, size_t element_bytes, bool guards_start) {
+    void *block = map_block((size_t)count * element_bytes, guards_start ? 0 : element_bytes);
+    assert_true(block && blocks->count < (int)COUNT_OF(blocks->each));
+    return blocks->each[blocks->count++] = block;
 }
 
 int64_t guarded_live_blocks(void) {

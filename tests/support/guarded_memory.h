@@ -10,8 +10,13 @@
 /* Each block lies against an unmapped page, and its slack is checked when it is freed. */
 extern const memory_allocator guarded_allocator;
 
-/* A block whose start, instead of its end, lies against the page. Free it with `guarded_allocator`. */
-void *guarded_allocate_at_start(size_t size_bytes);
+/* The blocks of one tensor, which guarded_blocks_free() frees together as its release function. */
+typedef struct guarded_blocks guarded_blocks;
+guarded_blocks *guarded_blocks_create(void);
+void guarded_blocks_free(void *blocks);
+
+/* If `guards_start`, the block's start lies against the page, instead of its end. */
+void *guarded_blocks_add(guarded_blocks *blocks, int64_t count, size_t element_bytes, bool guards_start);
 
 int64_t guarded_live_blocks(void);
 

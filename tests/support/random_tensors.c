@@ -5,8 +5,6 @@
 #include "tests/support/guarded_memory.h"
 #include "tests/support/samples.h"
 
-#include <stdlib.h>
-
 enum { MOST_ROWS = 1024, TABLE_ROWS = 5 };
 
 int64_t dice_roll(dice *dice, int64_t count) {
@@ -31,25 +29,8 @@ static void roll_lengths(dice *dice, int64_t count, int64_t longest, lengths *ou
     }
 }
 
-typedef struct blocks {
-    int count;
-    void *each[3];
-} blocks;
-
-static void free_blocks(void *owner) {
-    blocks *held = owner;
-    for (int i = 0; i < held->count; i++)
-        guarded_allocator.free(held->each[i]);
-    free(held);
-}
-
-static void *add_block(dice *dice, blocks *held, int64_t count, serrate_dtype dtype) {
-    size_t element_bytes = (size_t)serrate_dtype_size(dtype);
-    size_t size_bytes = (size_t)count * element_bytes;
-    void *block = dice_roll(dice, 4) ? guarded_allocator.allocate(size_bytes, element_bytes)
-                                     : guarded_allocate_at_start(size_bytes);
-    assert_non_null(block);
-    return held->each[held->count++] = block;
+static void *add_block(dice *dice, guarded_blocks *held, int64_t count, serrate_dtype dtype) {
+    return guarded_blocks_add(held, count, (size_t)serrate_dtype_size(dtype), dice_roll(dice, 4) == 0);
 }
 
 typedef struct maker {
@@ -58,7 +39,7 @@ typedef struct maker {
 } maker;
 
 /* Offsets for rows `*first` on, which start anywhere. Leaves `*first` at the first item. */
-static serrate_rows make_rows(maker *make, blocks *held, const lengths *of_rows, int64_t *first) {
+static serrate_rows make_rows(maker *make, guarded_blocks *held, const lengths *of_rows, int64_t *first) {
     serrate_dtype dtype = !make->is_plain && dice_roll(&make->layout, 2) ? SERRATE_INT32 : SERRATE_INT64;
     int64_t count = *first + of_rows->count + 1;
     void *offsets = add_block(make->data, held, count, dtype);
@@ -74,7 +55,7 @@ static serrate_rows make_rows(maker *make, blocks *held, const lengths *of_rows,
 /* `levels` gives the lengths of each ragged dimension, up to a NULL, and those come right after the first. */
 static serrate_value make_tensor(maker *make, serrate_dtype dtype, int rank, const int64_t *sizes,
                                  const lengths *const *levels) {
-    blocks *held = calloc(1, sizeof *held);
+    guarded_blocks *held = guarded_blocks_create();
     serrate_rows rows[2];
     int strided_dim = 0;
     int64_t first = 0;
@@ -98,7 +79,7 @@ static serrate_value make_tensor(maker *make, serrate_dtype dtype, int rank, con
     serrate_layout layout = {sizeof layout, dtype, rank, sizes, strides, rows, data, outer_count};
     serrate_value made = {SERRATE_KIND_TENSOR};
     serrate_error err;
-    assert_ok(serrate_tensor_wrap(&layout, free_blocks, held, &made.as.tensor, &err), &err);
+    assert_ok(serrate_tensor_wrap(&layout, guarded_blocks_free, held, &made.as.tensor, &err), &err);
     return made;
 }
 
