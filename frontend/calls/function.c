@@ -4,12 +4,16 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char method_prefix[] = "Tensor.";
-
 const char *function_short_name(const char *name) {
-    return strncmp(name, method_prefix, strlen(method_prefix)) == 0 ? name + strlen(method_prefix) : name;
+    const char *dot = function_is_identifier(name) ? strchr(name, '.') : NULL;
+    return dot && function_is_identifier(dot + 1) ? dot + 1 : name;
 }
 
 bool function_is_identifier(const char *name) {
     return isalpha((unsigned char)name[0]);
+}
+
+bool function_is_in(const char *name, const char *qualifier) {
+    size_t length = strlen(qualifier);
+    return strncmp(name, qualifier, length) == 0 && name[length] == '.';
 }

@@ -11,8 +11,11 @@ typedef struct call call;
 
 /* Adjacent rows of one name are overloads, and the first that accepts the arguments is called.
  *
- * `name` is an identifier ("softmax"), an operator ("+", "[]") or an attribute (".shape"). A method is called as
- * "Tensor.where", which means "where" unless a row has the longer name.
+ * `name` is an identifier ("softmax"), an operator ("+", "[]") or an attribute (".shape").
+ *
+ * Callers qualify an identifier by where they found it: "Tensor.where", "torch.sum", "F.unfold", "linalg.cross",
+ * "special.erf". That means the row of the bare name, unless a row has the longer one. So a function gets a bare row,
+ * and a qualified one too only where PyTorch's modules differ.
  *
  * `parameters` is written as in Python: "input: Tensor, dim: Ints = None, keepdim: bool = False, *, alpha: Number = 1".
  *
@@ -39,8 +42,11 @@ typedef struct function_entry {
     enum { FORM_PLAIN, FORM_IN_PLACE /* "add_" */, FORM_AUGMENTED /* "+=" */ } form;
 } function_entry;
 
-/* `name` without "Tensor.". */
+/* `name` without its qualifier. */
 const char *function_short_name(const char *name);
+
+/* Whether `name` has that qualifier, such as "Tensor". */
+bool function_is_in(const char *name, const char *qualifier);
 
 /* Whether `name` is that of a function or method, not of an operator or attribute. */
 bool function_is_identifier(const char *name);

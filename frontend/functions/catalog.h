@@ -9,7 +9,18 @@
 #include "frontend/functions/tables.def"
 #undef CATALOG_TABLE
 
-/* serrate_function_name() lists the identifiers that this knows. */
+/* The rows that `name` means; see function.h. */
 function_entry catalog_find(const char *name);
+
+/* Whether the first release knew the name. A later one must not change what an older program means. */
+bool catalog_is_original(const char *name);
+
+/* Whether PyTorch has a function, method or attribute of that name, which is then no misspelling. */
+bool catalog_is_torch_name(const char *name);
+
+/* What to say of such a name if the catalog lacks it. The format takes the name. */
+#define CATALOG_MISSING \
+    "Serrate does not have PyTorch's '%s': compute it outside the kernel and pass the result in, or write it with " \
+    "the functions that `serrate info` lists"
 
 #endif

@@ -182,28 +182,3 @@ static const object *torch_iinfo(evaluator *ev, const builtin_function *self, ob
 
 const builtin_function builtins_of_torch[] = {
     {"vmap", torch_vmap}, {"finfo", torch_finfo}, {"iinfo", torch_iinfo}, {0}};
-
-/* Unlike torch.norm, this takes an order over two dimensions to mean a matrix norm. */
-static const object *linalg_norm(evaluator *ev, const builtin_function *self, object_items arguments) {
-    static const syntax_parameter parameters[] = {
-        {"input", PARAMETER_PLAIN},   {"ord", PARAMETER_PLAIN},          {"dim", PARAMETER_PLAIN},
-        {"keepdim", PARAMETER_PLAIN}, {"dtype", PARAMETER_KEYWORD_ONLY}, {"out", PARAMETER_KEYWORD_ONLY},
-    };
-    const object *given[COUNT_OF(parameters)] = {0};
-    evaluator_bind(ev, self->name, parameters, COUNT_OF(parameters), arguments, given);
-    object_items passed = {0};
-    for (size_t i = 0; i < COUNT_OF(parameters); i++)
-        if (given[i] && !object_is(given[i], SERRATE_KIND_NONE))
-            LIST_PUSH(ev->memory, passed, (object_item){i > 0 ? parameters[i].name : NULL, given[i]});
-        else
-            given[i] = NULL;
-
-    int dim_count = given[0] && object_is_tensor(given[0]) ? symbol_rank(given[0]->value.as.symbol) : 1;
-    if (given[2])
-        dim_count = object_is_sequence(given[2]) ? given[2]->items.count : 1;
-    if (given[1] && dim_count != 1)
-        EVALUATOR_FAIL(ev, SERRATE_UNSUPPORTED, "matrix norms are not supported; give one `dim`, or use vector_norm()");
-    return operation_apply(ev, "vector_norm", passed);
-}
-
-const builtin_function builtins_of_linalg[] = {{"norm", linalg_norm}, {0}};

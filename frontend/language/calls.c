@@ -156,13 +156,20 @@ static const object *call_dtype(evaluator *ev, const object *dtype, object_items
     return operation_apply(ev, "Tensor.to", (object_items){operands, 2});
 }
 
+static _Noreturn void refuse_import(evaluator *ev, const char *path) {
+    const char *last_dot = strrchr(path, '.');
+    if (strncmp(path, "torch.", strlen("torch.")) == 0)
+        names_refuse_missing(ev, arena_format(ev->memory, "%.*s", (int)(last_dot - path), path), last_dot + 1);
+    EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'%s' is not in the kernel language", path);
+}
+
 static const object *dispatch(evaluator *ev, const object *function, object_items arguments) {
     switch (function->kind) {
     case OBJECT_CATALOG_FUNCTION: return call_catalog_function(ev, function, arguments);
     case OBJECT_BUILTIN: return function->builtin->call(ev, function->builtin, arguments);
     case OBJECT_DEF: return call_def(ev, function, arguments);
     case OBJECT_VMAPPED: return call_vmapped(ev, function, arguments);
-    case OBJECT_FOREIGN: EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'%s' is not in the kernel language", function->name);
+    case OBJECT_FOREIGN: refuse_import(ev, function->name);
     case OBJECT_VALUE:
     case OBJECT_TUPLE:
     case OBJECT_LIST:

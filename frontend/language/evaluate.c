@@ -18,7 +18,10 @@ static const object *read_variable(evaluator *ev, const environment *env, const 
     for (int i = 0; i < name->variable.scopes_out; i++)
         env = env->outer;
     const object *value = env->slots[name->variable.slot];
-    if (!value && !env->outer)
+    /* In a lone expression such as `t(t)`, a call cannot mean the argument. */
+    bool is_hidden = value && ev->module->is_expression && name->is_called &&
+                     (object_is_tensor(value) || object_is_number(value)) && names_exists(name->name);
+    if (!env->outer && (!value || is_hidden))
         value = names_find(ev, name->name);
     if (!value)
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'%s' is used before it is assigned", name->name);

@@ -53,7 +53,7 @@ typedef enum object_kind {
     OBJECT_LIST,
     OBJECT_MODULE,           /* `name` */
     OBJECT_FOREIGN,          /* the import `name`, which may be named but not used */
-    OBJECT_CATALOG_FUNCTION, /* the library's function `name`, and its `receiver` if it is a method */
+    OBJECT_CATALOG_FUNCTION, /* the catalog's function `name`, and its `receiver` if it is a method */
     OBJECT_BUILTIN,
     OBJECT_DEF,
     OBJECT_VMAPPED,
@@ -130,6 +130,9 @@ const object *operation_constant(evaluator *ev, const object *x); /* of each run
 
 bool names_exists(const char *name);
 
+/* Whether it exists, and did in the first release. */
+bool names_is_original(const char *name);
+
 /* NULL if there is no such name. */
 const object *names_find(evaluator *ev, const char *name);
 
@@ -137,11 +140,15 @@ const object *names_member(evaluator *ev, const object *module, const char *name
 const object *names_import(evaluator *ev, const char *path);
 
 void names_offer_functions(nearest_name *search);
+
+/* Fails if `name` is one of PyTorch's, to say that it is missing. `owner` is a module's path, or "Tensor". */
+void names_refuse_missing(evaluator *ev, const char *owner, const char *name);
+
 _Noreturn void names_fail_unknown(arena *memory, const syntax_module *module, syntax_use use);
 
 /* --- Built-in functions (builtins.c). Each table ends with a row of zeros. --- */
 
-extern const builtin_function builtins_of_python[], builtins_of_math[], builtins_of_torch[], builtins_of_linalg[];
+extern const builtin_function builtins_of_python[], builtins_of_math[], builtins_of_torch[];
 
 /* The dtype that `float`, `int` or `bool` stands for. Returns false for another function. */
 bool builtin_dtype(const builtin_function *builtin, serrate_dtype *dtype);

@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* Where a name is looked for. A name's own entry lists all that have it. */
-enum { IN_GLOBAL = 1, IN_TORCH = 2, IN_MATH = 4, IN_LINALG = 8, IN_LIBRARY = IN_GLOBAL | IN_TORCH };
+enum { IN_GLOBAL = 1, IN_TORCH = 2, IN_MATH = 4, IN_LIBRARY = IN_GLOBAL | IN_TORCH };
 
 typedef struct named_module {
     const char *name;
@@ -62,14 +62,21 @@ static const struct {
     {IN_GLOBAL, builtins_of_python},
     {IN_MATH, builtins_of_math},
     {IN_LIBRARY, builtins_of_torch},
-    {IN_LINALG, builtins_of_linalg},
+};
+
+/* Beside the catalog's functions, all that the first release had with no prefix. This never changes. */
+static const char *const original_names[] = {
+    "torch",  "serrate", "sr",   "functorch", "math",     "F",     "nn",      "func",    "linalg",  "nested", "special",
+    "pi",     "inf",     "nan",  "newaxis",   "Ellipsis", "len",   "vmap",    "finfo",   "iinfo",   "uint8",  "uint16",
+    "uint32", "uint64",  "int8", "int16",     "int32",    "int64", "float16", "float32", "float64",
 };
 
 /* --- Looking up --- */
 
 void names_offer_functions(nearest_name *search) {
     for (int i = 0; serrate_function_name(i, NULL); i++)
-        nearest_offer(search, serrate_function_name(i, NULL));
+        if (!strchr(serrate_function_name(i, NULL), '.'))
+            nearest_offer(search, serrate_function_name(i, NULL));
 }
 
 static bool matches(const char *candidate, const char *name, nearest_name *search) {
@@ -109,9 +116,37 @@ static bool look_up(unsigned where, const char *name, object *found, nearest_nam
 }
 
 static unsigned namespace_of(const object *module) {
-    if (strcmp(module->name, "torch.linalg") == 0)
-        return IN_TORCH | IN_LINALG;
     return strcmp(module->name, "math") == 0 ? IN_MATH : IN_TORCH;
+}
+
+/* What the catalog calls a function of the module. */
+static const char *qualified_name(evaluator *ev, const object *module, const char *name) {
+    if (strcmp(module->name, "serrate") == 0)
+        return name;
+    const char *last_dot = strrchr(module->name, '.');
+    const char *qualifier = last_dot ? last_dot + 1 : module->name;
+    return arena_format(ev->memory, "%s.%s", strcmp(qualifier, "functional") == 0 ? "F" : qualifier, name);
+}
+
+static bool look_up_member(evaluator *ev, const object *module, const char *name, object *found) {
+    unsigned where = namespace_of(module);
+    const char *qualified = qualified_name(ev, module, name);
+    if (look_up(where, name, found, NULL) && found->kind != OBJECT_CATALOG_FUNCTION)
+        return true;
+    *found = (object){OBJECT_CATALOG_FUNCTION, qualified};
+    return where == IN_TORCH && catalog_find(qualified).overloads;
+}
+
+bool names_is_original(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(original_names); i++)
+        if (strcmp(original_names[i], name) == 0)
+            return true;
+    return catalog_is_original(name) && names_exists(name);
+}
+
+void names_refuse_missing(evaluator *ev, const char *owner, const char *name) {
+    if (catalog_is_torch_name(name))
+        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, CATALOG_MISSING, arena_format(ev->memory, "%s.%s", owner, name));
 }
 
 bool names_exists(const char *name) {
@@ -130,8 +165,10 @@ const object *names_member(evaluator *ev, const object *module, const char *name
                        "'%s.%s' is not in the kernel language, which knows the modules torch, serrate and math",
                        module->name, name);
     object found;
-    if (look_up(namespace_of(module), name, &found, NULL))
+    if (look_up_member(ev, module, name, &found))
         return object_create(ev, found);
+    if (namespace_of(module) == IN_TORCH)
+        names_refuse_missing(ev, module->name, name);
     nearest_name search = {name};
     look_up(namespace_of(module), name, &found, &search);
     EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "unknown name '%s.%s'%s", module->name, name,
@@ -147,8 +184,10 @@ const object *names_import(evaluator *ev, const char *path) {
         const char *name = arena_format(ev->memory, "%.*s", length, rest);
         rest += length;
         evaluator_spend(ev, 1);
-        if (!look_up(is_first ? IN_GLOBAL : namespace_of(&found), name, &found, NULL) ||
-            (is_first && (found.kind != OBJECT_MODULE || strcmp(found.name, name) != 0)))
+        object module = found;
+        if (is_first ? !look_up(IN_GLOBAL, name, &found, NULL) || found.kind != OBJECT_MODULE ||
+                           strcmp(found.name, name) != 0
+                     : !look_up_member(ev, &module, name, &found))
             break;
         if (!*rest)
             return object_create(ev, found);
@@ -161,6 +200,14 @@ void names_fail_unknown(arena *memory, const syntax_module *module, syntax_use u
     for (const syntax_scope *scope = use.scope; scope; scope = scope->outer)
         for (int i = 0; i < scope->variables.count; i++)
             nearest_offer(&search, scope->variables.items[i]);
+    bool is_torch_name = catalog_is_torch_name(search.wanted);
+    if (is_torch_name && use.name->is_called)
+        source_fail(memory, &module->source, use.name->place, SERRATE_BAD_SOURCE, CATALOG_MISSING, search.wanted);
+    /* `angle` may as well be a variable that was forgotten. */
+    if (is_torch_name)
+        source_fail(memory, &module->source, use.name->place, SERRATE_BAD_SOURCE,
+                    "unknown name '%s': it is no variable, and Serrate does not have PyTorch's function of that name%s",
+                    search.wanted, nearest_advice(memory, &search));
     object found;
     look_up(IN_GLOBAL, search.wanted, &found, &search);
     source_fail(memory, &module->source, use.name->place, SERRATE_BAD_SOURCE, "unknown name '%s'%s", search.wanted,

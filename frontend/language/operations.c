@@ -215,6 +215,7 @@ static const object *tensor_attribute(evaluator *ev, const object *x, const char
         return apply_to(ev, attribute, x, NULL, NULL);
     if (catalog_find(method).overloads)
         return object_create(ev, (object){OBJECT_CATALOG_FUNCTION, method, .receiver = x});
+    names_refuse_missing(ev, "Tensor", name);
     for (size_t i = 0; i < COUNT_OF(common_attributes); i++)
         nearest_offer(search, common_attributes[i]);
     names_offer_functions(search);

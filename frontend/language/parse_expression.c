@@ -257,6 +257,7 @@ static syntax_expression *parse_attribute(parser *p) {
 
 static syntax_expression *parse_primary(parser *p) {
     syntax_expression *so_far = parse_atom(p);
+    so_far->is_called = so_far->kind == SYNTAX_NAME && lexer_at(p->lx, "(");
     /* A call's messages point at the name just before it. */
     for (const syntax_expression *last = so_far;;) {
         syntax_expression *step;

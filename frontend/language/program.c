@@ -31,7 +31,18 @@ typedef struct trace_request {
     serrate_value *result;
 } trace_request;
 
-/* Keywords go first. Positional arguments then take, in order, the names that still mean nothing. */
+/* How many positional arguments are left once each name that means nothing has one. */
+static int spare_argument_count(const environment *env, object_items arguments) {
+    int count = 0;
+    while (count < arguments.count && !arguments.items[count].name)
+        count++;
+    for (int slot = 0; slot < env->scope->variables.count && count > 0; slot++)
+        count -= !env->slots[slot] && !names_exists(env->scope->variables.items[slot]);
+    return count;
+}
+
+/* Keywords go first. Positional arguments then take, in order, the names that still mean nothing. Spare ones take the
+ * names added since the first release, so that `a + t * grad` means what it always has. */
 static void bind_expression(evaluator *ev, environment *env, object_items arguments) {
     const syntax_scope *scope = env->scope;
     for (int i = 0; i < arguments.count; i++) {
@@ -40,10 +51,16 @@ static void bind_expression(evaluator *ev, environment *env, object_items argume
             env->slots[slot] = arguments.items[i].value;
     }
     int next = 0;
+    int spare_count = spare_argument_count(env, arguments);
     for (int slot = 0; slot < scope->variables.count; slot++) {
         syntax_use use = ev->module->free_names.items[slot];
-        if (env->slots[slot] || names_exists(use.name->name))
+        if (env->slots[slot])
             continue;
+        if (names_exists(use.name->name)) {
+            if (spare_count == 0 || use.is_only_called || names_is_original(use.name->name))
+                continue;
+            spare_count--;
+        }
         if (next == arguments.count || arguments.items[next].name) {
             syntax_scope given = {0};
             for (int i = next; i < arguments.count; i++)

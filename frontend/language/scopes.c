@@ -33,10 +33,13 @@ void parser_resolve_names(parser *p) {
             parser_find_variable(p, p->uses.items[i].scope, name->name, &name->variable.scopes_out);
         name->variable.slot = variable ? variable->slot : SYNTAX_NO_SLOT;
         void **first_use = variable ? NULL : arena_map_slot(p->memory, &listed, name->name, strlen(name->name));
-        if (first_use && !*first_use) {
-            *first_use = name;
-            LIST_PUSH(p->memory, p->module->free_names, (syntax_use){name, p->uses.items[i].scope->syntax});
+        if (!first_use)
+            continue;
+        if (!*first_use) {
+            *first_use = arena_copy(p->memory, &p->module->free_names.count, sizeof(int));
+            LIST_PUSH(p->memory, p->module->free_names, (syntax_use){name, p->uses.items[i].scope->syntax, true});
         }
+        p->module->free_names.items[*(int *)*first_use].is_only_called &= name->is_called;
     }
 }
 

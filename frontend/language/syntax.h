@@ -49,6 +49,7 @@ struct syntax_expression {
     source_place place;
     const char *name;
     const char *keyword; /* of a call's argument */
+    bool is_called;      /* a name that a call follows */
     syntax_expressions operands;
     union {
         serrate_value constant;
@@ -89,6 +90,7 @@ struct syntax_def {
 typedef struct syntax_use {
     const syntax_expression *name;
     const syntax_scope *scope;
+    bool is_only_called; /* and so is every later use */
 } syntax_use;
 
 typedef struct syntax_module {

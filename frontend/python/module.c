@@ -68,6 +68,19 @@ static PyObject *functions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args
     return list_until_none(function_row);
 }
 
+/* (the function's name, whether it is original); or why it is missing, if only PyTorch has it; or None. */
+static PyObject *describe_function(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *name;
+    if (!PyArg_ParseTuple(args, "s", &name))
+        return NULL;
+    serrate_function_info info = {.struct_size = sizeof info};
+    serrate_error err;
+    serrate_status status = serrate_function_describe(name, &info, &err);
+    if (status == SERRATE_OK)
+        return Py_BuildValue("sO", info.name, info.is_original ? Py_True : Py_False);
+    return status == SERRATE_UNSUPPORTED ? PyUnicode_FromString(err.message) : Py_NewRef(Py_None);
+}
+
 static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *args) {
     int count;
     if (!PyArg_ParseTuple(args, "i", &count))
@@ -89,13 +102,10 @@ static PyObject *cache_info(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arg
 }
 
 static PyMethodDef module_functions[] = {
-    {"configure", configure, METH_VARARGS},
-    {"dtypes", dtypes, METH_NOARGS},
-    {"functions", functions, METH_NOARGS},
-    {"set_threads", set_threads, METH_VARARGS},
-    {"get_threads", get_threads, METH_NOARGS},
-    {"cache_info", cache_info, METH_NOARGS},
-    {0},
+    {"configure", configure, METH_VARARGS},     {"dtypes", dtypes, METH_NOARGS},
+    {"functions", functions, METH_NOARGS},      {"describe_function", describe_function, METH_VARARGS},
+    {"set_threads", set_threads, METH_VARARGS}, {"get_threads", get_threads, METH_NOARGS},
+    {"cache_info", cache_info, METH_NOARGS},    {0},
 };
 
 /* Returns a reference that the module holds. */

@@ -59,6 +59,8 @@ static void apply(void *context) {
     arena *arena = &builder->graph->arena;
     const char *name = function_short_name(request->name);
     function_entry entry = catalog_find(request->name);
+    if (!entry.overloads && catalog_is_torch_name(name))
+        arena_fail(arena, SERRATE_BAD_SOURCE, CATALOG_MISSING, request->name);
     if (!entry.overloads)
         arena_fail(arena, SERRATE_BAD_SOURCE, "there is no function '%s'", name);
 

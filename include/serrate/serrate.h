@@ -145,6 +145,17 @@ SERRATE_API serrate_status serrate_builder_vmap(serrate_builder *builder, serrat
  *  the parameter list as Python writes it. Both strings are static. Overloads have adjacent numbers. */
 SERRATE_API const char *serrate_function_name(int index, const char **parameters);
 
+typedef struct serrate_function_info {
+    size_t struct_size;
+    const char *name; /**< Of the function that is meant, and static: "softmax" for "F.softmax" and for "softmax_". */
+    bool is_original; /**< Release 0.1.0 knew the name. */
+} serrate_function_info;
+
+/** What serrate_builder_call() takes `name` to mean. A name may say which of PyTorch's modules it is from, as do
+ *  "linalg.cross" and "F.unfold"; the others are "torch", "special" and "Tensor". A bare name has torch's meaning.
+ *  Returns SERRATE_UNSUPPORTED if only PyTorch has the function, and SERRATE_BAD_SOURCE if neither has. */
+SERRATE_API serrate_status serrate_function_describe(const char *name, serrate_function_info *info, serrate_error *err);
+
 typedef struct serrate_cache_info {
     size_t struct_size;
     int64_t compiles;  /**< Kernel variants that LLVM has compiled in this process. */

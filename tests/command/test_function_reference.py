@@ -4,10 +4,10 @@ import re
 
 
 def test_reference_matches_the_library(serrate):
-    listed = re.findall(r"^ +(\w+)\((.*)\)$", serrate.output("info"), re.MULTILINE)
+    listed = re.findall(r"^ +([\w.]+)\((.*)\)$", serrate.output("info"), re.MULTILINE)
     library = {(name, re.sub(r": [\w |]*\w", "", parameters).replace(" = ", "=")) for name, parameters in listed}
     page = (serrate.root / "docs/functions.md").read_text()
-    rows = re.findall(r"^\| ((?:`\w+` )+)\| `(.*?)` \|", page, re.MULTILINE)
+    rows = re.findall(r"^\| ((?:`[\w.]+` )+)\| `(.*?)` \|", page, re.MULTILINE)
     documented = {(name.strip("`"), parameters) for names, parameters in rows for name in names.split()}
     assert library
     assert documented == library

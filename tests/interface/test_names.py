@@ -95,7 +95,7 @@ def test_python_shows_no_private_module():
 
 
 def test_the_languages_functions():
-    assert_pinned("functions.txt", sorted(re.findall(r"^ +(\w+\(.*\))$", output_of(COMMAND, "info"), re.MULTILINE)))
+    assert_pinned("functions.txt", sorted(re.findall(r"^ +([\w.]+\(.*\))$", output_of(COMMAND, "info"), re.MULTILINE)))
 
 
 def takes(command, flag):

@@ -49,7 +49,8 @@ TRACE_FN(call_badly) {
     /* Each list of parameters is read on the way to this error. */
     const char *name;
     for (int i = 0; (name = serrate_function_name(i, NULL)); i++)
-        assert_refused(serrate_builder_call(builder, name, NULL, 0, result, err), err, SERRATE_BAD_CALL, name);
+        assert_refused(serrate_builder_call(builder, name, NULL, 0, result, err), err, SERRATE_BAD_CALL,
+                       strchr(name, '.') ? strchr(name, '.') + 1 : name);
     return serrate_builder_call(builder, "+", arguments, 2, result, err);
 }
 

@@ -11,8 +11,8 @@ enum { MAX_OPERANDS = 3 };
 
 void require_dtype(const call *call, serrate_dtype dtype, unsigned rules, const char *kernel) {
     if (!(rules & (1U << dtype_category_of(dtype))) || dtype_is_storage_only(dtype))
-        call_fail(call, SERRATE_UNSUPPORTED, "\"%s%s\" not implemented for '%s'",
-                  kernel ? kernel : call->function->name, kernel ? "" : "_cpu", dtype_torch_name(dtype));
+        call_fail(call, SERRATE_UNSUPPORTED, "\"%s%s\" not implemented for '%s'", kernel ? kernel : call_name(call),
+                  kernel ? "" : "_cpu", dtype_torch_name(dtype));
 }
 
 expr operand_at(const call *call, int index) {

@@ -73,6 +73,16 @@ static serrate_value vector_norm(call *call) {
     return fold_result(&along, norm_of(&along, dtype), dtype);
 }
 
+/* Unlike torch.norm, this takes an order over two dimensions to mean a matrix norm. */
+static serrate_value linalg_norm(call *call) {
+    int dim_count = call_rank(call, call_tensor(call, "input"));
+    if (call_has(call, "dim"))
+        call_items(call, "dim", &dim_count);
+    if (call_has(call, "ord") && dim_count != 1)
+        call_fail(call, SERRATE_UNSUPPORTED, "matrix norms are not supported; give one `dim`, or use vector_norm()");
+    return vector_norm(call);
+}
+
 static serrate_value normalize(call *call) {
     serrate_dtype dtype = norm_dtype(call);
     fold along = fold_take(call);
@@ -86,6 +96,9 @@ const function norm_functions[] = {
      vector_norm},
     {"norm", "input: Tensor, p: Number | str = None, dim: Ints = None, keepdim: bool = False, *, dtype: dtype = None",
      vector_norm},
+    {"linalg.norm",
+     "input: Tensor, ord: Number | str = None, dim: Ints = None, keepdim: bool = False, *, dtype: dtype = None",
+     linalg_norm},
     {"normalize", "input: Tensor, p: Number = 2.0, dim: Ints = 1, eps: float = 1e-12", normalize},
     {0},
 };

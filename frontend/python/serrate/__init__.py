@@ -10,7 +10,7 @@
 
 import typing as _typing
 
-from . import _dtypes, _functions, _native, _traced, func as func, lod as lod, pytree as pytree
+from . import _catalog, _dtypes, _functions, _native, _traced, func as func, lod as lod, pytree as pytree
 from ._create import (
     as_nested_tensor as as_nested_tensor,
     nested_tensor as nested_tensor,
@@ -40,7 +40,7 @@ else:
 
     def __getattr__(name: str) -> object:
         if name.removesuffix("_") not in _functions.PARAMETERS:
-            raise AttributeError(f"module 'serrate' has no attribute '{name}'")
+            raise _catalog.no_attribute("module 'serrate'", name, "torch")
         return _functions.function(name)  # an in-place form
 
 

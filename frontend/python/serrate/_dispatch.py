@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import _exchange, _functions, _native, _operators
+from . import _catalog, _exchange, _functions, _native, _operators
 from ._program import Args, Kwargs
 from .pytree import tree_flatten, tree_map
 
@@ -13,7 +13,6 @@ from .pytree import tree_flatten, tree_map
 _ALIASES = {"fabs": "abs", "rint": "round", "power": "pow", "invert": "bitwise_not", "concatenate": "cat"}
 _ALIASES |= {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift", "concat": "cat"}
 _ALIASES |= {"expit": "sigmoid", "log_expit": "logsigmoid", "log_sigmoid": "logsigmoid", "__getitem__": "[]"}
-_ALIASES |= {"linalg_vector_norm": "vector_norm", "nested_to_padded_tensor": "to_padded_tensor"}
 _ALIASES |= {f"__{name}__": symbol for name, symbol in (_operators.ARITHMETIC | _operators.COMPARISONS).items()}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "amax", "minimum": "amin", "logaddexp": "logsumexp"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
@@ -23,7 +22,20 @@ _SCANS = {"add": "cumsum", "multiply": "cumprod", "logaddexp": "logcumsumexp"}
 def _library_name(name: str) -> str | None:
     if name in _ALIASES:
         return _ALIASES[name]
-    return name if name.removesuffix("_") in _functions.PARAMETERS else None
+    return name if _catalog.is_original(name) or (_catalog.has(name) and _native.is_tracing()) else None
+
+
+def _torch_library_name(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> str | None:
+    """Outside a trace, a function that the first release left to PyTorch stays there, unless it cannot run there."""
+    name = _catalog.name_of(function)
+    if (short_name := name.partition(".")[2]) in _ALIASES:
+        return _ALIASES[short_name]
+    if not _catalog.has(name):
+        return None
+    leaves = () if _catalog.is_original(name) else tree_flatten((args, kwargs))[0]
+    tensors: list[Any] = [leaf for leaf in leaves if isinstance(leaf, _native.Value) and _exchange.is_array(leaf)]
+    stays = not _native.is_tracing() and tensors and all(x._has_values and None not in x.shape for x in tensors)
+    return None if stays else _catalog.meaning(name)
 
 
 def _refuse_foreign_writes(targets: Any) -> None:
@@ -43,7 +55,9 @@ def _call_foreign(function: Callable[..., Any], export: Callable[[Any], Any], ar
         if not _exchange.is_array(value):
             return _native.specialize(value)
         if not value._has_values:  # type: ignore[attr-defined]
-            raise NotImplementedError(f"Serrate cannot trace '{function.__name__}': it lacks the function or a keyword")
+            reason = _catalog.why_missing(_catalog.name_of(function)) if export is _exchange.to_torch else None
+            lack = f"Serrate cannot trace '{function.__name__}'"
+            raise NotImplementedError(f"{lack}. {reason}" if reason else f"{lack}: it lacks the function or a keyword")
         return export(value)
 
     args, kwargs = tree_map(convert, (args, kwargs))
@@ -53,7 +67,7 @@ def _call_foreign(function: Callable[..., Any], export: Callable[[Any], Any], ar
 def torch_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
     torch_name = function.__name__.removeprefix("special_")
     is_method = function.__qualname__.startswith("Tensor")
-    name = _library_name(torch_name)
+    name = _torch_library_name(function, args, kwargs)
     writes_first = torch_name.removesuffix("__").endswith("_") or torch_name == "__setitem__"
     writes_first |= torch_name[3:-2] in _operators.ARITHMETIC and torch_name.startswith("__i")
     _refuse_foreign_writes([args[0] if writes_first else None, kwargs.get("out")])
@@ -67,7 +81,7 @@ def torch_function(function: Callable[..., Any], args: Args, kwargs: Kwargs) -> 
         name += "_"
     if name == "embedding" and function.__module__ == "torch":  # unlike F.embedding, it takes the table first
         args = (args[1], args[0])
-    result = _functions.function(f"Tensor.{name}" if is_method and name.isidentifier() else name)(*args, **kwargs)
+    result = _functions.function(name)(*args, **kwargs)
     return result if device is None else result.to(device=device)
 
 

@@ -14,7 +14,8 @@ from ._program import Args, Importer, Kwargs, Program, find_batched
 PARAMETERS: dict[str, list[str]] = {}
 """For each function that the library lists, the parameters of its overloads."""
 for _name, _parameters in _native.functions():
-    PARAMETERS.setdefault(_name, []).append(_parameters)
+    if "." not in _name:
+        PARAMETERS.setdefault(_name, []).append(_parameters)
 
 _ADDITIONS = {
     "from_padded": "The ragged tensor that has the first `lengths` items of each row.",

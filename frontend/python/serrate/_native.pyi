@@ -44,6 +44,7 @@ def configure(
 def dtypes() -> list[tuple[str, int]]:
     """Each dtype's name and size in bytes."""
 
+def describe_function(name: str, /) -> tuple[str, bool] | str | None: ...
 def functions() -> list[tuple[str, str]]:
     """The name and parameters of each overload in the library."""
 

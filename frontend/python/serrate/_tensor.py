@@ -6,9 +6,9 @@ import contextlib
 import operator
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _devices, _dtypes, _exchange, _functions, _native, _pickling, _printing, _views
+from . import _catalog, _devices, _dtypes, _exchange, _functions, _native, _pickling, _printing, _views
 from ._dispatch import Dispatching
 from ._layout import Layout, Rows, layout_of, packed_copy, to_lists, view_of
 
@@ -316,6 +316,11 @@ class Tensor(Methods):
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         return _native.to_arrow(self)
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise _catalog.no_attribute(f"'{type(self).__name__}' object", name, "Tensor")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickling.reduce_tensor(self)
