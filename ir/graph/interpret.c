@@ -1,5 +1,8 @@
 /* The reference interpreter: one whole node at a time, one element at a time. It shares nothing with lowering, and it
- * checks every read, so a graph that would read out of bounds fails here instead of crashing there. */
+ * checks every read, so a graph that would read out of bounds fails here instead of crashing there.
+ *
+ * ir_interpret_needed() goes on after a check fails. That element is "spoiled", and so is each that is computed from a
+ * spoiled one or lies in a row of spoiled length. A spoiled element holds 1, so such a row has one spoiled item. */
 #include "ir/graph/interpret.h"
 
 #include <stdlib.h>
@@ -12,6 +15,12 @@ typedef struct interpreter {
     serrate_tensor **values;        /* by node */
     LIST(serrate_tensor *) tensors; /* all that must be released */
     LIST(row_partition *) rows;
+
+    bool defers_failures, any_failed;
+    serrate_error first_failure;
+    bool **spoiled;    /* by node, then by element; NULL for a node that has none */
+    bool *any_spoiled; /* by node: an element or a length is */
+    bool saw_spoiled;  /* in the reads for the element or row at hand */
 } interpreter;
 
 typedef int64_t index_array[SERRATE_MAX_RANK];
@@ -30,12 +39,27 @@ static void write_tensor(serrate_tensor *tensor, const int64_t *index, element v
     element_store(tensor->type.dtype, tensor->data, tensor_element_offset(tensor, index), value);
 }
 
+static bool is_spoiled(const interpreter *run, const ir_node *node, const int64_t *index) {
+    return run->spoiled[node->id] && run->spoiled[node->id][tensor_element_offset(run->values[node->id], index)];
+}
+
+/* Spoils an element if what has been read for it was spoiled. */
+static void pass_on_spoilage(interpreter *run, const ir_node *node, const int64_t *index) {
+    if (!run->saw_spoiled)
+        return;
+    const serrate_tensor *tensor = run->values[node->id];
+    if (!run->spoiled[node->id])
+        run->spoiled[node->id] = ARENA_NEW(&run->graph->arena, bool, tensor_position_count(tensor, node->rank));
+    run->spoiled[node->id][tensor_element_offset(tensor, index)] = run->any_spoiled[node->id] = true;
+}
+
 /* A node of rank zero ignores the index. */
 static element read(interpreter *run, const ir_node *node, const int64_t *index) {
     const serrate_tensor *tensor = run->values[node->id];
     for (int dim = 0; dim < node->rank; dim++)
         if (index[dim] < 0 || (node->kind != IR_PACKED && index[dim] >= tensor_length_at(tensor, dim, index)))
             arena_fail(&run->graph->arena, SERRATE_INTERNAL, "the graph reads %%%d out of bounds", node->id);
+    run->saw_spoiled |= is_spoiled(run, node, index);
     return read_tensor(tensor, index);
 }
 
@@ -93,6 +117,14 @@ static _Noreturn void complain(interpreter *run, const message *message, const i
     arena_raise(&run->graph->arena, &error);
 }
 
+static void fail_check(interpreter *run, const ir_node *check, const element *details, const int64_t *index) {
+    if (!run->defers_failures)
+        complain(run, check->message, details, index, check->rank);
+    if (!run->any_failed)
+        message_report(check->message, details, index, check->rank, &run->first_failure);
+    run->any_failed = run->saw_spoiled = true;
+}
+
 /* The operands of a map or a check. */
 static void read_operands(interpreter *run, const ir_node *node, const int64_t *index, element *operands) {
     for (int i = 0; i < node->operand_count; i++)
@@ -107,7 +139,7 @@ static element reindexed(interpreter *run, const ir_node *node, const int64_t *i
         ir_index how = node->indices[dim];
         source[dim] = how.value ? read(run, how.value, index) : index[how.dim];
     }
-    return read(run, node->operands[0], source);
+    return run->saw_spoiled ? 0 : read(run, node->operands[0], source);
 }
 
 /* One element of a node that needs none of its other elements. */
@@ -124,10 +156,11 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
         read_operands(run, node, index, operands);
         return ir_evaluate(node->op, node->operands[node->operand_count - 1]->dtype, node->dtype, operands);
     case IR_CHECK:
-        read_operands(run, node, index, operands);
-        if (!operands[1])
-            complain(run, node->message, operands + 2, index, node->rank);
-        return operands[0];
+        if (!read(run, node->operands[1], index)) {
+            read_operands(run, node, index, operands);
+            fail_check(run, node, operands + 2, index);
+        }
+        return read(run, node->operands[0], index);
     case IR_REINDEX: return reindexed(run, node, index);
     case IR_PACKED: return read(run, node->operands[0], index);
     case IR_REDUCE:
@@ -161,7 +194,9 @@ static void reduce(interpreter *run, const ir_node *node, serrate_tensor *result
     for (bool more = tensor_first_index(items, x->rank, index); more; more = tensor_next_index(items, x->rank, index)) {
         keep_dims(index, x->rank, ~node->dims, kept);
         element *total = &totals[tensor_element_offset(result, kept)];
+        run->saw_spoiled = false;
         *total = accumulate(run, node->op, *total, x, index);
+        pass_on_spoilage(run, node, kept);
     }
     for (int64_t at = 0; at < count; at++)
         element_store(node->dtype, result->data, at, ir_convert(totals[at], wide, node->dtype));
@@ -177,6 +212,7 @@ static void scan_row(interpreter *run, const ir_node *node, serrate_tensor *resu
             total = accumulate(run, IR_OP_MUL, total, node->operands[1], index);
         total = accumulate(run, node->op, total, node->operands[0], index);
         write_tensor(result, index, ir_convert(total, wide, node->dtype));
+        pass_on_spoilage(run, node, index);
     }
 }
 
@@ -194,11 +230,16 @@ static void sort_row(interpreter *run, const ir_node *node, serrate_tensor *resu
         pairs[2 * i] = read(run, node->operands[0], index);
     }
     qsort(pairs, (size_t)length, 2 * sizeof *pairs, compare_pairs);
-    for (index[node->dim] = 0; index[node->dim] < length; index[node->dim]++)
+    for (index[node->dim] = 0; index[node->dim] < length; index[node->dim]++) {
         write_tensor(result, index, pairs[(2 * index[node->dim]) + 1]);
+        pass_on_spoilage(run, node, index);
+    }
 }
 
 static void filter_row(interpreter *run, const ir_node *node, serrate_tensor *result, int64_t *index, int64_t length) {
+    /* A spoiled mask has spoiled the row's length. */
+    if (tensor_length_at(result, node->dim, index) == 0 || is_spoiled(run, node, index))
+        return;
     for (int64_t source = 0, kept = 0; source < length; source++) {
         index[node->dim] = source;
         if (read(run, node->operands[0], index)) {
@@ -214,15 +255,50 @@ static void along_rows(interpreter *run, const ir_node *node, serrate_tensor *re
     index_array index;
     for (bool more = tensor_first_index(x, node->rank, index); more; more = tensor_next_index(x, node->rank, index)) {
         if (index[node->dim] == 0) {
+            run->saw_spoiled = false;
             fill_row(run, node, result, index, tensor_length_at(x, node->dim, index));
             index[node->dim] = 0;
         }
     }
 }
 
-static void evaluate(interpreter *run, const ir_node *node) {
-    serrate_tensor *result = run->values[node->id] = allocate(run, node->dtype, node->rank, node->axes);
+static void each_element(interpreter *run, const ir_node *node, serrate_tensor *result) {
     index_array index = {0};
+    for (bool more = tensor_first_index(result, node->rank, index); more;
+         more = tensor_next_index(result, node->rank, index)) {
+        if (is_spoiled(run, node, index))
+            continue;
+        run->saw_spoiled = false;
+        write_tensor(result, index, element_at(run, node, index));
+        pass_on_spoilage(run, node, index);
+    }
+}
+
+static void spoil_rows(interpreter *run, const ir_node *node, const serrate_tensor *result) {
+    run->any_spoiled[node->id] = true;
+    index_array index;
+    index_array parent_index = {0};
+    for (bool more = tensor_first_index(result, node->rank, index); more;
+         more = tensor_next_index(result, node->rank, index)) {
+        run->saw_spoiled = false;
+        for (int dim = 0; dim < node->rank && !run->saw_spoiled; dim++) {
+            keep_dims(index, dim, node->axes[dim].parents, parent_index);
+            read(run, node->axes[dim].length, parent_index);
+        }
+        pass_on_spoilage(run, node, index);
+    }
+}
+
+static void require_unspoiled(interpreter *run, const ir_node *node) {
+    if (run->any_spoiled[node->id])
+        arena_raise(&run->graph->arena, &run->first_failure);
+}
+
+static void evaluate(interpreter *run, const ir_node *node) {
+    run->saw_spoiled = false;
+    serrate_tensor *result = run->values[node->id] = allocate(run, node->dtype, node->rank, node->axes);
+    if (run->saw_spoiled)
+        spoil_rows(run, node, result);
     if (node->kind == IR_REDUCE)
         reduce(run, node, result);
     else if (node->kind == IR_SCAN)
@@ -232,9 +308,13 @@ static void evaluate(interpreter *run, const ir_node *node) {
     else if (node->kind == IR_FILTER)
         along_rows(run, node, result, filter_row);
     else
-        for (bool more = tensor_first_index(result, node->rank, index); more;
-             more = tensor_next_index(result, node->rank, index))
-            write_tensor(result, index, element_at(run, node, index));
+        each_element(run, node, result);
+    const bool *spoiled = run->spoiled[node->id];
+    for (int64_t at = 0; spoiled && at < tensor_position_count(result, node->rank); at++)
+        if (spoiled[at])
+            element_store(node->dtype, result->data, at, 1);
+    if (node->is_required)
+        require_unspoiled(run, node);
 }
 
 static ir_node *output_node(const ir_graph *graph, int output) {
@@ -277,6 +357,8 @@ static void interpret(void *context) {
     ir_graph *graph = run->graph;
     run->is_needed = ARENA_NEW(&graph->arena, bool, graph->nodes.count);
     run->values = ARENA_NEW(&graph->arena, serrate_tensor *, graph->nodes.count);
+    run->spoiled = ARENA_NEW(&graph->arena, bool *, graph->nodes.count);
+    run->any_spoiled = ARENA_NEW(&graph->arena, bool, graph->nodes.count);
     mark_needed(run);
     for (int id = 0; id < graph->nodes.count; id++)
         if (run->is_needed[id] && graph->nodes.items[id]->on_host)
@@ -287,17 +369,31 @@ static void interpret(void *context) {
     for (int id = 0; id < graph->nodes.count; id++)
         if (run->is_needed[id] && !graph->nodes.items[id]->on_host)
             evaluate(run, graph->nodes.items[id]);
+    for (int i = 0; i < graph->results.count + graph->writes.count; i++)
+        require_unspoiled(run, output_node(graph, i));
+}
+
+static serrate_status run_graph(interpreter *run, serrate_tensor **outputs, serrate_error *err) {
+    ir_graph *graph = run->graph;
+    serrate_status status = arena_try(&graph->arena, interpret, run, err);
+    for (int i = 0; i < graph->results.count + graph->writes.count && status == SERRATE_OK; i++)
+        outputs[i] = serrate_tensor_retain(run->values[output_node(graph, i)->id]);
+    for (int i = 0; i < run->tensors.count; i++)
+        serrate_tensor_release(run->tensors.items[i]);
+    for (int i = 0; i < run->rows.count; i++)
+        partition_release(run->rows.items[i]);
+    return status;
 }
 
 serrate_status ir_interpret(ir_graph *graph, const serrate_value *arguments, serrate_tensor **outputs,
                             serrate_error *err) {
-    interpreter run = {.graph = graph, .arguments = arguments};
-    serrate_status status = arena_try(&graph->arena, interpret, &run, err);
-    for (int i = 0; i < graph->results.count + graph->writes.count && status == SERRATE_OK; i++)
-        outputs[i] = serrate_tensor_retain(run.values[output_node(graph, i)->id]);
-    for (int i = 0; i < run.tensors.count; i++)
-        serrate_tensor_release(run.tensors.items[i]);
-    for (int i = 0; i < run.rows.count; i++)
-        partition_release(run.rows.items[i]);
+    return run_graph(&(interpreter){.graph = graph, .arguments = arguments}, outputs, err);
+}
+
+serrate_status ir_interpret_needed(ir_graph *graph, const serrate_value *arguments, serrate_tensor **outputs,
+                                   bool *any_failed, serrate_error *err) {
+    interpreter run = {.graph = graph, .arguments = arguments, .defers_failures = true};
+    serrate_status status = run_graph(&run, outputs, err);
+    *any_failed = run.any_failed;
     return status;
 }

@@ -16,13 +16,20 @@ void differential_cut_finely(int64_t work);
 
 serrate_kernel *differential_parse(const char *source, schedule_preference preference);
 
-/* Traces and interprets one call of a kernel that writes no argument. */
+/* Traces and interprets one call, and fails if any check does. It leaves the arguments as they are. */
 serrate_status differential_interpret(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
                                       serrate_tensor **results, int *result_count, serrate_error *err);
 
+/* What the interpreter asks of generated code. A call may fail if only items that no output needs fail their checks. */
+typedef enum differential_verdict { MUST_SUCCEED, MAY_FAIL, MUST_FAIL } differential_verdict;
+
+differential_verdict differential_judge(serrate_kernel *kernel, const serrate_value *arguments, int argument_count);
+
 /* Fails the test, showing `about`, unless the call gives the interpreter's shapes and values: the same bits, or floats
- * within `tolerance`, relative to their size or to one. Returns false if the interpreter reports an error; generated
- * code need not, since it may skip the checks of items that no result needs, but it still runs. */
+ * within `tolerance`, relative to their size or to one. It must succeed or fail as the verdict says.
+ * Afterwards the arguments must hold what the kernel
+ * writes, and be unchanged everywhere else or after an error. They then get their old values back. The kernel may not
+ * resize them. Returns whether the call succeeded. */
 bool differential_check(serrate_kernel *kernel, const serrate_value *arguments, int argument_count, double tolerance,
                         const char *about);
 

@@ -1,4 +1,5 @@
-/* A mapping is a page that describes it, an unmapped page, the pages of the block, and another unmapped page. */
+/* A mapping is a page that describes it, an unmapped page, the pages of the block, and another unmapped page.
+ * Mapping is slow, so small ones are used again. In between they are filled with slack, which is checked too. */
 #include "tests/support/guarded_memory.h"
 
 #include "tests/support/testing.h"
@@ -10,12 +11,21 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { SLACK_BYTE = 0xA5, MOST_ALIGNMENT = 64 };
+enum { SLACK_BYTE = 0xA5, MOST_ALIGNMENT = 64, MOST_SPARE_PAGES = 8, MOST_SPARES = 512 };
+
+#define FREED SIZE_MAX /* as a size */
 
 typedef struct description {
     size_t size_bytes, usable_bytes;
+    struct description *next_spare;
 } description;
 
+typedef struct spare_list {
+    description *first;
+    int count;
+} spare_list;
+
+static _Thread_local spare_list spares[MOST_SPARE_PAGES + 1]; /* by their number of usable pages */
 static atomic_int_least64_t live_blocks;
 static atomic_int_least64_t allowed = -1;
 static atomic_bool has_refused;
@@ -24,21 +34,58 @@ static size_t page_bytes(void) {
     return (size_t)sysconf(_SC_PAGESIZE);
 }
 
+static unsigned char *usable_start(description *about) {
+    return (unsigned char *)about + (2 * page_bytes());
+}
+
+static void check_slack(const unsigned char *slack, size_t size_bytes, const char *when) {
+    if (size_bytes == 0 || (*slack == SLACK_BYTE && memcmp(slack, slack + 1, size_bytes - 1) == 0))
+        return;
+    fprintf(stderr, "a block was written %s\n", when);
+    abort();
+}
+
+/* Its usable pages hold slack. */
+static description *take_mapping(size_t page_count) {
+    size_t page = page_bytes();
+    size_t usable = page_count * page;
+    if (page_count <= MOST_SPARE_PAGES && spares[page_count].first) {
+        description *about = spares[page_count].first;
+        spares[page_count] = (spare_list){about->next_spare, spares[page_count].count - 1};
+        check_slack(usable_start(about), usable, "after it was freed");
+        return about;
+    }
+    description *about = mmap(NULL, usable + (3 * page), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (about == MAP_FAILED)
+        return NULL;
+    if (mprotect(about, page, PROT_READ | PROT_WRITE) != 0 ||
+        mprotect(usable_start(about), usable, PROT_READ | PROT_WRITE) != 0)
+        abort();
+    about->usable_bytes = usable;
+    memset(usable_start(about), SLACK_BYTE, usable);
+    return about;
+}
+
+static void return_mapping(description *about) {
+    size_t page_count = about->usable_bytes / page_bytes();
+    if (page_count > MOST_SPARE_PAGES || spares[page_count].count == MOST_SPARES) {
+        munmap(about, about->usable_bytes + (3 * page_bytes()));
+        return;
+    }
+    memset(usable_start(about), SLACK_BYTE, about->usable_bytes);
+    about->next_spare = spares[page_count].first;
+    spares[page_count] = (spare_list){about, spares[page_count].count + 1};
+}
+
 /* An alignment of zero puts the block at the start. */
 static void *map_block(size_t size_bytes, size_t alignment) {
-    size_t page = page_bytes();
-    size_t usable = size_bytes ? (size_bytes + page - 1) / page * page : page;
-    char *mapping =
-        size_bytes >> 32 ? MAP_FAILED : mmap(NULL, usable + (3 * page), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED)
+    description *about = size_bytes >> 32 ? NULL : take_mapping(size_bytes ? ((size_bytes - 1) / page_bytes()) + 1 : 1);
+    if (!about)
         return NULL;
-    char *start = mapping + (2 * page);
-    if (mprotect(mapping, page, PROT_READ | PROT_WRITE) != 0 || mprotect(start, usable, PROT_READ | PROT_WRITE) != 0)
-        abort();
-    memcpy(mapping, &(description){size_bytes, usable}, sizeof(description));
-    memset(start, SLACK_BYTE, usable);
+    about->size_bytes = size_bytes;
     atomic_fetch_add(&live_blocks, 1);
-    return alignment && size_bytes ? start + ((usable - size_bytes) / alignment * alignment) : start;
+    size_t before = alignment && size_bytes ? (about->usable_bytes - size_bytes) / alignment * alignment : 0;
+    return usable_start(about) + before;
 }
 
 static void *allocate(size_t size_bytes, size_t alignment) {
@@ -50,20 +97,18 @@ static void *allocate(size_t size_bytes, size_t alignment) {
 }
 
 static void release(void *block) {
-    size_t page = page_bytes();
-    size_t before = (uintptr_t)block % page;
+    size_t before = (uintptr_t)block % page_bytes();
     unsigned char *start = (unsigned char *)block - before;
-    description about;
-    memcpy(&about, start - (2 * page), sizeof about);
-    for (size_t at = 0; at < about.usable_bytes; at++) {
-        at += at == before ? about.size_bytes : 0;
-        if (at < about.usable_bytes && start[at] != SLACK_BYTE) {
-            fprintf(stderr, "a block of %zu bytes was written at byte %td\n", about.size_bytes,
-                    (ptrdiff_t)(at - before));
-            abort();
-        }
+    description *about = (description *)(start - (2 * page_bytes()));
+    if (about->size_bytes == FREED) {
+        fputs("a block was freed twice\n", stderr);
+        abort();
     }
-    munmap(start - (2 * page), about.usable_bytes + (3 * page));
+    size_t end = before + about->size_bytes;
+    check_slack(start, before, "before its start");
+    check_slack(start + end, about->usable_bytes - end, "past its end");
+    about->size_bytes = FREED;
+    return_mapping(about);
     atomic_fetch_sub(&live_blocks, 1);
 }
 
