@@ -4,7 +4,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 set(private_names ${generated}/runtime/private_names.h)
 set(packer ${CMAKE_CURRENT_LIST_DIR}/pack_runtime.cmake)
 
-file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} runtime/*.[ch])
+file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} runtime/*.[ch] runtime/*.def)
 list(APPEND runtime_files include/serrate/exchange.h include/serrate/library.h include/serrate/runtime.h LICENSE)
 
 add_custom_command(

@@ -19,9 +19,9 @@ enum { MAGIC_BYTES = 6, MAX_HEADER_BYTES = 1 << 20, HEADER_ALIGNMENT = 64 };
 static const char magic[] = "\x93NUMPY";
 
 static const char *const type_codes[] = {
-    [SERRATE_BOOL] = "b1",   [SERRATE_UINT8] = "u1",   [SERRATE_UINT16] = "u2",  [SERRATE_UINT32] = "u4",
-    [SERRATE_UINT64] = "u8", [SERRATE_INT8] = "i1",    [SERRATE_INT16] = "i2",   [SERRATE_INT32] = "i4",
-    [SERRATE_INT64] = "i8",  [SERRATE_FLOAT16] = "f2", [SERRATE_FLOAT32] = "f4", [SERRATE_FLOAT64] = "f8",
+#define DTYPE(id, name, bits, category, digits, traits, torch, cpp, arrow, numpy) [SERRATE_##id] = (numpy),
+#include "runtime/core/dtypes.def"
+#undef DTYPE
 };
 
 typedef struct npy_header {

@@ -20,49 +20,60 @@ bool dtype_parse(const char *name, serrate_dtype *dtype, serrate_error *err) {
     return false;
 }
 
+/* The words of dtypes.def. */
+enum { DTYPE_UNSIGNED = 1, DTYPE_WIDE = 2, DTYPE_INDEXES = 4 };
+#define OF_BOOLEAN NUMBER_BOOL
+#define OF_INTEGRAL NUMBER_INTEGER
+#define OF_FLOATING NUMBER_REAL
+
+static const struct {
+    number_kind kind;
+    int bits;
+    bool is_unsigned;
+} facts[] = {
+#define DTYPE(id, name, bits, category, digits, traits, ...) \
+    [SERRATE_##id] = {OF_##category, bits, (traits) & DTYPE_UNSIGNED},
+#include "runtime/core/dtypes.def"
+#undef DTYPE
+};
+
 number_kind dtype_number_kind(serrate_dtype dtype) {
-    if (dtype == SERRATE_FLOAT16 || dtype == SERRATE_BFLOAT16 || dtype == SERRATE_FLOAT32 || dtype == SERRATE_FLOAT64)
-        return NUMBER_REAL;
-    return dtype == SERRATE_BOOL ? NUMBER_BOOL : NUMBER_INTEGER;
+    return facts[dtype].kind;
 }
 
+static double load_real(serrate_dtype dtype, const void *values, int64_t index) {
+    if (facts[dtype].bits == 16)
+        return (dtype == SERRATE_FLOAT16 ? float16_to_float : bfloat16_to_float)(((const uint16_t *)values)[index]);
+    return dtype == SERRATE_FLOAT32 ? ((const float *)values)[index] : ((const double *)values)[index];
+}
+
+/* Every target is little-endian, so an integer's low bytes come first. */
 number number_load(serrate_dtype dtype, const void *values, int64_t index) {
-    number value = {.kind = dtype_number_kind(dtype)};
-    switch (dtype) {
-    case SERRATE_BOOL: value.integer = ((const uint8_t *)values)[index] != 0; break;
-    case SERRATE_UINT8: value.integer = ((const uint8_t *)values)[index]; break;
-    case SERRATE_UINT16: value.integer = ((const uint16_t *)values)[index]; break;
-    case SERRATE_UINT32: value.integer = ((const uint32_t *)values)[index]; break;
-    case SERRATE_UINT64: value.integer = ((const uint64_t *)values)[index]; break;
-    case SERRATE_INT8: value.integer = (__int128)((const int8_t *)values)[index]; break;
-    case SERRATE_INT16: value.integer = ((const int16_t *)values)[index]; break;
-    case SERRATE_INT32: value.integer = ((const int32_t *)values)[index]; break;
-    case SERRATE_INT64: value.integer = ((const int64_t *)values)[index]; break;
-    case SERRATE_FLOAT16: value.real = float16_to_float(((const uint16_t *)values)[index]); break;
-    case SERRATE_BFLOAT16: value.real = bfloat16_to_float(((const uint16_t *)values)[index]); break;
-    case SERRATE_FLOAT32: value.real = ((const float *)values)[index]; break;
-    case SERRATE_FLOAT64: value.real = ((const double *)values)[index]; break;
+    number value = {.kind = facts[dtype].kind};
+    if (value.kind == NUMBER_REAL) {
+        value.real = load_real(dtype, values, index);
+        return value;
     }
+    int width = facts[dtype].bits;
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)values + (index * width / 8), (size_t)width / 8);
+    bool is_negative = !facts[dtype].is_unsigned && bits >> (width - 1);
+    value.integer = value.kind == NUMBER_BOOL ? bits != 0 : bits - ((__int128)is_negative << width);
     return value;
 }
 
 /* Integers wrap and floats overflow. */
 static void store_unchecked(number value, serrate_dtype dtype, void *values, int64_t index) {
-    switch (dtype) {
-    case SERRATE_BOOL:
-    case SERRATE_UINT8:
-    case SERRATE_INT8: ((uint8_t *)values)[index] = (uint8_t)value.integer; break;
-    case SERRATE_UINT16:
-    case SERRATE_INT16: ((uint16_t *)values)[index] = (uint16_t)value.integer; break;
-    case SERRATE_UINT32:
-    case SERRATE_INT32: ((uint32_t *)values)[index] = (uint32_t)value.integer; break;
-    case SERRATE_UINT64:
-    case SERRATE_INT64: ((uint64_t *)values)[index] = (uint64_t)value.integer; break;
-    case SERRATE_FLOAT16: ((uint16_t *)values)[index] = float16_from_float((float)value.real); break;
-    case SERRATE_BFLOAT16: ((uint16_t *)values)[index] = bfloat16_from_float((float)value.real); break;
-    case SERRATE_FLOAT32: ((float *)values)[index] = (float)value.real; break;
-    case SERRATE_FLOAT64: ((double *)values)[index] = value.real; break;
-    }
+    int width = facts[dtype].bits;
+    if (facts[dtype].kind != NUMBER_REAL)
+        memcpy((char *)values + (index * width / 8), &value.integer, (size_t)width / 8);
+    else if (width == 16)
+        ((uint16_t *)values)[index] =
+            (dtype == SERRATE_FLOAT16 ? float16_from_float : bfloat16_from_float)((float)value.real);
+    else if (dtype == SERRATE_FLOAT32)
+        ((float *)values)[index] = (float)value.real;
+    else
+        ((double *)values)[index] = value.real;
 }
 
 bool number_store(number value, serrate_dtype dtype, void *values, int64_t index) {

@@ -4,7 +4,6 @@
 #include "frontend/symbols/value.h"
 #include "frontend/text/lexer.h"
 
-#include <float.h>
 #include <string.h>
 
 /* --- Python's. The library's functions of these names do the arithmetic, on numbers too. --- */
@@ -148,21 +147,14 @@ static const object *named_tuple(evaluator *ev, const object_item *fields, size_
 }
 
 static const object *torch_finfo(evaluator *ev, const builtin_function *self, object_items arguments) {
-    static const struct {
-        double eps, max, tiny;
-    } formats[DTYPE_COUNT] = {
-        [SERRATE_FLOAT16] = {0x1p-10, 0x1.FFCp15, 0x1p-14},
-        [SERRATE_BFLOAT16] = {0x1p-7, 0x1.FEp127, 0x1p-126},
-        [SERRATE_FLOAT32] = {FLT_EPSILON, FLT_MAX, FLT_MIN},
-        [SERRATE_FLOAT64] = {DBL_EPSILON, DBL_MAX, DBL_MIN},
-    };
     serrate_dtype dtype = dtype_argument(ev, self, arguments, DTYPE_FLOATING);
-    const object *tiny = object_float(ev, formats[dtype].tiny);
+    float_limits limits = dtype_float_limits(dtype);
+    const object *tiny = object_float(ev, limits.smallest_normal);
     object_item fields[] = {
         {"bits", object_int(ev, dtype_bits(dtype))},
-        {"min", object_float(ev, -formats[dtype].max)},
-        {"max", object_float(ev, formats[dtype].max)},
-        {"eps", object_float(ev, formats[dtype].eps)},
+        {"min", object_float(ev, -limits.largest)},
+        {"max", object_float(ev, limits.largest)},
+        {"eps", object_float(ev, limits.epsilon)},
         {"tiny", tiny},
         {"smallest_normal", tiny},
     };

@@ -35,7 +35,7 @@ typedef struct serrate_error {
     char message[1020];
 } serrate_error;
 
-/** Element types. The last three can only be loaded, stored and cast. */
+/** Element types. */
 typedef enum serrate_dtype {
     SERRATE_BOOL = 0,
     SERRATE_UINT8 = 1,

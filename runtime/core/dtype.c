@@ -4,25 +4,21 @@
 #include "runtime/core/error.h"
 #include "runtime/core/half.h"
 
+#include <math.h>
+
+enum { DTYPE_UNSIGNED = 1, DTYPE_WIDE = 2, DTYPE_INDEXES = 4 };
+
 static const struct {
-    const char *name, *torch_name;
+    const char *name, *torch_name, *cpp_name;
     int size_bytes;
     dtype_category category;
-    bool is_unsigned;
+    int digits;
+    unsigned traits;
 } facts[DTYPE_COUNT] = {
-    [SERRATE_BOOL] = {"bool", "Bool", 1, DTYPE_BOOLEAN, true},
-    [SERRATE_UINT8] = {"uint8", "Byte", 1, DTYPE_INTEGRAL, true},
-    [SERRATE_INT8] = {"int8", "Char", 1, DTYPE_INTEGRAL, false},
-    [SERRATE_INT16] = {"int16", "Short", 2, DTYPE_INTEGRAL, false},
-    [SERRATE_INT32] = {"int32", "Int", 4, DTYPE_INTEGRAL, false},
-    [SERRATE_INT64] = {"int64", "Long", 8, DTYPE_INTEGRAL, false},
-    [SERRATE_FLOAT16] = {"float16", "Half", 2, DTYPE_FLOATING, false},
-    [SERRATE_BFLOAT16] = {"bfloat16", "BFloat16", 2, DTYPE_FLOATING, false},
-    [SERRATE_FLOAT32] = {"float32", "Float", 4, DTYPE_FLOATING, false},
-    [SERRATE_FLOAT64] = {"float64", "Double", 8, DTYPE_FLOATING, false},
-    [SERRATE_UINT16] = {"uint16", "UInt16", 2, DTYPE_INTEGRAL, true},
-    [SERRATE_UINT32] = {"uint32", "UInt32", 4, DTYPE_INTEGRAL, true},
-    [SERRATE_UINT64] = {"uint64", "UInt64", 8, DTYPE_INTEGRAL, true},
+#define DTYPE(id, name, bits, category, digits, traits, torch, cpp, ...) \
+    [SERRATE_##id] = {name, torch, cpp, (bits) / 8, DTYPE_##category, digits, traits},
+#include "runtime/core/dtypes.def"
+#undef DTYPE
 };
 
 const char *serrate_dtype_name(serrate_dtype dtype) {
@@ -42,15 +38,26 @@ bool dtype_is_float(serrate_dtype dtype) {
 }
 
 bool dtype_is_half(serrate_dtype dtype) {
-    return dtype == SERRATE_FLOAT16 || dtype == SERRATE_BFLOAT16;
+    return dtype_is_float(dtype) && dtype_bits(dtype) == 16;
 }
 
 bool dtype_is_unsigned(serrate_dtype dtype) {
-    return facts[dtype].is_unsigned;
+    return facts[dtype].traits & DTYPE_UNSIGNED;
 }
 
-bool dtype_is_storage_only(serrate_dtype dtype) {
-    return dtype >= SERRATE_UINT16;
+bool dtype_is_wide_unsigned(serrate_dtype dtype) {
+    return facts[dtype].traits & DTYPE_WIDE;
+}
+
+bool dtype_is_index(serrate_dtype dtype) {
+    return facts[dtype].traits & DTYPE_INDEXES;
+}
+
+float_limits dtype_float_limits(serrate_dtype dtype) {
+    int exponent_bits = dtype_bits(dtype) - facts[dtype].digits; /* the sign takes the hidden digit's bit */
+    int largest_exponent = (1 << (exponent_bits - 1)) - 1;
+    double epsilon = ldexp(1, 1 - facts[dtype].digits);
+    return (float_limits){ldexp(2 - epsilon, largest_exponent), ldexp(1, 1 - largest_exponent), epsilon};
 }
 
 int dtype_bits(serrate_dtype dtype) {
@@ -61,24 +68,37 @@ const char *dtype_torch_name(serrate_dtype dtype) {
     return facts[dtype].torch_name;
 }
 
-/* torch.promote_types. */
+const char *dtype_cpp_name(serrate_dtype dtype) {
+    return facts[dtype].cpp_name;
+}
+
+/* Whether `wide` has every value of `narrow`, which is of the same category. */
+static bool holds(serrate_dtype wide, serrate_dtype narrow) {
+    return wide == narrow ||
+           (dtype_bits(wide) > dtype_bits(narrow) && (dtype_is_unsigned(narrow) || !dtype_is_unsigned(wide)));
+}
+
+/* The narrowest dtype that holds both. One that is signed, or a float, always does. */
+static serrate_dtype narrowest_holding(serrate_dtype a, serrate_dtype b) {
+    serrate_dtype best = dtype_is_float(a) ? SERRATE_FLOAT64 : SERRATE_INT64;
+    for (serrate_dtype each = 0; (int)each < DTYPE_COUNT; each++)
+        if (facts[each].category == facts[a].category && holds(each, a) && holds(each, b) &&
+            dtype_bits(each) < dtype_bits(best))
+            best = each;
+    return best;
+}
+
+/* torch.promote_types, which refuses the wide unsigned dtypes where this gives int64. */
 static serrate_status promote_pair(serrate_dtype a, serrate_dtype b, serrate_dtype *result, serrate_error *err) {
-    serrate_dtype low = a < b ? a : b;
-    serrate_dtype high = a < b ? b : a;
-    if (low != high && dtype_is_storage_only(high)) {
-        if (!dtype_is_float(low))
-            return error_set(err, SERRATE_BAD_ARGUMENT,
-                             "Promotion for uint16, uint32, uint64 types is not supported, attempted to promote %s "
-                             "and %s",
-                             facts[a].torch_name, facts[b].torch_name);
-        *result = low;
-    } else if (low == SERRATE_UINT8 && high == SERRATE_INT8) {
-        *result = SERRATE_INT16;
-    } else if (low == SERRATE_FLOAT16 && high == SERRATE_BFLOAT16) {
-        *result = SERRATE_FLOAT32;
-    } else {
-        *result = high;
-    }
+    if (a == b || facts[a].category != facts[b].category)
+        *result = facts[a].category > facts[b].category ? a : b;
+    else if (a == SERRATE_UINT64 || b == SERRATE_UINT64)
+        return error_set(err, SERRATE_BAD_ARGUMENT,
+                         "Promotion for uint64 is not supported, attempted to promote %s and %s; cast one of them, as "
+                         "in x.long()",
+                         facts[a].torch_name, facts[b].torch_name);
+    else
+        *result = dtype_is_wide_unsigned(a) || dtype_is_wide_unsigned(b) ? SERRATE_INT64 : narrowest_holding(a, b);
     return SERRATE_OK;
 }
 
@@ -109,7 +129,7 @@ bool dtype_can_cast(serrate_dtype from, serrate_dtype to) {
 element element_wrap(serrate_dtype dtype, int64_t value) {
     int spare = 64 - dtype_bits(dtype);
     uint64_t high = (uint64_t)value << spare;
-    return facts[dtype].is_unsigned || dtype_is_float(dtype) ? (int64_t)(high >> spare) : (int64_t)high >> spare;
+    return dtype_is_unsigned(dtype) || dtype_is_float(dtype) ? (int64_t)(high >> spare) : (int64_t)high >> spare;
 }
 
 /* Every supported target is little-endian, so an element's bytes come first in its int64. */

@@ -4,7 +4,12 @@
 
 #include <serrate/runtime.h>
 
-enum { DTYPE_COUNT = SERRATE_UINT64 + 1 };
+enum {
+#define DTYPE(id, ...) DTYPE_ROW_##id,
+#include "runtime/core/dtypes.def"
+#undef DTYPE
+    DTYPE_COUNT
+};
 
 /* In the order of promotion. */
 typedef enum dtype_category { DTYPE_BOOLEAN, DTYPE_INTEGRAL, DTYPE_FLOATING } dtype_category;
@@ -13,11 +18,26 @@ dtype_category dtype_category_of(serrate_dtype dtype);
 bool dtype_is_float(serrate_dtype dtype);
 bool dtype_is_half(serrate_dtype dtype);     /* float16 or bfloat16 */
 bool dtype_is_unsigned(serrate_dtype dtype); /* bool too */
-bool dtype_is_storage_only(serrate_dtype dtype);
 int dtype_bits(serrate_dtype dtype);
+
+/* uint16, uint32 or uint64. PyTorch hardly computes in these, so their rules are Serrate's own. */
+bool dtype_is_wide_unsigned(serrate_dtype dtype);
+
+/* Whether a tensor of it may hold the positions of a look-up. */
+bool dtype_is_index(serrate_dtype dtype);
+
+/* As torch.finfo has them. */
+typedef struct float_limits {
+    double largest, smallest_normal, epsilon;
+} float_limits;
+
+float_limits dtype_float_limits(serrate_dtype dtype);
 
 /* The name in PyTorch's messages: "Float", "Char". */
 const char *dtype_torch_name(serrate_dtype dtype);
+
+/* The C++ type, which others of its messages give. */
+const char *dtype_cpp_name(serrate_dtype dtype);
 
 /* An operand only decides the dtype against operands of a higher rank here if its category is higher. */
 typedef enum dtype_priority { DTYPE_OF_NUMBER, DTYPE_OF_ZERO_DIM, DTYPE_OF_TENSOR } dtype_priority;

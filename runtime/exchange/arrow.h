@@ -37,10 +37,11 @@ struct ArrowArrayStream {
 
 /* The format string of a dtype; NULL for bfloat16, which Arrow lacks. */
 static inline const char *arrow_format_of(serrate_dtype dtype) {
-    static const char *const formats[] = {[SERRATE_BOOL] = "b",    [SERRATE_UINT8] = "C",   [SERRATE_INT8] = "c",
-                                          [SERRATE_INT16] = "s",   [SERRATE_INT32] = "i",   [SERRATE_INT64] = "l",
-                                          [SERRATE_FLOAT16] = "e", [SERRATE_FLOAT32] = "f", [SERRATE_FLOAT64] = "g",
-                                          [SERRATE_UINT16] = "S",  [SERRATE_UINT32] = "I",  [SERRATE_UINT64] = "L"};
+    static const char *const formats[] = {
+#define DTYPE(id, name, bits, category, digits, traits, torch, cpp, arrow, numpy) [SERRATE_##id] = (arrow),
+#include "runtime/core/dtypes.def"
+#undef DTYPE
+    };
     return formats[dtype];
 }
 

@@ -3,7 +3,7 @@
 
 void plan_fill_slots(int64_t *frame, int slot, const serrate_tensor *tensor) {
     frame[slot] = (intptr_t)tensor->data;
-    bool may_hold_indices = tensor->type.packing == TENSOR_PACKED && tensor->type.dtype < SERRATE_FLOAT16;
+    bool may_hold_indices = tensor->type.packing == TENSOR_PACKED && !dtype_is_float((serrate_dtype)tensor->type.dtype);
     frame[frame_last_slot(slot)] = may_hold_indices ? tensor_position_end(tensor) - 1 : -1;
     for (int dim = 0; dim < tensor->type.rank; dim++) {
         const row_partition *partition = tensor->partitions[dim];

@@ -1,4 +1,5 @@
 /* Mutations that keep a kernel well formed. Random bytes alone seldom get past the parser. */
+#include "runtime/core/dtype.h"
 #include "runtime/core/util.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -79,7 +80,7 @@ static void change_word(draft *draft, unsigned *seed) {
     } else if (draft->text[end] == '(') {
         word = any_function(seed);
     } else if (!memchr(draft->text, '\n', start)) {
-        word = serrate_dtype_name((serrate_dtype)(rand_r(seed) % (SERRATE_UINT64 + 1)));
+        word = serrate_dtype_name((serrate_dtype)(rand_r(seed) % DTYPE_COUNT));
     } else {
         word = PICK(suffixes, seed);
         start = end;

@@ -20,6 +20,7 @@ MOST_SOURCES = 24  # in one folder
 # The command and the extension are clients of the public interface, but for headers that bring no code with them.
 CLIENTS = ["frontend/cli/", "frontend/python/"]
 HEADERS_ONLY = ["runtime/exchange/arrow.h", "runtime/exchange/dlpack.h", "runtime/core/half.h", "runtime/core/util.h"]
+HEADERS_ONLY += ["runtime/core/dtypes.def"]
 
 # Libraries that not every folder has: the folders that may use each.
 USERS = {

@@ -77,8 +77,8 @@ static void require_dtype_of_input(const call *call, const char *name) {
     serrate_dtype wanted = operand_at(call, 0).node->dtype;
     serrate_dtype given = call_operand(call, name).node->dtype;
     if (given != wanted)
-        call_fail(call, SERRATE_BAD_ARGUMENT, "expected dtype %s for `%s` but got dtype %s", cpp_type_name(wanted),
-                  name, cpp_type_name(given));
+        call_fail(call, SERRATE_BAD_ARGUMENT, "expected dtype %s for `%s` but got dtype %s", dtype_cpp_name(wanted),
+                  name, dtype_cpp_name(given));
 }
 
 static serrate_value lerp(call *call) {

@@ -1,24 +1,77 @@
 /* Functions of two operands other than arithmetic: comparisons, logic, bits, extremes and the C library's. */
 #include "frontend/functions/formula/operands.h"
 
+#include <math.h>
+
 static ir_op op_of(const call *call) {
     return (ir_op)call->function->variant;
 }
 
+/* --- Comparisons and logic. The wide unsigned dtypes take part by value, where promotion would wrap or round. --- */
+
+static bool meets_wide_unsigned(const call *call) {
+    serrate_dtype a = operand_at(call, 0).node->dtype;
+    serrate_dtype b = operand_at(call, 1).node->dtype;
+    return a != b && (dtype_is_wide_unsigned(a) || dtype_is_wide_unsigned(b));
+}
+
+/* Both operands, broadcast together but in their own dtypes. */
+static operands unpromoted_operands(const call *call) {
+    ir_node *nodes[] = {operand_at(call, 0).node, operand_at(call, 1).node};
+    call_broadcast(call, nodes, 2);
+    return (operands){{call, nodes[0]}, {call, nodes[1]}, .shape = {call, nodes[nodes[1]->rank > nodes[0]->rank]}};
+}
+
+static expr ordered(ir_op op, bool is_reversed, expr a, expr b) {
+    return is_reversed ? combine(op, b, a) : combine(op, a, b);
+}
+
+/* No dtype holds both a uint64 and `other`. A rough comparison settles all but the cases in which uint64 does. */
+static expr compared_with_uint64(ir_op op, bool is_reversed, expr wide, expr other) {
+    expr exact = ordered(op, is_reversed, wide, cast(other, SERRATE_UINT64));
+    if (dtype_is_unsigned(other.node->dtype))
+        return exact;
+    if (!is_float(other))
+        return choose(is_negative(other), ordered(op, is_reversed, like(other, 0), other), exact);
+    expr rough = cast(wide, SERRATE_FLOAT64);
+    other = cast(other, SERRATE_FLOAT64);
+    /* The largest ones round up to 2^64, which none of them equals. */
+    other = choose(equal(other, like(other, 0x1p64)), like(other, INFINITY), other);
+    return choose(equal(rough, other), exact, ordered(op, is_reversed, rough, other));
+}
+
+static expr compared_by_value(ir_op op, expr a, expr b) {
+    if (a.node->dtype == SERRATE_UINT64)
+        return compared_with_uint64(op, false, a, b);
+    if (b.node->dtype == SERRATE_UINT64)
+        return compared_with_uint64(op, true, b, a);
+    serrate_dtype common = is_float(a) || is_float(b) ? SERRATE_FLOAT64 : SERRATE_INT64;
+    return combine(op, cast(a, common), cast(b, common));
+}
+
+static serrate_value comparison(const call *call, bool is_reversed) {
+    if (!meets_wide_unsigned(call)) {
+        operands in = operands_take(call, 2, TAKES_ALL, NULL);
+        return operands_result(&in, ordered(op_of(call), is_reversed, in.a, in.b));
+    }
+    operands in = unpromoted_operands(call);
+    return operands_result(&in, compared_by_value(op_of(call), is_reversed ? in.b : in.a, is_reversed ? in.a : in.b));
+}
+
 static serrate_value compare(call *call) {
-    operands in = operands_take(call, 2, TAKES_ALL, NULL);
-    return operands_result(&in, combine(op_of(call), in.a, in.b));
+    return comparison(call, false);
 }
 
 static serrate_value compare_reversed(call *call) {
-    operands in = operands_take(call, 2, TAKES_ALL, NULL);
-    return operands_result(&in, combine(op_of(call), in.b, in.a));
+    return comparison(call, true);
 }
 
 static serrate_value logical(call *call) {
-    operands in = operands_take(call, 2, TAKES_ALL, NULL);
+    operands in = meets_wide_unsigned(call) ? unpromoted_operands(call) : operands_take(call, 2, TAKES_ALL, NULL);
     return operands_result(&in, combine(op_of(call), cast(in.a, SERRATE_BOOL), cast(in.b, SERRATE_BOOL)));
 }
+
+/* --- The others --- */
 
 static serrate_value bitwise(call *call) {
     operands in = operands_take(call, 2, TAKES_BITS, NULL);

@@ -37,7 +37,7 @@ static serrate_value masked_fill(call *call) {
                   call_rank(call, value.node));
     if (mask->dtype != SERRATE_BOOL)
         call_fail(call, SERRATE_BAD_ARGUMENT, "masked_fill_ only supports boolean masks, but got mask with dtype %s",
-                  cpp_type_name(mask->dtype));
+                  dtype_cpp_name(mask->dtype));
     require_dtype(call, x->dtype, TAKES_ALL, "masked_fill");
     ir_node *nodes[] = {mask, scalar_converted((expr){call, value.node}, x->dtype).node, x};
     call_broadcast(call, nodes, 3);
@@ -59,6 +59,17 @@ static void require_clamp_dtype(const call *call, operand low, operand high, ser
         require_dtype(call, dtype, TAKES_NUMBERS, low.node ? "clamp_min_scalar_cpu" : "clamp_max_scalar_cpu");
 }
 
+/* A negative limit would wrap around. As a minimum it binds no wide unsigned value, and as a maximum none can meet it.
+ */
+static expr limit_converted(expr limit, serrate_dtype dtype, bool is_minimum) {
+    if (dtype_is_wide_unsigned(dtype) && is_minimum)
+        limit = combine(op_for(limit, IR_OP_MAX), limit, like(limit, 0));
+    else if (dtype_is_wide_unsigned(dtype))
+        limit = expr_checked(limit, inverted(is_negative(limit)), SERRATE_BAD_ARGUMENT,
+                             "clamp(): an unsigned tensor cannot have a negative maximum");
+    return scalar_converted(limit, dtype);
+}
+
 static serrate_value clamp(call *call) {
     operand given[] = {call_operand(call, "input"), optional_operand(call, "min"), optional_operand(call, "max")};
     if (!given[1].node && !given[2].node)
@@ -70,7 +81,8 @@ static serrate_value clamp(call *call) {
         expr value = {call, given[i].node};
         if (value.node)
             nodes[i] =
-                rounded_to(given[i].priority == DTYPE_OF_NUMBER ? scalar_converted(value, dtype) : value, dtype).node;
+                rounded_to(given[i].priority == DTYPE_OF_NUMBER ? limit_converted(value, dtype, i == 1) : value, dtype)
+                    .node;
     }
     call_broadcast(call, nodes, 3);
     expr x = {call, nodes[0]};

@@ -136,8 +136,8 @@ static serrate_value nan_to_num(call *call) {
     if (!is_float(x))
         return operands_result(&in, x);
     expr result = choose(is_nan(x), stand_in(x, "nan", 0), x);
-    result = choose(equal(x, like(x, INFINITY)), stand_in(x, "posinf", largest_float(in.dtype)), result);
-    result = choose(equal(x, like(x, -INFINITY)), stand_in(x, "neginf", -largest_float(in.dtype)), result);
+    result = choose(equal(x, like(x, INFINITY)), stand_in(x, "posinf", dtype_float_limits(in.dtype).largest), result);
+    result = choose(equal(x, like(x, -INFINITY)), stand_in(x, "neginf", -dtype_float_limits(in.dtype).largest), result);
     return operands_result(&in, result);
 }
 

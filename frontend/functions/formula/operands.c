@@ -5,12 +5,11 @@
 #include "frontend/shapes/broadcast.h"
 
 #include <assert.h>
-#include <float.h>
 
 enum { MAX_OPERANDS = 3 };
 
 void require_dtype(const call *call, serrate_dtype dtype, unsigned rules, const char *kernel) {
-    if (!(rules & (1U << dtype_category_of(dtype))) || dtype_is_storage_only(dtype))
+    if (!(rules & (1U << dtype_category_of(dtype))))
         call_fail(call, SERRATE_UNSUPPORTED, "\"%s%s\" not implemented for '%s'", kernel ? kernel : call_name(call),
                   kernel ? "" : "_cpu", dtype_torch_name(dtype));
 }
@@ -89,31 +88,6 @@ serrate_value call_as(const call *call, const char *name, const serrate_value *a
     return inner.function->body(&inner);
 }
 
-double largest_float(serrate_dtype dtype) {
-    if (dtype_is_half(dtype))
-        return dtype == SERRATE_FLOAT16 ? 0x1.FFCp15 : 0x1.FEp127;
-    return dtype == SERRATE_FLOAT32 ? FLT_MAX : DBL_MAX;
-}
-
-const char *cpp_type_name(serrate_dtype dtype) {
-    static const char *const names[DTYPE_COUNT] = {
-        [SERRATE_BOOL] = "bool",
-        [SERRATE_UINT8] = "unsigned char",
-        [SERRATE_INT8] = "signed char",
-        [SERRATE_INT16] = "short int",
-        [SERRATE_INT32] = "int",
-        [SERRATE_INT64] = "long int",
-        [SERRATE_FLOAT16] = "c10::Half",
-        [SERRATE_BFLOAT16] = "c10::BFloat16",
-        [SERRATE_FLOAT32] = "float",
-        [SERRATE_FLOAT64] = "double",
-        [SERRATE_UINT16] = "short unsigned int",
-        [SERRATE_UINT32] = "unsigned int",
-        [SERRATE_UINT64] = "long unsigned int",
-    };
-    return names[dtype];
-}
-
 /* Of an int64 or a float64. */
 static expr fits_integer(expr x, serrate_dtype dtype) {
     bool is_unsigned = dtype_is_unsigned(dtype);
@@ -126,7 +100,7 @@ static expr fits_integer(expr x, serrate_dtype dtype) {
 }
 
 static expr fits_float(expr x, serrate_dtype dtype) {
-    expr limit = like(x, largest_float(dtype));
+    expr limit = like(x, dtype_float_limits(dtype).largest);
     if (is_float(x))
         return either(inverted(below(limit, apply(IR_OP_ABS, x))), is_infinite(x));
     return at_most(apply(IR_OP_ABS, x), limit);
@@ -148,7 +122,7 @@ expr scalar_converted(expr scalar, serrate_dtype dtype) {
     bool has_cpp_name = dtype_is_float(dtype) || dtype == SERRATE_INT32;
     const char *reason =
         arena_format(&scalar.call->graph->arena, "value cannot be converted to type %s%s without overflow",
-                     has_cpp_name ? cpp_type_name(dtype) : serrate_dtype_name(dtype), has_cpp_name ? "" : "_t");
+                     has_cpp_name ? dtype_cpp_name(dtype) : serrate_dtype_name(dtype), has_cpp_name ? "" : "_t");
     expr ok = dtype_is_float(dtype) ? fits_float(exact, dtype) : fits_integer(exact, dtype);
     return expr_checked(cast(scalar, dtype), ok, SERRATE_BAD_ARGUMENT, reason);
 }

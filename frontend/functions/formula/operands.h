@@ -56,10 +56,4 @@ serrate_value tensor_result(expr value, serrate_dtype dtype);
 /* Fails as PyTorch's kernels do unless `rules` admit `dtype`. */
 void require_dtype(const call *call, serrate_dtype dtype, unsigned rules, const char *kernel);
 
-/* The C++ type that some of PyTorch's messages give for a dtype. */
-const char *cpp_type_name(serrate_dtype dtype);
-
-/* The largest finite value of a float dtype. */
-double largest_float(serrate_dtype dtype);
-
 #endif

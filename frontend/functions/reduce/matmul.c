@@ -11,7 +11,7 @@ static void require_multipliable(const call *call, const ir_node *a, const ir_no
     if (a->dtype != b->dtype)
         call_fail(call, SERRATE_BAD_ARGUMENT, "expected m1 and m2 to have the same dtype, but got: %s != %s",
                   dtype_torch_name(a->dtype), dtype_torch_name(b->dtype));
-    if (a->dtype == SERRATE_BOOL || dtype_is_storage_only(a->dtype))
+    if (a->dtype == SERRATE_BOOL)
         call_fail(call, SERRATE_UNSUPPORTED, "\"matmul\" not implemented for '%s'", dtype_torch_name(a->dtype));
     if (call_rank(call, b) > 1)
         call_require_independent(call, b, dim_bit(b->rank - 2));

@@ -251,8 +251,6 @@ static serrate_value diff(call *call) {
             call_fail(call, SERRATE_BAD_ARGUMENT, "diff expects prepend or append to be the same dimension as input");
     x = concatenate(call, nodes, count, dim, false);
     call_require_independent(call, x, dim_bit(dim));
-    if (dtype_is_storage_only(x->dtype))
-        call_fail(call, SERRATE_UNSUPPORTED, "\"diff\" not implemented for '%s'", dtype_torch_name(x->dtype));
     for (int64_t i = 0; i < order; i++)
         x = difference(call, x, dim);
     return call_result(call, x);

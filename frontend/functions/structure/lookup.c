@@ -66,10 +66,6 @@ static serrate_value select_along(call *call) {
     return rule.has_default ? call_result(call, selected) : call_view(call, selected);
 }
 
-static bool is_index_dtype(serrate_dtype dtype) {
-    return dtype == SERRATE_INT64 || dtype == SERRATE_INT32;
-}
-
 /* Along every dimension but the gathered one, the index may be shorter than the input. */
 static void follow_index(const call *call, reading *source, ir_node *index, int dim, int gathered) {
     static const char pattern[] =
@@ -97,7 +93,7 @@ static serrate_value gather(call *call) {
     ir_node *x = at_least_one_dim(call, call_tensor(call, "input"));
     ir_node *given = call_tensor(call, "index");
     int gathered = call_dim(call, "dim", x);
-    if (!is_index_dtype(given->dtype))
+    if (!dtype_is_index(given->dtype))
         call_fail(call, SERRATE_BAD_ARGUMENT, "gather(): Expected dtype int32/int64 for index");
     ir_node *index = at_least_one_dim(call, ir_cast(call->graph, given, SERRATE_INT64));
     if (index->rank != x->rank)
@@ -126,7 +122,7 @@ static serrate_value embedding(call *call) {
     ir_node *table = call_tensor(call, "weight");
     if (call_rank(call, table) != 2)
         call_fail(call, SERRATE_BAD_ARGUMENT, "'weight' must be 2-D");
-    if (!is_index_dtype(ids->dtype))
+    if (!dtype_is_index(ids->dtype))
         call_fail(call, SERRATE_BAD_ARGUMENT,
                   "Expected tensor for argument #1 'indices' to have one of the following scalar types: Long, Int; but "
                   "got %s instead (while checking arguments for embedding)",

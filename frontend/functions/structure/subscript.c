@@ -56,12 +56,21 @@ static subscript subscript_of_tensor(const call *call, serrate_value tensor) {
     serrate_dtype dtype = value_dtype(&tensor);
     if (dtype == SERRATE_BOOL || dtype == SERRATE_UINT8)
         return (subscript){SUBSCRIPT_MASK, .dim_count = symbol_rank(tensor.as.symbol), .tensor = tensor};
-    if (dtype != SERRATE_INT64 && dtype != SERRATE_INT32)
+    if (!dtype_is_index(dtype))
         call_fail(call, SERRATE_OUT_OF_RANGE, "tensors used as indices must be long, int, byte or bool tensors");
     return (subscript){SUBSCRIPT_POSITIONS, .dim_count = 1, .tensor = tensor};
 }
 
+/* A plain cast would make the largest ones negative, and those would count from the end. */
+static serrate_value positions_of_uint64(const call *call, serrate_symbol *tensor) {
+    ir_node *largest = ir_const(call->graph, SERRATE_UINT64, INT64_MAX);
+    ir_node *held = ir_binary(call->graph, IR_OP_MIN, symbol_read(tensor, tensor->levels), largest);
+    return symbol_value(symbol_create(call->builder, ir_cast(call->graph, held, SERRATE_INT64), tensor->levels));
+}
+
 static subscript subscript_of(const call *call, const serrate_value *item) {
+    if (value_is_tensor(item) && value_dtype(item) == SERRATE_UINT64)
+        return subscript_of(call, (serrate_value[]){positions_of_uint64(call, item->as.symbol)});
     if (item->kind == SERRATE_KIND_NONE)
         return (subscript){SUBSCRIPT_NEW_AXIS};
     if (item->kind == SERRATE_KIND_SLICE)

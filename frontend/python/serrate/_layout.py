@@ -9,14 +9,19 @@ from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
-from ._dtypes import INT64, dtype
+from ._dtypes import DTYPES, INT64, dtype
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
 # The codes of the struct module. bfloat16 has none, and is read as the top half of a float32.
-FORMATS = {"bool": "?", "uint8": "B", "int8": "b", "int16": "h", "int32": "i", "int64": "q", "uint16": "H"}
-FORMATS |= {"uint32": "I", "uint64": "Q", "float16": "e", "float32": "f", "float64": "d"}
+_CODES = {"bool": "?", "int": "bhiq", "uint": "BHIQ", "float": "efd"}
+FORMATS = {
+    name: code
+    for name, kind in DTYPES.items()
+    for code in _CODES.get(name.rstrip("0123456789"), "")
+    if struct.calcsize(code) == kind.itemsize
+}
 
 
 class Rows(NamedTuple):
