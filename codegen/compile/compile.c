@@ -6,6 +6,7 @@
 #include "codegen/llvm/backend.h"
 #include "codegen/llvm/guard.h"
 #include "codegen/llvm/spirv_turn.h"
+#include "runtime/core/float_modes.h"
 #include "runtime/core/threads.h"
 
 #include <llvm-c/Analysis.h>
@@ -133,6 +134,8 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
 
 static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
     bool takes_turns = unit->machine->family == TARGET_SPIRV;
+    float_modes hosts;
+    float_modes_enter(&hosts, FLOAT_EXACT_SUBNORMALS);
     llvm_guard_enter();
     if (takes_turns)
         spirv_turn_begin();
@@ -152,6 +155,7 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
     if (takes_turns)
         spirv_turn_end();
     llvm_guard_leave();
+    float_modes_leave(&hosts);
     stopwatch_lap(unit->watch, PHASE_MACHINE_CODE);
     return status;
 }

@@ -7,6 +7,7 @@
 #include "codegen/jit/perf_map.h"
 #include "codegen/llvm/backend.h"
 #include "codegen/math/math.h"
+#include "runtime/core/float_modes.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -183,9 +184,12 @@ static serrate_status link_locked(const request *request, const bundle *objects,
 }
 
 static serrate_status link_object(const request *request, const bundle *objects, jit_code **out, serrate_error *err) {
+    float_modes hosts;
+    float_modes_enter(&hosts, FLOAT_EXACT_SUBNORMALS);
     lock_jit();
     serrate_status status = link_locked(request, objects, out, err);
     unlock_jit();
+    float_modes_leave(&hosts);
     return status;
 }
 

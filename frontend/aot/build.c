@@ -115,6 +115,8 @@ serrate_status serrate_library_build(const char *text, size_t size_bytes, const 
                                      serrate_error *err) {
     if (!options || options->struct_size < sizeof options->struct_size)
         return error_set(err, SERRATE_BAD_CALL, "the options are missing, or their struct_size is not set");
+    if (size_bytes > 0)
+        NEED(text, err);
     order given = {.source = text, .size_bytes = size_bytes};
     build *build = &given.build;
     COPY_SHARED_FIELDS(&build->options, options, options->struct_size);

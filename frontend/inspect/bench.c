@@ -3,7 +3,6 @@
 
 #include "runtime/core/threads.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -213,18 +212,6 @@ static void print_reports(void *context) {
     bench_print_json(&bench->figures, &bench->json);
 }
 
-/* The host program's locale may write a comma for the decimal point. */
-static serrate_status print_in_plain_locale(benchmark *bench, serrate_error *err) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        return error_set(err, SERRATE_NO_MEMORY, "no memory for the report");
-    locale_t before = uselocale(plain);
-    serrate_status status = arena_try(&bench->arena, print_reports, bench, err);
-    uselocale(before);
-    freelocale(plain);
-    return status;
-}
-
 static void measure_all(void *context) {
     benchmark *bench = context;
     bench->times = ARENA_NEW(&bench->arena, double, MOST_CALLS);
@@ -255,7 +242,7 @@ static serrate_status check_options(benchmark *bench, serrate_error *err) {
 static serrate_status run(benchmark *bench, char **text, char **json, serrate_error *err) {
     TRY(check_options(bench, err));
     TRY(arena_try(&bench->arena, measure_all, bench, err));
-    TRY(print_in_plain_locale(bench, err));
+    TRY(arena_try(&bench->arena, print_reports, bench, err));
     TRY(text_export(&bench->for_people, text, err));
     return text_export(&bench->json, json, err);
 }
@@ -263,7 +250,10 @@ static serrate_status run(benchmark *bench, char **text, char **json, serrate_er
 serrate_status serrate_kernel_bench(const serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
                                     const serrate_bench_options *options, char **text, char **json,
                                     serrate_error *err) {
+    NEED(text, err);
+    NEED(json, err);
     *text = *json = NULL;
+    NEED(kernel, err);
     benchmark bench = {.kernel = kernel, .arguments = {arguments, argument_count}};
     if (options)
         COPY_SHARED_FIELDS(&bench.options, options, options->struct_size);

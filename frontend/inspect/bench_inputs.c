@@ -2,8 +2,8 @@
 #include "frontend/inspect/bench.h"
 
 #include "frontend/text/signature.h"
+#include "runtime/core/format.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,12 +37,8 @@ typedef struct maker {
 
 static void read_distribution(maker *maker, const char *text) {
     const char *colon = strchr(text, ':');
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        arena_fail(maker->arena, SERRATE_NO_MEMORY, "no memory to read a number");
     char *end = NULL;
-    maker->mean_length = colon ? strtod_l(colon + 1, &end, plain) : NAN;
-    freelocale(plain);
+    maker->mean_length = colon ? format_read_real(colon + 1, &end) : NAN;
     bool has_mean = colon && end != colon + 1 && !*end && maker->mean_length >= 0;
     for (size_t i = 0; has_mean && maker->mean_length <= longest_mean && i < COUNT_OF(distribution_names); i++) {
         maker->distribution = (distribution)i;

@@ -93,7 +93,9 @@ static serrate_status explain_to(explanation *explain, char **out, serrate_error
 
 serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_value *arguments, int argument_count,
                                       const serrate_explain_options *options, char **text, serrate_error *err) {
+    NEED(text, err);
     *text = NULL;
+    NEED(kernel, err);
     flat_call call;
     explanation explain = {.kernel = kernel, .call = &call};
     if (options)

@@ -5,6 +5,7 @@
 
 #include "codegen/jit/counts.h"
 #include "codegen/jit/disk_cache.h"
+#include "frontend/trace/trace.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@ static atomic_int_least64_t hit_count;
 
 serrate_status serrate_kernel_create(serrate_trace_fn trace, void *context, void (*release)(void *context),
                                      serrate_kernel **out, serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
     if (!trace)
         return error_set(err, SERRATE_BAD_CALL, "a kernel needs a trace function");
@@ -42,7 +44,10 @@ void serrate_kernel_destroy(serrate_kernel *kernel) {
 serrate_status serrate_builder_inline(serrate_builder *builder, const serrate_kernel *kernel,
                                       const serrate_value *arguments, int argument_count, serrate_value *result,
                                       serrate_error *err) {
-    return kernel->trace(kernel->context, builder, arguments, argument_count, result, err);
+    NEED(builder, err);
+    NEED(kernel, err);
+    NEED(result, err);
+    return trace_call(kernel->trace, kernel->context, builder, arguments, argument_count, result, err);
 }
 
 static bool may_serve(const variant *variant, const flat_call *call) {
@@ -122,6 +127,8 @@ serrate_status serrate_kernel_call(serrate_kernel *kernel, const serrate_value *
 }
 
 void serrate_cache_describe(serrate_cache_info *info) {
+    if (!info)
+        return;
     serrate_cache_info all = {info->struct_size, counts_compiles(), atomic_load(&hit_count), counts_disk_hits()};
     if (info->struct_size > offsetof(serrate_cache_info, directory))
         disk_cache_describe(&all);

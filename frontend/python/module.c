@@ -14,6 +14,7 @@ static PyObject *exception_for(serrate_status status) {
     case SERRATE_NO_MEMORY: return PyExc_MemoryError;
     case SERRATE_OK:
     case SERRATE_BAD_ARGUMENT:
+    case SERRATE_STOPPED:
     case SERRATE_INTERNAL: break;
     }
     return PyExc_RuntimeError;

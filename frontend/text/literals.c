@@ -1,9 +1,9 @@
 /* Python's number and string literals. Nothing here depends on the locale. */
 #include "frontend/text/lexer.h"
 
+#include "runtime/core/format.h"
 #include "runtime/core/util.h"
 
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -43,12 +43,7 @@ static double real_value(arena *memory, const char *start, const char *end) {
     for (char *out = digits; start < end; start++)
         if (*start != '_')
             *out++ = *start;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!plain)
-        arena_fail(memory, SERRATE_NO_MEMORY, "no memory to read a number");
-    double value = strtod_l(digits, NULL, plain);
-    freelocale(plain);
-    return value;
+    return format_read_real(digits, NULL);
 }
 
 static const char *skip_fraction_and_exponent(const char *at) {

@@ -123,11 +123,13 @@ static void give_name(void *context) {
 }
 
 void serrate_builder_name(serrate_builder *builder, const char *name) {
-    if (name && !builder->graph->name)
+    if (builder && name && !builder->graph->name)
         arena_try(&builder->graph->arena, give_name, &(request){builder, name}, NULL);
 }
 
 void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *info) {
+    if (!symbol || !info)
+        return;
     int hidden = dims_count(symbol->levels);
     serrate_symbol_info known = {.struct_size = info->struct_size,
                                  .dtype = symbol->node->dtype,
@@ -140,6 +142,27 @@ void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *
 }
 
 /* --- A whole kernel --- */
+
+serrate_status trace_call(serrate_trace_fn trace, void *context, serrate_builder *builder,
+                          const serrate_value *arguments, int argument_count, serrate_value *result,
+                          serrate_error *err) {
+    if (argument_count < 0 || (argument_count > 0 && !arguments))
+        return error_set(err, SERRATE_BAD_CALL, "a list of %d arguments is malformed", argument_count);
+    serrate_error said = {SERRATE_OK};
+    serrate_value returned = {SERRATE_KIND_NONE};
+    serrate_status status = trace(context, builder, arguments, argument_count, &returned, &said);
+    if (status == SERRATE_OK) {
+        *result = returned;
+        return SERRATE_OK;
+    }
+    said.message[sizeof said.message - 1] = '\0';
+    if ((unsigned)status > SERRATE_STOPPED)
+        return error_set(err, SERRATE_BAD_CALL, "a trace function returned %d, which is not a serrate_status%s%s",
+                         (int)status, *said.message ? ": " : "", said.message);
+    if (!*said.message)
+        return error_set(err, status, "a trace function failed with status %d, and gave no message", (int)status);
+    return error_set(err, status, "%s", said.message);
+}
 
 typedef struct tracing {
     serrate_builder builder;
@@ -201,11 +224,9 @@ static void declare_results(void *context) {
 
 serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *context, const serrate_value *arguments,
                             int argument_count, ir_node *const *nodes, serrate_error *err) {
-    serrate_error unwanted;
     tracing tracing = {{graph}, nodes, {SERRATE_KIND_TUPLE, argument_count, .as.items = arguments}};
     TRY(arena_try(&graph->arena, declare_arguments, &tracing, err));
-    TRY(trace(context, &tracing.builder, tracing.arguments.as.items, argument_count, &tracing.result,
-              err ? err : &unwanted));
+    TRY(trace_call(trace, context, &tracing.builder, tracing.arguments.as.items, argument_count, &tracing.result, err));
     serrate_status status = arena_try(&graph->arena, declare_results, &tracing, err);
     if (status != SERRATE_OK)
         error_locate(err, graph->location);

@@ -1,6 +1,7 @@
 /* vmap: a mapped dimension becomes a hidden leading axis, which functions leave alone, and is then put back. */
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/value.h"
+#include "frontend/trace/trace.h"
 
 #include <inttypes.h>
 
@@ -208,7 +209,6 @@ serrate_status serrate_builder_vmap(serrate_builder *builder, serrate_trace_fn b
                                     const serrate_value *out_dims, serrate_value *result, serrate_error *err) {
     if (!builder || !body || !result)
         return error_set(err, SERRATE_BAD_CALL, "serrate_builder_vmap() needs a builder, a body and a result");
-    serrate_error unwanted;
     serrate_value zero = value_of_constant(SERRATE_INT64, 0);
     mapping mapping = {.builder = builder,
                        .arguments = {SERRATE_KIND_TUPLE, argument_count, .as.items = arguments},
@@ -217,8 +217,7 @@ serrate_status serrate_builder_vmap(serrate_builder *builder, serrate_trace_fn b
     int outer_count = builder->levels.rank;
     serrate_status status = arena_try(arena_of(&mapping), enter, &mapping, err);
     if (status == SERRATE_OK)
-        status =
-            body(context, builder, mapping.arguments.as.items, argument_count, &mapping.result, err ? err : &unwanted);
+        status = trace_call(body, context, builder, mapping.arguments.as.items, argument_count, &mapping.result, err);
     if (status == SERRATE_OK)
         status = arena_try(arena_of(&mapping), leave, &mapping, err);
     builder->levels.rank = outer_count;

@@ -3,6 +3,7 @@
  *
  * Every function may be called from any thread unless it says otherwise. Nothing prints or exits.
  * A function that returns a status fills `err`, unless that is NULL, when the status is not SERRATE_OK.
+ * Given NULL for a pointer that it needs, it returns SERRATE_BAD_CALL; a function with no status then does nothing.
  * A struct with a `struct_size` may grow: zero it, then set `struct_size` to its sizeof. */
 #ifndef SERRATE_RUNTIME_H
 #define SERRATE_RUNTIME_H
@@ -11,7 +12,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifndef SERRATE_API
 #define SERRATE_API __attribute__((visibility("default")))
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -28,6 +31,7 @@ typedef enum serrate_status {
     SERRATE_UNSUPPORTED = 6,  /**< No implementation for this dtype or target: NotImplementedError. */
     SERRATE_NO_MEMORY = 7,    /**< MemoryError. */
     SERRATE_INTERNAL = 8,     /**< A fault in Serrate or LLVM. */
+    SERRATE_STOPPED = 9,      /**< The call's `should_stop` asked for it. */
 } serrate_status;
 
 typedef struct serrate_error {
@@ -88,7 +92,7 @@ typedef struct serrate_layout {
      *  separates its items, counted through all rows, and the strides before it are ignored. */
     const int64_t *strides;
     const serrate_rows *rows; /**< One for each ragged dimension, outermost first. */
-    void *data;               /**< Aligned to the element size. */
+    void *data;               /**< Aligned to the element size, unless it is only copied on the CPU. */
     int64_t item_count;       /**< How many items of the last ragged dimension `data` holds. Unused when dense. */
     bool read_only;
     /** Lets `out=` give a wrapped tensor another shape. It then leaves the caller's values for memory of its own. */
@@ -233,7 +237,8 @@ typedef struct serrate_allocator {
 } serrate_allocator;
 
 /** Takes all memory for tensors and calls from `allocator`, which is copied; NULL restores the C library's. Serrate
- *  then keeps no pool of its own. No call may be in progress, and no tensor or kernel alive. */
+ *  then keeps no pool of its own. No call may be in progress. While a tensor, a kernel, a text or anything else
+ *  from the present allocator is alive, it fails with SERRATE_BAD_CALL and changes nothing. */
 SERRATE_API serrate_status serrate_allocator_set(const serrate_allocator *allocator, serrate_error *err);
 
 #ifdef __cplusplus

@@ -1,11 +1,12 @@
 /* Arenas, and the lists, text and maps that live in them. */
 #include "ir/support/arena.h"
 
+#include "runtime/core/float_modes.h"
+#include "runtime/core/format.h"
 #include "runtime/core/memory.h"
 
 #include <assert.h>
 #include <setjmp.h>
-#include <stdio.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -49,8 +50,11 @@ serrate_status arena_try(arena *arena, void (*body)(void *context), void *contex
     struct arena_escape *outer = arena->escape;
     struct arena_escape escape = {.err = err, .status = SERRATE_OK};
     arena->escape = &escape;
+    float_modes hosts;
+    float_modes_enter(&hosts, FLOAT_EXACT_SUBNORMALS);
     if (setjmp(escape.target) == 0)
         body(context);
+    float_modes_leave(&hosts);
     arena->escape = outer;
     return escape.status;
 }
@@ -112,7 +116,7 @@ void *arena_grow(arena *arena, void *items, int count, size_t item_bytes) {
 static size_t formatted_length(const char *format, va_list arguments) {
     va_list copy;
     va_copy(copy, arguments);
-    int length = vsnprintf(NULL, 0, format, copy);
+    int length = format_list(NULL, 0, format, copy);
     va_end(copy);
     return length < 0 ? 0 : (size_t)length;
 }
@@ -124,7 +128,7 @@ static void append_list(text *text, const char *format, va_list arguments) {
         char *chars = arena_allocate(text->arena, text->capacity);
         text->chars = text->chars ? memcpy(chars, text->chars, text->length) : chars;
     }
-    (void)vsnprintf(text->chars + text->length, added + 1, format, arguments);
+    (void)format_list(text->chars + text->length, added + 1, format, arguments);
     text->length += added;
 }
 

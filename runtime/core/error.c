@@ -1,14 +1,15 @@
 /* Filling in a serrate_error. */
 #include "runtime/core/error.h"
 
-#include <stdio.h>
+#include "runtime/core/format.h"
+
 #include <string.h>
 
 void error_write_list(serrate_error *err, serrate_status status, const char *format, va_list arguments) {
     if (!err)
         return;
     err->status = status;
-    (void)vsnprintf(err->message, sizeof err->message, format, arguments);
+    (void)format_list(err->message, sizeof err->message, format, arguments);
 }
 
 void error_write(serrate_error *err, serrate_status status, const char *format, ...) {
@@ -24,7 +25,7 @@ void error_append(serrate_error *err, const char *format, ...) {
     size_t used = strlen(err->message);
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(err->message + used, sizeof err->message - used, format, arguments);
+    (void)format_list(err->message + used, sizeof err->message - used, format, arguments);
     va_end(arguments);
 }
 

@@ -24,6 +24,13 @@ void error_append(serrate_error *err, const char *format, ...) PRINTF_LIKE(2, 3)
 /* Fills `err` and gives `status`. A macro, so that static analysis sees which status comes back. */
 #define error_set(err, status, ...) (error_write(err, status, __VA_ARGS__), (status))
 
+/* Returns from a public function if a pointer that it needs is NULL. */
+#define NEED(pointer, err) \
+    do { \
+        if (!(pointer)) \
+            return error_set(err, SERRATE_BAD_CALL, "the parameter `%s` is NULL", #pointer); \
+    } while (0)
+
 /* A place in a kernel's text. Either part may be NULL. */
 typedef struct error_location {
     const char *position; /* "kernel.py:2:12" */

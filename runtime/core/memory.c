@@ -21,6 +21,9 @@ enum {
     POOL_SHARE = 8,
     SMALLEST_RECLAIMABLE_BYTES = 256 << 20,
     POOL_BUFFERS = 32,
+    CACHE_LINE_BYTES = 64,
+    ALIVE_COUNTERS = 31,
+    REGION_BYTES = 1 << 20,
 };
 
 static void *system_allocate(size_t size_bytes, size_t alignment) {
@@ -71,11 +74,40 @@ static void callers_free(void *block) {
     callers.release(callers.context, block);
 }
 
-static const memory_allocator callers_allocator = {callers_allocate, callers_free};
+static const memory_allocator callers_allocator = {callers_allocate, callers_free, .forbids_pool = true};
+
+/* The blocks from memory_allocate() that are alive; every buffer belongs to one. A block's address chooses its counter,
+ * so threads, which allocators give regions of their own, seldom share a cache line. */
+static struct {
+    _Alignas(CACHE_LINE_BYTES) atomic_long count;
+} alive[ALIVE_COUNTERS];
+
+static void count_block(const void *block, long change) {
+    atomic_fetch_add_explicit(&alive[((uintptr_t)block / REGION_BYTES) % ALIVE_COUNTERS].count, change,
+                              memory_order_relaxed);
+}
+
+static bool is_any_alive(void) {
+    long count = 0;
+    for (int i = 0; i < ALIVE_COUNTERS; i++)
+        count += atomic_load(&alive[i].count);
+    return count > 0;
+}
+
+static bool is_in_use(const serrate_allocator *allocator) {
+    if (!allocator)
+        return current == &system_allocator;
+    return current == &callers_allocator && callers.allocate == allocator->allocate &&
+           callers.release == allocator->release && callers.context == allocator->context;
+}
 
 serrate_status serrate_allocator_set(const serrate_allocator *allocator, serrate_error *err) {
     if (allocator && (allocator->struct_size < sizeof *allocator || !allocator->allocate || !allocator->release))
         return error_set(err, SERRATE_BAD_CALL, "an allocator needs its struct_size and both functions");
+    if (!is_in_use(allocator) && is_any_alive())
+        return error_set(err, SERRATE_BAD_CALL,
+                         "the allocator cannot change while memory from the present one is alive: first release every "
+                         "tensor, kernel and text, and all that was exported");
     memory_use(allocator ? &callers_allocator : NULL);
     if (allocator)
         callers = *allocator;
@@ -84,12 +116,17 @@ serrate_status serrate_allocator_set(const serrate_allocator *allocator, serrate
 
 void *memory_allocate(size_t size_bytes) {
     void *block = current->allocate(size_bytes ? size_bytes : 1, _Alignof(max_align_t));
-    return block ? memset(block, 0, size_bytes) : NULL;
+    if (!block)
+        return NULL;
+    count_block(block, 1);
+    return memset(block, 0, size_bytes);
 }
 
 void memory_free(void *block) {
-    if (block)
-        current->free(block);
+    if (!block)
+        return;
+    count_block(block, -1);
+    current->free(block);
 }
 
 static memory_buffer remove_from_pool(int index) {
@@ -142,15 +179,17 @@ static size_t pool_limit_bytes(void) {
 
 void memory_return_buffer(memory_buffer buffer) {
     bool suits_pool = buffer.capacity_bytes >= SMALLEST_POOLED_BYTES && buffer.capacity_bytes <= pool_limit_bytes();
-    if (!buffer.data || !suits_pool || current == &callers_allocator) {
-        memory_free(buffer.data);
+    if (!buffer.data)
+        return;
+    if (!suits_pool || current->forbids_pool) {
+        current->free(buffer.data);
         return;
     }
     if (buffer.capacity_bytes >= SMALLEST_RECLAIMABLE_BYTES)
         (void)madvise(buffer.data, buffer.capacity_bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES, MADV_FREE);
     lock_pool();
     while (pool.count == POOL_BUFFERS || pool.held_bytes + buffer.capacity_bytes > pool_limit_bytes())
-        memory_free(remove_from_pool(0).data);
+        current->free(remove_from_pool(0).data);
     pool.buffers[pool.count++] = buffer;
     pool.held_bytes += buffer.capacity_bytes;
     unlock_pool();
@@ -160,7 +199,7 @@ bool memory_drain_pool(void) {
     lock_pool();
     bool held_any = pool.count > 0;
     while (pool.count > 0)
-        memory_free(remove_from_pool(0).data);
+        current->free(remove_from_pool(0).data);
     unlock_pool();
     return held_any;
 }

@@ -8,6 +8,7 @@
 typedef struct memory_allocator {
     void *(*allocate)(size_t size_bytes, size_t alignment);
     void (*free)(void *block);
+    bool forbids_pool; /* every buffer goes back to it at once */
 } memory_allocator;
 
 /* Replaces the allocator; NULL restores the C library's. Only while nothing from the old one is alive. */

@@ -18,7 +18,7 @@ enum { SPIN_NANOSECONDS = 100 * 1000 };
 typedef struct errand {
     void (*work)(void *context);
     void *context;
-    fenv_t arithmetic; /* the caller's, which may flush subnormals or round another way */
+    fenv_t arithmetic; /* the caller's, which may flush subnormals */
 } errand;
 
 static errand errand_of(void (*work)(void *context), void *context) {

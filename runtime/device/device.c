@@ -1,6 +1,7 @@
 /* The devices that are open, each thread's streams, and device memory. */
 #include "runtime/device/device.h"
 
+#include "runtime/core/float_modes.h"
 #include "runtime/core/util.h"
 
 #include <pthread.h>
@@ -66,7 +67,10 @@ static serrate_status open_once(int slot, serrate_error *err) {
         device *device = &devices[slot];
         *device = (struct device){drivers[slot / DEVICES_PER_DRIVER], slot % DEVICES_PER_DRIVER, .slot = slot};
         snprintf(device->label, sizeof device->label, "%s:%d", device->driver->name, device->index);
+        float_modes hosts; /* a driver's threads inherit these */
+        float_modes_enter(&hosts, FLOAT_EXACT_SUBNORMALS);
         status = device->driver->open(device, err);
+        float_modes_leave(&hosts);
         atomic_store(&is_open[slot], status == SERRATE_OK);
     }
     pthread_mutex_unlock(&opening);
@@ -190,6 +194,7 @@ serrate_status device_time(device *device, serrate_status (*work)(void *context,
 }
 
 serrate_status serrate_device_describe(const char *name, serrate_device_info *info, serrate_error *err) {
+    NEED(info, err);
     device *device;
     TRY(device_open(name, &device, err));
     serrate_device_info all = {info->struct_size, "cpu", "", "host"};

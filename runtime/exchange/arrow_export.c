@@ -119,8 +119,11 @@ static bool suits_arrow(const serrate_tensor *tensor) {
 
 serrate_status serrate_tensor_to_arrow(const serrate_tensor *tensor, struct ArrowSchema *schema,
                                        struct ArrowArray *array, serrate_error *err) {
+    NEED(schema, err);
+    NEED(array, err);
     schema->release = NULL;
     array->release = NULL;
+    NEED(tensor, err);
     TRY(tensor_check_on_host(tensor, "Arrow", err));
     if (tensor->type.rank == 0)
         return error_set(err, SERRATE_BAD_VALUE, "an Arrow array needs a dimension, and this tensor has none");

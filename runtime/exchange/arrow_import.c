@@ -191,7 +191,10 @@ static serrate_status import(const draft *type, struct ArrowArray *array, serrat
 
 serrate_status serrate_tensor_from_arrow(const struct ArrowSchema *schema, struct ArrowArray *array,
                                          serrate_tensor **out, serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(schema, err);
+    NEED(array, err);
     if (!schema->release || !array->release)
         return error_set(err, SERRATE_BAD_VALUE, "the Arrow array has already been released or moved");
     draft type;
@@ -289,7 +292,9 @@ static serrate_status join(const chunk *chunks, draft *type, serrate_tensor **ou
 
 serrate_status serrate_tensor_from_arrow_stream(struct ArrowArrayStream *stream, serrate_tensor **out,
                                                 serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(stream, err);
     if (!stream->release)
         return error_set(err, SERRATE_BAD_VALUE, "the Arrow stream has already been released or moved");
     struct ArrowSchema schema;

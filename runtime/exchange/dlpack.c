@@ -104,7 +104,9 @@ static void delete_imported_legacy(void *owner) {
 
 serrate_status serrate_tensor_from_dlpack(struct DLManagedTensorVersioned *managed, serrate_tensor **out,
                                           serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(managed, err);
     if (managed->major != DLPACK_MAJOR)
         return error_set(err, SERRATE_UNSUPPORTED, "DLPack %u.%u is not supported: ask its producer for version %d",
                          managed->major, managed->minor, DLPACK_MAJOR);
@@ -113,7 +115,9 @@ serrate_status serrate_tensor_from_dlpack(struct DLManagedTensorVersioned *manag
 
 serrate_status serrate_tensor_from_legacy_dlpack(struct DLManagedTensor *managed, serrate_tensor **out,
                                                  serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(managed, err);
     return import(&managed->dl_tensor, false, delete_imported_legacy, managed, out, err);
 }
 
@@ -171,7 +175,9 @@ static serrate_status lend(const serrate_tensor *tensor, loan **out, serrate_err
 
 serrate_status serrate_tensor_to_dlpack(const serrate_tensor *tensor, struct DLManagedTensorVersioned **out,
                                         serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(tensor, err);
     loan *made;
     TRY(lend(tensor, &made, err));
     *out = &made->versioned;
@@ -180,7 +186,9 @@ serrate_status serrate_tensor_to_dlpack(const serrate_tensor *tensor, struct DLM
 
 serrate_status serrate_tensor_to_legacy_dlpack(const serrate_tensor *tensor, struct DLManagedTensor **out,
                                                serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(tensor, err);
     if (tensor->read_only)
         return error_set(err, SERRATE_BAD_VALUE,
                          "DLPack before version 1 cannot mark a tensor read-only: ask for version 1, or export a copy");

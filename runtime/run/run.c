@@ -1,6 +1,7 @@
 /* Running a plan's steps. */
 #include "runtime/run/run.h"
 
+#include "runtime/core/float_modes.h"
 #include "runtime/core/util.h"
 #include "runtime/cpu/launch.h"
 #include "runtime/gpu/place.h"
@@ -308,7 +309,10 @@ serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor 
     int buffer = 0;
     for (; buffer < plan->buffer_count && plan->buffers[buffer].argument != PLAN_NONE; buffer++)
         bind_argument(&run, buffer, &call->arguments[plan->buffers[buffer].argument]);
+    float_modes hosts;
+    float_modes_enter(&hosts, FLOAT_HOSTS_SUBNORMALS);
     serrate_status status = take_steps(&run, call->extent, results, fits);
+    float_modes_leave(&hosts);
 
     for (; buffer < plan->buffer_count; buffer++)
         serrate_tensor_release(run.buffers[buffer]);

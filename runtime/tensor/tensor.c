@@ -28,7 +28,8 @@ static void release_storage(struct tensor_storage *storage) {
 }
 
 serrate_tensor *serrate_tensor_retain(serrate_tensor *tensor) {
-    atomic_fetch_add_explicit(&tensor->references, 1, memory_order_relaxed);
+    if (tensor)
+        atomic_fetch_add_explicit(&tensor->references, 1, memory_order_relaxed);
     return tensor;
 }
 
@@ -232,7 +233,7 @@ static serrate_status check_layout(const serrate_layout *layout, serrate_error *
             return error_set(err, SERRATE_BAD_VALUE, "dimension %d has the negative size %" PRId64, dim,
                              layout->sizes[dim]);
     }
-    return check_alignment(layout->data, layout->dtype, err);
+    return SERRATE_OK;
 }
 
 /* Checks each level's offsets over the rows that the level before it reaches. */
@@ -281,8 +282,11 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
 
 serrate_status serrate_tensor_wrap(const serrate_layout *layout, void (*release)(void *owner), void *owner,
                                    serrate_tensor **out, serrate_error *err) {
+    NEED(out, err);
     serrate_tensor *tensor;
     serrate_status status = wrap_dimensions(layout, &tensor, err);
+    if (status == SERRATE_OK)
+        status = check_alignment(layout->data, layout->dtype, err);
     if (status == SERRATE_OK && !layout->data && tensor_position_count(tensor, layout->rank) > 0)
         status =
             error_set(err, SERRATE_BAD_VALUE, "the shape or offsets call for %" PRId64 " values, but there are none",
@@ -322,12 +326,16 @@ serrate_status tensor_allocate_like(const serrate_tensor *model, device *device,
 }
 
 size_t serrate_tensor_size_bytes(const serrate_tensor *tensor) {
+    if (!tensor)
+        return 0;
     return (size_t)(tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype));
 }
 
 serrate_status serrate_tensor_wrap_like(const serrate_tensor *model, void *data, size_t size_bytes,
                                         serrate_tensor **out, serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(model, err);
     size_t given_bytes = data ? size_bytes : 0;
     if (given_bytes < serrate_tensor_size_bytes(model))
         return error_set(err, SERRATE_BAD_VALUE, "the values take %zu bytes, but the buffer has %zu",
@@ -358,9 +366,12 @@ serrate_status tensor_widen_offsets(const serrate_tensor *tensor, serrate_tensor
 }
 
 serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tensor **out, serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
     serrate_tensor *source;
     serrate_status status = wrap_dimensions(layout, &source, err);
+    if (status == SERRATE_OK && source->device)
+        status = check_alignment(layout->data, layout->dtype, err);
     if (status == SERRATE_OK)
         status = (layout->data ? tensor_copy_to : tensor_allocate_like)(source, source->device, out, err);
     serrate_tensor_release(source);
@@ -368,6 +379,9 @@ serrate_status serrate_tensor_create(const serrate_layout *layout, serrate_tenso
 }
 
 serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor **out, serrate_error *err) {
+    NEED(out, err);
+    *out = NULL;
+    NEED(tensor, err);
     serrate_tensor *twin;
     serrate_status status = begin(tensor->type.dtype, tensor->type.rank, tensor->sizes, &twin, err);
     if (status == SERRATE_OK) {
@@ -385,6 +399,8 @@ serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor
 }
 
 void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout) {
+    if (!tensor || !layout)
+        return;
     serrate_layout all = {.struct_size = layout->struct_size,
                           .dtype = tensor->type.dtype,
                           .rank = tensor->type.rank,

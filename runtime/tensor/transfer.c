@@ -173,7 +173,9 @@ serrate_status tensor_move(serrate_tensor **tensor, device *device, serrate_erro
 
 serrate_status serrate_tensor_to(const serrate_tensor *tensor, const char *device_name, serrate_tensor **out,
                                  serrate_error *err) {
+    NEED(out, err);
     *out = NULL;
+    NEED(tensor, err);
     device *device;
     TRY(device_open(device_name, &device, err));
     return tensor_copy_to(tensor, device, out, err);
@@ -181,7 +183,9 @@ serrate_status serrate_tensor_to(const serrate_tensor *tensor, const char *devic
 
 serrate_status serrate_tensor_device_offsets(const serrate_tensor *tensor, int dim, const void **offsets,
                                              serrate_error *err) {
+    NEED(offsets, err);
     *offsets = NULL;
+    NEED(tensor, err);
     if (dim < 0 || dim >= tensor->type.rank || !tensor->partitions[dim])
         return error_set(err, SERRATE_BAD_VALUE, "the tensor has no ragged dimension %d", dim);
     if (tensor->device)
