@@ -106,6 +106,7 @@ typedef struct attempt {
     const serrate_kernel *kernel;
     build_variant *variant;
     ir_graph *graph;
+    serrate_dtype default_dtype;
     flat_call call;
     serrate_tensor *outputs[2 * LIBRARY_MAX_VALUES]; /* the results, then the writes */
     text answers;                                    /* the last fields of a selftest_case */
@@ -150,7 +151,7 @@ static serrate_status try_recipe(attempt *run, const sample_recipe *recipe) {
     for (int i = 0; i < described->parameter_count; i++)
         arguments[i].name = run->variant->signature.arguments[i].name;
     if (status == SERRATE_OK) {
-        status = flat_call_begin(&run->call, arguments, described->parameter_count, &error);
+        status = flat_call_begin(&run->call, arguments, described->parameter_count, run->default_dtype, &error);
         if (status == SERRATE_OK)
             status = arena_try(&run->graph->arena, interpret_call, run, &error);
         flat_call_end(&run->call);
@@ -235,7 +236,7 @@ static void find_usual_case(attempt *run, case_draft *draft) {
 }
 
 void build_record_answers(const build *build, build_variant *variant, ir_graph *graph) {
-    attempt run = {build->kernels.items[variant->kernel].parsed, variant, graph};
+    attempt run = {build->kernels.items[variant->kernel].parsed, variant, graph, build->options.default_dtype};
     settle_sizes(graph);
     case_draft draft = {LIBRARY_USUAL,
                         {size_within(graph, LARGEST_TEST_SIZE, TEST_ELEMENTS), .unit_parameter = PLAN_NONE,

@@ -12,6 +12,7 @@ static serrate_status trace_variant(const build *build, const build_variant *var
     const signature *signature = &variant->signature;
     const serrate_kernel *kernel = build->kernels.items[variant->kernel].parsed;
     ir_graph_clear(graph);
+    graph->default_dtype = build->options.default_dtype;
     graph->takes_unit_sizes = kind == LIBRARY_EXPANDING;
     ir_node **nodes = ARENA_NEW(&graph->arena, ir_node *, signature->argument_count);
     for (int i = 0; i < signature->argument_count; i++)

@@ -171,7 +171,7 @@ serrate_dtype call_promote(const call *call, const operand *operands, int count)
             types[present_count++] = (dtype_operand){operands[i].node->dtype, operands[i].priority};
     serrate_dtype result = SERRATE_BOOL;
     serrate_error error;
-    if (dtype_promote(types, present_count, &result, &error) != SERRATE_OK)
+    if (dtype_promote(types, present_count, call->graph->default_dtype, &result, &error) != SERRATE_OK)
         arena_raise(&call->graph->arena, &error);
     return result;
 }

@@ -58,7 +58,7 @@ static void tell_progress(benchmark *bench, step step, double fraction) {
 }
 
 static bench_arguments made_arguments(const benchmark *bench) {
-    return (bench_arguments){bench->inputs.values.items, bench->inputs.values.count};
+    return (bench_arguments){bench->inputs.values.items, bench->inputs.values.count, bench->options.default_dtype};
 }
 
 static int compare_times(const void *first, const void *second) {
@@ -257,6 +257,7 @@ serrate_status serrate_kernel_bench(const serrate_kernel *kernel, const serrate_
     benchmark bench = {.kernel = kernel, .arguments = {arguments, argument_count}};
     if (options)
         COPY_SHARED_FIELDS(&bench.options, options, options->struct_size);
+    bench.arguments.default_dtype = bench.options.default_dtype;
     serrate_status status = run(&bench, text, json, err);
     if (status != SERRATE_OK) {
         memory_free(*text);

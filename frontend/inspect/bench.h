@@ -7,6 +7,7 @@
 typedef struct bench_arguments {
     const serrate_value *items;
     int count;
+    serrate_dtype default_dtype;
 } bench_arguments;
 
 /* --- bench_inputs.c --- */

@@ -62,7 +62,7 @@ static void protect(arena *arena, bench_trial *trial, int written) {
 
 static serrate_status compile(bench_trial *trial, bench_arguments arguments, serrate_error *err) {
     flat_call call;
-    serrate_status status = flat_call_begin(&call, arguments.items, arguments.count, err);
+    serrate_status status = flat_call_begin(&call, arguments.items, arguments.count, arguments.default_dtype, err);
     trial->watch.lap_start = stopwatch_now();
     if (status == SERRATE_OK)
         status = variant_create(&trial->kernel, &call, &trial->variant, err);
@@ -90,12 +90,19 @@ void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *k
         arena_raise(arena, &error);
     trial->kernel.watch = NULL;
     variant *made = trial->variant;
-    atomic_store(&trial->kernel.variants, made);
+    made->host.check = NULL; /* every call has the captures of the trace */
+    variant_table *table;
+    if (kernel_table(&trial->kernel, &table, &error) != SERRATE_OK) {
+        variant_destroy(made);
+        arena_raise(arena, &error);
+    }
+    variant_table_add(table, made);
     if (made->device && load_on_device(trial, &error) != SERRATE_OK)
         arena_raise(arena, &error);
 
     trial->results = ARENA_NEW(arena, serrate_tensor *, made->plan->result_count);
-    trial->arguments = (bench_arguments){copy_values(arena, trial, arguments.items, arguments.count), arguments.count};
+    trial->arguments = (bench_arguments){copy_values(arena, trial, arguments.items, arguments.count), arguments.count,
+                                         arguments.default_dtype};
     for (int i = 0; i < made->capture_count; i++)
         LIST_PUSH(arena, trial->leaves, &made->captures[i]);
     for (int i = 0; i < made->write_count; i++)
@@ -127,8 +134,9 @@ static serrate_status put_in_place(const stand_in *stand_in, serrate_error *err)
 static serrate_status call_kernel(void *context, serrate_error *err) {
     bench_trial *trial = context;
     int count = trial->variant->plan->result_count;
-    TRY(serrate_kernel_call(&trial->kernel, trial->arguments.items, trial->arguments.count, trial->results, count, NULL,
-                            err));
+    serrate_kernel_options options = {sizeof options, trial->arguments.default_dtype};
+    TRY(serrate_kernel_call_with(&trial->kernel, trial->arguments.items, trial->arguments.count, &options,
+                                 trial->results, count, NULL, err));
     trial->result_count = count;
     return SERRATE_OK;
 }

@@ -35,6 +35,7 @@ static serrate_status parse_view(const char *name, view *out, serrate_error *err
 
 static void trace_signature(explanation *explain) {
     const signature *signature = explain->signature;
+    explain->graph.default_dtype = explain->options.default_dtype;
     ir_node **nodes = signature_declare(&explain->graph, signature);
     serrate_error error;
     if (trace_kernel(&explain->graph, explain->kernel->trace, explain->kernel->context, signature->arguments,
@@ -100,7 +101,7 @@ serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_valu
     explanation explain = {.kernel = kernel, .call = &call};
     if (options)
         COPY_SHARED_FIELDS(&explain.options, options, options->struct_size);
-    serrate_status status = flat_call_begin(&call, arguments, argument_count, err);
+    serrate_status status = flat_call_begin(&call, arguments, argument_count, explain.options.default_dtype, err);
     if (status == SERRATE_OK)
         status = explain_to(&explain, text, err);
     flat_call_end(&call);

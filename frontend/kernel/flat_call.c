@@ -2,10 +2,14 @@
 #include "frontend/kernel/flat_call.h"
 
 #include "runtime/core/error.h"
+#include "runtime/core/util.h"
 
 #include <string.h>
 
 enum { MAX_NESTING = 32 };
+
+/* In a signature, these stand where a value's kind would. */
+enum { DEFAULT_DTYPE_MARK = 126, REPEAT_MARK = 127 };
 
 /* Moves `*items` to memory of `size_bytes`, freeing the old unless it is `fixed`. */
 static serrate_status move_to_larger(void **items, const void *fixed, size_t used_bytes, size_t size_bytes,
@@ -98,8 +102,28 @@ static serrate_status add_values(flat_call *call, const serrate_value *values, i
     return SERRATE_OK;
 }
 
+int flat_call_first_mention(const flat_call *call, int leaf) {
+    const serrate_value *leaves = call->leaves;
+    for (int other = 0; other < leaf && leaves[leaf].kind == SERRATE_KIND_TENSOR; other++)
+        if (leaves[other].as.tensor == leaves[leaf].as.tensor && leaves[other].kind == SERRATE_KIND_TENSOR)
+            return other;
+    return leaf;
+}
+
+/* A tensor that is passed twice is one symbol, which a trace can tell. */
+static serrate_status sign_repeats(flat_call *call, serrate_error *err) {
+    for (int leaf = 1; leaf < call->leaf_count; leaf++) {
+        int pair[] = {leaf, flat_call_first_mention(call, leaf)};
+        if (pair[1] == leaf)
+            continue;
+        TRY(sign(call, &(char){REPEAT_MARK}, 1, err));
+        TRY(sign(call, pair, sizeof pair, err));
+    }
+    return SERRATE_OK;
+}
+
 serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, int argument_count,
-                               serrate_error *err) {
+                               serrate_dtype default_dtype, serrate_error *err) {
     call->arguments = arguments;
     call->argument_count = argument_count;
     call->leaves = call->few_leaves;
@@ -108,7 +132,13 @@ serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, 
     call->signature = call->short_signature;
     call->signature_bytes = 0;
     call->signature_capacity = sizeof call->short_signature;
-    return add_values(call, arguments, argument_count, 0, &(int){SERRATE_MAX_ARGUMENTS}, err);
+    call->default_dtype = default_dtype == SERRATE_FLOAT32 ? 0 : default_dtype;
+    if (call->default_dtype) {
+        TRY(dtype_choose_default(default_dtype, &call->default_dtype, err));
+        TRY(sign(call, (char[]){DEFAULT_DTYPE_MARK, (char)default_dtype}, 2, err));
+    }
+    TRY(add_values(call, arguments, argument_count, 0, &(int){SERRATE_MAX_ARGUMENTS}, err));
+    return sign_repeats(call, err);
 }
 
 void flat_call_end(flat_call *call) {
@@ -116,6 +146,33 @@ void flat_call_end(flat_call *call) {
         memory_free(call->leaves);
     if (call->signature != call->short_signature)
         memory_free(call->signature);
+}
+
+uint64_t flat_call_digest(const flat_call *call) {
+    uint64_t digest = 0;
+    for (size_t at = 0; at < call->signature_bytes; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        COPY_SHARED_FIELDS(&word, call->signature + at, call->signature_bytes - at);
+        digest = hash_mix(digest, word);
+    }
+    return digest;
+}
+
+static int count_leaves(const serrate_value *value) {
+    if (value->kind != SERRATE_KIND_TUPLE && value->kind != SERRATE_KIND_SLICE)
+        return value->kind == SERRATE_KIND_TENSOR || value->kind == SERRATE_KIND_BOOL ||
+               value->kind == SERRATE_KIND_INT || value->kind == SERRATE_KIND_FLOAT;
+    int count = 0;
+    for (int i = 0; i < value->item_count; i++)
+        count += count_leaves(&value->as.items[i]);
+    return count;
+}
+
+int flat_call_argument_of(const flat_call *call, int leaf) {
+    int argument = -1;
+    while (leaf >= 0)
+        leaf -= count_leaves(&call->arguments[++argument]);
+    return argument;
 }
 
 serrate_status flat_call_set_captures(flat_call *call, serrate_tensor *const *captures, int count, serrate_error *err) {

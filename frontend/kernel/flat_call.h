@@ -10,6 +10,7 @@
 typedef struct flat_call {
     const serrate_value *arguments;
     int argument_count;
+    serrate_dtype default_dtype;
 
     /* The tensors and numbers, depth first. Captured tensors are put after them. */
     serrate_value *leaves;
@@ -25,9 +26,19 @@ typedef struct flat_call {
 } flat_call;
 
 /* Call flat_call_end() whether or not this succeeds. */
-serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, int argument_count, serrate_error *err);
+serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, int argument_count,
+                               serrate_dtype default_dtype, serrate_error *err);
 void flat_call_end(flat_call *call);
 
 serrate_status flat_call_set_captures(flat_call *call, serrate_tensor *const *captures, int count, serrate_error *err);
+
+/* A hash of the signature. */
+uint64_t flat_call_digest(const flat_call *call);
+
+/* The first leaf that is the very same tensor as `leaf`. */
+int flat_call_first_mention(const flat_call *call, int leaf);
+
+/* The argument that is `leaf`, or holds it. */
+int flat_call_argument_of(const flat_call *call, int leaf);
 
 #endif

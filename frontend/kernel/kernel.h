@@ -4,10 +4,18 @@
 
 #include "codegen/jit/jit.h"
 #include "frontend/kernel/flat_call.h"
+#include "frontend/kernel/variant_table.h"
+
+/* What kept a call from using the variant that came nearest to it. */
+typedef struct compile_cause {
+    enum { CAUSE_SIGNATURE, CAUSE_CAPTURE, CAUSE_VALUE, CAUSE_SIZE } kind;
+    int leaf, dim;
+} compile_cause;
+
+enum { CAUSE_COUNTERS = 16 };
 
 /* A kernel for one signature and one outcome of its guards. It does not change once it is listed. */
-typedef struct variant {
-    struct variant *next;
+struct variant {
     arena arena; /* holds the rest, and nothing of the graph */
     const char *signature;
     size_t signature_bytes;
@@ -17,21 +25,26 @@ typedef struct variant {
     bool has_compiled_widths;
 
     int capture_count;
-    serrate_tensor **captures;
+    serrate_tensor **captures; /* NULL where `host` lends one */
     const tensor_type *capture_types;
+    int lent_count;
+    const int *lent;
+    ir_host host;
+    const compile_cause *guard_causes;
 
     int write_count;
     const int *written; /* leaves */
     const int *twins;   /* if it writes: aliasing_first_twin() of each leaf */
 
     const bool *is_loaded; /* by leaf, if the compile was timed: whether its values are read, or only its shape */
-} variant;
+};
 
 struct serrate_kernel {
     serrate_trace_fn trace;
     void *context;
     void (*release)(void *context);
-    variant *_Atomic variants;      /* newest first */
+    variant_table *_Atomic variants; /* made by the first call */
+    atomic_int compile_counts[CAUSE_COUNTERS];
     schedule_preference preference; /* tests set it, before the first call */
     stopwatch *watch;               /* these two are set in the private kernels of a benchmark */
     bool is_op_by_op;
@@ -50,9 +63,24 @@ ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const t
 serrate_status variant_create(const serrate_kernel *kernel, const flat_call *call, variant **out, serrate_error *err);
 void variant_destroy(variant *variant);
 
+/* Releases the captures that later calls will be lent. */
+void variant_return_loans(variant *variant);
+
+serrate_status kernel_table(serrate_kernel *kernel, variant_table **out, serrate_error *err);
+
 /* No call may be in progress. */
 void kernel_drop_variants(serrate_kernel *kernel);
 
 bool variant_has_signature(const variant *variant, const flat_call *call);
+
+/* For each guard of a compiled graph, in order, what it asks about. */
+const compile_cause *kernel_guard_causes(const ir_graph *graph, arena *lasting);
+
+/* Counts a new variant against its cause, and warns if that makes many. */
+void kernel_count_compile(serrate_kernel *kernel, const flat_call *call, compile_cause cause,
+                          const serrate_kernel_options *options);
+
+/* The calls of any kernel that have found a variant. */
+int64_t dispatch_hit_count(void);
 
 #endif

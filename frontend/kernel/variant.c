@@ -10,12 +10,14 @@
 enum { MOST_COMPILED_WIDTHS = 4 };
 
 static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph, bool joins_twins) {
+    graph->default_dtype = call->default_dtype;
     graph->is_op_by_op = kernel->is_op_by_op;
     ir_node **nodes = ARENA_NEW(&graph->arena, ir_node *, call->leaf_count);
     for (int leaf = 0; leaf < call->leaf_count; leaf++) {
         ir_parameter parameter = ir_parameter_of(&call->leaves[leaf]);
         nodes[leaf] = ir_argument(graph, &parameter);
-        nodes[leaf] = nodes[joins_twins ? aliasing_first_twin(call->leaves, leaf) : leaf];
+        nodes[leaf] =
+            nodes[joins_twins ? aliasing_first_twin(call->leaves, leaf) : flat_call_first_mention(call, leaf)];
     }
     serrate_error error;
     if (trace_kernel(graph, kernel->trace, kernel->context, call->arguments, call->argument_count, nodes, &error) !=
@@ -25,10 +27,10 @@ static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_g
 
 void kernel_trace(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph) {
     trace_with(kernel, call, graph, false);
-    /* Passing one tensor twice only matters to a kernel that writes, and only a trace shows whether it does. */
+    /* Two tensors over the same memory only matter to a kernel that writes, and only a trace shows whether it does. */
     bool has_twins = false;
     for (int leaf = 0; leaf < call->leaf_count && graph->writes.count > 0; leaf++)
-        has_twins |= aliasing_first_twin(call->leaves, leaf) != leaf;
+        has_twins |= aliasing_first_twin(call->leaves, leaf) != flat_call_first_mention(call, leaf);
     if (has_twins) {
         ir_graph_clear(graph);
         trace_with(kernel, call, graph, true);
@@ -70,14 +72,23 @@ typedef struct making {
     variant *variant;
 } making;
 
+static int count_compiled_widths(variant_table *table, const flat_call *call, const device *device) {
+    int count = 0;
+    for (int slot = 0; table && slot < atomic_load(&table->slot_count); slot++) {
+        const variant *other = variant_table_hold(table, slot);
+        if (!other)
+            continue;
+        count += other->has_compiled_widths && other->device == device && variant_has_signature(other, call);
+        variant_table_let_go(table, slot);
+    }
+    return count;
+}
+
 static void lower_call(making *making) {
     kernel_trace(making->kernel, making->call, &making->graph);
     stopwatch_lap(making->kernel->watch, PHASE_TRACE);
     device *device = making->variant->device = kernel_find_device(making->call, &making->graph, &making->machine);
-    int width_count = 0;
-    for (const variant *other = atomic_load(&making->kernel->variants); other; other = other->next)
-        width_count +=
-            other->has_compiled_widths && other->device == device && variant_has_signature(other, making->call);
+    int width_count = count_compiled_widths(atomic_load(&making->kernel->variants), making->call, device);
     making->program = kernel_program(making->kernel, &making->graph, &making->machine);
     making->program.may_specialize = width_count < MOST_COMPILED_WIDTHS;
     ir_compile(&making->program);
@@ -117,6 +128,7 @@ static void fill_variant(making *making) {
         written[made->write_count++] = graph->writes.items[i].argument;
     for (int leaf = 0; leaf < call->leaf_count && made->write_count > 0; leaf++)
         twins[leaf] = aliasing_first_twin(call->leaves, leaf);
+    made->guard_causes = kernel_guard_causes(graph, lasting);
     made->written = written;
     made->twins = twins;
 
@@ -127,6 +139,12 @@ static void fill_variant(making *making) {
         types[i] = graph->captures.items[i]->type;
         made->captures[made->capture_count++] = serrate_tensor_retain(graph->captures.items[i]);
     }
+    if (!graph->host.check)
+        return;
+    made->lent = arena_copy(lasting, graph->lent.items, (size_t)graph->lent.count * sizeof *made->lent);
+    made->lent_count = graph->lent.count;
+    made->host = graph->host;
+    making->graph.host = (ir_host){0};
 }
 
 /* Planning allocates from both arenas, so either may be the one to fail. */
@@ -155,7 +173,16 @@ serrate_status variant_create(const serrate_kernel *kernel, const flat_call *cal
     return status;
 }
 
+void variant_return_loans(variant *variant) {
+    for (int i = 0; i < variant->lent_count; i++) {
+        serrate_tensor_release(variant->captures[variant->lent[i]]);
+        variant->captures[variant->lent[i]] = NULL;
+    }
+}
+
 void variant_destroy(variant *variant) {
+    if (variant->host.release)
+        variant->host.release(variant->host.context);
     for (int i = 0; i < variant->capture_count; i++)
         serrate_tensor_release(variant->captures[i]);
     jit_release(variant->code);

@@ -116,6 +116,36 @@ serrate_status serrate_builder_specialize(serrate_builder *builder, const serrat
     return serve(specialize, &request, constant, err);
 }
 
+typedef struct depending {
+    ir_graph *graph;
+    serrate_dependency dependency;
+} depending;
+
+static void lend_captures(void *context) {
+    const depending *request = context;
+    ir_graph *graph = request->graph;
+    graph->lent.count = 0;
+    for (int i = 0; i < request->dependency.lent_count; i++) {
+        if (i == IR_MAX_CAPTURES || !request->dependency.lent || !request->dependency.lent[i])
+            arena_fail(&graph->arena, SERRATE_BAD_CALL, "a dependency lends at most %d tensors, none of them NULL",
+                       IR_MAX_CAPTURES);
+        int argument = graph->inputs.items[ir_capture(graph, request->dependency.lent[i])->input].argument;
+        LIST_PUSH(&graph->arena, graph->lent, argument - (graph->argument_count - graph->captures.count));
+    }
+}
+
+serrate_status serrate_builder_depend(serrate_builder *builder, const serrate_dependency *dependency,
+                                      serrate_error *err) {
+    depending request = {builder ? builder->graph : NULL};
+    if (dependency)
+        COPY_SHARED_FIELDS(&request.dependency, dependency, dependency->struct_size);
+    if (!builder || !request.dependency.check || builder->graph->host.check)
+        return error_set(err, SERRATE_BAD_CALL, "a trace can have one dependency, which needs a check");
+    TRY(arena_try(&builder->graph->arena, lend_captures, &request, err));
+    builder->graph->host = (ir_host){request.dependency.check, request.dependency.release, request.dependency.context};
+    return SERRATE_OK;
+}
+
 static void give_name(void *context) {
     const request *request = context;
     ir_graph *graph = request->builder->graph;
@@ -225,6 +255,7 @@ static void declare_results(void *context) {
 serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *context, const serrate_value *arguments,
                             int argument_count, ir_node *const *nodes, serrate_error *err) {
     tracing tracing = {{graph}, nodes, {SERRATE_KIND_TUPLE, argument_count, .as.items = arguments}};
+    TRY(dtype_choose_default(graph->default_dtype, &graph->default_dtype, err));
     TRY(arena_try(&graph->arena, declare_arguments, &tracing, err));
     TRY(trace_call(trace, context, &tracing.builder, tracing.arguments.as.items, argument_count, &tracing.result, err));
     serrate_status status = arena_try(&graph->arena, declare_results, &tracing, err);

@@ -27,6 +27,8 @@ typedef struct serrate_build_options {
     /** Unless NULL, called on this thread for each variant that refuses calls or that `selftest` cannot check. */
     void (*warn)(void *context, const char *signature, const char *reason);
     void *context;
+
+    serrate_dtype default_dtype; /**< The float that integers promote to. Zero means float32. */
 } serrate_build_options;
 
 /** Compiles kernels of the UTF-8 `text`, on serrate_threads_get() threads, and writes them as a CMake project.

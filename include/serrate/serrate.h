@@ -57,12 +57,31 @@ SERRATE_API serrate_status serrate_kernel_call(serrate_kernel *kernel, const ser
                                                int argument_count, serrate_tensor **results, int result_capacity,
                                                int *result_count, serrate_error *err);
 
+typedef struct serrate_kernel_options {
+    size_t struct_size;
+    /** The float that integers promote to, and that constructors give. Zero means float32. */
+    serrate_dtype default_dtype;
+    void *context; /**< For the functions below, each of which may be NULL, and for a serrate_dependency. */
+    /** Called after a call has succeeded, for each tensor that it wrote in place. */
+    void (*wrote)(void *context, serrate_tensor *tensor);
+    /** Called once for each cause that has made the kernel compile many times. The cause is a phrase, such as "the
+     *  value", about argument number `argument`; or, if that is -1, about the kernel. */
+    void (*warn)(void *context, const char *cause, int argument);
+} serrate_kernel_options;
+
+/** serrate_kernel_call(), with `options`, which may be NULL. */
+SERRATE_API serrate_status serrate_kernel_call_with(serrate_kernel *kernel, const serrate_value *arguments,
+                                                    int argument_count, const serrate_kernel_options *options,
+                                                    serrate_tensor **results, int result_capacity, int *result_count,
+                                                    serrate_error *err);
+
 typedef struct serrate_explain_options {
     size_t struct_size;
     const char *stage;     /**< "graph", "loops", "plan", "llvm" or "asm". The default is the plan and the loops. */
     const char *target;    /**< "host", "spirv", or a triple or "cuda" with an optional ":cpu". The default is where the
                               arguments are. */
     const char *signature; /**< Stands in for the arguments: "f(float32[b, *, 64], float)". */
+    serrate_dtype default_dtype; /**< As in serrate_kernel_options. */
 } serrate_explain_options;
 
 /** Shows what a call would compile, without running it. `options` may be NULL.
@@ -84,6 +103,7 @@ typedef struct serrate_bench_options {
     bool (*progress)(void *context, const char *step, double fraction);
     void *context;
     const char *device; /**< Unless NULL, where the call must run, and where a `signature`'s arguments are made. */
+    serrate_dtype default_dtype; /**< As in serrate_kernel_options. */
 } serrate_bench_options;
 
 /** Times a call: its compile, with no cache; the kernel on all threads and on one; its functions run one by one; and
@@ -116,6 +136,31 @@ SERRATE_API serrate_status serrate_builder_inline(serrate_builder *builder, cons
 
 /** Gives the kernel being built a name for profilers to show, which is copied. The first name counts. */
 SERRATE_API void serrate_builder_name(serrate_builder *builder, const char *name);
+
+typedef enum serrate_validity {
+    SERRATE_VALID = 0,        /**< The trace holds for this call. */
+    SERRATE_INVALID = 1,      /**< It does not, but it may for a later one. */
+    SERRATE_EXPIRED = 2,      /**< It never will again. */
+    SERRATE_CHECK_FAILED = 3, /**< The call is to fail. */
+} serrate_validity;
+
+/** State of the host program that a trace has read, and that may change between calls. */
+typedef struct serrate_dependency {
+    size_t struct_size;
+    /** Gives a serrate_validity, before each later call that may use the trace, on that call's thread.
+     *  `call_context` is from its serrate_kernel_options. For SERRATE_VALID it also sets each of `lent`, to a tensor
+     * that lives until the call returns. One of another dtype, rank or layout causes a new trace. */
+    int (*check)(void *context, void *call_context, serrate_tensor **lent);
+    void (*release)(void *context); /**< Unless NULL, called on any thread when `check` will be called no more. */
+    void *context;
+    /** Captured tensors that the kernel is not to keep, since `check` gives their successors. */
+    serrate_tensor *const *lent;
+    int lent_count;
+} serrate_dependency;
+
+/** Makes the trace depend on the host. It can have one dependency. After a failure, `release` is not called. */
+SERRATE_API serrate_status serrate_builder_depend(serrate_builder *builder, const serrate_dependency *dependency,
+                                                  serrate_error *err);
 
 /** What is known of a symbol while tracing. Dimensions that vmap hides are left out. */
 typedef struct serrate_symbol_info {

@@ -7,6 +7,8 @@
 enum { LONGEST_REINDEX_RUN = 16 };
 
 void ir_graph_clear(ir_graph *graph) {
+    if (graph->host.release)
+        graph->host.release(graph->host.context);
     for (int i = 0; i < graph->captures.count; i++)
         serrate_tensor_release(graph->captures.items[i]);
     arena_clear(&graph->arena);

@@ -116,6 +116,13 @@ typedef struct ir_result {
     int argument; /* the written argument that is returned as itself, or -1 */
 } ir_result;
 
+/* What decides, outside the graph, whether it holds for a call. The fields are those of a serrate_dependency. */
+typedef struct ir_host {
+    int (*check)(void *context, void *call_context, serrate_tensor **lent);
+    void (*release)(void *context);
+    void *context;
+} ir_host;
+
 typedef struct ir_graph {
     arena arena;
     int argument_count;      /* tensors and numbers, captured ones too */
@@ -126,6 +133,9 @@ typedef struct ir_graph {
     LIST(ir_write) writes;
     LIST(ir_result) results;
     LIST(serrate_tensor *) captures;
+    LIST(int) lent; /* the captures that `host` supplies to each call */
+    ir_host host;
+    serrate_dtype default_dtype; /* the float that integers promote to; set before tracing */
     arena_map known_nodes;
     const char *name; /* for profilers; NULL if the kernel has none */
     bool is_op_by_op; /* for comparison: each function gets a stage of its own, and stores its results */
@@ -135,7 +145,7 @@ typedef struct ir_graph {
     const struct ir_diagnostic *refusal; /* the last that ir_refuse() was given */
 } ir_graph;
 
-/* A zeroed graph is empty. This makes one empty again, and releases its captures. */
+/* A zeroed graph is empty. This makes one empty again, and releases its captures and its host. */
 void ir_graph_clear(ir_graph *graph);
 
 /* --- Inputs --- */

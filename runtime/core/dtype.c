@@ -102,7 +102,8 @@ static serrate_status promote_pair(serrate_dtype a, serrate_dtype b, serrate_dty
     return SERRATE_OK;
 }
 
-serrate_status dtype_promote(const dtype_operand *operands, int count, serrate_dtype *result, serrate_error *err) {
+serrate_status dtype_promote(const dtype_operand *operands, int count, serrate_dtype default_float,
+                             serrate_dtype *result, serrate_error *err) {
     bool is_decided = false;
     for (int priority = DTYPE_OF_TENSOR; priority >= DTYPE_OF_NUMBER; priority--) {
         bool is_present = false;
@@ -111,7 +112,7 @@ serrate_status dtype_promote(const dtype_operand *operands, int count, serrate_d
             if ((int)operands[i].priority != priority)
                 continue;
             bool is_python_float = priority == DTYPE_OF_NUMBER && dtype_is_float(operands[i].dtype);
-            serrate_dtype dtype = is_python_float ? SERRATE_FLOAT32 : operands[i].dtype;
+            serrate_dtype dtype = is_python_float ? default_float : operands[i].dtype;
             TRY(promote_pair(is_present ? group : dtype, dtype, &group, err));
             is_present = true;
         }
@@ -119,6 +120,13 @@ serrate_status dtype_promote(const dtype_operand *operands, int count, serrate_d
             *result = group;
         is_decided |= is_present;
     }
+    return SERRATE_OK;
+}
+
+serrate_status dtype_choose_default(serrate_dtype option, serrate_dtype *chosen, serrate_error *err) {
+    *chosen = option ? option : SERRATE_FLOAT32;
+    if (!serrate_dtype_name(*chosen) || !dtype_is_float(*chosen))
+        return error_set(err, SERRATE_BAD_CALL, "only floating-point types are supported as the default type");
     return SERRATE_OK;
 }
 

@@ -48,7 +48,11 @@ typedef struct dtype_operand {
 } dtype_operand;
 
 /* torch.result_type, for at least one operand. */
-serrate_status dtype_promote(const dtype_operand *operands, int count, serrate_dtype *result, serrate_error *err);
+serrate_status dtype_promote(const dtype_operand *operands, int count, serrate_dtype default_float,
+                             serrate_dtype *result, serrate_error *err);
+
+/* The default float that an option asks for, in which zero means float32. */
+serrate_status dtype_choose_default(serrate_dtype option, serrate_dtype *chosen, serrate_error *err);
 
 /* torch.can_cast. */
 bool dtype_can_cast(serrate_dtype from, serrate_dtype to);

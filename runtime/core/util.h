@@ -32,6 +32,14 @@ static inline int64_t saturating_add(int64_t a, int64_t b) {
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
 
+/* One step of a hash. Every bit of both numbers reaches every bit of the result. */
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
+    const uint64_t golden_ratio = UINT64_C(0x9E3779B97F4A7C15);
+    hash = (hash + word + 1) * golden_ratio;
+    hash = (hash ^ hash >> 32) * golden_ratio;
+    return hash ^ hash >> 32;
+}
+
 /* Copies what two versions of a public struct have in common. `struct_size` is the caller's. */
 #define COPY_SHARED_FIELDS(to, from, struct_size) \
     memcpy(to, from, (struct_size) < sizeof *(to) ? (struct_size) : sizeof *(to))

@@ -275,14 +275,18 @@ static serrate_status outline_results(const run *run, serrate_tensor **results) 
     return SERRATE_OK;
 }
 
-static serrate_status take_steps(run *run, plan_extent extent, serrate_tensor **results, bool *fits) {
+static serrate_status take_steps(run *run, plan_extent extent, plan_guards *guards, serrate_tensor **results,
+                                 bool *fits) {
     const plan *plan = run->plan;
     int step_count = extent == PLAN_PRECONDITIONS_ONLY ? plan->precondition_count : plan->step_count;
     int steps_with_values = extent == PLAN_SHAPES_ONLY ? count_measuring_steps(plan) : step_count;
     *fits = true;
     for (int i = 0; i < step_count && *fits; i++) {
         run->skips_values = i >= steps_with_values;
-        TRY(take_step(run, &plan->steps[i], fits));
+        const plan_step *step = &plan->steps[i];
+        if (step->action == PLAN_GUARD && guards)
+            *guards = (plan_guards){guards->count + 1, hash_mix(guards->digest, (uint64_t)run->frame[step->from[0]])};
+        TRY(take_step(run, step, fits));
     }
     for (int i = 0; i < plan->result_count && *fits && extent == PLAN_IN_FULL; i++)
         results[i] = serrate_tensor_retain(run->buffers[plan->results[i]]);
@@ -311,7 +315,7 @@ serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor 
         bind_argument(&run, buffer, &call->arguments[plan->buffers[buffer].argument]);
     float_modes hosts;
     float_modes_enter(&hosts, FLOAT_HOSTS_SUBNORMALS);
-    serrate_status status = take_steps(&run, call->extent, results, fits);
+    serrate_status status = take_steps(&run, call->extent, call->guards, results, fits);
     float_modes_leave(&hosts);
 
     for (; buffer < plan->buffer_count; buffer++)

@@ -10,13 +10,20 @@ typedef enum plan_extent {
     PLAN_SHAPES_ONLY, /* it runs only stages that shapes depend on, writes no argument, and gives tensor_outline()s */
 } plan_extent;
 
+/* The guards that a run has asked about, up to and including one that failed. */
+typedef struct plan_guards {
+    int count;
+    uint64_t digest; /* a hash of the values that they found */
+} plan_guards;
+
 typedef struct plan_call {
     const serrate_value *arguments; /* tensors and numbers, of the types that the plan was made for */
     plan_extent extent;
     /* NULL; or for each result NULL or a tensor apart from all others, whose dtype and shape it must have. If the
      * layout suits, the result is that tensor. */
     serrate_tensor *const *outputs;
-    device *device; /* what tensor_find_device() gives for the arguments and outputs */
+    device *device;      /* what tensor_find_device() gives for the arguments and outputs */
+    plan_guards *guards; /* unless NULL, each guard is added to it */
 } plan_call;
 
 /* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */

@@ -89,7 +89,7 @@ static void lower_and_perhaps_run(trial *run, bool is_compiled) {
     serrate_text_destroy(text);
     if (!is_compiled)
         return;
-    fuzz_require_ok(flat_call_begin(&run->call, arguments, count, &err), &err);
+    fuzz_require_ok(flat_call_begin(&run->call, arguments, count, SERRATE_FLOAT32, &err), &err);
     fuzz_require_ok(arena_try(&run->graph.arena, trace, run, &err), &err);
     if (run->graph.nodes.count <= MOST_COMPILED_NODES)
         interpret_and_call(run);

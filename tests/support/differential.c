@@ -69,7 +69,7 @@ static void interpret(serrate_kernel *kernel, const serrate_value *arguments, in
     *out = (reference){0};
     tracing traced = {kernel};
     ir_graph *graph = &traced.graph;
-    assert_ok(flat_call_begin(&traced.call, arguments, argument_count, &out->err), &out->err);
+    assert_ok(flat_call_begin(&traced.call, arguments, argument_count, SERRATE_FLOAT32, &out->err), &out->err);
     out->status = arena_try(&graph->arena, trace, &traced, &out->err);
     assert_true(graph->results.count <= DIFFERENTIAL_MOST_RESULTS && graph->writes.count <= SERRATE_MAX_ARGUMENTS);
     if (out->status == SERRATE_OK)

@@ -31,7 +31,7 @@ static serrate_tensor *run(const program *program, serrate_tensor *x, bool is_op
     serrate_value argument = {SERRATE_KIND_TENSOR, .as.tensor = x};
     assert_ok(serrate_kernel_call(kernel, &argument, 1, &result, 1, NULL, &err), &err);
     if (is_op_by_op)
-        assert_int_equal(atomic_load(&kernel->variants)->plan->stage_count, program->stage_count);
+        assert_int_equal(atomic_load(&kernel->variants)->slots[0].variant->plan->stage_count, program->stage_count);
     serrate_kernel_destroy(kernel);
     return result;
 }

@@ -103,7 +103,7 @@ static void promotion_ranks_tensors_over_numbers(void **state) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         serrate_dtype result;
         serrate_error err;
-        assert_ok(dtype_promote(cases[i].operands, 2, &result, &err), &err);
+        assert_ok(dtype_promote(cases[i].operands, 2, SERRATE_FLOAT32, &result, &err), &err);
         assert_int_equal(result, cases[i].result);
     }
 }

@@ -52,7 +52,7 @@ operands operands_take(const call *call, int count, unsigned rules, const char *
     }
     in.dtype = call_promote(call, given, count);
     if ((rules & MAKES_FLOATS) == MAKES_FLOATS && !dtype_is_float(in.dtype))
-        in.dtype = SERRATE_FLOAT32;
+        in.dtype = call->graph->default_dtype;
     if (in.are_numbers && (dtype_is_float(in.dtype) || !(rules & TAKES_BITS)))
         in.dtype = SERRATE_FLOAT64;
     bool keeps_scalar = (rules & KEEPS_SCALAR) && dtype_is_half(in.dtype) &&

@@ -43,7 +43,7 @@ static serrate_value log_softmax(call *call) {
 
 static serrate_value logsumexp(call *call) {
     fold along = fold_take(call);
-    serrate_dtype dtype = is_float(along.input) ? along.input.node->dtype : SERRATE_FLOAT32;
+    serrate_dtype dtype = is_float(along.input) ? along.input.node->dtype : call->graph->default_dtype;
     expr x = rounded_to(along.input, dtype);
     expr top = fold_with(&along, IR_OP_MAX, x);
     top = choose(is_infinite(top), like(top, 0), top);
