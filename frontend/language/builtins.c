@@ -15,6 +15,10 @@ static bool are_numbers(object_items arguments) {
     return arguments.count > 0;
 }
 
+static bool takes_collection(object_items arguments) {
+    return arguments.count > 0 && !arguments.items[0].name && object_is_collection(arguments.items[0].value);
+}
+
 static const object *parse_float(evaluator *ev, const char *written) {
     evaluator_spend(ev, (int64_t)strlen(written));
     double value;
@@ -41,8 +45,11 @@ static const object *choose_extreme(evaluator *ev, const char *name, const objec
 }
 
 static const object *python_extreme(evaluator *ev, const builtin_function *self, object_items arguments) {
-    bool is_sequence = arguments.count == 1 && object_is_sequence(arguments.items[0].value);
-    object_items numbers = is_sequence ? arguments.items[0].value->items : arguments;
+    bool is_collection = arguments.count == 1 && takes_collection(arguments);
+    object_items numbers = is_collection ? iterator_items(ev, arguments.items[0].value) : arguments;
+    if (is_collection && !are_numbers(numbers))
+        EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s() of a list needs one or more numbers; for tensors, use %simum()",
+                       self->name, self->name);
     if (!are_numbers(numbers))
         return operation_apply(ev, self->name, arguments);
     const object *best = numbers.items[0].value;
@@ -55,17 +62,45 @@ static const object *python_len(evaluator *ev, const builtin_function *self, obj
     (void)self;
     if (arguments.count == 1 && object_is_sequence(arguments.items[0].value))
         return object_int(ev, arguments.items[0].value->items.count);
+    if (arguments.count == 1 && arguments.items[0].value->kind == OBJECT_RANGE)
+        return object_int(ev, arguments.items[0].value->range.count);
     return operation_apply(ev, "Tensor.len", arguments);
 }
 
+/* Python's sum(), and math.prod(). */
+static const object *total_of(evaluator *ev, const builtin_function *self, object_items arguments) {
+    static const syntax_parameter parameters[] = {{"iterable"}, {"start", PARAMETER_PLAIN}};
+    const object *given[COUNT_OF(parameters)];
+    evaluator_bind_required(ev, self->name, parameters, COUNT_OF(parameters), 1, arguments, given);
+    bool is_sum = strcmp(self->name, "sum") == 0;
+    const object *total = given[1] ? given[1] : object_int(ev, !is_sum);
+    iterator *items = iterator_of(ev, given[0]);
+    for (const object *item; (item = iterator_next(ev, items));)
+        total = operation_operator(ev, is_sum ? "+" : "*", total, item);
+    return total;
+}
+
+static const object *python_sum(evaluator *ev, const builtin_function *self, object_items arguments) {
+    return takes_collection(arguments) ? total_of(ev, self, arguments) : operation_apply(ev, self->name, arguments);
+}
+
+static const object *python_any_or_all(evaluator *ev, const builtin_function *self, object_items arguments) {
+    if (arguments.count != 1 || !takes_collection(arguments))
+        return operation_apply(ev, self->name, arguments);
+    bool sought = strcmp(self->name, "any") == 0;
+    iterator *items = iterator_of(ev, arguments.items[0].value);
+    for (const object *item; (item = iterator_next(ev, items));)
+        if (operation_truth(ev, item) == sought)
+            return object_bool(ev, sought);
+    return object_bool(ev, !sought);
+}
+
 const builtin_function builtins_of_python[] = {
-    {"float", python_cast},
-    {"int", python_cast},
-    {"bool", python_cast},
-    {"min", python_extreme},
-    {"max", python_extreme},
-    {"len", python_len},
-    {0},
+    {"float", python_cast},     {"int", python_cast},
+    {"bool", python_cast},      {"min", python_extreme},
+    {"max", python_extreme},    {"len", python_len},
+    {"sum", python_sum},        {"any", python_any_or_all},
+    {"all", python_any_or_all}, {0},
 };
 
 bool builtin_dtype(const builtin_function *builtin, serrate_dtype *dtype) {
@@ -107,13 +142,15 @@ static const object *math_log(evaluator *ev, const builtin_function *self, objec
 }
 
 const builtin_function builtins_of_math[] = {
-    {"sqrt", math_real},     {"exp", math_real},      {"exp2", math_real},  {"expm1", math_real},  {"log", math_log},
-    {"log2", math_real},     {"log10", math_real},    {"log1p", math_real}, {"pow", math_real},    {"sin", math_real},
-    {"cos", math_real},      {"tan", math_real},      {"asin", math_real},  {"acos", math_real},   {"atan", math_real},
-    {"atan2", math_real},    {"sinh", math_real},     {"cosh", math_real},  {"tanh", math_real},   {"asinh", math_real},
-    {"acosh", math_real},    {"atanh", math_real},    {"erf", math_real},   {"erfc", math_real},   {"hypot", math_real},
-    {"fabs", math_real},     {"copysign", math_real}, {"fmod", math_real},  {"isnan", math_real},  {"isinf", math_real},
-    {"isfinite", math_real}, {"floor", math_round},   {"ceil", math_round}, {"trunc", math_round}, {0},
+    {"sqrt", math_real},  {"exp", math_real},    {"exp2", math_real},     {"expm1", math_real},
+    {"log", math_log},    {"log2", math_real},   {"log10", math_real},    {"log1p", math_real},
+    {"pow", math_real},   {"sin", math_real},    {"cos", math_real},      {"tan", math_real},
+    {"asin", math_real},  {"acos", math_real},   {"atan", math_real},     {"atan2", math_real},
+    {"sinh", math_real},  {"cosh", math_real},   {"tanh", math_real},     {"asinh", math_real},
+    {"acosh", math_real}, {"atanh", math_real},  {"erf", math_real},      {"erfc", math_real},
+    {"hypot", math_real}, {"fabs", math_real},   {"copysign", math_real}, {"fmod", math_real},
+    {"isnan", math_real}, {"isinf", math_real},  {"isfinite", math_real}, {"floor", math_round},
+    {"ceil", math_round}, {"trunc", math_round}, {"prod", total_of},      {0},
 };
 
 /* --- PyTorch's --- */
@@ -126,7 +163,7 @@ static const object *torch_vmap(evaluator *ev, const builtin_function *self, obj
     };
     const object *given[COUNT_OF(parameters)] = {0};
     evaluator_bind(ev, self->name, parameters, COUNT_OF(parameters), arguments, given);
-    if (!given[0] || given[0]->kind == OBJECT_VALUE || object_is_sequence(given[0]))
+    if (!given[0] || given[0]->kind == OBJECT_VALUE || object_is_collection(given[0]))
         EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "vmap() takes a function and gives one: write vmap(f)(x)");
     return object_create(ev, (object){OBJECT_VMAPPED, self->name, .vmapped = {given[0], given[1], given[2]}});
 }

@@ -59,6 +59,20 @@ void evaluator_bind(evaluator *ev, const char *function, const syntax_parameter 
     }
 }
 
+static _Noreturn void refuse_missing_argument(evaluator *ev, const char *function, const syntax_parameter *parameter) {
+    EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s() missing a required argument: '%s'", function, parameter->name);
+}
+
+void evaluator_bind_required(evaluator *ev, const char *function, const syntax_parameter *parameters,
+                             int parameter_count, int required_count, object_items arguments, const object **slots) {
+    for (int i = 0; i < parameter_count; i++)
+        slots[i] = NULL;
+    evaluator_bind(ev, function, parameters, parameter_count, arguments, slots);
+    for (int i = 0; i < required_count; i++)
+        if (!slots[i])
+            refuse_missing_argument(ev, function, &parameters[i]);
+}
+
 /* --- The text's own functions --- */
 
 static const object *call_def(evaluator *ev, const object *function, object_items arguments) {
@@ -69,8 +83,7 @@ static const object *call_def(evaluator *ev, const object *function, object_item
         if (!env->slots[i])
             env->slots[i] = function->def.defaults[i];
         if (!env->slots[i])
-            EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s() missing a required argument: '%s'", def->name,
-                           def->parameters.items[i].name);
+            refuse_missing_argument(ev, def->name, &def->parameters.items[i]);
     }
     return evaluator_run(ev, env);
 }
@@ -138,14 +151,14 @@ __attribute__((noinline)) static const object *call_vmapped(evaluator *ev, const
 
 /* --- Any function --- */
 
-static const object *call_catalog_function(evaluator *ev, const object *function, object_items arguments) {
+static object_items with_receiver(evaluator *ev, const object *function, object_items arguments) {
     if (!function->receiver)
-        return operation_apply(ev, function->name, arguments);
+        return arguments;
     object_items all = {0};
     LIST_PUSH(ev->memory, all, (object_item){.value = function->receiver});
     for (int i = 0; i < arguments.count; i++)
         LIST_PUSH(ev->memory, all, arguments.items[i]);
-    return operation_apply(ev, function->name, all);
+    return all;
 }
 
 /* `half` and `long` name a cast as well as a dtype. */
@@ -165,7 +178,7 @@ static _Noreturn void refuse_import(evaluator *ev, const char *path) {
 
 static const object *dispatch(evaluator *ev, const object *function, object_items arguments) {
     switch (function->kind) {
-    case OBJECT_CATALOG_FUNCTION: return call_catalog_function(ev, function, arguments);
+    case OBJECT_CATALOG_FUNCTION: return operation_apply(ev, function->name, arguments);
     case OBJECT_BUILTIN: return function->builtin->call(ev, function->builtin, arguments);
     case OBJECT_DEF: return call_def(ev, function, arguments);
     case OBJECT_VMAPPED: return call_vmapped(ev, function, arguments);
@@ -173,6 +186,8 @@ static const object *dispatch(evaluator *ev, const object *function, object_item
     case OBJECT_VALUE:
     case OBJECT_TUPLE:
     case OBJECT_LIST:
+    case OBJECT_RANGE:
+    case OBJECT_ITERATOR:
     case OBJECT_MODULE: break;
     }
     if (!object_is(function, SERRATE_KIND_DTYPE))
@@ -185,7 +200,7 @@ const object *evaluator_call(evaluator *ev, const object *function, object_items
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE,
                        "maximum recursion depth exceeded: the limit is %d calls inside one another",
                        EVALUATOR_MAX_CALL_DEPTH);
-    const object *result = dispatch(ev, function, arguments);
+    const object *result = dispatch(ev, function, with_receiver(ev, function, arguments));
     ev->call_depth--;
     return result;
 }

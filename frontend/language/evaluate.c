@@ -1,7 +1,5 @@
-/* Walking the syntax tree: expressions, assignments and statements. */
+/* Walking the syntax tree: expressions and assignments. */
 #include "frontend/language/evaluator.h"
-
-static const object *evaluate(evaluator *ev, environment *env, const syntax_expression *node);
 
 /* --- Variables --- */
 
@@ -33,7 +31,7 @@ static const object *make_function(evaluator *ev, environment *env, const syntax
     const object **defaults = ARENA_NEW(ev->memory, const object *, def->parameters.count);
     for (int i = 0; i < def->parameters.count; i++)
         if (def->parameters.items[i].default_value)
-            defaults[i] = evaluate(ev, env, def->parameters.items[i].default_value);
+            defaults[i] = evaluator_evaluate(ev, env, def->parameters.items[i].default_value);
     object *function = ARENA_NEW(ev->memory, object, 1);
     *function = (object){OBJECT_DEF, def->name, .def = {def, env, defaults}};
     return function;
@@ -41,16 +39,9 @@ static const object *make_function(evaluator *ev, environment *env, const syntax
 
 /* --- Expressions --- */
 
-static object_items items_of(evaluator *ev, const object *x) {
-    if (!object_is_sequence(x))
-        EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "cannot unpack %s, only a tuple or a list", object_describe(ev, x));
-    evaluator_spend(ev, x->items.count);
-    return x->items;
-}
-
 /* Evaluates an operand, and comes back to the place of the operation. */
 static const object *operand_value(evaluator *ev, environment *env, const syntax_expression *node, int index) {
-    const object *value = evaluate(ev, env, node->operands.items[index]);
+    const object *value = evaluator_evaluate(ev, env, node->operands.items[index]);
     ev->place = node->place;
     return value;
 }
@@ -60,22 +51,15 @@ static object_items operand_values(evaluator *ev, environment *env, const syntax
     for (int i = 0; i < node->operands.count; i++) {
         const syntax_expression *item = node->operands.items[i];
         if (item->kind != SYNTAX_STARRED) {
-            LIST_PUSH(ev->memory, values, (object_item){item->keyword, evaluate(ev, env, item)});
+            LIST_PUSH(ev->memory, values, (object_item){item->keyword, evaluator_evaluate(ev, env, item)});
             continue;
         }
-        object_items spread = items_of(ev, operand_value(ev, env, item, 0));
+        object_items spread = iterator_items(ev, operand_value(ev, env, item, 0));
         for (int j = 0; j < spread.count; j++)
             LIST_PUSH(ev->memory, values, (object_item){.value = spread.items[j].value});
     }
     ev->place = node->place;
     return values;
-}
-
-static const object *make_sequence(evaluator *ev, object_kind kind, object_items items) {
-    object *sequence = ARENA_NEW(ev->memory, object, 1);
-    sequence->kind = kind;
-    sequence->items = items;
-    return sequence;
 }
 
 static const object *make_slice(evaluator *ev, object_items bounds) {
@@ -84,27 +68,54 @@ static const object *make_slice(evaluator *ev, object_items bounds) {
     return slice;
 }
 
+/* A step whose right operand is always evaluated. */
+static const object *apply_step(evaluator *ev, const syntax_expression *step, const object *a, const object *b) {
+    switch (step->kind) {
+    case SYNTAX_STEP_OPERATOR: return operation_operator(ev, step->name, a, b);
+    case SYNTAX_STEP_IS: return object_bool(ev, operation_is(ev, a, b));
+    case SYNTAX_STEP_IS_NOT: return object_bool(ev, !operation_is(ev, a, b));
+    case SYNTAX_STEP_IN: return object_bool(ev, operation_contains(ev, b, a));
+    case SYNTAX_STEP_NOT_IN: return object_bool(ev, !operation_contains(ev, b, a));
+    default: return operation_index(ev, a, b);
+    }
+}
+
 static const object *take_step(evaluator *ev, environment *env, const object *so_far, const syntax_expression *step) {
     ev->place = step->place;
     evaluator_spend(ev, 1);
     switch (step->kind) {
-    case SYNTAX_STEP_OPERATOR: return operation_operator(ev, step->name, so_far, operand_value(ev, env, step, 0));
     case SYNTAX_STEP_AND: return operation_truth(ev, so_far) ? operand_value(ev, env, step, 0) : so_far;
     case SYNTAX_STEP_OR: return operation_truth(ev, so_far) ? so_far : operand_value(ev, env, step, 0);
-    case SYNTAX_STEP_IS: return object_bool(ev, operation_is(ev, so_far, operand_value(ev, env, step, 0)));
-    case SYNTAX_STEP_IS_NOT: return object_bool(ev, !operation_is(ev, so_far, operand_value(ev, env, step, 0)));
     case SYNTAX_STEP_ATTRIBUTE: return operation_attribute(ev, so_far, step->name);
     case SYNTAX_STEP_CALL: return evaluator_call(ev, so_far, operand_values(ev, env, step));
-    default: return operation_index(ev, so_far, operand_value(ev, env, step, 0));
+    default: return apply_step(ev, step, so_far, operand_value(ev, env, step, 0));
     }
 }
 
 /* Of its first `length` operands. */
 static const object *evaluate_chain(evaluator *ev, environment *env, const syntax_expression *chain, int length) {
-    const object *so_far = evaluate(ev, env, chain->operands.items[0]);
+    const object *so_far = evaluator_evaluate(ev, env, chain->operands.items[0]);
     for (int i = 1; i < length; i++)
         so_far = take_step(ev, env, so_far, chain->operands.items[i]);
     return so_far;
+}
+
+/* `a < b < c` is `a < b and b < c`, with one evaluation of `b`. */
+static const object *evaluate_comparisons(evaluator *ev, environment *env, const syntax_expression *node) {
+    const object *left = operand_value(ev, env, node, 0);
+    for (int i = 1;; i++) {
+        const object *right = operand_value(ev, env, node->operands.items[i], 0);
+        const object *outcome = apply_step(ev, node->operands.items[i], left, right);
+        if (i + 1 == node->operands.count)
+            return outcome;
+        ev->place = node->operands.items[i + 1]->place;
+        if (object_is_tensor(outcome))
+            EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE,
+                           "comparisons cannot be chained on tensors; put each in brackets, as in (a < x) & (x < b)");
+        if (!operation_truth(ev, outcome))
+            return outcome;
+        left = right;
+    }
 }
 
 static const object *evaluate_by_kind(evaluator *ev, environment *env, const syntax_expression *node) {
@@ -113,23 +124,25 @@ static const object *evaluate_by_kind(evaluator *ev, environment *env, const syn
     case SYNTAX_NAME: return read_variable(ev, env, node);
     case SYNTAX_IMPORT: return names_import(ev, node->name);
     case SYNTAX_DEF: return make_function(ev, env, node->def);
-    case SYNTAX_TUPLE: return make_sequence(ev, OBJECT_TUPLE, operand_values(ev, env, node));
-    case SYNTAX_LIST: return make_sequence(ev, OBJECT_LIST, operand_values(ev, env, node));
+    case SYNTAX_TUPLE: return sequence_create(ev, OBJECT_TUPLE, operand_values(ev, env, node));
+    case SYNTAX_LIST: return sequence_create(ev, OBJECT_LIST, operand_values(ev, env, node));
     case SYNTAX_SLICE: return make_slice(ev, operand_values(ev, env, node));
     case SYNTAX_UNARY: return operation_operator(ev, node->name, operand_value(ev, env, node, 0), NULL);
     case SYNTAX_NOT: return object_bool(ev, !operation_truth(ev, operand_value(ev, env, node, 0)));
     case SYNTAX_CONDITIONAL:
         return operand_value(ev, env, node, operation_truth(ev, operand_value(ev, env, node, 1)) ? 0 : 2);
+    case SYNTAX_COMPARISONS: return evaluate_comparisons(ev, env, node);
+    case SYNTAX_GENERATOR: return evaluator_generator(ev, env, node);
+    case SYNTAX_LIST_COMPREHENSION:
+        return sequence_create(ev, OBJECT_LIST, iterator_items(ev, evaluator_generator(ev, env, node)));
     default: return evaluate_chain(ev, env, node, node->operands.count);
     }
 }
 
-static const object *evaluate(evaluator *ev, environment *env, const syntax_expression *node) {
+const object *evaluator_evaluate(evaluator *ev, environment *env, const syntax_expression *node) {
     ev->place = node->place;
     evaluator_spend(ev, 1);
-    if (++ev->depth > SYNTAX_MAX_DEPTH)
-        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "calls and expressions are nested too deeply: the limit is %d",
-                       SYNTAX_MAX_DEPTH);
+    evaluator_descend(ev);
     const object *value = evaluate_by_kind(ev, env, node);
     ev->depth--;
     return value;
@@ -148,8 +161,6 @@ static subscript evaluate_subscript(evaluator *ev, environment *env, const synta
     return (subscript){container, operand_value(ev, env, chain->operands.items[last], 0)};
 }
 
-static void assign(evaluator *ev, environment *env, const syntax_expression *target, const object *value);
-
 static int starred_position(const syntax_expression *targets) {
     for (int i = 0; i < targets->operands.count; i++)
         if (targets->operands.items[i]->kind == SYNTAX_STARRED)
@@ -167,17 +178,17 @@ static void unpack(evaluator *ev, environment *env, const syntax_expression *tar
     for (int i = 0, next = 0; i < targets->operands.count; i++) {
         const syntax_expression *target = targets->operands.items[i];
         if (i != star) {
-            assign(ev, env, target, values.items[next++].value);
+            evaluator_assign(ev, env, target, values.items[next++].value);
             continue;
         }
-        object_items rest = {ARENA_NEW(ev->memory, object_item, spare), spare};
+        object_items rest = {0};
         for (int j = 0; j < spare; j++)
-            rest.items[j].value = values.items[next++].value;
-        assign(ev, env, target->operands.items[0], make_sequence(ev, OBJECT_LIST, rest));
+            LIST_PUSH(ev->memory, rest, values.items[next++]);
+        evaluator_assign(ev, env, target->operands.items[0], sequence_create(ev, OBJECT_LIST, rest));
     }
 }
 
-static void assign(evaluator *ev, environment *env, const syntax_expression *target, const object *value) {
+void evaluator_assign(evaluator *ev, environment *env, const syntax_expression *target, const object *value) {
     ev->place = target->place;
     evaluator_spend(ev, 1);
     ev->depth++;
@@ -187,21 +198,21 @@ static void assign(evaluator *ev, environment *env, const syntax_expression *tar
         subscript item = evaluate_subscript(ev, env, target);
         operation_store(ev, item.container, item.index, value);
     } else {
-        unpack(ev, env, target, items_of(ev, value));
+        unpack(ev, env, target, iterator_items(ev, value));
     }
     ev->depth--;
 }
 
 static const object *evaluate_value(evaluator *ev, environment *env, const syntax_statement *statement) {
-    const object *value = evaluate(ev, env, statement->value);
+    const object *value = evaluator_evaluate(ev, env, statement->value);
     ev->place = statement->place;
     return value;
 }
 
-static void augment(evaluator *ev, environment *env, const syntax_statement *statement) {
+void evaluator_augment(evaluator *ev, environment *env, const syntax_statement *statement) {
     const syntax_expression *target = statement->targets.items[0];
     if (target->kind == SYNTAX_NAME) {
-        const object *old = evaluate(ev, env, target);
+        const object *old = evaluator_evaluate(ev, env, target);
         env->slots[target->variable.slot] =
             operation_operator(ev, statement->operator_name, old, evaluate_value(ev, env, statement));
         return;
@@ -210,26 +221,8 @@ static void augment(evaluator *ev, environment *env, const syntax_statement *sta
     object_item old = {.value = operation_index(ev, item.container, item.index)};
     const object *change = evaluate_value(ev, env, statement);
     /* Updating a copy leaves the store as the only write, so none goes through a view. */
-    if (object_is_tensor(old.value))
+    if (object_is_tensor(item.container))
         old.value = operation_apply(ev, "clone", (object_items){&old, 1});
     const object *value = operation_operator(ev, statement->operator_name, old.value, change);
     operation_store(ev, item.container, item.index, value);
-}
-
-/* --- Statements --- */
-
-const object *evaluator_run(evaluator *ev, environment *env) {
-    for (int i = 0; i < env->scope->statements.count; i++) {
-        const syntax_statement *statement = &env->scope->statements.items[i];
-        if (statement->kind == SYNTAX_AUGMENT) {
-            augment(ev, env, statement);
-            continue;
-        }
-        const object *value = evaluate_value(ev, env, statement);
-        if (statement->kind == SYNTAX_RETURN)
-            return value;
-        for (int j = 0; j < statement->targets.count; j++)
-            assign(ev, env, statement->targets.items[j], value);
-    }
-    return object_none();
 }

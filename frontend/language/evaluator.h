@@ -24,7 +24,7 @@ typedef struct evaluator {
 #define EVALUATOR_FAIL(ev, status, ...) \
     source_fail((ev)->memory, &(ev)->module->source, (ev)->place, status, __VA_ARGS__)
 
-/* --- Objects, which never change once made (objects.c) --- */
+/* --- Objects. Only lists and iterators change once made (objects.c) --- */
 
 typedef struct object object;
 
@@ -51,9 +51,11 @@ typedef enum object_kind {
     OBJECT_VALUE, /* all that the builder takes, but tuples */
     OBJECT_TUPLE,
     OBJECT_LIST,
+    OBJECT_RANGE,
+    OBJECT_ITERATOR,         /* of the type `name` */
     OBJECT_MODULE,           /* `name` */
     OBJECT_FOREIGN,          /* the import `name`, which may be named but not used */
-    OBJECT_CATALOG_FUNCTION, /* the catalog's function `name`, and its `receiver` if it is a method */
+    OBJECT_CATALOG_FUNCTION, /* the catalog's function `name` */
     OBJECT_BUILTIN,
     OBJECT_DEF,
     OBJECT_VMAPPED,
@@ -62,10 +64,14 @@ typedef enum object_kind {
 struct object {
     object_kind kind;
     const char *name;
+    const object *receiver; /* of a method */
     union {
         serrate_value value;
         object_items items;
-        const object *receiver;
+        struct iterator *iterator;
+        struct {
+            int64_t start, step, count;
+        } range;
         const builtin_function *builtin;
         struct {
             const syntax_def *syntax;
@@ -101,6 +107,9 @@ object_items object_items_from_values(evaluator *ev, const serrate_value *values
 /* Counts work against EVALUATOR_MAX_STEPS. */
 void evaluator_spend(evaluator *ev, int64_t step_count);
 
+/* Counts a level against SYNTAX_MAX_DEPTH, which keeps the stack small. The caller lowers `depth` again. */
+void evaluator_descend(evaluator *ev);
+
 /* --- Operations on objects (operations.c) --- */
 
 /* Makes `place` the location of the checks that the builder records next. */
@@ -122,9 +131,47 @@ void operation_store(evaluator *ev, const object *x, const object *index, const 
 /* Python's `is`. */
 bool operation_is(evaluator *ev, const object *a, const object *b);
 
+/* Python's `in`. */
+bool operation_contains(evaluator *ev, const object *collection, const object *item);
+
 /* These commit the kernel to what they find, and it is traced again for a call in which that differs. */
 bool operation_truth(evaluator *ev, const object *x);
 const object *operation_constant(evaluator *ev, const object *x); /* of each run-time number in `x` */
+int64_t operation_integer(evaluator *ev, const object *x);
+
+/* --- Tuples and lists (sequences.c) --- */
+
+/* `items` must have been made by LIST_PUSH(). */
+const object *sequence_create(evaluator *ev, object_kind kind, object_items items);
+
+const object *sequence_operator(evaluator *ev, const char *name, const object *a, const object *b);
+const object *sequence_index(evaluator *ev, const object *sequence, const object *index);
+void sequence_store(evaluator *ev, const object *list, const object *index, const object *value);
+
+/* They take the list as their first argument. */
+extern const builtin_function builtins_of_lists[];
+
+/* --- Iteration (iterators.c) --- */
+
+/* The first member of each kind of iterator. */
+typedef struct iterator {
+    const object *(*next)(evaluator *ev, struct iterator *self);
+    bool is_running, is_finished;
+} iterator;
+
+const object *iterator_object(evaluator *ev, const char *type_name, iterator *items);
+
+/* Python's iter(). */
+iterator *iterator_of(evaluator *ev, const object *x);
+
+/* NULL at the end. */
+const object *iterator_next(evaluator *ev, iterator *items);
+
+/* All that iterating over `x` gives. */
+object_items iterator_items(evaluator *ev, const object *x);
+
+/* Whether `x` is iterable, and no tensor. */
+bool object_is_collection(const object *x);
 
 /* --- Names that the text does not define (names.c) --- */
 
@@ -148,7 +195,7 @@ _Noreturn void names_fail_unknown(arena *memory, const syntax_module *module, sy
 
 /* --- Built-in functions (builtins.c). Each table ends with a row of zeros. --- */
 
-extern const builtin_function builtins_of_python[], builtins_of_math[], builtins_of_torch[];
+extern const builtin_function builtins_of_python[], builtins_of_iteration[], builtins_of_math[], builtins_of_torch[];
 
 /* The dtype that `float`, `int` or `bool` stands for. Returns false for another function. */
 bool builtin_dtype(const builtin_function *builtin, serrate_dtype *dtype);
@@ -161,11 +208,24 @@ const object *evaluator_call(evaluator *ev, const object *function, object_items
 void evaluator_bind(evaluator *ev, const char *function, const syntax_parameter *parameters, int parameter_count,
                     object_items arguments, const object **slots);
 
+/* The same for a built-in function, whose first `required_count` parameters need arguments. Other slots may be NULL. */
+void evaluator_bind_required(evaluator *ev, const char *function, const syntax_parameter *parameters,
+                             int parameter_count, int required_count, object_items arguments, const object **slots);
+
 /* --- The tree (evaluate.c) --- */
 
 environment *evaluator_environment(evaluator *ev, const syntax_scope *scope, environment *outer);
 
+const object *evaluator_evaluate(evaluator *ev, environment *env, const syntax_expression *node);
+void evaluator_assign(evaluator *ev, environment *env, const syntax_expression *target, const object *value);
+void evaluator_augment(evaluator *ev, environment *env, const syntax_statement *statement);
+
+/* --- Control flow (control.c) --- */
+
 /* Runs the statements of the environment's scope, and gives what they return. */
 const object *evaluator_run(evaluator *ev, environment *env);
+
+/* An iterator over the elements of a comprehension. */
+const object *evaluator_generator(evaluator *ev, environment *env, const syntax_expression *comprehension);
 
 #endif

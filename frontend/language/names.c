@@ -60,6 +60,7 @@ static const struct {
     const builtin_function *rows;
 } builtin_tables[] = {
     {IN_GLOBAL, builtins_of_python},
+    {IN_GLOBAL, builtins_of_iteration},
     {IN_MATH, builtins_of_math},
     {IN_LIBRARY, builtins_of_torch},
 };
@@ -69,6 +70,12 @@ static const char *const original_names[] = {
     "torch",  "serrate", "sr",   "functorch", "math",     "F",     "nn",      "func",    "linalg",  "nested", "special",
     "pi",     "inf",     "nan",  "newaxis",   "Ellipsis", "len",   "vmap",    "finfo",   "iinfo",   "uint8",  "uint16",
     "uint32", "uint64",  "int8", "int16",     "int32",    "int64", "float16", "float32", "float64",
+};
+
+/* Python's commoner built-in functions that the language lacks. These are no misspellings. */
+static const char *const omitted_builtins[] = {
+    "dict", "divmod", "filter", "getattr", "hasattr", "isinstance", "iter",
+    "next", "print",  "set",    "slice",   "sorted",  "str",        "type",
 };
 
 /* --- Looking up --- */
@@ -200,6 +207,10 @@ void names_fail_unknown(arena *memory, const syntax_module *module, syntax_use u
     for (const syntax_scope *scope = use.scope; scope; scope = scope->outer)
         for (int i = 0; i < scope->variables.count; i++)
             nearest_offer(&search, scope->variables.items[i]);
+    for (size_t i = 0; i < COUNT_OF(omitted_builtins); i++)
+        if (use.name->is_called && strcmp(omitted_builtins[i], search.wanted) == 0)
+            source_fail(memory, &module->source, use.name->place, SERRATE_BAD_SOURCE,
+                        "Python's '%s' is not in the kernel language", search.wanted);
     bool is_torch_name = catalog_is_torch_name(search.wanted);
     if (is_torch_name && use.name->is_called)
         source_fail(memory, &module->source, use.name->place, SERRATE_BAD_SOURCE, CATALOG_MISSING, search.wanted);

@@ -6,9 +6,15 @@
 void evaluator_spend(evaluator *ev, int64_t step_count) {
     if (step_count > EVALUATOR_MAX_STEPS - ev->step_count)
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE,
-                       "the kernel is too large: with its calls written out it passes the limit of %d steps",
+                       "the kernel is too large: with its calls and loops written out it passes the limit of %d steps",
                        EVALUATOR_MAX_STEPS);
     ev->step_count += (int)step_count;
+}
+
+void evaluator_descend(evaluator *ev) {
+    if (++ev->depth > SYNTAX_MAX_DEPTH)
+        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "calls and expressions are nested too deeply: the limit is %d",
+                       SYNTAX_MAX_DEPTH);
 }
 
 const object *object_create(evaluator *ev, object contents) {
@@ -53,6 +59,8 @@ const char *object_describe(evaluator *ev, const object *x) {
     case OBJECT_VALUE: return arena_format(ev->memory, "'%s' object", value_type_name(&x->value));
     case OBJECT_TUPLE: return "'tuple' object";
     case OBJECT_LIST: return "'list' object";
+    case OBJECT_RANGE: return "'range' object";
+    case OBJECT_ITERATOR: return arena_format(ev->memory, "'%s' object", x->name);
     case OBJECT_MODULE: return arena_format(ev->memory, "module '%s'", x->name);
     case OBJECT_FOREIGN: return arena_format(ev->memory, "import '%s'", x->name);
     case OBJECT_CATALOG_FUNCTION:
@@ -79,11 +87,14 @@ static serrate_value to_value(evaluator *ev, const object *x, int depth) {
     serrate_value dtype = {SERRATE_KIND_DTYPE};
     if (x->kind == OBJECT_VALUE)
         return x->value;
+    if (x->kind == OBJECT_RANGE)
+        x = sequence_create(ev, OBJECT_TUPLE, iterator_items(ev, x));
     if (object_is_sequence(x))
         return (serrate_value){SERRATE_KIND_TUPLE, x->items.count, .as.items = to_values(ev, x->items, depth + 1)};
     if (x->kind == OBJECT_BUILTIN && builtin_dtype(x->builtin, &dtype.as.dtype))
         return dtype;
-    EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s cannot be used as a value", object_describe(ev, x));
+    EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s cannot be used as a value%s", object_describe(ev, x),
+                   x->kind == OBJECT_ITERATOR ? "; make a list of it" : "");
 }
 
 static const serrate_value *to_values(evaluator *ev, object_items items, int depth) {

@@ -7,17 +7,13 @@
 static const struct {
     const char *spelling, *advice;
 } omissions[] = {
-    {"if", "; use where(condition, a, b)"},
-    {"for", "; use a reduction, a scan or vmap"},
-    {"while", "; use a reduction, a scan or vmap"},
-    {"lambda", "; name the function with def"},
+    {"while", "; use `for` over a range, with `break`"},
     {"assert", ""},
     {"async", ""},
     {"await", ""},
     {"class", ""},
     {"del", ""},
     {"global", ""},
-    {"in", ""},
     {"nonlocal", ""},
     {"raise", ""},
     {"try", ""},
@@ -34,8 +30,7 @@ void parser_fail_expecting(const parser *p, const char *wanted) {
             LEXER_FAIL(lx, lx->token.place, "'%s' is not in the kernel language%s", omissions[i].spelling,
                        omissions[i].advice);
     if (lexer_at(lx, "not"))
-        LEXER_FAIL(lx, lx->token.place,
-                   "'not in' is not in the kernel language, and 'not' needs brackets after an operator");
+        LEXER_FAIL(lx, lx->token.place, "invalid syntax: 'not' needs brackets after an operator");
     if (lexer_at(lx, "**"))
         LEXER_FAIL(lx, lx->token.place, "'**' before a name is not in the kernel language, which has no dicts");
     if (lx->token.kind == TOKEN_OTHER_STRING)

@@ -1,10 +1,9 @@
-/* Operators, indexing and attributes. Tuples are dealt with here; tensors and numbers go to the builder. */
+/* Operators, indexing and attributes of any object. Those of tensors and numbers go to the builder. */
 #include "frontend/language/evaluator.h"
 
 #include "frontend/functions/catalog.h"
 #include "frontend/symbols/value.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 /* A call to the builder takes about as long as this many other steps. */
@@ -70,6 +69,8 @@ bool operation_truth(evaluator *ev, const object *x) {
             "a tensor cannot be a condition; use &, | and ~ for 'and', 'or' and 'not', and where() for 'if'");
     if (object_is(x, SERRATE_KIND_TEXT))
         return *x->value.as.text != '\0';
+    if (x->kind == OBJECT_RANGE)
+        return x->range.count > 0;
     return object_is_sequence(x) ? x->items.count > 0 : !object_is(x, SERRATE_KIND_NONE);
 }
 
@@ -100,85 +101,55 @@ bool operation_is(evaluator *ev, const object *a, const object *b) {
     }
 }
 
-/* --- Tuples and lists --- */
-
-static int64_t constant_integer(evaluator *ev, const object *x) {
+int64_t operation_integer(evaluator *ev, const object *x) {
     if (object_is_number(x))
         x = operation_constant(ev, x);
     if (!object_is(x, SERRATE_KIND_INT) && !object_is(x, SERRATE_KIND_BOOL))
-        EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "a tuple or a list needs an int here, not %s", object_describe(ev, x));
+        EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s cannot be interpreted as an integer%s", object_describe(ev, x),
+                       object_is_tensor(x) ? ": its values are not known until the kernel runs" : "");
     return object_is(x, SERRATE_KIND_INT) ? x->value.as.integer : x->value.as.boolean;
 }
 
-static void append_item(evaluator *ev, object *sequence, const object *from, int64_t index) {
+/* --- Equality of what is no tensor --- */
+
+/* Tuples and lists compare their items so. */
+static bool are_equal(evaluator *ev, const object *a, const object *b) {
     evaluator_spend(ev, 1);
-    LIST_PUSH(ev->memory, sequence->items, (object_item){.value = from->items.items[index].value});
+    if (a->kind == OBJECT_VALUE && b->kind == OBJECT_VALUE)
+        return (object_is_tensor(a) && operation_is(ev, a, b)) ||
+               operation_truth(ev, operation_operator(ev, "==", a, b));
+    if (a->kind == OBJECT_RANGE && b->kind == OBJECT_RANGE)
+        return a->range.count == b->range.count && (a->range.count < 1 || a->range.start == b->range.start) &&
+               (a->range.count < 2 || a->range.step == b->range.step);
+    if (a == b || !object_is_sequence(a) || a->kind != b->kind)
+        return a == b;
+    evaluator_descend(ev);
+    bool is_equal = a->items.count == b->items.count;
+    for (int i = 0; is_equal && i < a->items.count; i++)
+        is_equal = are_equal(ev, a->items.items[i].value, b->items.items[i].value);
+    ev->depth--;
+    return is_equal;
 }
 
-static void append_all(evaluator *ev, object *sequence, const object *from) {
-    for (int i = 0; i < from->items.count; i++)
-        append_item(ev, sequence, from, i);
-}
-
-static const object *repeat(evaluator *ev, const object *sequence, const object *times) {
-    object result = {sequence->kind};
-    for (int64_t left = constant_integer(ev, times); left > 0 && sequence->items.count > 0; left--)
-        append_all(ev, &result, sequence);
-    return object_create(ev, result);
-}
-
-static const object *sequence_operator(evaluator *ev, const char *name, const object *a, const object *b) {
-    if (a->kind == OBJECT_LIST && (strcmp(name, "+=") == 0 || strcmp(name, "*=") == 0))
-        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "a list cannot be changed in the kernel language; make a new one");
-    if (strcmp(name, "*") == 0 || strcmp(name, "*=") == 0)
-        return object_is_sequence(a) ? repeat(ev, a, b) : repeat(ev, b, a);
-    if (*name != '+' || a->kind != b->kind)
-        EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "unsupported operand type(s) for %s: %s and %s", name,
-                       object_describe(ev, a), object_describe(ev, b));
-    object result = {a->kind};
-    append_all(ev, &result, a);
-    append_all(ev, &result, b);
-    return object_create(ev, result);
-}
-
-static int64_t slice_bound(evaluator *ev, const serrate_value *bound, int64_t if_none, int64_t count, int64_t step) {
-    if (bound->kind == SERRATE_KIND_NONE)
-        return if_none;
-    int64_t index = constant_integer(ev, object_from_value(ev, bound));
-    int64_t lowest = step < 0 ? -1 : 0;
-    return min_i64(max_i64(index < 0 ? index + count : index, lowest), lowest + count);
-}
-
-static const object *slice_sequence(evaluator *ev, const object *sequence, const serrate_value *bounds) {
-    int64_t count = sequence->items.count;
-    int64_t step = bounds[2].kind == SERRATE_KIND_NONE ? 1 : constant_integer(ev, object_from_value(ev, &bounds[2]));
-    if (step == 0)
-        EVALUATOR_FAIL(ev, SERRATE_BAD_VALUE, "slice step cannot be zero");
-    step = min_i64(max_i64(step, -count - 1), count + 1);
-    int64_t start = slice_bound(ev, &bounds[0], step < 0 ? count - 1 : 0, count, step);
-    int64_t stop = slice_bound(ev, &bounds[1], step < 0 ? -1 : count, count, step);
-    object result = {sequence->kind};
-    for (int64_t i = start; step < 0 ? i > stop : i < stop; i += step)
-        append_item(ev, &result, sequence, i);
-    return object_create(ev, result);
-}
-
-static const object *index_sequence(evaluator *ev, const object *sequence, const object *index) {
-    if (object_is(index, SERRATE_KIND_SLICE))
-        return slice_sequence(ev, sequence, index->value.as.items);
-    int64_t i = constant_integer(ev, index);
-    int count = sequence->items.count;
-    if (i < -count || i >= count)
-        EVALUATOR_FAIL(ev, SERRATE_OUT_OF_RANGE, "index %" PRId64 " is out of range for %d items", i, count);
-    return sequence->items.items[i < 0 ? i + count : i].value;
+bool operation_contains(evaluator *ev, const object *collection, const object *item) {
+    if (object_is_tensor(collection))
+        EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "'in' cannot look at a tensor's values; use (x == value).any()");
+    iterator *items = iterator_of(ev, collection);
+    for (const object *each; (each = iterator_next(ev, items));)
+        if (are_equal(ev, item, each))
+            return true;
+    return false;
 }
 
 /* --- Any object --- */
 
 const object *operation_operator(evaluator *ev, const char *name, const object *a, const object *b) {
-    if (b && (object_is_sequence(a) || object_is_sequence(b)))
-        return sequence_operator(ev, name, a, b);
     bool is_equality = strcmp(name, "==") == 0 || strcmp(name, "!=") == 0;
+    bool has_collection = b && (object_is_collection(a) || object_is_collection(b));
+    if (has_collection && is_equality && !object_is_tensor(a) && !object_is_tensor(b))
+        return object_bool(ev, are_equal(ev, a, b) == (*name == '='));
+    if (has_collection)
+        return sequence_operator(ev, name, a, b);
     if (b && is_equality && (is_option(a) || is_option(b)))
         return object_bool(ev, operation_is(ev, a, b) == (*name == '='));
     return apply_to(ev, name, a, b, NULL);
@@ -186,7 +157,7 @@ const object *operation_operator(evaluator *ev, const char *name, const object *
 
 /* The builder reads a tuple as several indices, but a list is a single one. */
 static const object *tensor_index(evaluator *ev, const object *index) {
-    if (index->kind != OBJECT_LIST)
+    if (index->kind != OBJECT_LIST && index->kind != OBJECT_RANGE)
         return index;
     object indices = {OBJECT_TUPLE};
     LIST_PUSH(ev->memory, indices.items, (object_item){.value = index});
@@ -194,17 +165,22 @@ static const object *tensor_index(evaluator *ev, const object *index) {
 }
 
 const object *operation_index(evaluator *ev, const object *x, const object *index) {
+    if (x->kind == OBJECT_RANGE)
+        x = sequence_create(ev, OBJECT_TUPLE, iterator_items(ev, x));
     if (object_is_sequence(x))
-        return index_sequence(ev, x, index);
+        return sequence_index(ev, x, index);
     if (!object_is_tensor(x))
         EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s is not subscriptable", object_describe(ev, x));
     return apply_to(ev, "[]", x, tensor_index(ev, index), NULL);
 }
 
 void operation_store(evaluator *ev, const object *x, const object *index, const object *value) {
-    if (!object_is_tensor(x))
+    if (x->kind == OBJECT_LIST)
+        sequence_store(ev, x, index, value);
+    else if (object_is_tensor(x))
+        apply_to(ev, "[]=", x, tensor_index(ev, index), value);
+    else
         EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "%s does not support item assignment", object_describe(ev, x));
-    apply_to(ev, "[]=", x, tensor_index(ev, index), value);
 }
 
 static const object *tensor_attribute(evaluator *ev, const object *x, const char *name, nearest_name *search) {
@@ -234,6 +210,15 @@ static const object *tuple_field(evaluator *ev, const object *tuple, const char 
     return NULL;
 }
 
+static const object *list_method(evaluator *ev, const object *list, const char *name, nearest_name *search) {
+    for (const builtin_function *row = builtins_of_lists; row->name; row++) {
+        if (strcmp(row->name, name) == 0)
+            return object_create(ev, (object){OBJECT_BUILTIN, row->name, list, .builtin = row});
+        nearest_offer(search, row->name);
+    }
+    return NULL;
+}
+
 const object *operation_attribute(evaluator *ev, const object *x, const char *name) {
     if (x->kind == OBJECT_MODULE || x->kind == OBJECT_FOREIGN)
         return names_member(ev, x, name);
@@ -243,6 +228,8 @@ const object *operation_attribute(evaluator *ev, const object *x, const char *na
         found = tensor_attribute(ev, x, name, &search);
     else if (x->kind == OBJECT_TUPLE)
         found = tuple_field(ev, x, name, &search);
+    else if (x->kind == OBJECT_LIST)
+        found = list_method(ev, x, name, &search);
     if (!found)
         EVALUATOR_FAIL(ev, SERRATE_BAD_SOURCE, "%s has no attribute '%s'%s", object_describe(ev, x), name,
                        nearest_advice(ev->memory, &search));

@@ -28,6 +28,8 @@ static const binary_operator binary_operators[] = {
     {"or", BINDS_OR, SYNTAX_STEP_OR},
     {"and", BINDS_AND, SYNTAX_STEP_AND},
     {"is", BINDS_COMPARISON, SYNTAX_STEP_IS},
+    {"in", BINDS_COMPARISON, SYNTAX_STEP_IN},
+    {"not", BINDS_COMPARISON, SYNTAX_STEP_NOT_IN},
     {"==", BINDS_COMPARISON, SYNTAX_STEP_OPERATOR},
     {"!=", BINDS_COMPARISON, SYNTAX_STEP_OPERATOR},
     {"<", BINDS_COMPARISON, SYNTAX_STEP_OPERATOR},
@@ -94,7 +96,7 @@ static syntax_expression *with_step(parser *p, syntax_expression *so_far, syntax
 
 static bool at_end_of_list(const parser *p) {
     return p->lx->token.kind == TOKEN_NEWLINE || lexer_at(p->lx, ")") || lexer_at(p->lx, "]") || lexer_at(p->lx, "=") ||
-           lexer_at(p->lx, ";");
+           lexer_at(p->lx, ";") || lexer_at(p->lx, "in");
 }
 
 static syntax_expression *parse_item(parser *p) {
@@ -116,18 +118,69 @@ static bool parse_items(parser *p, syntax_expression *node, syntax_expression *(
     return has_comma;
 }
 
-static syntax_expression *parse_tuple_or_item(parser *p, syntax_expression *(*parse_one)(parser *p)) {
-    syntax_expression *tuple = parser_node(p, SYNTAX_TUPLE, p->lx->token.place);
-    if (parse_items(p, tuple, parse_one))
-        return tuple;
+static syntax_expression *only_item(const parser *p, const syntax_expression *tuple) {
     syntax_expression *item = tuple->operands.items[0];
     if (item->kind == SYNTAX_STARRED)
         LEXER_FAIL(p->lx, item->place, "a starred expression must be in a tuple, a list or a call");
     return item;
 }
 
+static syntax_expression *parse_tuple_or_item(parser *p, syntax_expression *(*parse_one)(parser *p)) {
+    syntax_expression *tuple = parser_node(p, SYNTAX_TUPLE, p->lx->token.place);
+    return parse_items(p, tuple, parse_one) ? tuple : only_item(p, tuple);
+}
+
 syntax_expression *parse_expressions(parser *p) {
     return parse_tuple_or_item(p, parse_item);
+}
+
+/* --- Comprehensions --- */
+
+static syntax_expression *parse_operators(parser *p, precedence weakest);
+
+/* It binds too tightly to take the `in` after it. */
+static syntax_expression *parse_loop_target_item(parser *p) {
+    if (!lexer_at(p->lx, "*"))
+        return parse_operators(p, BINDS_BIT_OR);
+    syntax_expression *star = take_node(p, SYNTAX_STARRED);
+    return with_operand(p, star, parse_operators(p, BINDS_BIT_OR));
+}
+
+syntax_expression *parse_loop_target(parser *p) {
+    syntax_expression *target = parse_tuple_or_item(p, parse_loop_target_item);
+    parser_declare_target(p, target);
+    parser_expect(p, "in");
+    return target;
+}
+
+static syntax_expression *parse_clause(parser *p, bool is_first) {
+    syntax_expression *clause = take_node(p, lexer_at(p->lx, "for") ? SYNTAX_CLAUSE_FOR : SYNTAX_CLAUSE_IF);
+    if (clause->kind == SYNTAX_CLAUSE_FOR)
+        with_operand(p, clause, parse_loop_target(p));
+    parser_scope *inner = p->scope;
+    p->scope = is_first ? inner->outer : inner;
+    with_operand(p, clause, parse_operators(p, BINDS_OR));
+    p->scope = inner;
+    return clause;
+}
+
+/* If `for` is next, gives the comprehension of the one item of `items`, which began at `start`. Otherwise NULL. */
+static syntax_expression *parse_comprehension(parser *p, syntax_kind kind, const syntax_expression *items,
+                                              parser_mark start) {
+    if (!lexer_at(p->lx, "for"))
+        return NULL;
+    syntax_expression *element = items->operands.items[0];
+    if (items->operands.count > 1 || element->kind == SYNTAX_STARRED || element->keyword)
+        LEXER_FAIL(p->lx, p->lx->token.place,
+                   "a comprehension takes one element; put brackets around the element, or around the comprehension");
+    syntax_scope *scope = ARENA_NEW(p->memory, syntax_scope, 1);
+    syntax_expression *node = wrap(p, kind, element);
+    node->scope = scope;
+    parser_enter_scope_from(p, scope, start);
+    while (lexer_at(p->lx, "for") || lexer_at(p->lx, "if"))
+        with_operand(p, node, parse_clause(p, node->operands.count == 1));
+    p->scope = p->scope->outer;
+    return node;
 }
 
 /* --- Atoms --- */
@@ -186,21 +239,21 @@ __attribute__((noinline)) static syntax_expression *parse_leaf(parser *p) {
 }
 
 static syntax_expression *parse_atom(parser *p) {
-    if (lexer_at(p->lx, "(")) {
-        syntax_expression *node = take_node(p, SYNTAX_TUPLE);
-        if (!lexer_at(p->lx, ")"))
-            node = parse_expressions(p);
-        parser_expect(p, ")");
+    bool is_list = lexer_at(p->lx, "[");
+    if (!is_list && !lexer_at(p->lx, "("))
+        return parse_leaf(p);
+    const char *closer = is_list ? "]" : ")";
+    parser_mark start = parser_mark_here(p);
+    syntax_expression *node = take_node(p, is_list ? SYNTAX_LIST : SYNTAX_TUPLE);
+    if (lexer_accept(p->lx, closer))
         return node;
-    }
-    if (lexer_at(p->lx, "[")) {
-        syntax_expression *list = take_node(p, SYNTAX_LIST);
-        if (!lexer_at(p->lx, "]"))
-            parse_items(p, list, parse_item);
-        parser_expect(p, "]");
-        return list;
-    }
-    return parse_leaf(p);
+    bool has_comma = parse_items(p, node, parse_item);
+    syntax_expression *whole =
+        parse_comprehension(p, is_list ? SYNTAX_LIST_COMPREHENSION : SYNTAX_GENERATOR, node, start);
+    parser_expect(p, closer);
+    if (whole)
+        return whole;
+    return is_list || has_comma ? node : only_item(p, node);
 }
 
 /* --- Calls, indices and attributes --- */
@@ -219,8 +272,13 @@ static syntax_expression *parse_argument(parser *p) {
 static syntax_expression *parse_call(parser *p, source_place callee) {
     syntax_expression *step = take_node(p, SYNTAX_STEP_CALL);
     step->place = callee;
-    if (!lexer_at(p->lx, ")"))
+    parser_mark start = parser_mark_here(p);
+    if (!lexer_at(p->lx, ")")) {
         parse_items(p, step, parse_argument);
+        syntax_expression *generator = parse_comprehension(p, SYNTAX_GENERATOR, step, start);
+        if (generator)
+            step->operands.items[0] = generator;
+    }
     parser_expect(p, ")");
     for (int i = 1; i < step->operands.count; i++)
         if (step->operands.items[i - 1]->keyword && !step->operands.items[i]->keyword)
@@ -276,8 +334,6 @@ static syntax_expression *parse_primary(parser *p) {
 
 /* --- Operators --- */
 
-static syntax_expression *parse_operators(parser *p, precedence weakest);
-
 static void descend(parser *p) {
     if (++p->depth > SYNTAX_MAX_DEPTH)
         LEXER_FAIL(p->lx, p->lx->token.place, "the expression is nested too deeply: the limit is %d", SYNTAX_MAX_DEPTH);
@@ -313,24 +369,39 @@ static const binary_operator *operator_ahead(const parser *p, precedence weakest
     return NULL;
 }
 
+static syntax_expression *parse_step(parser *p, const binary_operator *next) {
+    syntax_expression *step = take_node(p, next->step);
+    if (step->kind == SYNTAX_STEP_IS && lexer_accept(p->lx, "not"))
+        step->kind = SYNTAX_STEP_IS_NOT;
+    if (step->kind == SYNTAX_STEP_NOT_IN)
+        parser_expect(p, "in");
+    return with_operand(p, step, parse_operators(p, next->binds == BINDS_POWER ? BINDS_SIGN : next->binds + 1));
+}
+
 static syntax_expression *parse_operators(parser *p, precedence weakest) {
     descend(p);
     syntax_expression *so_far = parse_prefixed(p, weakest);
     for (const binary_operator *next; (next = operator_ahead(p, weakest));) {
-        syntax_expression *step = take_node(p, next->step);
-        if (step->kind == SYNTAX_STEP_IS && lexer_accept(p->lx, "not"))
-            step->kind = SYNTAX_STEP_IS_NOT;
-        with_operand(p, step, parse_operators(p, next->binds == BINDS_POWER ? BINDS_SIGN : next->binds + 1));
-        so_far = with_step(p, so_far, step);
-        if (next->binds == BINDS_COMPARISON && operator_ahead(p, BINDS_COMPARISON))
-            LEXER_FAIL(p->lx, p->lx->token.place,
-                       "comparisons cannot be chained; put each in brackets, as in (a < x) & (x < b)");
+        syntax_expression *step = parse_step(p, next);
+        if (next->binds != BINDS_COMPARISON || !operator_ahead(p, BINDS_COMPARISON)) {
+            so_far = with_step(p, so_far, step);
+            continue;
+        }
+        so_far = with_operand(p, wrap(p, SYNTAX_COMPARISONS, so_far), step);
+        while ((next = operator_ahead(p, BINDS_COMPARISON)))
+            with_operand(p, so_far, parse_step(p, next));
     }
     p->depth--;
     return so_far;
 }
 
 syntax_expression *parse_expression(parser *p) {
+    if (lexer_at(p->lx, "lambda")) {
+        descend(p);
+        syntax_expression *function = parse_lambda(p);
+        p->depth--;
+        return function;
+    }
     syntax_expression *if_true = parse_operators(p, BINDS_OR);
     if (!lexer_at(p->lx, "if"))
         return if_true;

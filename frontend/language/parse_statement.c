@@ -8,7 +8,7 @@
 #include <string.h>
 
 static void add_statement(parser *p, syntax_statement statement) {
-    LIST_PUSH(p->memory, p->scope->syntax->statements, statement);
+    LIST_PUSH(p->memory, *p->block, statement);
 }
 
 static void add_definition(parser *p, const char *name, syntax_expression *value) {
@@ -28,7 +28,7 @@ static void declare_single_target(parser *p, const syntax_expression *target) {
         LEXER_FAIL(p->lx, target->place, "cannot assign to this expression");
 }
 
-static void declare_target(parser *p, const syntax_expression *target) {
+void parser_declare_target(parser *p, const syntax_expression *target) {
     if (target->kind != SYNTAX_TUPLE && target->kind != SYNTAX_LIST) {
         declare_single_target(p, target);
         return;
@@ -38,7 +38,7 @@ static void declare_target(parser *p, const syntax_expression *target) {
         const syntax_expression *item = target->operands.items[i];
         if (item->kind == SYNTAX_STARRED && ++star_count > 1)
             LEXER_FAIL(p->lx, item->place, "multiple starred expressions in assignment");
-        declare_target(p, item->kind == SYNTAX_STARRED ? item->operands.items[0] : item);
+        parser_declare_target(p, item->kind == SYNTAX_STARRED ? item->operands.items[0] : item);
     }
 }
 
@@ -79,7 +79,7 @@ static void parse_assignment(parser *p) {
         statement.value = parse_expressions(p);
     }
     while (statement.kind == SYNTAX_ASSIGN && lexer_accept(lx, "=")) {
-        declare_target(p, statement.value);
+        parser_declare_target(p, statement.value);
         LIST_PUSH(p->memory, statement.targets, statement.value);
         statement.value = parse_expressions(p);
     }
@@ -153,10 +153,20 @@ static void parse_return(parser *p) {
     add_statement(p, statement);
 }
 
+static void parse_loop_exit(parser *p) {
+    lexer *lx = p->lx;
+    if (p->scope->loop_depth == 0)
+        LEXER_FAIL(lx, lx->token.place, "'%s' outside loop", lx->token.chars);
+    add_statement(p, (syntax_statement){lexer_at(lx, "break") ? SYNTAX_BREAK : SYNTAX_CONTINUE, lx->token.place});
+    lexer_advance(lx);
+}
+
 static void parse_line(parser *p) {
     do {
         if (lexer_at(p->lx, "return"))
             parse_return(p);
+        else if (lexer_at(p->lx, "break") || lexer_at(p->lx, "continue"))
+            parse_loop_exit(p);
         else if (lexer_accept(p->lx, "import"))
             parse_import(p);
         else if (lexer_accept(p->lx, "from"))
@@ -167,9 +177,80 @@ static void parse_line(parser *p) {
     expect_line_end(p);
 }
 
-/* --- Functions --- */
+/* --- Blocks --- */
 
 static void parse_statements(parser *p, token_kind end);
+
+/* A colon, and the statements on its line or indented below it. */
+static syntax_block parse_block(parser *p) {
+    syntax_block block = {0};
+    syntax_block *outer = p->block;
+    p->block = &block;
+    parser_expect(p, ":");
+    if (p->lx->token.kind == TOKEN_NEWLINE) {
+        lexer_advance(p->lx);
+        if (p->lx->token.kind != TOKEN_INDENT)
+            lexer_fail_expecting(p->lx, "an indented block");
+        lexer_advance(p->lx);
+        parse_statements(p, TOKEN_DEDENT);
+    } else {
+        parse_line(p);
+    }
+    p->block = outer;
+    return block;
+}
+
+static void add_branch(parser *p, syntax_statement *statement, const syntax_expression *condition) {
+    LIST_PUSH(p->memory, statement->branches, (syntax_branch){condition, parse_block(p)});
+}
+
+/* `if __name__ == "__main__":` holds what the file does as a script, which may be any Python. */
+static void skip_main_block(parser *p) {
+    lexer *lx = p->lx;
+    lexer_advance(lx);
+    parser_expect(p, "==");
+    if (lx->token.kind != TOKEN_STRING || strcmp(lx->token.chars, "__main__") != 0)
+        lexer_fail_expecting(lx, "'__main__'");
+    int depth = 0;
+    for (bool is_at_line_start = false; !is_at_line_start || depth > 0 || lx->token.kind == TOKEN_INDENT;) {
+        if (lx->token.kind == TOKEN_END)
+            return;
+        depth += (lx->token.kind == TOKEN_INDENT) - (lx->token.kind == TOKEN_DEDENT);
+        is_at_line_start = lx->token.kind == TOKEN_NEWLINE || lx->token.kind == TOKEN_DEDENT;
+        lexer_advance(lx);
+    }
+}
+
+static void parse_if(parser *p) {
+    lexer *lx = p->lx;
+    syntax_statement statement = {SYNTAX_IF, lx->token.place};
+    lexer_advance(lx);
+    if (lx->token.kind == TOKEN_NAME && strcmp(lx->token.chars, "__name__") == 0) {
+        skip_main_block(p);
+        return;
+    }
+    do
+        add_branch(p, &statement, parse_expression(p));
+    while (lexer_accept(lx, "elif"));
+    if (lexer_accept(lx, "else"))
+        add_branch(p, &statement, NULL);
+    add_statement(p, statement);
+}
+
+static void parse_for(parser *p) {
+    syntax_statement statement = {SYNTAX_FOR, p->lx->token.place};
+    lexer_advance(p->lx);
+    LIST_PUSH(p->memory, statement.targets, parse_loop_target(p));
+    statement.value = parse_expressions(p);
+    p->scope->loop_depth++;
+    add_branch(p, &statement, NULL);
+    p->scope->loop_depth--;
+    if (lexer_accept(p->lx, "else"))
+        add_branch(p, &statement, NULL);
+    add_statement(p, statement);
+}
+
+/* --- Functions --- */
 
 /* Decorators such as `jit` and `no_grad` leave a function's answers alone. `vmap` and the text's own functions do not,
  * so skipping those would give other answers than Python. */
@@ -178,12 +259,14 @@ static void skip_decorator(parser *p) {
     if (lx->token.kind != TOKEN_NAME)
         parser_fail_expecting(p, "a decorator");
     int scopes_out;
-    const parser_variable *variable = parser_find_variable(p, p->scope, lx->token.chars, &scopes_out);
+    const parser_variable *variable = parser_find_variable(p->scope, lx->token.chars, &scopes_out);
     for (bool is_own = variable && variable->is_def; lx->token.kind != TOKEN_NEWLINE; lexer_advance(lx))
         if (is_own || (lx->token.kind == TOKEN_NAME && strcmp(lx->token.chars, "vmap") == 0))
             LEXER_FAIL(lx, lx->token.place, "decorators are not applied; call %s(f) from another def", lx->token.chars);
     lexer_advance(lx);
 }
+
+static const char lambda_name[] = "<lambda>";
 
 static void add_parameter(parser *p, syntax_def *def, syntax_parameter parameter) {
     source_place place = p->lx->token.place;
@@ -195,7 +278,8 @@ static void add_parameter(parser *p, syntax_def *def, syntax_parameter parameter
         LEXER_FAIL(p->lx, place, "too many parameters: the limit is %d", SERRATE_MAX_ARGUMENTS);
     if (parser_declare(p, parameter.name)->slot != def->parameters.count)
         LEXER_FAIL(p->lx, place, "duplicate argument '%s' in function definition", parameter.name);
-    skip_annotation(p, ":");
+    if (def->name != lambda_name)
+        skip_annotation(p, ":");
 
     if (parameter.kind != PARAMETER_REST && lexer_accept(p->lx, "=")) {
         parser_scope *inner = p->scope;
@@ -209,11 +293,10 @@ static void add_parameter(parser *p, syntax_def *def, syntax_parameter parameter
     LIST_PUSH(p->memory, def->parameters, parameter);
 }
 
-static void parse_parameters(parser *p, syntax_def *def) {
+static void parse_parameters(parser *p, syntax_def *def, const char *closer) {
     lexer *lx = p->lx;
     bool is_past_star = false;
-    parser_expect(p, "(");
-    while (!lexer_at(lx, ")")) {
+    while (!lexer_at(lx, closer)) {
         if (!is_past_star && def->parameters.count && def->parameters.items[0].kind == PARAMETER_PLAIN &&
             lexer_accept(lx, "/")) {
             for (int i = 0; i < def->parameters.count; i++)
@@ -228,19 +311,26 @@ static void parse_parameters(parser *p, syntax_def *def) {
         if (!lexer_accept(lx, ","))
             break;
     }
-    parser_expect(p, ")");
+    parser_expect(p, closer);
 }
 
-static void parse_body(parser *p) {
-    if (p->lx->token.kind != TOKEN_NEWLINE) {
-        parse_line(p);
-        return;
-    }
+static syntax_expression *function_node(parser *p, const syntax_def *def) {
+    syntax_expression *node = parser_node(p, SYNTAX_DEF, def->place);
+    node->def = def;
+    return node;
+}
+
+syntax_expression *parse_lambda(parser *p) {
+    syntax_def *def = ARENA_NEW(p->memory, syntax_def, 1);
+    def->name = lambda_name;
+    def->place = p->lx->token.place;
     lexer_advance(p->lx);
-    if (p->lx->token.kind != TOKEN_INDENT)
-        lexer_fail_expecting(p->lx, "an indented block");
-    lexer_advance(p->lx);
-    parse_statements(p, TOKEN_DEDENT);
+    parser_enter_scope(p, &def->body);
+    parse_parameters(p, def, ":");
+    syntax_expression *result = parse_expression(p);
+    LIST_PUSH(p->memory, def->body.statements, (syntax_statement){SYNTAX_RETURN, result->place, .value = result});
+    p->scope = p->scope->outer;
+    return function_node(p, def);
 }
 
 static void parse_def(parser *p) {
@@ -252,15 +342,13 @@ static void parse_def(parser *p) {
     def->name = lexer_expect_name(p->lx, "the function's name");
 
     parser_enter_scope(p, &def->body);
-    parse_parameters(p, def);
+    parser_expect(p, "(");
+    parse_parameters(p, def, ")");
     skip_annotation(p, "->");
-    parser_expect(p, ":");
-    parse_body(p);
+    def->body.statements = parse_block(p);
     p->scope = p->scope->outer;
 
-    syntax_expression *node = parser_node(p, SYNTAX_DEF, def->place);
-    node->def = def;
-    add_definition(p, def->name, node);
+    add_definition(p, def->name, function_node(p, def));
     if (!p->scope->outer)
         p->module->last_def = def;
 }
@@ -271,6 +359,10 @@ static void parse_statements(parser *p, token_kind end) {
             LEXER_FAIL(p->lx, p->lx->token.place, "unexpected indent");
         else if (lexer_at(p->lx, "def") || lexer_at(p->lx, "@"))
             parse_def(p);
+        else if (lexer_at(p->lx, "if"))
+            parse_if(p);
+        else if (lexer_at(p->lx, "for"))
+            parse_for(p);
         else
             parse_line(p);
     lexer_advance(p->lx);
@@ -283,6 +375,7 @@ static parser start_parsing(arena *memory, source_text source, bool is_expressio
     p.module->source = source;
     p.module->is_expression = is_expression;
     p.lx = lexer_create(memory, &p.module->source, is_expression);
+    p.block = &p.module->body.statements;
     parser_enter_scope(&p, &p.module->body);
     return p;
 }
@@ -303,8 +396,8 @@ const syntax_module *syntax_parse_expression(arena *memory, source_text source) 
     if (p.lx->token.kind != TOKEN_END)
         parser_fail_expecting(&p, "just one expression");
     parser_resolve_names(&p);
-    for (int i = 0; i < p.uses.count; i++)
-        p.uses.items[i].name->variable =
-            (syntax_variable){.slot = parser_declare(&p, p.uses.items[i].name->name)->slot};
+    for (int i = 0; i < p.module->free_names.count; i++)
+        parser_declare(&p, p.module->free_names.items[i].name->name);
+    parser_resolve_names(&p);
     return p.module;
 }

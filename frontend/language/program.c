@@ -135,7 +135,7 @@ static int find_kernel(arena *memory, const syntax_module *module, const char *n
     nearest_name search = {name};
     for (int i = 0; i < module->body.statements.count; i++) {
         const syntax_expression *value = module->body.statements.items[i].value;
-        if (value->kind == SYNTAX_DEF)
+        if (value && value->kind == SYNTAX_DEF)
             nearest_offer(&search, value->def->name);
     }
     arena_fail(memory, SERRATE_BAD_SOURCE, "%s: there is no def named '%s'%s", module->source.file_name, name,

@@ -7,11 +7,14 @@
 /* Of expressions inside one another; and, while evaluating, of those in all the calls in progress together. */
 enum { SYNTAX_MAX_DEPTH = 1000 };
 
+/* Of defs, lambdas and comprehensions inside one another. */
+enum { SYNTAX_MAX_SCOPES = 32 };
+
 typedef enum syntax_kind {
     SYNTAX_CONSTANT, /* `constant` */
     SYNTAX_NAME,     /* `name`, which is `variable` */
     SYNTAX_IMPORT,   /* what the dotted path `name` leads to */
-    SYNTAX_DEF,      /* `def` */
+    SYNTAX_DEF,      /* `def`, which may be a lambda */
     SYNTAX_TUPLE,
     SYNTAX_LIST,
     SYNTAX_SLICE,   /* start, stop and step */
@@ -19,6 +22,13 @@ typedef enum syntax_kind {
     SYNTAX_UNARY,   /* the operator `name` */
     SYNTAX_NOT,
     SYNTAX_CONDITIONAL, /* if true, the condition, and if false */
+    SYNTAX_COMPARISONS, /* operand 0, and then steps that each compare with the operand before: `a < b <= c` */
+
+    /* The element, and then clauses of which the first is a `for`. All but that one's iterable are in `scope`. */
+    SYNTAX_GENERATOR,
+    SYNTAX_LIST_COMPREHENSION,
+    SYNTAX_CLAUSE_FOR, /* the target and the iterable */
+    SYNTAX_CLAUSE_IF,
 
     /* Operand 0, and then steps that each work on the value so far. All that associates to the left is one chain, as
      * in `(a * b).sum(1) + c - d`, so a long expression is not a deep one. */
@@ -28,6 +38,8 @@ typedef enum syntax_kind {
     SYNTAX_STEP_OR,
     SYNTAX_STEP_IS,
     SYNTAX_STEP_IS_NOT,
+    SYNTAX_STEP_IN,
+    SYNTAX_STEP_NOT_IN,
     SYNTAX_STEP_ATTRIBUTE, /* `name` */
     SYNTAX_STEP_CALL,
     SYNTAX_STEP_INDEX,
@@ -55,23 +67,41 @@ struct syntax_expression {
         serrate_value constant;
         syntax_variable variable;
         const syntax_def *def;
+        const struct syntax_scope *scope;
     };
 };
 
+typedef LIST(struct syntax_statement) syntax_block;
+
+/* One part of an `if`. That of `else` has no condition. */
+typedef struct syntax_branch {
+    const syntax_expression *condition;
+    syntax_block body;
+} syntax_branch;
+
 /* A `def` and an `import` are assignments, and so is an expression on its own, with no targets. */
 typedef struct syntax_statement {
-    enum { SYNTAX_ASSIGN, SYNTAX_AUGMENT, SYNTAX_RETURN } kind;
+    enum {
+        SYNTAX_ASSIGN,
+        SYNTAX_AUGMENT,
+        SYNTAX_RETURN,
+        SYNTAX_IF,  /* `branches` */
+        SYNTAX_FOR, /* one target, over `value`; `branches` are the body and what follows `else` */
+        SYNTAX_BREAK,
+        SYNTAX_CONTINUE,
+    } kind;
     source_place place;
     const char *operator_name; /* "+=" */
     syntax_expressions targets;
     syntax_expression *value;
+    LIST(syntax_branch) branches;
 } syntax_statement;
 
-/* The whole text, or the body of a `def`. */
+/* The whole text, the body of a `def` or a lambda, or a comprehension. */
 typedef struct syntax_scope {
     const struct syntax_scope *outer;
     LIST(const char *) variables; /* by slot; parameters come first */
-    LIST(syntax_statement) statements;
+    syntax_block statements;
 } syntax_scope;
 
 typedef struct syntax_parameter {

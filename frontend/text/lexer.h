@@ -5,7 +5,7 @@
 #include "frontend/text/source.h"
 
 /* The first is Python's own. */
-enum { LEXER_MAX_BRACKETS = 200, LEXER_MAX_INDENTS = 8, LEXER_MAX_NAME_BYTES = 255, LEXER_MAX_TOKENS = 1 << 19 };
+enum { LEXER_MAX_BRACKETS = 200, LEXER_MAX_INDENTS = 20, LEXER_MAX_NAME_BYTES = 255, LEXER_MAX_TOKENS = 1 << 19 };
 
 typedef enum token_kind {
     TOKEN_END,

@@ -177,6 +177,10 @@ static void enlarge(arena *arena, arena_map *map) {
     *map = larger;
 }
 
+void *arena_map_find(const arena_map *map, const void *key, size_t key_bytes) {
+    return map->count ? probe(map, XXH64(key, key_bytes, 0), key, key_bytes)->value : NULL;
+}
+
 void **arena_map_slot(arena *arena, arena_map *map, const void *key, size_t key_bytes) {
     assert(key);
     if (2 * map->count >= map->capacity)

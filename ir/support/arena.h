@@ -74,4 +74,7 @@ typedef struct arena_map {
 /* The key's slot, which holds NULL if the key is new. The slot may move at the next look-up. */
 void **arena_map_slot(arena *arena, arena_map *map, const void *key, size_t key_bytes);
 
+/* What the key's slot holds, without adding one. */
+void *arena_map_find(const arena_map *map, const void *key, size_t key_bytes);
+
 #endif

@@ -105,10 +105,24 @@ static const char *last_return(const char *text, size_t size_bytes) {
     return NULL;
 }
 
-/* Composes two kernels: what the second returns is assigned to x, before the first returns. */
+/* Composes two kernels: what the second returns is assigned to x, in one form of statement or another, before the first
+ * returns. */
 size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_bytes, const uint8_t *second, size_t second_bytes,
                                  uint8_t *out, size_t capacity_bytes, unsigned seed) {
-    static const char *const assignments[] = {"x = ", "x = ", "x = x + ", "x *= ", "y = "};
+    static const char *const statements[][2] = {
+        {"x = ", ""},
+        {"x = ", ""},
+        {"x = x + ", ""},
+        {"x *= ", ""},
+        {"y = ", ""},
+        {"for k in range(2): x = ", ""},
+        {"for k, y in enumerate(reversed(x)): x = x + y + ", "; continue"},
+        {"if 0 < x.shape[0] < 3: x = ", "\n    elif x.ndim in (1, 2): x = -x"},
+        {"x = stack([", " for k in zip((1, 2), x.shape) if k])"},
+        {"x = sum(", " for k in range(2))"},
+        {"x = vmap(lambda x: ", ")(x)"},
+        {"y = [x]; y.append(", "); x = y.pop()"},
+    };
     const char *outer = last_return((const char *)first, first_bytes);
     const char *inner = last_return((const char *)second, second_bytes);
     if (!outer || !inner || first_bytes > capacity_bytes)
@@ -116,7 +130,8 @@ size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_bytes, const
     inner += strlen(keyword);
     char *expression = fuzz_take_line(&(fuzz_bytes){inner, second_bytes - (size_t)(inner - (const char *)second)});
     char line[512];
-    snprintf(line, sizeof line, "%s%.400s\n    ", PICK(assignments, &seed), expression);
+    const char *const *statement = PICK(statements, &seed);
+    snprintf(line, sizeof line, "%s%.400s%s\n    ", statement[0], expression, statement[1]);
     free(expression);
     draft draft = {memcpy(out, first, first_bytes), first_bytes, capacity_bytes};
     size_t at = (size_t)(outer - (const char *)first);

@@ -15,7 +15,7 @@ enum { STACK_BYTES = 512 << 10 };
 #endif
 
 /* The text is `head`, `count` times `open`, `middle`, `count` times `close`, and `tail`.
- * In `open`, '#' stands for the number of the repeat, from zero, and '$' for the next. */
+ * In `open`, '#' stands for the number of the repeat, from zero, '$' for the next, and '~' for so many spaces. */
 typedef struct limit_case {
     const char *name;
     int count;
@@ -31,6 +31,9 @@ static limit_case cases[] = {
     {"one long run of slices", 2000, "=x.sum(1)", "[:n]", ".sum()", .values = "21.0"},
     {"one long run of flips", 101, "=x", ".flip(0, 1)", "[0]", .values = "[6.0, 5.0, 4.0]"},
     {"many lines", 5000, F "v0 = n\n", "    v$ = v# + 1\n", "    return v5000", .values = "5003"},
+    {"many branches", 5000, F "if n < 0: pass\n", "    elif (): pass\n", "    else: return n", .values = "3"},
+    {"many clauses", 5000, "=[n ", "for k in (1,) ", "]", .values = "3"},
+    {"a long loop", 0, F "for k in range(5000): n += k\n    return n", .values = "12497503"},
     {"many defs", 5000, "", "def g#(a): return a + #\n", CALLS, .values = "3"},
     {"a long comment", 1 << 20, "=n #", "é", .values = "3"},
     {"deepest brackets", 200, "=", "1 + 1 * -(", "n", ")", .values = "3"},
@@ -47,10 +50,22 @@ static limit_case cases[] = {
     {"conditionals", 100000, "=", "n if 0 else ", "n", .refusal = "nested too deeply"},
     {"operators in brackets", 200, "=", "0 or 1 and 1 < 1 | 1 + 1 * x[:", "n", "]", .refusal = "nested too deeply"},
     {"parameters", 2000, "def f(", "a#, ", "): pass", .refusal = "too many parameters"},
-    {"blocks", 0,
-     "def a():\n def a():\n  def a():\n   def a():\n    def a():\n     def a():\n      def a():\n"
-     "       def a():\n        def a():\n         pass",
-     .refusal = "k.py:10:10: blocks are nested too deeply"},
+    {"blocks", 21, "", "~if 1:\n", .refusal = "k.py:22:22: blocks are nested too deeply",
+     .tail = "                     a"},
+    {"lambdas", 100000, "=", "lambda: ", "n", .refusal = "nested too deeply"},
+    {"lambdas in defaults", 100000, "=", "lambda a=", "n", .refusal = "nested too deeply"},
+    {"scopes", 40, "=", "[", "n", " for k in (1,)]", .refusal = "comprehensions are nested too deeply"},
+    {"a huge loop", 0, F "for k in range(1 << 62): pass", .refusal = "limit of 1048576 steps"},
+    {"a long loop of operations", 0, F "for k in range(10 ** 9): x = x + 1", .refusal = "more than 32768 operations"},
+    {"a huge comprehension", 0, "=[0 for i in range(9999) for j in range(9999) if ()]", .refusal = "1048576 steps"},
+    {"a list that grows for ever", 0, F "a = [1]\n    for k in a: a.append(k)", .refusal = "1048576 steps"},
+    {"a list in itself", 0, F "a = []\n    a.append(a)\n    return a", .refusal = "nested too deeply"},
+    {"lists in each other", 0, F "a, b = [], []\n    a += [a]; b += [b]\n    return a == b", .refusal = "too deeply"},
+    {"iterators of iterators", 0, F "a = ()\n    for k in range(5000): a = (v for v in zip(a))\n    return list(a)",
+     .refusal = "nested too deeply"},
+    {"recursion in blocks", 18, "def f(x, n):\n if 1:\n", "~  for k in (1,):\n", "                    f(x, n)",
+     .refusal = "nested too deeply"},
+    {"recursion in comprehensions", 20, F "return ", "[", "f(x, n)", " for k in (1,)]", .refusal = "nested too deeply"},
     {"recursion", 0, F "return f(x, n)", .refusal = "k.py:2:12: maximum recursion depth exceeded"},
     {"recursion through vmap", 0, F "return vmap(f, (0, None))(x[None], n)", .refusal = "dimensions"},
     {"recursion in arguments", 150, F "return ", "abs(", "f(x, n)", ")", .refusal = "nested too deeply"},
@@ -86,6 +101,8 @@ static void append_repeats(text *source, const char *pattern, int count) {
         for (const char *at = pattern; *at; at++)
             if (*at == '#' || *at == '$')
                 text_append(source, "%d", i + (*at == '$'));
+            else if (*at == '~')
+                text_append(source, "%*s", i, "");
             else
                 text_append(source, "%c", *at);
 }

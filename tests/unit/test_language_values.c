@@ -121,6 +121,61 @@ static value_case cases[] = {
     {"vmap keeps a list", "def g(t, i): return t[i]\n" F "return vmap(g, (0, None))(x, [2, 0])",
      "[[3.0, 1.0], [6.0, 4.0]]"},
 
+    /* Branches and loops */
+    {"branches",
+     "def g(k):\n    if k < 0: return -1\n    elif k == 0:\n        y = 0\n    elif k < 3: y = 1\n    else:\n"
+     "        y = 2\n    return y\n" F "return g(-n), g(0), g(x.shape[0]), g(n)",
+     "-1, 0, 1, 2"},
+    {"conditions",
+     "=n in (1, 3), n not in range(3), x.dtype in [half], 0 < n <= 3, 4 < n < 1 // 0, x.shape == (2, 3), [1] != (1,), "
+     "(1, [n]) in [(1, [3])], not range(0)",
+     "True, True, False, True, False, True, True, True, True"},
+    {"a loop", F "y = x[0]\n    for k in range(n):\n        y = y * 2 + k\n    return y, k", "[12.0, 20.0, 28.0], 2"},
+    {"ranges", "=range(2), range(5, 0, -2), range(3, 3), len(range(1, 10, 4)), range(9)[-2], x[0][range(2)]",
+     "0, 1, 5, 3, 1, 3, 7, [1.0, 2.0]"},
+    {"extreme ranges", "=list(range(-9223372036854775808, 9223372036854775807, 9223372036854775807))",
+     "-9223372036854775808, -1, 9223372036854775806"},
+    {"break, continue and else",
+     F "y = []\n    for i in range(1 << 60):\n        if i == 1: continue\n        for j in range(2):\n"
+       "            if j == i: break\n        else:\n            y.append(-1)\n            break\n"
+       "        y.append(i)\n    else:\n        y.append(9)\n    return y",
+     "0, -1"},
+    {"return from a loop", F "for i in 1, 2:\n        for j in 3, 4: return i, j\n    return 0", "1, 3"},
+    {"zip, enumerate, reversed and map",
+     "=[*zip((1, 2, 3), range(4, 6)), *enumerate([7], 8), *reversed(range(2)), *map(pow, (2,), (n,)), *zip()]",
+     "1, 4, 2, 5, 8, 7, 1, 0, 8"},
+    {"an iterator gives its items once",
+     F "z = zip((1, 2), (3, 4))\n    for a in z: break\n    return list(z), list(z)", "2, 4"},
+    {"the rows of a tensor", F "a, b = x\n    for i, (v, *rest) in enumerate(reversed(x)): pass\n    return b, i, v",
+     "[4.0, 5.0, 6.0], 1, 1.0"},
+    {"lists change in place",
+     F "a = b = [1]\n    a.append(2); a += (3,); a.extend(a); a[0] = 7; a[-1] += 1\n    a.insert(-1, a.pop(1))\n"
+       "    c = a + []\n    a *= 0\n    return c, len(b)",
+     "7, 3, 1, 2, 2, 4, 0"},
+    {"a loop sees what is appended",
+     F "_, *a = 0, 1, 1, 1\n    for k in a:\n        if k < 2: a.append(k + 1)\n    return a", "1, 1, 1, 2, 2, 2"},
+    {"a tensor in a list changes in place", F "y = x[0] + 0\n    a = [y]\n    a[0] += 1\n    return y",
+     "[2.0, 3.0, 4.0]"},
+    {"loops at the top", "T = []\nfor k in range(2): T.append(k)\nif T:\n    def f(x, n): return T", "0, 1"},
+    {"a script's main block",
+     F "return n\nif __name__ == '__main__':\n    with open('f') as g:\n        print({1: f'{g}'})\n    del g\nK = 1",
+     "3"},
+
+    /* Comprehensions and lambdas */
+    {"comprehensions", "=[(i, j) for i in range(n) if i for j in range(i + 1) if j != 1 if True], [1 for i in ()]",
+     "1, 0, 2, 0, 2, 2"},
+    {"a comprehension has its own variables",
+     F "y = [n for n in range(n)]\n    return y, n, [[n + k for k in y] for n in (9,)]", "0, 1, 2, 3, 9, 10, 11"},
+    {"generators are lazy",
+     F "k = 1\n    g = (k * i for i in (k, 2))\n    k = 5\n    return tuple(g), any(1 // i for i in (1, 0))",
+     "5, 10, True"},
+    {"totals", "=sum(x[0] * k for k in (1, 2)), sum([1, n], 2), math.prod(x.shape), max(k for k in range(n)), all([])",
+     "[3.0, 6.0, 9.0], 6, 6, 2, True"},
+    {"lambdas", "=vmap(lambda r, k=2: r.sum() * k + n)(x), (lambda: 1)(), (lambda *a, b: a + (b,))(2, b=3)",
+     "[15.0, 33.0], 1, 2, 3"},
+    {"closures bind late",
+     "=[g() for g in [lambda: k for k in (1, 2)]], [g() for g in [lambda k=k: k for k in (1, 2)]]", "2, 2, 1, 2"},
+
     /* Layout */
     {"one line", "def f(x, n): a = 1; pass; return a + n;", "4"},
     {"continued lines", F "return 1 + \\\n2 + (3 # three\n\n  + n)", "9"},
@@ -202,9 +257,39 @@ static void expression_takes_positional_and_keyword_arguments(void **state) {
     serrate_kernel_destroy(kernel);
 }
 
+/* `zip` and `range` are not in the first release, where they could be any argument. */
+static void new_names_leave_old_expressions_alone(void **state) {
+    (void)state;
+    static const struct {
+        const char *source;
+        int64_t value;
+    } expressions[] = {
+        {"zip * 10 + a", 52},
+        {"range * 10 + zip", 52},
+        {"len(range(range)) * 10 + a", 52},
+        {"len(range(a)) * 10 + zip", 52},
+        {"(lambda f: len(f(a)))(range) * 10 + b", 52},
+    };
+    for (size_t i = 0; i < COUNT_OF(expressions); i++) {
+        serrate_kernel *kernel = parse(expressions[i].source, (serrate_parse_options){.is_expression = true});
+        assert_int_equal(call_with(kernel, 5, NULL, 2), expressions[i].value);
+        serrate_kernel_destroy(kernel);
+    }
+}
+
+static void loops_follow_the_arguments(void **state) {
+    (void)state;
+    serrate_kernel *kernel = parse("sum(a * k for k in range(b))", (serrate_parse_options){.is_expression = true});
+    assert_int_equal(call_with(kernel, 5, NULL, 3), 15);
+    assert_int_equal(call_with(kernel, 5, NULL, 4), 30);
+    serrate_kernel_destroy(kernel);
+}
+
 int main(void) {
-    struct CMUnitTest tests[COUNT_OF(cases) + 3] = {
+    struct CMUnitTest tests[COUNT_OF(cases) + 5] = {
         [COUNT_OF(cases)] = cmocka_unit_test(kernel_is_chosen_by_name),
+        cmocka_unit_test(new_names_leave_old_expressions_alone),
+        cmocka_unit_test(loops_follow_the_arguments),
         cmocka_unit_test(choices_follow_the_arguments),
         cmocka_unit_test(expression_takes_positional_and_keyword_arguments),
     };
