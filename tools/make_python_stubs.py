@@ -96,7 +96,8 @@ def main() -> None:
     lines += ["class Methods(Dispatching):", *(f"    {line}" for line in methods())]
     path = Path(__file__).parents[1] / "frontend/python/serrate/_library.pyi"
     path.write_text("\n".join(lines) + "\n")
-    subprocess.run([sys.executable, "-m", "ruff", "format", path], check=True)
+    for command in (["check", "--fix", "--select", "RUF022"], ["format"]):  # the first sorts __all__
+        subprocess.run([sys.executable, "-m", "ruff", *command, "--quiet", path], check=True)
 
 
 if __name__ == "__main__":

@@ -171,12 +171,13 @@ static const char *bind_one(attempt *attempt, int index, serrate_value argument)
 
 static const char *bind_positional(attempt *attempt, const serrate_value *arguments, int count) {
     int most = attempt->list.positional_count;
-    const parameter *last = most == 2 ? &attempt->list.all.items[1] : NULL;
-    /* As in x.permute(1, 0): a tensor's only other parameter may be spelt out. */
+    const parameter *last = most == 1 || most == 2 ? &attempt->list.all.items[most - 1] : NULL;
+    /* As in zeros(2, 3) and x.permute(1, 0): the only parameter, or a tensor's only other one, may be spelt out. */
     if (count > most && last && last->takes & TAKES_INTS && !last->has_default) {
-        serrate_value rest = {.kind = SERRATE_KIND_TUPLE, .item_count = count - 1, .as.items = arguments + 1};
-        const char *fault = bind_one(attempt, 0, arguments[0]);
-        return fault ? fault : bind_one(attempt, 1, rest);
+        serrate_value rest = {
+            .kind = SERRATE_KIND_TUPLE, .item_count = count - most + 1, .as.items = arguments + most - 1};
+        const char *fault = most == 2 ? bind_one(attempt, 0, arguments[0]) : NULL;
+        return fault ? fault : bind_one(attempt, most - 1, rest);
     }
     if (count > most)
         return arena_format(attempt->arena, " takes %d positional argument%s but %d %s given", most,

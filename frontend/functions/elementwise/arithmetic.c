@@ -2,11 +2,6 @@
 #include "frontend/functions/formula/numbers.h"
 #include "frontend/functions/formula/operands.h"
 
-/* a * b + c, with one rounding. */
-static expr multiply_add(expr a, expr b, expr c) {
-    return is_float(a) ? expr_map(IR_OP_FMA, a, b, c) : plus(times(a, b), c);
-}
-
 /* --- add, sub and mul --- */
 
 enum { AS_ADD, AS_SUB, AS_RSUB };

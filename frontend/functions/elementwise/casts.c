@@ -1,9 +1,11 @@
-/* Changing a tensor's dtype, and making a constant tensor in the shape of another. */
+/* Changing a tensor's dtype. */
+#include "frontend/functions/construct/options.h"
 #include "frontend/functions/formula/numbers.h"
 #include "frontend/functions/formula/operands.h"
 
 static serrate_value converted(const call *call, serrate_dtype dtype) {
     expr x = tensor_named(call, "input");
+    options_check_format(call, x.node);
     bool must_copy = call_bool(call, "copy");
     return x.node->dtype == dtype && !must_copy ? call_self(call) : tensor_result(x, dtype);
 }
@@ -27,17 +29,18 @@ static serrate_value to_named_dtype(call *call) {
     return number_result(cast(number, dtype == SERRATE_BOOL ? SERRATE_BOOL : SERRATE_FLOAT64));
 }
 
-static serrate_value filled_like(call *call) {
-    expr x = tensor_named(call, "input");
-    serrate_dtype dtype = call_dtype(call, "dtype", x.node->dtype);
-    expr value = call_has(call, "fill_value") ? scalar_named(call, "fill_value")
-                                              : (expr){call, ir_int(call->graph, call->function->variant)};
-    return tensor_result(expr_expand(scalar_converted(value, dtype), x), dtype);
+/* A kernel has one device, which is also what `device=None` means. */
+static serrate_value device_of(call *call) {
+    (void)call;
+    return (serrate_value){SERRATE_KIND_NONE};
 }
 
+#define HOW_TO_COPY "non_blocking: bool = False, copy: bool = False, *, " MEMORY_FORMAT
+
 const function cast_functions[] = {
-    {"to", "input: Tensor, dtype: dtype = None, non_blocking: bool = False, copy: bool = False", to_dtype},
-    {"to", "input: Tensor, other: Tensor, non_blocking: bool = False, copy: bool = False", to_dtype_of_other},
+    {"to", "input: Tensor, dtype: dtype = None, " HOW_TO_COPY, to_dtype},
+    {"to", "input: Tensor, device: None, dtype: dtype = None, " HOW_TO_COPY, to_dtype},
+    {"to", "input: Tensor, other: Tensor, " HOW_TO_COPY, to_dtype_of_other},
     {"type_as", "input: Tensor, other: Tensor", to_dtype_of_other},
     {"bool", "input", to_named_dtype, SERRATE_BOOL},
     {"byte", "input: Tensor", to_named_dtype, SERRATE_UINT8},
@@ -49,9 +52,6 @@ const function cast_functions[] = {
     {"bfloat16", "input: Tensor", to_named_dtype, SERRATE_BFLOAT16},
     {"float", "input", to_named_dtype, SERRATE_FLOAT32},
     {"double", "input: Tensor", to_named_dtype, SERRATE_FLOAT64},
-
-    {"zeros_like", "input: Tensor, *, dtype: dtype = None", filled_like, 0},
-    {"ones_like", "input: Tensor, *, dtype: dtype = None", filled_like, 1},
-    {"full_like", "input: Tensor, fill_value: Number, *, dtype: dtype = None", filled_like},
+    {".device", "input: Tensor", device_of},
     {0},
 };

@@ -32,6 +32,10 @@ expr expr_checked(expr value, expr ok, serrate_status status, const char *reason
     return value;
 }
 
+void expr_require(expr ok, serrate_status status, const char *reason) {
+    ir_require(ok.call->graph, ok.node, &(ir_diagnostic){status, reason});
+}
+
 bool expr_is(expr x, double value) {
     ir_node *node = ir_find(x.node);
     return node->kind == IR_CONST && node->bits == like(x, value).node->bits;

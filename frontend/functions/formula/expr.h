@@ -20,6 +20,9 @@ expr expr_expand(expr x, expr model);
 /* `value`, unless `ok` is false: then the call fails with `reason`, which is static or in the arena. */
 expr expr_checked(expr value, expr ok, serrate_status status, const char *reason);
 
+/* The call fails with `reason` unless `ok` holds everywhere. That is settled before anything built later runs. */
+void expr_require(expr ok, serrate_status status, const char *reason);
+
 /* Whether `x` is known to be this constant. */
 bool expr_is(expr x, double value);
 
@@ -89,7 +92,22 @@ EXPR_OPERATION(below, IR_OP_LT)
 EXPR_OPERATION(at_most, IR_OP_LE)
 EXPR_OPERATION(both, IR_OP_AND)
 EXPR_OPERATION(either, IR_OP_OR)
+EXPR_OPERATION(larger, IR_OP_MAX) /* these two give `a` if either is NaN; see extreme_of() */
+EXPR_OPERATION(smaller, IR_OP_MIN)
 #undef EXPR_OPERATION
+
+/* a * b + c, with one rounding. */
+static inline expr multiply_add(expr a, expr b, expr c) {
+    return is_float(a) ? expr_map(IR_OP_FMA, a, b, c) : plus(times(a, b), c);
+}
+
+static inline expr negated(expr x) {
+    return apply(IR_OP_NEG, x);
+}
+
+static inline expr magnitude(expr x) {
+    return apply(IR_OP_ABS, x);
+}
 
 /* Every bit flipped, which for a bool is "not". */
 static inline expr inverted(expr x) {
@@ -111,6 +129,10 @@ static inline expr is_nan(expr x) {
 /* Of a float. */
 static inline expr is_infinite(expr x) {
     return equal(apply(IR_OP_ABS, x), identity_like(x, IR_OP_MIN));
+}
+
+static inline expr is_finite(expr x) {
+    return below(apply(IR_OP_ABS, x), identity_like(x, IR_OP_MIN));
 }
 
 static inline expr squared(expr x) {

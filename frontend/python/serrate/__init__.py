@@ -36,7 +36,7 @@ if _typing.TYPE_CHECKING:
     from ._library import *  # noqa: F403
 else:
     for _name in _functions.PARAMETERS:
-        globals()[_name] = _functions.function(_name)
+        globals().setdefault(_name, _functions.function(_name))  # outside a kernel, `tensor` can do more
 
     def __getattr__(name: str) -> object:
         if name.removesuffix("_") not in _functions.PARAMETERS:

@@ -17,6 +17,9 @@ for _name, _parameters in _native.functions():
     if "." not in _name:
         PARAMETERS.setdefault(_name, []).append(_parameters)
 
+FACTORIES = frozenset(name for name, (first, *_) in PARAMETERS.items() if "device" in first and "input" not in first)
+"""The functions that make a tensor from no other, and so are not methods."""
+
 _ADDITIONS = {
     "from_padded": "The ragged tensor that has the first `lengths` items of each row.",
     "gather": "As in PyTorch, with indices that count within a row. `default` stands in where there is no such item.",
@@ -38,6 +41,8 @@ class Operation(Program):
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
         if batched := find_batched(args, kwargs):
             return batched.call_batched(self, args, kwargs)
+        if kwargs.get("device") is not None:  # a kernel's results are where it ran
+            return self._call(args, kwargs | {"device": None}).to(device=kwargs["device"])
         importer = Importer()
         run = self._body if _native.is_tracing() else self._run
         result = run(*importer.deep(args), **{name: importer.deep(value) for name, value in kwargs.items()})

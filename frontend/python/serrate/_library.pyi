@@ -28,6 +28,7 @@ __all__ = [
     "amax",
     "amin",
     "any",
+    "arange",
     "arccos",
     "arccosh",
     "arcsin",
@@ -38,6 +39,7 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "as_tensor",
     "asin",
     "asinh",
     "atan",
@@ -71,6 +73,8 @@ __all__ = [
     "divide",
     "elu",
     "embedding",
+    "empty",
+    "empty_like",
     "eq",
     "erf",
     "erfc",
@@ -78,6 +82,7 @@ __all__ = [
     "exp2",
     "expit",
     "expm1",
+    "eye",
     "fix",
     "flatten",
     "flip",
@@ -88,6 +93,7 @@ __all__ = [
     "fmod",
     "frac",
     "from_padded",
+    "full",
     "full_like",
     "gather",
     "ge",
@@ -112,6 +118,7 @@ __all__ = [
     "less",
     "less_equal",
     "linear_scan",
+    "linspace",
     "log",
     "log1p",
     "log2",
@@ -125,6 +132,7 @@ __all__ = [
     "logical_xor",
     "logit",
     "logsigmoid",
+    "logspace",
     "logsumexp",
     "lt",
     "masked_fill",
@@ -143,10 +151,16 @@ __all__ = [
     "ne",
     "neg",
     "negative",
+    "new_empty",
+    "new_full",
+    "new_ones",
+    "new_tensor",
+    "new_zeros",
     "norm",
     "normalize",
     "not_equal",
     "numel",
+    "ones",
     "ones_like",
     "permute",
     "positions",
@@ -161,6 +175,7 @@ __all__ = [
     "round",
     "rsqrt",
     "rsub",
+    "scalar_tensor",
     "select",
     "selu",
     "sgn",
@@ -187,6 +202,8 @@ __all__ = [
     "to_padded_tensor",
     "topk",
     "transpose",
+    "tril_indices",
+    "triu_indices",
     "true_divide",
     "trunc",
     "type_as",
@@ -195,6 +212,7 @@ __all__ = [
     "vector_norm",
     "where",
     "xlogy",
+    "zeros",
     "zeros_like",
 ]
 
@@ -287,9 +305,6 @@ def to(*args: Any, **kwargs: Any) -> Tensor: ...
 def type_as(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def byte(input: _Array, *, out: _Array = None) -> Tensor: ...
 def char(input: _Array, *, out: _Array = None) -> Tensor: ...
-def zeros_like(input: _Array, *, dtype: Any | None = None, out: _Array = None) -> Tensor: ...
-def ones_like(input: _Array, *, dtype: Any | None = None, out: _Array = None) -> Tensor: ...
-def full_like(input: _Array, fill_value: _Number, *, dtype: Any | None = None, out: _Array = None) -> Tensor: ...
 def add(input: _Array, other: _Array, *, alpha: _Number = 1, out: _Array = None) -> Tensor: ...
 def sub(input: _Array, other: _Array, *, alpha: _Number = 1, out: _Array = None) -> Tensor: ...
 def subtract(input: _Array, other: _Array, *, alpha: _Number = 1, out: _Array = None) -> Tensor: ...
@@ -341,6 +356,223 @@ def clamp(input: _Array, min: _Array | None = None, max: _Array | None = None, *
 def clip(input: _Array, min: _Array | None = None, max: _Array | None = None, *, out: _Array = None) -> Tensor: ...
 def clamp_min(input: _Array, min: _Array, *, out: _Array = None) -> Tensor: ...
 def clamp_max(input: _Array, max: _Array, *, out: _Array = None) -> Tensor: ...
+def zeros(
+    size: _Ints,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def ones(
+    size: _Ints,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def empty(
+    size: _Ints,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def full(
+    size: _Ints,
+    fill_value: _Number,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def scalar_tensor(
+    s: _Number,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def zeros_like(
+    input: _Array,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def ones_like(
+    input: _Array,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def empty_like(
+    input: _Array,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def full_like(
+    input: _Array,
+    fill_value: _Number,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def new_zeros(
+    input: _Array,
+    size: _Ints,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def new_ones(
+    input: _Array,
+    size: _Ints,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def new_empty(
+    input: _Array,
+    size: _Ints,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def new_full(
+    input: _Array,
+    size: _Ints,
+    fill_value: _Number,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def arange(*args: Any, **kwargs: Any) -> Tensor: ...
+def linspace(
+    start: _Number,
+    end: _Number,
+    steps: _Int,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def logspace(
+    start: _Number,
+    end: _Number,
+    steps: _Int,
+    base: _Number = 10.0,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def eye(
+    n: _Int,
+    m: _Int | None = None,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def tril_indices(
+    row: _Int,
+    col: _Int,
+    offset: _Int = 0,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def triu_indices(
+    row: _Int,
+    col: _Int,
+    offset: _Int = 0,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def as_tensor(
+    data: Any, dtype: Any | None = None, device: str | _Int | None = None, *, out: _Array = None
+) -> Tensor: ...
+def new_tensor(
+    input: _Array,
+    data: Any,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
 def sum(
     input: _Array,
     dim: _Ints | None = None,
@@ -662,12 +894,6 @@ class Methods(Dispatching):
     def hardsigmoid_(self, inplace: builtins.bool = False) -> Tensor: ...
     def hardswish(self, inplace: builtins.bool = False) -> Tensor: ...
     def hardswish_(self, inplace: builtins.bool = False) -> Tensor: ...
-    def zeros_like(self, *, dtype: Any | None = None) -> Tensor: ...
-    def zeros_like_(self, *, dtype: Any | None = None) -> Tensor: ...
-    def ones_like(self, *, dtype: Any | None = None) -> Tensor: ...
-    def ones_like_(self, *, dtype: Any | None = None) -> Tensor: ...
-    def full_like(self, fill_value: _Number, *, dtype: Any | None = None) -> Tensor: ...
-    def full_like_(self, fill_value: _Number, *, dtype: Any | None = None) -> Tensor: ...
     def add(self, other: _Array, *, alpha: _Number = 1) -> Tensor: ...
     def add_(self, other: _Array, *, alpha: _Number = 1) -> Tensor: ...
     def sub(self, other: _Array, *, alpha: _Number = 1) -> Tensor: ...
@@ -770,6 +996,190 @@ class Methods(Dispatching):
     def clamp_min_(self, min: _Array) -> Tensor: ...
     def clamp_max(self, max: _Array) -> Tensor: ...
     def clamp_max_(self, max: _Array) -> Tensor: ...
+    def zeros_like(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def zeros_like_(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def ones_like(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def ones_like_(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def empty_like(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def empty_like_(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def full_like(
+        self,
+        fill_value: _Number,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def full_like_(
+        self,
+        fill_value: _Number,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def new_zeros(
+        self,
+        size: _Ints,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_zeros_(
+        self,
+        size: _Ints,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_ones(
+        self,
+        size: _Ints,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_ones_(
+        self,
+        size: _Ints,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_empty(
+        self,
+        size: _Ints,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_empty_(
+        self,
+        size: _Ints,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_full(
+        self,
+        size: _Ints,
+        fill_value: _Number,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_full_(
+        self,
+        size: _Ints,
+        fill_value: _Number,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_tensor(
+        self,
+        data: Any,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
+    def new_tensor_(
+        self,
+        data: Any,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+    ) -> Tensor: ...
     def sum(self, dim: _Ints | None = None, keepdim: builtins.bool = False, *, dtype: Any | None = None) -> Tensor: ...
     def sum_(self, dim: _Ints | None = None, keepdim: builtins.bool = False, *, dtype: Any | None = None) -> Tensor: ...
     def nansum(

@@ -8,13 +8,14 @@ from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 from . import _create, _exchange, _native
-from ._dtypes import as_dtype, dtype, foreign_dtype_name, is_instance
+from ._dtypes import as_dtype, dtype, foreign_dtype_name, is_instance, layout
 from .pytree import TreeSpec, tree_flatten
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 
 _PLAIN = frozenset({bool, int, float, str, type(None), type(...), dtype})
+_TORCH_OPTIONS = (("torch", "layout"), ("torch", "memory_format"))  # the library takes their names
 
 # Values that cannot change, so that a kernel may be traced for each.
 _CONSTANTS = (str, bytes, range, slice, frozenset, type, enum.Enum, FunctionType, BuiltinFunctionType, _native.Kernel)
@@ -53,6 +54,8 @@ class Importer:
             return tuple(map(self.deep, value))
         if isinstance(value, slice):
             return slice(self(value.start), self(value.stop), self(value.step))
+        if isinstance(value, layout) or (type(value).__module__, type(value).__name__) in _TORCH_OPTIONS:
+            return str(value).partition(".")[2]
         return _create.as_number(value) if isinstance(value, enum.IntEnum) else self(value)
 
     def follow_resizes(self) -> None:
