@@ -61,33 +61,31 @@ static serrate_status define_if_ours(unit *unit, const loop_program *program, LL
     if (unit->share != WHOLE && unit->share != half)
         return SERRATE_OK;
     emitted *instrs = memory_allocate((size_t)program->instr_count * sizeof(emitted));
-    LLVMValueRef *cursors = memory_allocate((size_t)program->pass_count * sizeof(LLVMValueRef));
-    bool has_room = instrs && cursors;
-    if (has_room)
-        emit_stage(&unit->code, program, function, single_rows, instrs, cursors);
+    if (!instrs)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");
+    emit_stage(&unit->code, program, function, single_rows, instrs);
     memory_free(instrs);
-    memory_free(cursors);
-    return has_room ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");
+    return SERRATE_OK;
 }
 
 static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
-    const ir_stage *stage = &unit->program->stages[number];
+    loop_program *const *forms = unit->program->stages[number].forms;
     char name[COMPILE_NAME_BYTES];
     compile_symbol_name(unit->prefix, number, false, name);
     LLVMValueRef rows = emit_declaration(&unit->code, name);
-    if (stage->rows->blocks) {
+    if (forms[FORM_BLOCKS]) {
         char other_name[COMPILE_NAME_BYTES + sizeof "_singly"];
         (void)snprintf(other_name, sizeof other_name, "%s_singly", name);
         LLVMValueRef single_rows = emit_declaration(&unit->code, other_name);
         if (unit->share == WHOLE)
             LLVMSetLinkage(single_rows, LLVMInternalLinkage);
-        TRY(define_if_ours(unit, stage->rows->blocks, rows, single_rows, err));
+        TRY(define_if_ours(unit, forms[FORM_BLOCKS], rows, single_rows, err));
         rows = single_rows;
     }
-    TRY(define_if_ours(unit, stage->rows, rows, NULL, err));
+    TRY(define_if_ours(unit, forms[FORM_PLAIN], rows, NULL, err));
     compile_symbol_name(unit->prefix, number, true, name);
-    return stage->chunks ? define_if_ours(unit, stage->chunks, emit_declaration(&unit->code, name), NULL, err)
-                         : SERRATE_OK;
+    return forms[FORM_CHUNKS] ? define_if_ours(unit, forms[FORM_CHUNKS], emit_declaration(&unit->code, name), NULL, err)
+                              : SERRATE_OK;
 }
 
 static serrate_status add_functions(unit *unit, serrate_error *err) {
@@ -186,7 +184,8 @@ static void compile_halves(void *context) {
 serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
                                LLVMMemoryBufferRef objects[2], serrate_error *err) {
     objects[0] = objects[1] = NULL;
-    bool has_one_function = program->stage_count == 1 && !program->stages[0].chunks && !program->stages[0].rows->blocks;
+    bool has_one_function =
+        program->stage_count == 1 && !program->stages[0].forms[FORM_CHUNKS] && !program->stages[0].forms[FORM_BLOCKS];
     if (has_one_function || serrate_threads_get() == 1)
         return compile_program(program, machine, prefix, COMPILE_OBJECT, &objects[0], err);
     halves both = {{program, machine, prefix, WHOLE, program->watch}, .objects = objects};

@@ -9,7 +9,7 @@ enum { BLOCK_GROUP_ROWS = 4 }; /* how many rows one step of a loop over a block'
 typedef struct block {
     emitter *emit;
     unsigned lanes, row_count;
-    unsigned most_items;          /* in all its rows */
+    unsigned most_items;          /* in all its rows together */
     LLVMValueRef starts, lengths; /* int32 arrays by row; starts count from the block's first item */
     LLVMValueRef item_count, longest;
     LLVMValueRef owners; /* the uint8 array that has each item's row, once something needs it */
@@ -23,7 +23,7 @@ static inline LLVMValueRef block_array(emitter *emit, serrate_dtype dtype, unsig
 
 /* With room past the last item for the widest access that starts in a row. */
 static inline LLVMValueRef block_item_array(const block *block, serrate_dtype dtype) {
-    return block_array(block->emit, dtype, block->most_items + (unsigned)block->emit->program->most_items);
+    return block_array(block->emit, dtype, block->most_items + (unsigned)block->emit->program->longest_row);
 }
 
 static inline LLVMValueRef block_place(emitter *emit, LLVMValueRef array, serrate_dtype dtype, LLVMValueRef at) {
@@ -56,12 +56,12 @@ static inline LLVMValueRef block_row_entry(const block *block, LLVMValueRef arra
                         SERRATE_INT64);
 }
 
-/* --- spread.c: from rows to items --- */
+/* --- block_spread.c: from rows to items --- */
 
 /* Readies the values of the rows for emit_spread_step(). */
 void block_spread_rows(block *block, const loop *items);
 
-/* --- folds.c: from items to rows --- */
+/* --- block_folds.c: from items to rows --- */
 
 /* Before a flat pass. Returns whether the fold needs the pass to keep its items. */
 bool block_ready_fold(const block *block, const loop_instr *fold);

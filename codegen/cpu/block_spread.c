@@ -41,8 +41,8 @@ void block_spread_rows(block *block, const loop *items) {
         if (!state->spread)
             state->spread = can_pick(emit)
                                 ? block->owners
-                                : repeat_by_row(block, value->dtype, block_row_array(block, value->dtype, state->rows),
-                                                block->lanes);
+                                : repeat_by_row(block, value->dtype,
+                                                block_row_array(block, value->dtype, state->of_rows), block->lanes);
     }
 }
 
@@ -86,6 +86,6 @@ void emit_spread_step(emitter *emit, const loop *items) {
         state->value = block_read(emit, state->spread, dtype, emit_value(emit, items->index), emit->lanes);
         if (can_pick(emit))
             state->value =
-                pick(emit, value->dtype, state->rows, emit_convert(emit->code, state->value, dtype, SERRATE_INT32));
+                pick(emit, value->dtype, state->of_rows, emit_convert(emit->code, state->value, dtype, SERRATE_INT32));
     }
 }

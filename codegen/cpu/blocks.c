@@ -56,7 +56,7 @@ static void emit_row_by_row(const block *block, const loop *items) {
     code_builder *code = emit->code;
     for (int i = 0; i < items->spread.count; i++) {
         emitted *state = &emit->instrs[items->spread.items[i]->id];
-        state->by_row = block_row_array(block, items->spread.items[i]->dtype, state->rows);
+        state->by_row = block_row_array(block, items->spread.items[i]->dtype, state->of_rows);
     }
     code_loop rows = code_loop_begin(code);
     for (int i = 0; i < items->spread.count; i++) {
@@ -99,13 +99,13 @@ static void emit_pass(block *block, const loop *items) {
             emit->instrs[instr->operands[0]->id].first_row = lane_of(emit, emit_vector(emit, instr->operands[0]), 0);
     }
     for (int i = 0; i < items->spread.count; i++)
-        emit->instrs[items->spread.items[i]->id].rows = emit_value(emit, items->spread.items[i]);
+        emit->instrs[items->spread.items[i]->id].of_rows = emit_value(emit, items->spread.items[i]);
     if (items->by_row_length)
         emit_either_way(block, items);
     else
         emit_flat(block, items);
     for (int i = 0; i < items->spread.count; i++)
-        emit->instrs[items->spread.items[i]->id].value = emit->instrs[items->spread.items[i]->id].rows;
+        emit->instrs[items->spread.items[i]->id].value = emit->instrs[items->spread.items[i]->id].of_rows;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *fold = items->instrs.items[i];
         emitted *state = &emit->instrs[fold->id];
@@ -121,7 +121,7 @@ static void measure_lengths(block *block, LLVMValueRef lengths) {
     code_builder *code = emit->code;
     LLVMValueRef longest = code_call(code, "llvm.vector.reduce.umax", &lengths, 1);
     LLVMBasicBlockRef suits = code_basic_block(code, "short");
-    LLVMValueRef most = emit_index(emit, emit->program->most_items);
+    LLVMValueRef most = emit_index(emit, emit->program->longest_row);
     LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LE, longest, most), suits, emit->give_up);
     code_continue_in(code, suits);
     block->lengths = block_row_array(block, SERRATE_INT32, emit_convert(code, lengths, SERRATE_INT64, SERRATE_INT32));
@@ -142,7 +142,7 @@ static void find_starts(block *block) {
 
 static void emit_block(emitter *emit, const loop *rows) {
     block whole = {emit, (unsigned)rows->short_lanes, (unsigned)rows->lanes,
-                   (unsigned)(rows->lanes * emit->program->most_items)};
+                   (unsigned)(rows->lanes * emit->program->longest_row)};
     emit->lanes = whole.row_count;
     for (int i = 0; i < rows->instrs.count; i++) {
         const loop_instr *instr = rows->instrs.items[i];

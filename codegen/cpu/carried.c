@@ -1,6 +1,11 @@
 /* Folds, scans and counts: what a loop carries from step to step, and how its lanes are combined. */
 #include "codegen/cpu/emit.h"
 
+/* Twins keep their variables in one place. */
+static emitted *state_of(const emitter *emit, const loop_instr *instr) {
+    return &emit->instrs[(instr->twin ? instr->twin : instr)->id];
+}
+
 static bool is_across_lanes(const loop_instr *instr) {
     return instr->loop->lanes > 0;
 }
@@ -49,12 +54,11 @@ void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
         if (!is_carried_fold(emit, instr) && !loop_is_carry(instr))
             continue;
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
-        emitted *state = &emit->instrs[instr->id];
+        emitted *state = state_of(emit, instr);
         LLVMValueRef nothing = identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
-        *state = (emitted){.carried = code_variable_from(emit->code, state->carried_in ? state->carried_in : nothing),
-                           .by_row = state->by_row};
+        *state = (emitted){.carried = code_variable_from(emit->code, nothing), .by_row = state->by_row};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
-            state->blocks = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
+            state->subtotals = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
     }
 }
 
@@ -63,7 +67,7 @@ void emit_folds_widen(emitter *emit, const loop *loop) {
         const loop_instr *fold = loop->instrs.items[i];
         if (!is_vector_fold(fold))
             continue;
-        emitted *state = &emit->instrs[fold->id];
+        emitted *state = state_of(emit, fold);
         state->narrow = state->carried;
         state->carried = code_variable_from(emit->code, identity(emit, fold, emit->lanes));
     }
@@ -74,56 +78,57 @@ void emit_folds_narrow(emitter *emit, const loop *loop) {
         const loop_instr *fold = loop->instrs.items[i];
         if (!is_vector_fold(fold))
             continue;
-        emitted *state = &emit->instrs[fold->id];
+        emitted *state = state_of(emit, fold);
         code_write(emit->code, state->narrow,
                    fold_lanes(emit, fold, code_read(emit->code, state->carried), (unsigned)loop->lanes));
         state->carried = state->narrow;
     }
 }
 
-bool emit_has_blocks(const emitter *emit, const loop *loop) {
+bool emit_has_subtotals(const emitter *emit, const loop *loop) {
     for (int i = 0; i < loop->instrs.count; i++)
-        if (loop->instrs.items[i]->kind == LOOP_FOLD && emit->instrs[loop->instrs.items[i]->id].blocks)
+        if (loop->instrs.items[i]->kind == LOOP_FOLD && state_of(emit, loop->instrs.items[i])->subtotals)
             return true;
     return false;
 }
 
 static LLVMValueRef total_so_far(emitter *emit, const loop_instr *fold) {
-    LLVMValueRef carried = code_read(emit->code, emit->instrs[fold->id].carried);
+    LLVMValueRef carried = code_read(emit->code, state_of(emit, fold)->carried);
     return is_vector_fold(fold) ? fold_lanes(emit, fold, carried, 0) : carried;
 }
 
-static LLVMValueRef add_to_blocks(emitter *emit, const loop_instr *fold, LLVMValueRef block) {
-    return emit_binary(emit->code, IR_OP_ADD, SERRATE_FLOAT64, code_read(emit->code, emit->instrs[fold->id].blocks),
-                       emit_convert(emit->code, block, fold->dtype, SERRATE_FLOAT64));
+static LLVMValueRef add_to_subtotals(emitter *emit, const loop_instr *fold, LLVMValueRef subtotal) {
+    return emit_binary(emit->code, IR_OP_ADD, SERRATE_FLOAT64, code_read(emit->code, state_of(emit, fold)->subtotals),
+                       emit_convert(emit->code, subtotal, fold->dtype, SERRATE_FLOAT64));
 }
 
-void emit_end_block(emitter *emit, const loop *loop) {
+void emit_end_subtotals(emitter *emit, const loop *loop) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
-        const emitted *state = &emit->instrs[fold->id];
-        if (fold->kind != LOOP_FOLD || !state->blocks)
+        const emitted *state = state_of(emit, fold);
+        if (fold->kind != LOOP_FOLD || !state->subtotals)
             continue;
-        code_write(emit->code, state->blocks, add_to_blocks(emit, fold, total_so_far(emit, fold)));
+        code_write(emit->code, state->subtotals, add_to_subtotals(emit, fold, total_so_far(emit, fold)));
         code_write(emit->code, state->carried, LLVMConstNull(LLVMGetAllocatedType(state->carried)));
     }
 }
 
-void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block) {
+void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_subtotals) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
         if (!is_carried_fold(emit, fold) && !loop_is_carry(fold))
             continue;
-        emitted *state = &emit->instrs[fold->id];
-        state->value = total_so_far(emit, fold);
-        if (!state->blocks)
+        emitted *state = state_of(emit, fold);
+        LLVMValueRef *value = &emit->instrs[fold->id].value;
+        *value = total_so_far(emit, fold);
+        if (!state->subtotals)
             continue;
-        LLVMValueRef total = code_variable_from(emit->code, state->value);
-        LLVMBasicBlockRef after = code_if_rarely(emit->code, has_ended_a_block);
+        LLVMValueRef total = code_variable_from(emit->code, *value);
+        LLVMBasicBlockRef after = code_if_rarely(emit->code, has_subtotals);
         code_write(emit->code, total,
-                   emit_convert(emit->code, add_to_blocks(emit, fold, state->value), SERRATE_FLOAT64, fold->dtype));
+                   emit_convert(emit->code, add_to_subtotals(emit, fold, *value), SERRATE_FLOAT64, fold->dtype));
         code_continue_in(emit->code, after);
-        state->value = code_read(emit->code, total);
+        *value = code_read(emit->code, total);
     }
 }
 
@@ -146,17 +151,17 @@ static LLVMValueRef advance(emitter *emit, const loop_instr *instr, LLVMValueRef
         counts = emit_active(emit, instr);
     if (counts)
         next = LLVMBuildSelect(emit->code->builder, counts, next, before, "");
-    code_write(emit->code, emit->instrs[instr->id].carried, next);
+    code_write(emit->code, state_of(emit, instr)->carried, next);
     return next;
 }
 
 static void add_lane_count(emitter *emit, const loop_instr *instr, LLVMValueRef before, LLVMValueRef mask) {
-    code_write(emit->code, emit->instrs[instr->id].carried,
+    code_write(emit->code, state_of(emit, instr)->carried,
                LLVMBuildAdd(emit->code->builder, before, emit_lane_count(emit, mask), ""));
 }
 
 void emit_fold_step(emitter *emit, const loop_instr *fold) {
-    LLVMValueRef before = code_read(emit->code, emit->instrs[fold->id].carried);
+    LLVMValueRef before = code_read(emit->code, state_of(emit, fold)->carried);
     const loop_instr *bools = emit_counted_bools(fold);
     if (!bools) {
         advance(emit, fold, before, combine(emit, fold, before, operand_of(emit, fold, fold->operands[0])));
@@ -167,17 +172,21 @@ void emit_fold_step(emitter *emit, const loop_instr *fold) {
     add_lane_count(emit, fold, before, active ? LLVMBuildAnd(emit->code->builder, holds, active, "") : holds);
 }
 
-/* Moves every lane up by `distance`, and fills in from `filler`. */
-static LLVMValueRef shift_lanes(emitter *emit, LLVMValueRef vector, LLVMValueRef filler, unsigned distance) {
-    LLVMValueRef picks = LLVMConstAdd(emit_lane_numbers(emit, 32),
-                                      emit_const(emit->code, SERRATE_INT32, emit->lanes - distance, emit->lanes));
-    return LLVMBuildShuffleVector(emit->code->builder, filler, vector, picks, "");
+/* In the upper half of each group of twice `half` lanes, the last lane of the lower half; elsewhere, `filler`. */
+static LLVMValueRef lower_totals(emitter *emit, LLVMValueRef vector, LLVMValueRef filler, unsigned half) {
+    LLVMValueRef picks[CODE_MAX_LANES];
+    for (unsigned lane = 0; lane < emit->lanes; lane++)
+        picks[lane] =
+            emit_const(emit->code, SERRATE_INT32, lane & half ? (lane / half * half) - 1 : emit->lanes + lane, 0);
+    return LLVMBuildShuffleVector(emit->code->builder, vector, filler, LLVMConstVector(picks, emit->lanes), "");
 }
 
+/* Sklansky's network. Each half goes on from the very total that the half before it ends with, so a running sum of
+ * floats only steps down at a negative item. Shifting all the lanes would round neighbours in different ways. */
 static LLVMValueRef scan_lanes(emitter *emit, ir_op op, serrate_dtype dtype, LLVMValueRef vector) {
     LLVMValueRef nothing = emit_const(emit->code, dtype, ir_identity(op, dtype), emit->lanes);
-    for (unsigned distance = 1; distance < emit->lanes; distance *= 2)
-        vector = emit_binary(emit->code, op, dtype, shift_lanes(emit, vector, nothing, distance), vector);
+    for (unsigned half = 1; half < emit->lanes; half *= 2)
+        vector = emit_binary(emit->code, op, dtype, lower_totals(emit, vector, nothing, half), vector);
     return vector;
 }
 
@@ -190,7 +199,7 @@ LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask) {
 
 LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
     code_builder *code = emit->code;
-    LLVMValueRef before = code_read(code, emit->instrs[scan->id].carried);
+    LLVMValueRef before = code_read(code, state_of(emit, scan)->carried);
     LLVMValueRef item = operand_of(emit, scan, scan->operands[0]);
     if (!is_across_lanes(scan)) {
         LLVMValueRef kept = scan->operand_count == 1 ? before
@@ -206,12 +215,12 @@ LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
         item = LLVMBuildSelect(code->builder, active, item, nothing, "");
     LLVMValueRef within = scan_lanes(emit, scan->op, scan->dtype, item);
     LLVMValueRef step = LLVMBuildExtractElement(code->builder, within, emit_index(emit, emit->lanes - 1), "");
-    code_write(code, emit->instrs[scan->id].carried, combine(emit, scan, before, step));
+    code_write(code, state_of(emit, scan)->carried, combine(emit, scan, before, step));
     return combine(emit, scan, code_splat(code, before, emit->lanes), within);
 }
 
 LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept) {
-    LLVMValueRef before = code_read(emit->code, emit->instrs[kept->id].carried);
+    LLVMValueRef before = code_read(emit->code, state_of(emit, kept)->carried);
     if (is_across_lanes(kept))
         add_lane_count(emit, kept, before, emit_active(emit, kept));
     else

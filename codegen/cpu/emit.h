@@ -11,15 +11,14 @@
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
 typedef struct emitted {
     LLVMValueRef value;
-    LLVMValueRef carried;    /* the variable of a fold, scan or count */
-    LLVMValueRef carried_in; /* what the earlier chunks bring to a scan or count; or NULL */
-    LLVMValueRef narrow;     /* a fold's usual variable, while unrolled steps use a wider one */
-    LLVMValueRef blocks;     /* the float64 variable in which a long sum collects its blocks; or NULL */
+    LLVMValueRef carried;   /* the variable of a fold, scan or count */
+    LLVMValueRef narrow;    /* a fold's usual variable, while unrolled steps use a wider one */
+    LLVMValueRef subtotals; /* the float64 variable in which a long sum collects its subtotals; or NULL */
 
     /* In a block of rows. In a flat pass, a fold's `carried` is the array of its items. */
     LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
     LLVMValueRef spread;    /* the array that has a row's value, or its number, at each of its items */
-    LLVMValueRef rows;      /* its value by row, while `value` is by item */
+    LLVMValueRef of_rows;   /* its value for each row, while `value` is for each item */
     LLVMValueRef by_row;    /* the same in an array; of a fold, its totals */
 } emitted;
 
@@ -28,38 +27,35 @@ typedef struct emitter {
     const loop_program *program;
     LLVMValueRef frame, task;
     emitted *instrs;             /* by id */
-    LLVMValueRef *cursors;       /* by pass: the variable that counts the bytes it has saved */
     LLVMValueRef stays_in_cache; /* the int64 1, or 0 if stores should go around the cache */
     bool has_streamed;
 
     unsigned lanes;            /* zero outside a loop with lanes */
     LLVMValueRef mask;         /* the active lanes; NULL if all are */
-    bool is_short_row;         /* each loop is one step, and lane-local scratch is a register */
     bool keeps_items;          /* in a flat pass over a block of rows, where folds are finished afterwards */
-    bool is_rehearsal;         /* only what scans and counts need is emitted */
-    LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the program for single rows; else NULL */
+    LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the plain form; else NULL */
 } emitter;
 
 /* Declares a stage_function. */
 LLVMValueRef emit_declaration(code_builder *code, const char *name);
 
-/* Defines `function`. A program over blocks needs the function for `single_rows`; for others that is NULL.
- * `instrs` and `cursors` are zeroed room for the emitter's arrays. */
+/* Defines `function`. For blocks, `single_rows` is the function of the plain form; for other forms it is NULL.
+ * `instrs` is zeroed room for an entry for each instruction. */
 void emit_stage(code_builder *code, const loop_program *program, LLVMValueRef function, LLVMValueRef single_rows,
-                emitted *instrs, LLVMValueRef *cursors);
+                emitted *instrs);
 
 typedef struct emit_range {
     LLVMValueRef begin, end;
 } emit_range;
 
-/* --- emit_loops.c --- */
+/* --- loops.c --- */
 
 /* One step of a loop whose counter is set. */
 void emit_body(emitter *emit, const loop *loop);
 
 void emit_range_of(emitter *emit, const loop *loop, emit_range range);
 
-/* --- blocks/ --- */
+/* --- blocks.c and block_*.c --- */
 
 /* The row loop of a program over blocks. `single_rows` is the function that takes the other rows. */
 void emit_blocks(emitter *emit, LLVMValueRef single_rows);
@@ -70,9 +66,9 @@ void emit_spread_step(emitter *emit, const loop *items);
 /* Keeps a fold's items, which are combined by row after the loop. */
 void emit_keep_items(emitter *emit, const loop_instr *fold);
 
-/* --- emit_instr.c --- */
+/* --- instr.c --- */
 
-/* Any instruction but a loop. */
+/* Any instruction but a loop or a branch. */
 void emit_instr(emitter *emit, const loop_instr *instr);
 
 static inline LLVMValueRef emit_value(const emitter *emit, const loop_instr *instr) {
@@ -94,19 +90,13 @@ LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits);
 /* The mask of the first `count` lanes; `count` is an int64 that is no more than there are. */
 LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count);
 
-/* An int64 zero that LLVM cannot know, which keeps it from folds that it gets wrong. */
-LLVMValueRef emit_unknown_zero(emitter *emit);
-
 /* int64 scalars. */
 LLVMValueRef emit_index(emitter *emit, int64_t value);
 LLVMValueRef emit_arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef emit_offset(emitter *emit, LLVMValueRef address, LLVMValueRef bytes);
 LLVMValueRef emit_task_integer(emitter *emit, size_t field_offset);
 
-/* Calls one of the task's functions with the task and `count` integers, and leaves the stage if that gives NULL. */
-LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMValueRef *integers, unsigned count);
-
-/* --- emit_memory.c --- */
+/* --- memory.c --- */
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
 void emit_prefetch(emitter *emit, const loop_instr *prefetch);
@@ -122,25 +112,25 @@ LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef a
 LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
 LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype);
 
-/* --- emit_compress.c --- */
+/* --- compress.c --- */
 
 /* The lanes that pass `mask`, in order, and then anything. `values` are as in memory, and fit one register. */
 LLVMValueRef emit_compress(code_builder *code, LLVMValueRef values, serrate_dtype dtype, LLVMValueRef mask);
 
-/* --- emit_carried.c: what a loop carries from step to step --- */
+/* --- carried.c: what a loop carries from step to step --- */
 
-/* Before the loop, with `emit->lanes` set for its steps. Float sums go by blocks if `is_long`. */
+/* Before the loop, with `emit->lanes` set for its steps. Float sums keep subtotals if `is_long`. */
 void emit_carried_start(emitter *emit, const loop *loop, bool is_long);
 
 /* Around unrolled steps: gives the folds variables of the present width, and takes those back into the first ones. */
 void emit_folds_widen(emitter *emit, const loop *loop);
 void emit_folds_narrow(emitter *emit, const loop *loop);
 
-bool emit_has_blocks(const emitter *emit, const loop *loop);
-void emit_end_block(emitter *emit, const loop *loop);
+bool emit_has_subtotals(const emitter *emit, const loop *loop);
+void emit_end_subtotals(emitter *emit, const loop *loop);
 
-/* After the loop: sets each one's value to its total. `has_ended_a_block` is NULL unless they go by blocks. */
-void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_ended_a_block);
+/* After the loop: sets each one's value to its total. `has_subtotals` says whether a long sum has ended one. */
+void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_subtotals);
 
 /* The bools that a fold across lanes counts, if that is what it does; else NULL. */
 const loop_instr *emit_counted_bools(const loop_instr *fold);
@@ -154,19 +144,5 @@ LLVMValueRef emit_lane_count(emitter *emit, LLVMValueRef mask);
 
 /* For each lane, how many lanes before it hold. */
 LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask);
-
-/* --- emit_chunks.c --- */
-
-/* The part of a pass that this task's chunk covers. */
-emit_range emit_chunk_range(emitter *emit, const loop *pass);
-
-/* Saves the totals of the pass's folds or, in a rehearsal, those of its scans and counts. */
-void emit_save_totals(emitter *emit, const loop *pass);
-
-/* Sets the values of its folds from what all the chunks saved. */
-void emit_merge_folds(emitter *emit, const loop *pass);
-
-/* Has its scans and counts start from what the earlier chunks saved. */
-void emit_carry_in(emitter *emit, const loop *pass);
 
 #endif

@@ -36,7 +36,8 @@ static LLVMValueRef call_task(emitter *emit, size_t field_offset, LLVMTypeRef re
                           load_field(emit, pointer_type(emit), emit->task, field_offset), arguments, count, "");
 }
 
-LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMValueRef *integers, unsigned count) {
+/* Calls one of the task's functions with the task and `count` integers, and leaves the stage if that gives NULL. */
+static LLVMValueRef ask_for_memory(emitter *emit, size_t field_offset, const LLVMValueRef *integers, unsigned count) {
     LLVMValueRef arguments[4] = {emit->task};
     for (unsigned i = 0; i < count; i++)
         arguments[1 + i] = integers[i];
@@ -48,30 +49,14 @@ LLVMValueRef emit_ask_for_memory(emitter *emit, size_t field_offset, const LLVMV
 }
 
 LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits) {
-    LLVMValueRef numbers[256];
+    LLVMValueRef numbers[CODE_MAX_LANES];
     for (unsigned lane = 0; lane < emit->lanes; lane++)
         numbers[lane] = code_int(code_int_type(emit->code, bits, 0), lane);
     return LLVMConstVector(numbers, emit->lanes);
 }
 
-LLVMValueRef emit_unknown_zero(emitter *emit) {
-    return emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
-}
-
-/* For AVX2, LLVM 22 can turn a load under a constant mask into a load of the whole register, past the end of the
- * buffer. So only the registers that are wholly active are left for it to see; the rest depends on a run-time zero. */
-static LLVMValueRef hidden_first_lanes(emitter *emit, int64_t count) {
-    LLVMValueRef zero = emit_unknown_zero(emit);
-    LLVMValueRef hidden = emit_first_lanes(emit, emit_arithmetic(emit, IR_OP_ADD, zero, emit_index(emit, count)));
-    LLVMValueRef whole = emit_const(emit->code, SERRATE_INT32, count / 8 * 8, emit->lanes);
-    return LLVMBuildOr(emit->code->builder, hidden,
-                       emit_binary(emit->code, IR_OP_LT, SERRATE_INT32, emit_lane_numbers(emit, 32), whole), "");
-}
-
 LLVMValueRef emit_first_lanes(emitter *emit, LLVMValueRef count) {
     code_builder *code = emit->code;
-    if (code->target->vector_bytes == 32 && LLVMIsAConstantInt(count))
-        return hidden_first_lanes(emit, LLVMConstIntGetSExtValue(count));
     if (code->target->has_avx512 && emit->lanes <= 32) {
         LLVMValueRef beyond = LLVMBuildShl(code->builder, emit_index(emit, -1), count, "");
         LLVMValueRef bits = LLVMBuildTrunc(code->builder, LLVMBuildNot(code->builder, beyond, ""),
@@ -153,16 +138,37 @@ static LLVMValueRef scratch_address(emitter *emit, const loop_instr *scratch) {
     code_builder *code = emit->code;
     LLVMValueRef request[] = {emit_index(emit, scratch->number), scratch_bytes(emit, scratch)};
     if (scratch->is_shared)
-        return emit_ask_for_memory(emit, offsetof(stage_task, shared_scratch), request, 2);
+        return ask_for_memory(emit, offsetof(stage_task, shared_scratch), request, 2);
     LLVMValueRef buffers = load_field(emit, pointer_type(emit), emit->task, offsetof(stage_task, scratch));
     size_t own = (size_t)scratch->number * sizeof(memory_buffer);
     LLVMValueRef capacity =
         load_field(emit, code_int_type(code, 64, 0), buffers, own + offsetof(memory_buffer, capacity_bytes));
     /* Asking when they are equal too means that even an empty row gets an address. */
     LLVMBasicBlockRef after = code_if_rarely(code, LLVMBuildICmp(code->builder, LLVMIntUGE, request[1], capacity, ""));
-    emit_ask_for_memory(emit, offsetof(stage_task, grow_scratch), request, 2);
+    ask_for_memory(emit, offsetof(stage_task, grow_scratch), request, 2);
     code_continue_in(code, after);
     return load_field(emit, pointer_type(emit), buffers, own + offsetof(memory_buffer, data));
+}
+
+static LLVMValueRef saved_address(emitter *emit, const loop_instr *saved) {
+    loop_instr *const *operands = saved->operands;
+    LLVMValueRef request[] = {emit_value(emit, operands[1]), emit_value(emit, operands[0]),
+                              emit_value(emit, operands[2])};
+    return ask_for_memory(emit, offsetof(stage_task, saved), request, 3);
+}
+
+static LLVMValueRef task_value(emitter *emit, loop_task_value which) {
+    switch (which) {
+    case TASK_FIRST_ROW: return emit_task_integer(emit, offsetof(stage_task, begin));
+    case TASK_ROW_COUNT:
+        return emit_arithmetic(emit, IR_OP_SUB, emit_task_integer(emit, offsetof(stage_task, end)),
+                               task_value(emit, TASK_FIRST_ROW));
+    case TASK_PHASE: return emit_task_integer(emit, offsetof(stage_task, phase));
+    case TASK_CHUNK: return emit_task_integer(emit, offsetof(stage_task, chunk));
+    case TASK_CHUNK_COUNT: return emit_task_integer(emit, offsetof(stage_task, chunk_count));
+    case TASK_TEAM_SIZE: break;
+    }
+    return emit_index(emit, 1);
 }
 
 static void report_failure(emitter *emit, const loop_instr *check, LLVMValueRef fails) {
@@ -207,7 +213,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_CONST: return emit_const(code, instr->dtype, instr->number, 0);
     case LOOP_SLOT: return load_field(emit, emit_type(code, instr->dtype, 0), emit->frame, slot_offset);
     case LOOP_ADDRESS: return load_field(emit, pointer_type(emit), emit->frame, slot_offset);
-    case LOOP_SCRATCH: return emit->is_short_row && instr->is_lane_local ? NULL : scratch_address(emit, instr);
+    case LOOP_SCRATCH: return instr->is_register ? NULL : scratch_address(emit, instr);
     case LOOP_MAP: return map_if_needed(emit, instr);
     case LOOP_LOAD: return emit_load(emit, instr);
     case LOOP_PREFETCH: emit_prefetch(emit, instr); return NULL;
@@ -222,7 +228,10 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
                                           emit_value(emit, instr->operands[2])},
                          3);
     case LOOP_CHECK: return check(emit, instr);
+    case LOOP_TASK: return task_value(emit, (loop_task_value)instr->number);
+    case LOOP_SAVED: return saved_address(emit, instr);
     case LOOP_FOR:
+    case LOOP_BRANCH:
     case LOOP_INDEX: break;
     }
     return emit_value(emit, instr);

@@ -4,8 +4,9 @@
 #include "runtime/plan/stage.h"
 
 enum {
-    /* A float sum moves into float64 after this many steps, so that its error does not grow with its length. */
-    BLOCK_STEPS = 64,
+    /* A float sum moves its subtotal into float64 after this many steps, so that its error does not grow with its
+       length. */
+    SUBTOTAL_STEPS = 64,
 };
 
 static void emit_step(emitter *emit, const loop *loop, LLVMValueRef index) {
@@ -29,11 +30,12 @@ static void emit_steps(emitter *emit, const loop *loop, LLVMValueRef counter, in
     emit_step(emit, loop, index);
     LLVMValueRef next = LLVMBuildNSWAdd(code->builder, index, emit_index(emit, size), "");
     code_write(code, counter, next);
-    if (limit && (!is_masked || loop->unroll == 1) && emit_has_blocks(emit, loop)) {
-        LLVMValueRef into_block = emit_arithmetic(emit, IR_OP_AND, emit_arithmetic(emit, IR_OP_SUB, next, range->begin),
-                                                  emit_index(emit, (BLOCK_STEPS * size) - 1));
-        LLVMBasicBlockRef after = code_if_rarely(code, LLVMBuildIsNull(code->builder, into_block, ""));
-        emit_end_block(emit, loop);
+    if (limit && (!is_masked || loop->unroll == 1) && emit_has_subtotals(emit, loop)) {
+        LLVMValueRef into_subtotal =
+            emit_arithmetic(emit, IR_OP_AND, emit_arithmetic(emit, IR_OP_SUB, next, range->begin),
+                            emit_index(emit, (SUBTOTAL_STEPS * size) - 1));
+        LLVMBasicBlockRef after = code_if_rarely(code, LLVMBuildIsNull(code->builder, into_subtotal, ""));
+        emit_end_subtotals(emit, loop);
         code_continue_in(code, after);
     }
     if (limit) {
@@ -81,15 +83,16 @@ static void emit_many_steps(emitter *emit, const loop *loop, emit_range range, i
     int64_t size = loop->lanes ? (int64_t)loop->lanes * loop->unroll : 1;
     LLVMValueRef counter = code_variable(emit->code, LLVMTypeOf(range.begin));
     code_write(emit->code, counter, range.begin);
-    emit_carried_start(emit, loop, known_length < 0 || known_length > BLOCK_STEPS * size);
+    bool may_be_long = known_length < 0 || known_length > SUBTOTAL_STEPS * size;
+    emit_carried_start(emit, loop, may_be_long && !loop->folds_in_order);
     bool takes_whole_steps = !masks_every_step(emit, loop);
     if (takes_whole_steps)
         emit_whole_steps(emit, loop, counter, size, range);
     if (loop->lanes && (known_length < 0 || known_length % size != 0))
         emit_masked_steps(emit, loop, counter, range, takes_whole_steps && loop->unroll == 1);
-    /* A masked last step can end a block too, so it is the steps that count and not the items. */
+    /* A masked last step can end a subtotal too, so it is the steps that count and not the items. */
     LLVMValueRef length = emit_arithmetic(emit, IR_OP_SUB, code_read(emit->code, counter), range.begin);
-    emit_carried_finish(emit, loop, emit_arithmetic(emit, IR_OP_LE, emit_index(emit, BLOCK_STEPS * size), length));
+    emit_carried_finish(emit, loop, emit_arithmetic(emit, IR_OP_LE, emit_index(emit, SUBTOTAL_STEPS * size), length));
 }
 
 void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
@@ -100,7 +103,7 @@ void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
         return;
     }
     emit->lanes = (unsigned)loop->lanes;
-    if (emit->is_short_row || (known_length > 0 && known_length <= loop->lanes)) {
+    if (loop->is_one_step || (known_length > 0 && known_length <= loop->lanes)) {
         emit->mask = known_length == loop->lanes ? NULL : emit_first_lanes(emit, range.end);
         emit_carried_start(emit, loop, false);
         emit_step(emit, loop, range.begin);
@@ -112,76 +115,33 @@ void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
     emit->mask = NULL;
 }
 
-/* If this is the phase for it, runs the task's chunk of a pass and goes to `skip`. */
-static void emit_phase(emitter *emit, const loop *pass, bool is_rehearsal, LLVMBasicBlockRef skip) {
-    LLVMValueRef phase = emit_task_integer(emit, offsetof(stage_task, phase));
-    LLVMBasicBlockRef is_over =
-        code_if(emit->code, emit_arithmetic(emit, IR_OP_EQ, phase, emit_index(emit, pass->pass - is_rehearsal)));
-    if (!is_rehearsal)
-        emit_carry_in(emit, pass);
-    emit->is_rehearsal = is_rehearsal;
-    emit_range_of(emit, pass, emit_chunk_range(emit, pass));
-    emit_save_totals(emit, pass);
-    emit->is_rehearsal = false;
-    LLVMBuildBr(emit->code->builder, skip);
-    code_continue_in(emit->code, is_over);
+static emit_range range_of(emitter *emit, const loop *loop) {
+    if (loop->first)
+        return (emit_range){emit_value(emit, loop->first), emit_value(emit, loop->end)};
+    if (loop->length)
+        return (emit_range){emit_index(emit, 0), emit_value(emit, loop->length)};
+    LLVMValueRef begin = emit_task_integer(emit, offsetof(stage_task, begin));
+    return (emit_range){begin, emit_task_integer(emit, offsetof(stage_task, end))};
 }
 
-/* `skip` is where to go to leave out the rest of the step around the loop. */
-static void emit_loop(emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
-    code_builder *code = emit->code;
-
-    if (loop->pass != LOOP_NO_PASS) {
-        if (loop->carries)
-            emit_phase(emit, loop, true, skip);
-        emit_phase(emit, loop, false, skip);
-        emit_merge_folds(emit, loop);
-        return;
-    }
-    emit_range_of(emit, loop,
-                  loop->length ? (emit_range){emit_index(emit, 0), emit_value(emit, loop->length)}
-                               : (emit_range){emit_task_integer(emit, offsetof(stage_task, begin)),
-                                              emit_task_integer(emit, offsetof(stage_task, end))});
-    if (loop->last_pass != LOOP_NO_PASS) {
-        LLVMValueRef phase = emit_task_integer(emit, offsetof(stage_task, phase));
-        LLVMBasicBlockRef rest = code_basic_block(code, "rest");
-        LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LE, phase, emit_index(emit, loop->last_pass)), skip,
-                        rest);
-        code_continue_in(code, rest);
-    }
-}
-
-static void emit_instrs(emitter *emit, const loop *loop, int first, int last, LLVMBasicBlockRef skip) {
-    for (int i = first; i < last; i++) {
-        const loop_instr *instr = loop->instrs.items[i];
-        if (emit->is_rehearsal && !loop_is_rehearsed(instr))
-            continue;
-        if (instr->inner)
-            emit_loop(emit, instr->inner, skip);
-        else
-            emit_instr(emit, instr);
-    }
+static void emit_branch(emitter *emit, const loop_instr *branch, LLVMBasicBlockRef end_of_step) {
+    LLVMBasicBlockRef otherwise = code_if(emit->code, emit_value(emit, branch->predicate));
+    emit_body(emit, branch->inner);
+    LLVMBuildBr(emit->code->builder, end_of_step);
+    code_continue_in(emit->code, otherwise);
 }
 
 void emit_body(emitter *emit, const loop *loop) {
-    code_builder *code = emit->code;
-    int count = loop->instrs.count;
-    int first = 0;
-    LLVMBasicBlockRef end = loop->short_length || loop->last_pass != loop->pass ? code_basic_block(code, "end") : NULL;
-    if (loop->short_length) {
-        while (loop->instrs.items[first]->kind != LOOP_FOR && loop->instrs.items[first]->kind != LOOP_SCRATCH)
-            first++;
-        emit_instrs(emit, loop, 0, first, end);
-        LLVMValueRef room = emit_index(emit, loop->short_lanes);
-        LLVMBasicBlockRef is_long =
-            code_if(code, emit_arithmetic(emit, IR_OP_LE, emit_value(emit, loop->short_length), room));
-        emit->is_short_row = true;
-        emit_instrs(emit, loop, first, count, end);
-        emit->is_short_row = false;
-        LLVMBuildBr(code->builder, end);
-        code_continue_in(code, is_long);
+    LLVMBasicBlockRef end = loop_count(loop, LOOP_BRANCH) ? code_basic_block(emit->code, "end") : NULL;
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->kind == LOOP_BRANCH)
+            emit_branch(emit, instr, end);
+        else if (instr->inner)
+            emit_range_of(emit, instr->inner, range_of(emit, instr->inner));
+        else
+            emit_instr(emit, instr);
     }
-    emit_instrs(emit, loop, first, count, end);
     if (end)
-        code_continue_in(code, end);
+        code_continue_in(emit->code, end);
 }

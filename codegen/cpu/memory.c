@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { CACHE_LINE_BYTES = 64 };
+enum { CACHE_LINE_BYTES = 64, AVX2_LANES = 8 };
 
 LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
     return emit_type(emit->code, dtype == SERRATE_BOOL ? SERRATE_UINT8 : dtype, lanes);
@@ -31,32 +31,52 @@ static LLVMValueRef aligned(LLVMValueRef access, const loop_instr *instr) {
     return access;
 }
 
-static LLVMValueRef or_all_lanes(emitter *emit, LLVMValueRef mask) {
-    return mask ? mask : emit_const(emit->code, SERRATE_BOOL, true, emit->lanes);
+/* The lanes of the registers in which a constant `mask` has every lane. */
+static LLVMValueRef whole_registers(emitter *emit, LLVMValueRef mask) {
+    LLVMValueRef lanes[CODE_MAX_LANES];
+    for (unsigned lane = 0; lane < emit->lanes; lane++) {
+        unsigned first = lane / AVX2_LANES * AVX2_LANES;
+        bool is_whole = LLVMIsConstant(mask) && first + AVX2_LANES <= emit->lanes;
+        for (unsigned other = first; is_whole && other < first + AVX2_LANES; other++)
+            is_whole = !LLVMIsNull(LLVMGetAggregateElement(mask, other));
+        lanes[lane] = emit_const(emit->code, SERRATE_BOOL, is_whole, 0);
+    }
+    return LLVMConstVector(lanes, emit->lanes);
+}
+
+/* The mask to give LLVM for an access; `mask` is NULL for all lanes. LLVM 22 goes past the end of a buffer where it
+ * knows which lanes are active: for AVX2 it may load the whole register, and for AVX-512 it turns a narrowing store of
+ * one lane into a store of the wide value. So such masks are made to depend on a truth that it cannot know. */
+static LLVMValueRef safe_mask(emitter *emit, LLVMValueRef mask, bool may_narrow) {
+    code_builder *code = emit->code;
+    if (!mask)
+        return emit_const(code, SERRATE_BOOL, true, emit->lanes);
+    bool is_known_on_avx2 = code->target->vector_bytes == 32 && emit->mask && LLVMIsConstant(emit->mask);
+    if (!is_known_on_avx2 && !(code->target->has_avx512 && may_narrow))
+        return mask;
+    LLVMValueRef zero = emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
+    LLVMValueRef truth = code_splat(code, emit_arithmetic(emit, IR_OP_EQ, zero, emit_index(emit, 0)), emit->lanes);
+    /* A register that is wholly active is safe, and better loaded without a mask. */
+    if (is_known_on_avx2)
+        truth = LLVMBuildOr(code->builder, truth, whole_registers(emit, mask), "");
+    return LLVMBuildAnd(code->builder, mask, truth, "");
 }
 
 LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef address, LLVMValueRef mask) {
     LLVMTypeRef type = emit_stored_type(emit, dtype, emit->lanes);
     LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.gather" : "llvm.masked.load",
                                        (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
-                                       (LLVMValueRef[]){address, or_all_lanes(emit, mask), LLVMConstNull(type)}, 3);
+                                       (LLVMValueRef[]){address, safe_mask(emit, mask, false), LLVMConstNull(type)}, 3);
     LLVMSetInstrParamAlignment(call, 1, (unsigned)serrate_dtype_size(dtype));
     return call;
 }
 
-/* For AVX-512, LLVM 22 turns a narrowing store of one known lane into a store of the wide value. So none is known. */
-static LLVMValueRef with_no_known_lane(emitter *emit, LLVMValueRef mask) {
-    LLVMValueRef always = emit_arithmetic(emit, IR_OP_EQ, emit_unknown_zero(emit), emit_index(emit, 0));
-    return LLVMBuildAnd(emit->code->builder, mask, code_splat(emit->code, always, emit->lanes), "");
-}
-
 static void masked_store(emitter *emit, const loop_instr *store, LLVMValueRef value, LLVMValueRef address,
                          LLVMValueRef mask) {
-    if (emit->code->target->has_avx512 && mask && serrate_dtype_size(store->dtype) < 8)
-        mask = with_no_known_lane(emit, mask);
+    mask = safe_mask(emit, mask, serrate_dtype_size(store->dtype) < 8);
     LLVMValueRef call = code_intrinsic(emit->code, code_lanes(address) ? "llvm.masked.scatter" : "llvm.masked.store",
                                        (LLVMTypeRef[]){LLVMTypeOf(value), LLVMTypeOf(address)}, 2,
-                                       (LLVMValueRef[]){value, address, or_all_lanes(emit, mask)}, 3);
+                                       (LLVMValueRef[]){value, address, mask}, 3);
     LLVMSetInstrParamAlignment(call, 2, (unsigned)serrate_dtype_size(store->dtype));
 }
 
@@ -104,7 +124,7 @@ static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
 }
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
-    if (emit->is_short_row && load->operands[0]->is_lane_local)
+    if (load->operands[0]->is_register)
         return emit_value(emit, load->operands[0]);
     return emit_from_memory(emit, load->pattern == LOOP_UNIFORM ? load_scalar(emit, load) : load_vector(emit, load),
                             load->dtype);
@@ -219,7 +239,7 @@ static void store_vector(emitter *emit, const loop_instr *store) {
 }
 
 void emit_store(emitter *emit, const loop_instr *store) {
-    if (emit->is_short_row && store->operands[0]->is_lane_local)
+    if (store->operands[0]->is_register)
         emit->instrs[store->operands[0]->id].value = emit_vector(emit, store->operands[2]);
     else if (store->pattern == LOOP_UNIFORM)
         store_scalar(emit, store);

@@ -20,10 +20,6 @@ static void begin_function(emitter *emit, LLVMValueRef function) {
     emit->task = LLVMGetParam(function, 1);
     emit->stays_in_cache =
         emit_arithmetic(emit, IR_OP_XOR, emit_task_integer(emit, offsetof(stage_task, streams)), emit_index(emit, 1));
-    for (int pass = 0; pass < emit->program->pass_count; pass++) {
-        emit->cursors[pass] = code_variable(code, code_int_type(code, 64, 0));
-        code_write(code, emit->cursors[pass], emit_index(emit, 0));
-    }
 }
 
 static void end_function(emitter *emit) {
@@ -38,8 +34,8 @@ static void end_function(emitter *emit) {
 }
 
 void emit_stage(code_builder *code, const loop_program *program, LLVMValueRef function, LLVMValueRef single_rows,
-                emitted *instrs, LLVMValueRef *cursors) {
-    emitter emit = {code, program, .instrs = instrs, .cursors = cursors};
+                emitted *instrs) {
+    emitter emit = {code, program, .instrs = instrs};
     begin_function(&emit, function);
     const loop *body = program->body;
     if (!single_rows)

@@ -39,7 +39,8 @@ static void take_in(gpu_emitter *emit, const share *share, LLVMValueRef other, L
     }
 }
 
-/* A butterfly: after each round, a thread has the total of twice as many lanes. */
+/* A butterfly: after each round, a thread has the total of twice as many lanes. Its prefixes are those of Sklansky's
+ * network, so a running sum of floats only steps down at a negative item. */
 static void combine_over_team(gpu_emitter *emit, const share *shares, int count) {
     gpu_for rounds = gpu_for_begin(emit, gpu_index(emit, 1), emit->lane_count);
     LLVMValueRef others[GPU_MOST_EXCHANGED];
@@ -54,16 +55,11 @@ static void combine_over_team(gpu_emitter *emit, const share *shares, int count)
     gpu_for_end(emit, rounds, rounds.index);
 }
 
-LLVMValueRef gpu_team_total(gpu_emitter *emit, ir_op op, serrate_dtype dtype, LLVMValueRef value) {
-    share only = {op, dtype, code_variable_from(emit->code, value)};
-    combine_over_team(emit, &only, 1);
-    return code_read(emit->code, only.total);
-}
-
 static serrate_dtype carried_dtype(const loop_instr *instr) {
     const loop_instr *length = instr->loop->length;
     bool is_short = length->kind == LOOP_CONST && length->number <= SHORT_SUM;
-    return instr->kind == LOOP_FOLD && !is_short ? loop_long_total_dtype(instr) : instr->dtype;
+    bool widens = instr->kind == LOOP_FOLD && !is_short && !instr->loop->folds_in_order;
+    return widens ? loop_long_total_dtype(instr) : instr->dtype;
 }
 
 void gpu_carried_start(gpu_emitter *emit, const loop *loop) {
@@ -71,10 +67,8 @@ void gpu_carried_start(gpu_emitter *emit, const loop *loop) {
         const loop_instr *instr = loop->instrs.items[i];
         if (instr->kind != LOOP_FOLD && !loop_is_carry(instr))
             continue;
-        bool follows_chunks = loop_is_carry(instr) && loop->pass != LOOP_NO_PASS && !emit->is_rehearsal;
-        LLVMValueRef start = follows_chunks ? gpu_merge_totals(emit, instr, emit->chunk)
-                                            : identity(emit, instr->op, carried_dtype(instr));
-        emit->instrs[instr->id].carried = code_variable_from(emit->code, start);
+        emit->instrs[instr->id].carried =
+            code_variable_from(emit->code, identity(emit, instr->op, carried_dtype(instr)));
     }
 }
 
@@ -135,7 +129,7 @@ static void combine_folds(gpu_emitter *emit, const loop *loop) {
     int count = loop->may_stop;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
-        if (fold->kind != LOOP_FOLD || (emit->is_rehearsal && !fold->feeds_carry))
+        if (fold->kind != LOOP_FOLD)
             continue;
         if (count == GPU_MOST_EXCHANGED) {
             combine_over_team(emit, shares, count);

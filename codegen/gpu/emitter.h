@@ -33,7 +33,6 @@ typedef struct gpu_emitter {
     int items;              /* iterations in the present step */
     bool are_neighbours;    /* they are consecutive, and every run of memory is aligned */
     LLVMValueRef is_active; /* in a step that the whole team takes, whether this thread has an iteration; else NULL */
-    bool is_rehearsal;      /* only what scans and counts need is emitted */
 } gpu_emitter;
 
 static inline LLVMValueRef gpu_value(const gpu_emitter *emit, const loop_instr *instr, int item) {
@@ -103,7 +102,7 @@ void gpu_for_end(gpu_emitter *emit, gpu_for loop, LLVMValueRef step);
 
 /* --- instr.c --- */
 
-/* Any instruction but a loop. */
+/* Any instruction but a loop or a branch. */
 void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr);
 
 /* Whether `instr` takes effect for `item`. */
@@ -130,9 +129,6 @@ LLVMValueRef gpu_runs_are_aligned(gpu_emitter *emit, const loop *loop, LLVMValue
 LLVMValueRef gpu_array_bytes(gpu_emitter *emit, device_area area);
 LLVMValueRef gpu_array(gpu_emitter *emit, device_area area, LLVMValueRef owner, int64_t number);
 
-/* Of the places that the team shares, only the first lane writes any; NULL if this thread's are its own. */
-LLVMValueRef gpu_may_write(gpu_emitter *emit);
-
 /* --- failure.c --- */
 
 void gpu_emit_check(gpu_emitter *emit, const loop_instr *check);
@@ -151,17 +147,6 @@ LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry);
 
 /* After the loop: sets each one's value to its total, and has a team that divided it stop if any thread did. */
 void gpu_carried_finish(gpu_emitter *emit, const loop *loop);
-
-/* The total of `value` over the team, with the same bits in every thread. */
-LLVMValueRef gpu_team_total(gpu_emitter *emit, ir_op op, serrate_dtype dtype, LLVMValueRef value);
-
-/* --- chunks.c --- */
-
-/* Saves the totals of the pass's folds or, in a rehearsal, those of its scans and counts. */
-void gpu_save_totals(gpu_emitter *emit, const loop *pass);
-
-/* The total that the first `chunk_count` chunks saved for a fold, scan or count. */
-LLVMValueRef gpu_merge_totals(gpu_emitter *emit, const loop_instr *instr, LLVMValueRef chunk_count);
 
 /* --- sort.c --- */
 

@@ -3,6 +3,8 @@
 
 /* A loop in which nothing can stop is simply not entered by a thread that has stopped, or has no iteration. */
 static LLVMValueRef is_busy(gpu_emitter *emit, const loop *loop) {
+    if (loop_is_branch(loop))
+        return is_busy(emit, loop->parent);
     bool is_always_entered = !loop->length && !loop->thread_items;
     bool may_be_stopped = loop->may_stop || (is_always_entered && emit->program->body->may_stop);
     return gpu_both(emit, may_be_stopped ? code_read(emit->code, emit->is_running) : NULL,
@@ -55,6 +57,26 @@ static LLVMValueRef scratch_address(gpu_emitter *emit, const loop_instr *scratch
     return gpu_array(emit, area, scratch->is_shared ? emit->row_slot : emit->team, scratch->number);
 }
 
+/* The arrays of a phase's totals lie one after another, so together they have the room that it asks for. */
+static LLVMValueRef saved_address(gpu_emitter *emit, const loop_instr *saved) {
+    LLVMValueRef chunk = gpu_value(emit, saved->operands[0], 0);
+    LLVMValueRef owner = gpu_scaled_sum(emit, chunk, gpu_word(emit, WORD_ROW_COUNT), emit->row_slot);
+    return gpu_array(emit, AREA_CHUNK, owner, saved->number);
+}
+
+/* A team takes one row at a time. */
+static LLVMValueRef task_value(gpu_emitter *emit, loop_task_value which) {
+    switch (which) {
+    case TASK_FIRST_ROW: return emit->row;
+    case TASK_PHASE: return gpu_word(emit, WORD_PHASE);
+    case TASK_CHUNK: return emit->chunk;
+    case TASK_CHUNK_COUNT: return gpu_word(emit, WORD_CHUNK_COUNT);
+    case TASK_TEAM_SIZE: return emit->lane_count;
+    case TASK_ROW_COUNT: break;
+    }
+    return gpu_index(emit, 1);
+}
+
 void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
     LLVMValueRef *values = emit->instrs[instr->id].values;
     switch (instr->kind) {
@@ -78,10 +100,13 @@ void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
         gpu_emit_check(emit, instr);
         values[0] = gpu_value(emit, instr->operands[0], 0);
         break;
+    case LOOP_TASK: values[0] = task_value(emit, (loop_task_value)instr->number); break;
+    case LOOP_SAVED: values[0] = saved_address(emit, instr); break;
     case LOOP_SLOT: /* set at the start of the kernel */
     case LOOP_ADDRESS:
     case LOOP_PREFETCH:
     case LOOP_FOR:
+    case LOOP_BRANCH:
     case LOOP_INDEX: break;
     }
 }

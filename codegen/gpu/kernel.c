@@ -47,14 +47,14 @@ static LLVMValueRef listed_row(gpu_emitter *emit) {
     return code_read(emit->code, row);
 }
 
-/* Neighbouring teams take the same chunk of neighbouring rows. What follows the last pass is done once for a row. */
+/* Neighbouring teams take the same chunk of neighbouring rows. What follows the last phase is done once for a row. */
 static LLVMValueRef count_shares(gpu_emitter *emit) {
     LLVMValueRef count = gpu_word(emit, WORD_ROW_COUNT);
-    if (emit->program->is_chunked) {
-        LLVMValueRef is_pass =
-            gpu_arithmetic(emit, IR_OP_LT, gpu_word(emit, WORD_PHASE), gpu_index(emit, emit->program->pass_count));
+    if (emit->program->form == FORM_CHUNKS) {
+        LLVMValueRef is_divided =
+            gpu_arithmetic(emit, IR_OP_LT, gpu_word(emit, WORD_PHASE), gpu_index(emit, emit->program->phase_count));
         count = gpu_arithmetic(emit, IR_OP_MUL, count,
-                               gpu_choose(emit, is_pass, gpu_word(emit, WORD_CHUNK_COUNT), gpu_index(emit, 1)));
+                               gpu_choose(emit, is_divided, gpu_word(emit, WORD_CHUNK_COUNT), gpu_index(emit, 1)));
     }
     LLVMValueRef has_work = gpu_arithmetic(emit, IR_OP_LT, emit->team, gpu_word(emit, WORD_TEAM_COUNT));
     return gpu_choose(emit, has_work, count, gpu_index(emit, 0));
@@ -62,7 +62,7 @@ static LLVMValueRef count_shares(gpu_emitter *emit) {
 
 static void emit_shares(gpu_emitter *emit) {
     const loop_program *program = emit->program;
-    LLVMValueRef may_start = program->is_chunked && program->body->may_stop
+    LLVMValueRef may_start = program->form == FORM_CHUNKS && program->body->may_stop
                                  ? gpu_phases_went_well(emit)
                                  : emit_const(emit->code, SERRATE_BOOL, true, 0);
     gpu_for shares = gpu_for_begin(emit, emit->team, count_shares(emit));
@@ -70,7 +70,7 @@ static void emit_shares(gpu_emitter *emit) {
     LLVMValueRef row_count = gpu_word(emit, WORD_ROW_COUNT);
     emit->chunk = gpu_index(emit, 0);
     emit->row_slot = shares.index;
-    if (program->is_chunked) {
+    if (program->form == FORM_CHUNKS) {
         emit->chunk = LLVMBuildUDiv(emit->code->builder, shares.index, row_count, "");
         emit->row_slot =
             gpu_arithmetic(emit, IR_OP_SUB, shares.index, gpu_arithmetic(emit, IR_OP_MUL, emit->chunk, row_count));
@@ -114,9 +114,9 @@ static serrate_status add_kernel(code_builder *code, const loop_program *program
 serrate_status gpu_add_kernels(code_builder *code, const ir_program *program, serrate_error *err) {
     for (int number = 0; number < program->stage_count; number++) {
         const ir_stage *stage = &program->stages[number];
-        TRY(add_kernel(code, stage->rows, number, KERNEL_THREADS, err));
-        TRY(add_kernel(code, stage->teams, number, KERNEL_TEAMS, err));
-        TRY(add_kernel(code, stage->chunks, number, KERNEL_CHUNKS, err));
+        TRY(add_kernel(code, stage->forms[FORM_PLAIN], number, KERNEL_THREADS, err));
+        TRY(add_kernel(code, stage->forms[FORM_TEAMS], number, KERNEL_TEAMS, err));
+        TRY(add_kernel(code, stage->forms[FORM_CHUNKS], number, KERNEL_CHUNKS, err));
     }
     return SERRATE_OK;
 }

@@ -1,4 +1,4 @@
-/* Control flow: loops that one thread runs, loops that threads divide, and the phases of a huge row. */
+/* Control flow: loops that one thread runs, loops that threads divide, and branches. */
 #include "codegen/gpu/emitter.h"
 
 typedef struct range {
@@ -81,9 +81,8 @@ static void emit_divided_in_step(gpu_emitter *emit, const loop *loop, range all)
 static void emit_range_of(gpu_emitter *emit, const loop *loop, range all) {
     gpu_carried_start(emit, loop);
     if (loop->thread_items) {
-        bool carries = loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
         emit->divided = loop;
-        (carries ? emit_divided_in_step : emit_divided)(emit, loop, all);
+        (loop_has_carries(loop) ? emit_divided_in_step : emit_divided)(emit, loop, all);
         emit->divided = NULL;
     } else {
         gpu_for steps = gpu_for_begin(emit, all.begin, all.end);
@@ -91,40 +90,6 @@ static void emit_range_of(gpu_emitter *emit, const loop *loop, range all) {
         gpu_for_end(emit, steps, gpu_index(emit, 1));
     }
     gpu_carried_finish(emit, loop);
-}
-
-static range chunk_range(gpu_emitter *emit, const loop *pass, LLVMValueRef length) {
-    LLVMValueRef step = pass->thread_items ? times(emit, emit->lane_count, pass->thread_items) : gpu_index(emit, 1);
-    LLVMValueRef round = gpu_arithmetic(emit, IR_OP_MUL, gpu_word(emit, WORD_CHUNK_COUNT), step);
-    LLVMValueRef padded = plus(emit, length, plus(emit, round, gpu_index(emit, -1)));
-    LLVMValueRef size = gpu_arithmetic(emit, IR_OP_MUL, LLVMBuildUDiv(emit->code->builder, padded, round, ""), step);
-    LLVMValueRef begin = gpu_arithmetic(emit, IR_OP_MUL, emit->chunk, size);
-    return (range){gpu_arithmetic(emit, IR_OP_MIN, begin, length),
-                   gpu_arithmetic(emit, IR_OP_MIN, plus(emit, begin, size), length)};
-}
-
-/* If this is the phase for it, runs the team's chunk of a pass and goes to `skip`. */
-static void emit_phase(gpu_emitter *emit, const loop *pass, LLVMValueRef length, bool is_rehearsal,
-                       LLVMBasicBlockRef skip) {
-    LLVMValueRef phase = gpu_index(emit, pass->pass - is_rehearsal);
-    LLVMBasicBlockRef is_over = code_if(emit->code, gpu_arithmetic(emit, IR_OP_EQ, gpu_word(emit, WORD_PHASE), phase));
-    emit->is_rehearsal = is_rehearsal;
-    emit_range_of(emit, pass, chunk_range(emit, pass, length));
-    gpu_save_totals(emit, pass);
-    emit->is_rehearsal = false;
-    LLVMBuildBr(emit->code->builder, skip);
-    code_continue_in(emit->code, is_over);
-}
-
-static void emit_pass(gpu_emitter *emit, const loop *pass, LLVMValueRef length, LLVMBasicBlockRef skip) {
-    if (pass->carries)
-        emit_phase(emit, pass, length, true, skip);
-    emit_phase(emit, pass, length, false, skip);
-    for (int i = 0; i < pass->instrs.count; i++) {
-        const loop_instr *instr = pass->instrs.items[i];
-        if (instr->kind == LOOP_FOLD)
-            emit->instrs[instr->id].values[0] = gpu_merge_totals(emit, instr, gpu_word(emit, WORD_CHUNK_COUNT));
-    }
 }
 
 static bool fills_scratch_of(const loop *inner, const loop *home) {
@@ -137,38 +102,41 @@ static bool fills_scratch_of(const loop *inner, const loop *home) {
     return false;
 }
 
-/* `skip` is where to go to leave out the rest of the step around the loop. */
-static void emit_loop(gpu_emitter *emit, const loop *loop, LLVMBasicBlockRef skip) {
+/* It is empty for a thread that is idle. */
+static range range_of(gpu_emitter *emit, const loop *loop) {
+    if (loop->first) {
+        LLVMValueRef first = gpu_unless_idle(emit, loop->parent, gpu_value(emit, loop->first, 0));
+        return (range){first, gpu_unless_idle(emit, loop->parent, gpu_value(emit, loop->end, 0))};
+    }
+    LLVMValueRef length = loop->length ? gpu_value(emit, loop->length, 0) : gpu_word(emit, WORD_ROW_COUNT);
+    return (range){gpu_index(emit, 0), gpu_unless_idle(emit, loop->parent, length)};
+}
+
+static void emit_loop(gpu_emitter *emit, const loop *loop) {
     if (!loop->length && !loop->thread_items) {
         emit_step(emit, loop, emit->row);
-    } else {
-        LLVMValueRef length = loop->length ? gpu_value(emit, loop->length, 0) : gpu_word(emit, WORD_ROW_COUNT);
-        length = gpu_unless_idle(emit, loop->parent, length);
-        if (loop->pass != LOOP_NO_PASS) {
-            emit_pass(emit, loop, length, skip);
-            return;
-        }
-        emit_range_of(emit, loop, (range){gpu_index(emit, 0), length});
-        if (fills_scratch_of(loop, loop->parent))
-            gpu_team_barrier(emit);
+        return;
     }
-    if (loop->last_pass != LOOP_NO_PASS) {
-        LLVMBasicBlockRef rest = code_basic_block(emit->code, "rest");
-        LLVMValueRef is_due =
-            gpu_arithmetic(emit, IR_OP_LE, gpu_word(emit, WORD_PHASE), gpu_index(emit, loop->last_pass));
-        LLVMBuildCondBr(emit->code->builder, is_due, skip, rest);
-        code_continue_in(emit->code, rest);
-    }
+    emit_range_of(emit, loop, range_of(emit, loop));
+    if (fills_scratch_of(loop, loop->parent))
+        gpu_team_barrier(emit);
+}
+
+static void emit_branch(gpu_emitter *emit, const loop_instr *branch, LLVMBasicBlockRef end_of_step) {
+    LLVMBasicBlockRef otherwise = code_if(emit->code, gpu_value(emit, branch->predicate, 0));
+    gpu_emit_body(emit, branch->inner);
+    LLVMBuildBr(emit->code->builder, end_of_step);
+    code_continue_in(emit->code, otherwise);
 }
 
 void gpu_emit_body(gpu_emitter *emit, const loop *loop) {
-    LLVMBasicBlockRef end = loop->last_pass != loop->pass ? code_basic_block(emit->code, "end") : NULL;
+    LLVMBasicBlockRef end = loop_count(loop, LOOP_BRANCH) ? code_basic_block(emit->code, "end") : NULL;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        if (emit->is_rehearsal && !loop_is_rehearsed(instr))
-            continue;
-        if (instr->inner)
-            emit_loop(emit, instr->inner, end);
+        if (instr->kind == LOOP_BRANCH)
+            emit_branch(emit, instr, end);
+        else if (instr->inner)
+            emit_loop(emit, instr->inner);
         else
             gpu_emit_instr(emit, instr);
     }

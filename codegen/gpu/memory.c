@@ -76,7 +76,8 @@ void gpu_emit_load(gpu_emitter *emit, const loop_instr *load) {
     }
 }
 
-LLVMValueRef gpu_may_write(gpu_emitter *emit) {
+/* Of the places that the team shares, only the first lane writes any; NULL if this thread's are its own. */
+static LLVMValueRef may_write(gpu_emitter *emit) {
     bool is_shared = emit->program->has_teams && !emit->divided;
     return is_shared ? gpu_arithmetic(emit, IR_OP_EQ, emit->lane, gpu_index(emit, 0)) : NULL;
 }
@@ -100,7 +101,7 @@ void gpu_emit_store(gpu_emitter *emit, const loop_instr *store) {
         LLVMValueRef is_enabled = gpu_is_enabled(emit, store, item);
         LLVMValueRef address = address_of(emit, store, item);
         gpu_store(emit, address, store->dtype, gpu_value(emit, store->operands[2], item),
-                  gpu_both(emit, is_enabled, gpu_may_write(emit)));
+                  gpu_both(emit, is_enabled, may_write(emit)));
     }
 }
 

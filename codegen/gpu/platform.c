@@ -73,8 +73,8 @@ static LLVMValueRef team_mask(gpu_emitter *emit) {
                                      gpu_arithmetic(emit, IR_OP_AND, first, gpu_index(emit, DEVICE_WARP - 1)), ""));
 }
 
-/* Goes on in a block for when `condition` holds; the builder is then to be moved to `*otherwise`. Returns their join.
- */
+/* Goes on in a basic block for when `condition` holds; the builder is then to be moved to `*otherwise`. Returns their
+ * join. */
 static LLVMBasicBlockRef branch(gpu_emitter *emit, LLVMValueRef condition, LLVMBasicBlockRef *otherwise) {
     *otherwise = code_if(emit->code, condition);
     return code_basic_block(emit->code, "joined");

@@ -132,7 +132,7 @@ static serrate_status add_objects(const request *request, const bundle *objects,
 static serrate_status find_functions(const request *request, jit_code *code, serrate_error *err) {
     for (int i = 0; i < 2 * request->program->stage_count; i++) {
         bool is_chunked = i % 2;
-        if (is_chunked && !request->program->stages[i / 2].chunks)
+        if (is_chunked && !request->program->stages[i / 2].forms[FORM_CHUNKS])
             continue;
         char name[COMPILE_NAME_BYTES];
         compile_symbol_name(request->prefix, i / 2, is_chunked, name);

@@ -4,8 +4,6 @@
 #include <assert.h>
 #include <string.h>
 
-enum { MAX_LANES = 256 };
-
 static unsigned type_lanes(LLVMTypeRef type) {
     return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 0;
 }
@@ -27,8 +25,8 @@ LLVMTypeRef code_int_type(code_builder *code, unsigned bits, unsigned lanes) {
 }
 
 static LLVMValueRef repeat(LLVMValueRef constant, unsigned lanes) {
-    assert(lanes <= MAX_LANES);
-    LLVMValueRef all[MAX_LANES];
+    assert(lanes <= CODE_MAX_LANES);
+    LLVMValueRef all[CODE_MAX_LANES];
     for (unsigned lane = 0; lane < lanes; lane++)
         all[lane] = constant;
     return lanes ? LLVMConstVector(all, lanes) : constant;
@@ -54,9 +52,9 @@ LLVMValueRef code_splat(code_builder *code, LLVMValueRef value, unsigned lanes) 
 }
 
 LLVMValueRef code_slice(code_builder *code, LLVMValueRef vector, unsigned first, unsigned count) {
-    assert(count <= MAX_LANES);
+    assert(count <= CODE_MAX_LANES);
     unsigned lanes = code_lanes(vector);
-    LLVMValueRef picks[MAX_LANES];
+    LLVMValueRef picks[CODE_MAX_LANES];
     for (unsigned i = 0; i < count; i++)
         picks[i] = code_int(code_int_type(code, 32, 0), first + i < lanes ? first + i : lanes);
     return LLVMBuildShuffleVector(code->builder, vector, LLVMConstNull(LLVMTypeOf(vector)),
@@ -147,10 +145,10 @@ void code_write(code_builder *code, LLVMValueRef variable, LLVMValueRef value) {
     LLVMBuildStore(code->builder, value, variable);
 }
 
-void code_continue_in(code_builder *code, LLVMBasicBlockRef block) {
+void code_continue_in(code_builder *code, LLVMBasicBlockRef next) {
     if (!LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(code->builder)))
-        LLVMBuildBr(code->builder, block);
-    LLVMPositionBuilderAtEnd(code->builder, block);
+        LLVMBuildBr(code->builder, next);
+    LLVMPositionBuilderAtEnd(code->builder, next);
 }
 
 LLVMBasicBlockRef code_if(code_builder *code, LLVMValueRef condition) {

@@ -6,6 +6,8 @@
 
 #include <llvm-c/Core.h>
 
+enum { CODE_MAX_LANES = 256 };
+
 typedef struct code_builder {
     const target *target;
     LLVMContextRef context;
@@ -46,13 +48,13 @@ void code_add_attribute(code_builder *code, LLVMValueRef function, const char *n
 LLVMValueRef code_call_external(code_builder *code, const char *name, LLVMTypeRef result, const LLVMValueRef *operands,
                                 unsigned operand_count, const char *const *attributes);
 
-/* A new, empty block at the end of the current function. */
+/* A new, empty basic block at the end of the current function. */
 LLVMBasicBlockRef code_basic_block(code_builder *code, const char *name);
 
 /* A branch that is laid out for `condition` being false. */
 void code_branch_rarely(code_builder *code, LLVMValueRef condition, LLVMBasicBlockRef rare, LLVMBasicBlockRef usual);
 
-/* A variable in the function's entry block, which LLVM turns into registers. */
+/* A variable in the function's first basic block, which LLVM turns into registers. */
 LLVMValueRef code_variable(code_builder *code, LLVMTypeRef type);
 
 /* The same, set to `initial` here. */
@@ -61,10 +63,10 @@ LLVMValueRef code_variable_from(code_builder *code, LLVMValueRef initial);
 LLVMValueRef code_read(code_builder *code, LLVMValueRef variable);
 void code_write(code_builder *code, LLVMValueRef variable, LLVMValueRef value);
 
-/* Goes on in `block`, falling into it unless the present block has already branched. */
-void code_continue_in(code_builder *code, LLVMBasicBlockRef block);
+/* Goes on in `next`, falling into it unless the present basic block has already branched. */
+void code_continue_in(code_builder *code, LLVMBasicBlockRef next);
 
-/* Goes on in a block that runs if `condition` holds. Returns the block after it, for code_continue_in(). */
+/* Goes on in a basic block that runs if `condition` holds. Returns the one after it, for code_continue_in(). */
 LLVMBasicBlockRef code_if(code_builder *code, LLVMValueRef condition);
 LLVMBasicBlockRef code_if_rarely(code_builder *code, LLVMValueRef condition);
 

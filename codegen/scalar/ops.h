@@ -5,7 +5,7 @@
 #include "codegen/llvm/builder.h"
 #include "ir/graph/op.h"
 
-/* --- emit_ops.c --- */
+/* --- ops.c --- */
 
 LLVMTypeRef emit_type(code_builder *code, serrate_dtype dtype, unsigned lanes);
 LLVMValueRef emit_const(code_builder *code, serrate_dtype dtype, element bits, unsigned lanes);
@@ -15,7 +15,7 @@ LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_
                      const LLVMValueRef *operands);
 LLVMValueRef emit_binary(code_builder *code, ir_op op, serrate_dtype dtype, LLVMValueRef a, LLVMValueRef b);
 
-/* --- emit_convert.c --- */
+/* --- convert.c --- */
 
 LLVMValueRef emit_convert(code_builder *code, LLVMValueRef value, serrate_dtype from, serrate_dtype to);
 

@@ -172,7 +172,7 @@ void build_write_plan(const plan *plan, const ir_program *program, const char *s
         stages[i] = (named_stage){&plan->stages[i], "NULL", "NULL"};
         if (!plan->image)
             stages[i].rows = declare_function(out, symbol, i, false);
-        if (!plan->image && program->stages[i].chunks)
+        if (!plan->image && program->stages[i].forms[FORM_CHUNKS])
             stages[i].chunks = declare_function(out, symbol, i, true);
     }
     const char *image = plan->image ? define_image(out, symbol, plan->image) : "NULL";

@@ -171,7 +171,7 @@ static bool add_size(options *options, const char *text, serrate_error *err) {
 }
 
 static bool set_stage(options *options, const char *stage, serrate_error *err) {
-    static const char *const stages[] = {"graph", "loops", "plan", "llvm", "asm"};
+    static const char *const stages[] = {"graph", "stages", "lowered", "rewrites", "loops", "plan", "llvm", "asm"};
     set_message(err, "there is no stage '%s'; use one of", stage);
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
         if (strcmp(stage, stages[i]) == 0)

@@ -7,10 +7,21 @@
 
 #include <string.h>
 
-typedef enum view { VIEW_OVERVIEW, VIEW_GRAPH, VIEW_LOOPS, VIEW_PLAN, VIEW_LLVM, VIEW_ASM } view;
+typedef enum view {
+    VIEW_OVERVIEW,
+    VIEW_GRAPH,
+    VIEW_STAGES,
+    VIEW_LOWERED,
+    VIEW_REWRITES,
+    VIEW_LOOPS,
+    VIEW_PLAN,
+    VIEW_LLVM,
+    VIEW_ASM
+} view;
 
 static const char *const view_names[] = {
-    [VIEW_GRAPH] = "graph", [VIEW_LOOPS] = "loops", [VIEW_PLAN] = "plan", [VIEW_LLVM] = "llvm", [VIEW_ASM] = "asm"};
+    [VIEW_GRAPH] = "graph", [VIEW_STAGES] = "stages", [VIEW_LOWERED] = "lowered", [VIEW_REWRITES] = "rewrites",
+    [VIEW_LOOPS] = "loops", [VIEW_PLAN] = "plan",     [VIEW_LLVM] = "llvm",       [VIEW_ASM] = "asm"};
 
 typedef struct explanation {
     const serrate_kernel *kernel;
@@ -29,7 +40,8 @@ static serrate_status parse_view(const char *name, view *out, serrate_error *err
     for (view known = VIEW_GRAPH; name && known <= VIEW_ASM; known++)
         *out = strcmp(name, view_names[known]) == 0 ? known : *out;
     if (name && *out == VIEW_OVERVIEW)
-        return error_set(err, SERRATE_BAD_VALUE, "unknown stage '%s': use graph, loops, plan, llvm or asm", name);
+        return error_set(err, SERRATE_BAD_VALUE,
+                         "unknown stage '%s': use graph, stages, lowered, rewrites, loops, plan, llvm or asm", name);
     return SERRATE_OK;
 }
 
@@ -57,7 +69,11 @@ static void explain_graph(explanation *explain) {
         return;
     }
     ir_program program = kernel_program(explain->kernel, graph, &explain->machine);
+    program.lowered_log = explain->view == VIEW_LOWERED ? out : NULL;
+    program.rewrite_log = explain->view == VIEW_REWRITES ? out : NULL;
     ir_compile(&program);
+    if (explain->view == VIEW_STAGES)
+        fuse_print(program.fusion, out);
     if (explain->view == VIEW_OVERVIEW || explain->view == VIEW_PLAN)
         ir_print_plan(ir_build_plan(&program, &graph->arena), out);
     if (explain->view == VIEW_OVERVIEW || explain->view == VIEW_LOOPS)

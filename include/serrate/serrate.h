@@ -77,7 +77,9 @@ SERRATE_API serrate_status serrate_kernel_call_with(serrate_kernel *kernel, cons
 
 typedef struct serrate_explain_options {
     size_t struct_size;
-    const char *stage;     /**< "graph", "loops", "plan", "llvm" or "asm". The default is the plan and the loops. */
+    /** "graph", "stages", "lowered", "rewrites", "loops", "plan", "llvm" or "asm". The default is the plan and the
+     *  loops. */
+    const char *stage;
     const char *target;    /**< "host", "spirv", or a triple or "cuda" with an optional ":cpu". The default is where the
                               arguments are. */
     const char *signature; /**< Stands in for the arguments: "f(float32[b, *, 64], float)". */

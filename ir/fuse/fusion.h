@@ -152,6 +152,8 @@ void ir_collapse(fusion *fusion);
 /* Compiles in the inner widths that nested loops run over, by guarding on them. Returns whether there were any. */
 bool ir_specialize_widths(fusion *fusion);
 
+void fuse_print(const fusion *fusion, text *out);
+
 /* --- Finding uses: what ir_fuse() is built on --- */
 
 /* Who asks for a use. */

@@ -211,7 +211,7 @@ ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir
 ir_node *ir_expand(ir_graph *graph, ir_node *x, const ir_shape *shape, uint32_t dims);
 
 /* Folds `dims` away with a monoid, in the dtype of `x`. No remaining axis may have one of them as a parent.
- * Long float sums are accumulated in blocks, so they are accurate without widening. */
+ * Long float sums keep their subtotals in float64, so they are accurate without widening. */
 ir_node *ir_reduce(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
 
 /* The same, but if the last axis of `x` is one of `dims`, and was merged from several and perhaps filtered, it folds

@@ -7,20 +7,20 @@
 
 static loop *create_loop(loop_program *program, loop *parent) {
     loop *made = ARENA_NEW(program->arena, loop, 1);
-    *made = (loop){
-        .depth = parent ? parent->depth + 1 : 0, .parent = parent, .pass = LOOP_NO_PASS, .last_pass = LOOP_NO_PASS};
+    *made = (loop){.depth = parent ? parent->depth + 1 : 0, .parent = parent};
     return made;
 }
 
-loop_program *loop_create_program(arena *arena) {
+loop_program *loop_create_program(arena *arena, loop_form form) {
     loop_program *program = ARENA_NEW(arena, loop_program, 1);
+    program->form = form;
     program->arena = arena;
     program->body = create_loop(program, NULL);
     return program;
 }
 
 static void follow(loop_instr *instr, const loop_instr *source) {
-    if (!source || source->kind == LOOP_FOLD)
+    if (!source || instr->kind == LOOP_TOTAL)
         return;
     if (source->loop->depth > instr->loop->depth) {
         instr->loop = source->loop;
@@ -28,6 +28,14 @@ static void follow(loop_instr *instr, const loop_instr *source) {
     } else if (source->loop == instr->loop && source->order > instr->order) {
         instr->order = source->order;
     }
+}
+
+loop_instr *loop_append(loop_program *program, const loop_instr *draft) {
+    loop_instr *instr = arena_copy(program->arena, draft, sizeof *draft);
+    instr->id = program->instr_count++;
+    instr->operands = arena_copy(program->arena, draft->operands, (size_t)draft->operand_count * sizeof(loop_instr *));
+    LIST_PUSH(program->arena, instr->loop->instrs, instr);
+    return instr;
 }
 
 loop_instr *loop_add(loop_program *program, const loop_instr *draft) {
@@ -44,13 +52,9 @@ loop_instr *loop_add(loop_program *program, const loop_instr *draft) {
         key[5 + i] = placed.operands[i]->id;
     void **slot =
         arena_map_slot(program->arena, &program->known, key, (size_t)(5 + placed.operand_count) * sizeof *key);
-    if (*slot)
-        return *slot;
-    placed.id = program->instr_count++;
-    placed.operands = arena_copy(program->arena, draft->operands, (size_t)draft->operand_count * sizeof(loop_instr *));
-    loop_instr *instr = *slot = arena_copy(program->arena, &placed, sizeof placed);
-    LIST_PUSH(program->arena, instr->loop->instrs, instr);
-    return instr;
+    if (!*slot)
+        *slot = loop_append(program, &placed);
+    return *slot;
 }
 
 loop *loop_add_loop(loop_program *program, loop *parent, loop_instr *length, uint64_t order) {
@@ -77,13 +81,21 @@ static bool is_const(const loop_instr *instr, element bits) {
     return instr->kind == LOOP_CONST && instr->number == bits;
 }
 
+loop_instr *loop_compare(loop_program *program, ir_op op, loop_instr *a, loop_instr *b) {
+    return loop_add(
+        program,
+        &(loop_instr){
+            .kind = LOOP_MAP, .dtype = SERRATE_BOOL, .op = op, .operand_count = 2, .operands = (loop_instr *[]){a, b}});
+}
+
 loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_instr *b) {
     if (a->kind == LOOP_CONST && b->kind == LOOP_CONST)
         return loop_const(program, a->dtype, ir_evaluate(op, a->dtype, a->dtype, (element[]){a->number, b->number}));
-    element identity = ir_ops[op].traits & IR_MONOID ? ir_identity(op, a->dtype) : 0;
+    bool is_monoid = ir_ops[op].traits & IR_MONOID;
+    element identity = is_monoid ? ir_identity(op, a->dtype) : op == IR_OP_DIV;
     if (is_const(b, identity) || (op == IR_OP_MUL && is_const(a, 0)))
         return a;
-    if ((op != IR_OP_SUB && is_const(a, identity)) || (op == IR_OP_MUL && is_const(b, 0)))
+    if ((is_monoid && is_const(a, identity)) || (op == IR_OP_MUL && is_const(b, 0)))
         return b;
     return loop_add(
         program,
@@ -102,13 +114,6 @@ int loop_count(const loop *loop, loop_kind kind) {
     for (int i = 0; i < loop->instrs.count; i++)
         count += loop->instrs.items[i]->kind == kind;
     return count;
-}
-
-bool loop_is_rehearsed(const loop_instr *instr) {
-    for (int i = 0; instr->inner && i < instr->inner->instrs.count; i++)
-        if (instr->inner->instrs.items[i]->feeds_carry)
-            return true;
-    return instr->feeds_carry;
 }
 
 /* Of one order: scratch is set aside, its loop runs, and then comes what needs the loop. */
@@ -135,23 +140,33 @@ static void sort_loop(loop *loop) {
             sort_loop(loop->instrs.items[i]->inner);
 }
 
-static void verify_loop(loop_program *program, const loop *loop, bool *is_defined) {
+void loop_sort(loop_program *program) {
+    sort_loop(program->body);
+}
+
+static void verify_read(const loop_program *program, const loop_instr *instr, const loop_instr *read,
+                        const bool *is_defined) {
+    if (read && !(is_defined[read->id] && (loop_is_within(instr->loop, read->loop) || instr->kind == LOOP_TOTAL)))
+        arena_fail(program->arena, SERRATE_INTERNAL, "malformed loops: %%%d reads %%%d, which is not there yet",
+                   instr->id, read->id);
+}
+
+static void verify_loop(const loop_program *program, const loop *loop, bool *is_defined) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        const loop_instr *length = instr->inner ? instr->inner->length : NULL;
-        for (int j = -2; j < instr->operand_count; j++) {
-            const loop_instr *read = j >= 0 ? instr->operands[j] : (j == -1 ? instr->predicate : length);
-            if (read && !(is_defined[read->id] && (loop_is_within(loop, read->loop) || instr->kind == LOOP_TOTAL)))
-                arena_fail(program->arena, SERRATE_INTERNAL, "malformed loops: %%%d reads %%%d, which is not there yet",
-                           instr->id, read->id);
-        }
-        if (instr->inner)
+        for (int j = 0; j < instr->operand_count; j++)
+            verify_read(program, instr, instr->operands[j], is_defined);
+        verify_read(program, instr, instr->predicate, is_defined);
+        if (instr->inner) {
+            verify_read(program, instr, instr->inner->length, is_defined);
+            verify_read(program, instr, instr->inner->first, is_defined);
+            verify_read(program, instr, instr->inner->end, is_defined);
             verify_loop(program, instr->inner, is_defined);
+        }
         is_defined[instr->id] = true;
     }
 }
 
-void loop_finish(loop_program *program) {
-    sort_loop(program->body);
+void loop_verify(const loop_program *program) {
     verify_loop(program, program->body, ARENA_NEW(program->arena, bool, program->instr_count));
 }

@@ -1,5 +1,5 @@
-/* The loop IR: one stage as structured, scalar SSA. It has no vector width and no threads in it; a schedule only tags
- * its loops. There is no `if`: what must not happen carries a predicate. */
+/* The loop IR: one stage as structured, scalar SSA. Lowering leaves no vector width, threads or branches in it: what
+ * must not happen carries a predicate. The rewrites of ir/schedule/ then tag its loops, and add or copy some. */
 #ifndef SERRATE_IR_LOOPS_LOOPS_H
 #define SERRATE_IR_LOOPS_LOOPS_H
 
@@ -7,6 +7,7 @@
 
 typedef struct loop loop;
 typedef struct loop_instr loop_instr;
+typedef LIST(loop_instr *) loop_instr_list;
 
 typedef enum loop_kind {
     LOOP_CONST,    /* `number` */
@@ -20,12 +21,29 @@ typedef enum loop_kind {
     LOOP_PREFETCH, /* a hint that what lies `number` bytes past operand 0 [operand 1] will be read, if it exists */
     LOOP_STORE,    /* operand 0 [operand 1] = operand 2; unless zero, what lies `number` bytes on will be written too */
     LOOP_FOLD,     /* takes operand 0 into a total over its loop, by `op` */
-    LOOP_TOTAL,    /* the total of the fold operand 0, after its loop */
+    LOOP_TOTAL,    /* the total of the fold, scan or count operand 0, after its loop */
     LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
     LOOP_KEPT,     /* how many earlier iterations of its loop passed the predicate */
     LOOP_SORT,     /* stage_sort() of the three operands */
     LOOP_CHECK,    /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
+
+    /* Only rewrites make these. */
+    LOOP_BRANCH, /* if the predicate holds, runs `inner` once in place of the rest of this step */
+    LOOP_TASK,   /* the loop_task_value `number` */
+    /* The address of the operand 2 bytes that chunk operand 0 saves in phase operand 1. The phases before that one save
+     * `number` totals. */
+    LOOP_SAVED,
 } loop_kind;
+
+/* What a task on a CPU, or a team on a GPU, is told about its share of a launch. */
+typedef enum loop_task_value {
+    TASK_FIRST_ROW,
+    TASK_ROW_COUNT,
+    TASK_PHASE,
+    TASK_CHUNK,
+    TASK_CHUNK_COUNT,
+    TASK_TEAM_SIZE,
+} loop_task_value;
 
 /* How a value varies over the lanes of the loop around it that has them. */
 typedef enum loop_pattern {
@@ -55,19 +73,22 @@ struct loop_instr {
     /* Set by the schedule. */
     loop_pattern pattern;
     bool is_lane_local; /* scratch that is only accessed at the counters of loops with lanes */
-    bool feeds_carry;   /* a scan or count of a chunked pass, or something that one needs */
+    bool is_register;   /* such scratch, where those loops are one step each */
     bool is_shared;     /* scratch that the chunks of a row fill together */
+    /* Unless NULL, the same fold, scan or count in a branch of this one's loop. The two carry one total. */
+    const loop_instr *twin;
 };
 
-enum { LOOP_NO_PASS = -1 };
+enum { LOOP_NOT_FUSED = -1 };
 
 struct loop {
     int depth;
     loop *parent;
-    loop_instr *length; /* NULL for the program's body and its rows */
-    loop_instr *index;
-    LIST(loop_instr *) instrs;
-    int fused_id;            /* of the innermost of the fused loops that it runs as one */
+    loop_instr *length;      /* NULL for the program's body, its rows and a branch */
+    loop_instr *first, *end; /* unless NULL, it covers only this part of its length */
+    loop_instr *index;       /* NULL for the program's body and a branch */
+    loop_instr_list instrs;
+    int fused_id;            /* of the innermost of the fused loops that it runs as one; or LOOP_NOT_FUSED */
     bool has_adjoining_runs; /* each run starts, in every buffer, where the run for the step before ended */
 
     /* Set by the schedule. */
@@ -76,11 +97,11 @@ struct loop {
     /* The length of all the loops directly inside, if they are worth a second copy for when one vector holds it. */
     loop_instr *short_length;
     int short_lanes;
-    LIST(loop_instr *) spread; /* in a program over blocks: the values of the rows that its items need */
-    int by_row_length;         /* there too, unless zero: from this mean length on, it takes the rows one by one */
-    int pass;                  /* its number, if the chunks of a row divide it */
-    bool carries;  /* it has scans or counts, so the pass before it is a rehearsal that finds each chunk's totals */
-    int last_pass; /* the last such number at or inside it */
+    loop_instr_list spread; /* in blocks: the values of the rows that its items need */
+    int by_row_length;      /* there too, unless zero: from this mean length on, it takes the rows one by one */
+    bool is_one_step;       /* its lanes hold all its iterations */
+    bool is_chunked;        /* it is a pass that the chunks of a huge row divide */
+    bool folds_in_order;    /* its folds take one item at a time, in their own dtypes */
 
     /* Set by the GPU schedule. */
     int thread_items;   /* unless zero, threads divide it, and each takes this many iterations at once */
@@ -88,23 +109,36 @@ struct loop {
     bool may_stop;      /* it has a check or scratch, at any depth */
 };
 
+/* A stage is compiled in several forms, and the data decides among them as it runs. */
+typedef enum loop_form {
+    FORM_PLAIN,  /* one thread takes whole rows; every stage has this form */
+    FORM_BLOCKS, /* on a CPU, many short rows at once; it leaves the blocks that do not suit it to the plain form */
+    FORM_TEAMS,  /* on a GPU, several threads share each row */
+    FORM_CHUNKS, /* several tasks or teams share a huge row */
+    FORM_COUNT,
+} loop_form;
+
 typedef struct loop_program {
+    loop_form form;
     loop *body; /* runs once for each task */
     loop *rows; /* over the task's rows; or NULL */
-    int instr_count, pass_count;
-    bool is_chunked;
-    /* Set by the GPU schedule, which gives each scratch and each total of a pass a `number` below these counts. */
-    bool has_teams;
-    int scratch_count, total_count;
-    /* The same program scheduled for blocks of short rows; it leaves the blocks that do not suit it to this one. */
-    struct loop_program *blocks;
-    const loop_instr *row_start; /* of a program over blocks: where each row's items start; else NULL */
-    int most_items;              /* and how many a row may have */
+    int instr_count;
     arena *arena;
     arena_map known;
+
+    /* In blocks. */
+    const loop_instr *row_start; /* where each row's items start */
+    int longest_row;             /* a block with a longer one does not suit */
+
+    /* In chunks: the launches that divide a row, and the totals that a chunk saves in them. */
+    int phase_count, total_count;
+
+    /* On a GPU, where each scratch has a `number` below this count. */
+    int scratch_count;
+    bool has_teams;
 } loop_program;
 
-loop_program *loop_create_program(arena *arena);
+loop_program *loop_create_program(arena *arena, loop_form form);
 
 /* Adds a loop to `parent`, after all of a lower `order`. */
 loop *loop_add_loop(loop_program *program, loop *parent, loop_instr *length, uint64_t order);
@@ -113,8 +147,12 @@ loop *loop_add_loop(loop_program *program, loop *parent, loop_instr *length, uin
  * outermost that it may go to, and `draft->order` the earliest. */
 loop_instr *loop_add(loop_program *program, const loop_instr *draft);
 
+/* Adds `draft` to the end of `draft->loop`, even if that has the same already. */
+loop_instr *loop_append(loop_program *program, const loop_instr *draft);
+
 loop_instr *loop_const(loop_program *program, serrate_dtype dtype, element bits);
 loop_instr *loop_cast(loop_program *program, loop_instr *value, serrate_dtype dtype);
+loop_instr *loop_compare(loop_program *program, ir_op op, loop_instr *a, loop_instr *b);
 
 /* Index arithmetic, with identities and constants folded. */
 loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_instr *b);
@@ -125,8 +163,15 @@ loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b);
 /* Gives a predicate to each costly op whose value only some calls use. */
 void loop_skip_unused(loop_program *program);
 
-/* Puts every loop's instructions in an order in which they can run, and verifies it. */
-void loop_finish(loop_program *program);
+/* Puts every loop's instructions in an order in which they can run, by their `order`. */
+void loop_sort(loop_program *program);
+
+/* Fails with SERRATE_INTERNAL if an instruction reads one that has not run yet. */
+void loop_verify(const loop_program *program);
+
+static inline bool loop_is_branch(const loop *loop) {
+    return loop->parent && !loop->index;
+}
 
 static inline bool loop_is_within(const loop *inner, const loop *outer) {
     while (inner && inner->depth > outer->depth)
@@ -147,9 +192,6 @@ static inline bool loop_is_run(const loop_instr *instr) {
     return (instr->kind == LOOP_LOAD || instr->kind == LOOP_STORE) && instr->operands[1]->pattern == LOOP_CONSECUTIVE;
 }
 
-/* Whether a rehearsal of the pass that it is in needs it. */
-bool loop_is_rehearsed(const loop_instr *instr);
-
 static inline bool loop_is_counter(const loop_instr *instr) {
     return instr->kind == LOOP_INDEX || instr->kind == LOOP_KEPT;
 }
@@ -157,6 +199,10 @@ static inline bool loop_is_counter(const loop_instr *instr) {
 /* Whether its value at one step depends on the steps before. */
 static inline bool loop_is_carry(const loop_instr *instr) {
     return instr->kind == LOOP_SCAN || instr->kind == LOOP_KEPT;
+}
+
+static inline bool loop_has_carries(const loop *loop) {
+    return loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
 }
 
 /* Regrouping the items of a product of floats could turn a zero into NaN. */

@@ -313,12 +313,12 @@ static loop_instr *value_of(lowering *lower, const fuse_use *use) {
     return *value = compute(lower, use);
 }
 
-loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool recomputes) {
+loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, loop_form form, bool recomputes) {
     arena *arena = &fusion->graph->arena;
     lowering lower = {fusion,
                       stage,
                       recomputes,
-                      loop_create_program(arena),
+                      loop_create_program(arena, form),
                       ARENA_NEW(arena, loop_instr *, stage->uses.count),
                       ARENA_NEW(arena, loop *, stage->loops.count),
                       ARENA_NEW(arena, loop_instr *, stage->scratch_count)};
@@ -332,6 +332,7 @@ loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool recom
             access_buffer(&lower, store->buffer, store->coords.at, value, scope);
     }
     loop_skip_unused(lower.program);
-    loop_finish(lower.program);
+    loop_sort(lower.program);
+    loop_verify(lower.program);
     return lower.program;
 }

@@ -5,8 +5,8 @@
 #include "ir/fuse/fusion.h"
 #include "ir/loops/loops.h"
 
-/* A program for chunks of huge rows, or for a GPU, `recomputes` what optional scratch would keep. */
-loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, bool recomputes);
+/* The program that a schedule makes `form` from. If it `recomputes`, it does without optional scratch. */
+loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, loop_form form, bool recomputes);
 
 /* --- Addresses: the part of lowering that knows how buffers are laid out --- */
 

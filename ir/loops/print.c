@@ -26,28 +26,60 @@ static void print_element_of(const loop_instr *instr, text *out) {
 
 static void print_body(const loop *loop, text *out);
 
-static void print_loop(const loop *loop, text *out) {
-    text_append(out, "for %%%d", loop->index->id);
+static void print_range(const loop *loop, text *out) {
     text_append(out, loop->length ? " < " : " in the task's rows");
     if (loop->length)
         print_value(loop->length, out);
-    if (loop->pass != LOOP_NO_PASS)
-        text_append(out, ", pass %d in chunks%s", loop->pass, loop->carries ? " after a rehearsal" : "");
+    if (!loop->first)
+        return;
+    text_append(out, ", from ");
+    print_value(loop->first, out);
+    text_append(out, " to ");
+    print_value(loop->end, out);
+}
+
+static void print_branch(const loop_instr *branch, text *out) {
+    text_append(out, "if ");
+    print_value(branch->predicate, out);
+    text_append(out, ":\n");
+    print_body(branch->inner, out);
+    text_append(out, "%*scontinue\n", 2 * (branch->inner->depth + 1), "");
+}
+
+static void print_loop(const loop *loop, text *out) {
+    text_append(out, "for %%%d", loop->index->id);
+    print_range(loop, out);
+    if (loop->is_chunked && !loop->first)
+        text_append(out, ", in chunks");
+    if (loop->folds_in_order)
+        text_append(out, ", in order");
     if (loop->lanes)
         text_append(out, ", %d lanes%s", loop->lanes, loop->parent->lanes ? " flat over the block" : "");
     if (loop->by_row_length)
         text_append(out, ", or row by row from a mean of %d", loop->by_row_length);
-    if (loop->unroll > 1)
+    if (loop->is_one_step)
+        text_append(out, " in one step");
+    else if (loop->unroll > 1)
         text_append(out, " x %d", loop->unroll);
     if (loop->thread_items)
         text_append(out, ", over threads");
     if (loop->thread_items > 1)
         text_append(out, " x %d%s", loop->thread_items, loop->takes_vectors ? " in a vector" : "");
     if (loop->short_length && !loop->lanes)
-        text_append(out, ", with a copy for short rows");
+        text_append(out, ", which may be short");
     text_append(out, ":\n");
     print_body(loop, out);
 }
+
+static const char *scratch_name(const loop_instr *scratch) {
+    if (scratch->is_register)
+        return "register";
+    return scratch->is_shared ? "shared scratch" : "scratch";
+}
+
+static const char *const task_value_names[] = {
+    [TASK_FIRST_ROW] = "first row", [TASK_ROW_COUNT] = "row count",     [TASK_PHASE] = "phase",
+    [TASK_CHUNK] = "chunk",         [TASK_CHUNK_COUNT] = "chunk count", [TASK_TEAM_SIZE] = "team size"};
 
 static void print_instr(const loop_instr *instr, text *out) {
     if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT && instr->kind != LOOP_PREFETCH)
@@ -56,9 +88,7 @@ static void print_instr(const loop_instr *instr, text *out) {
     switch (instr->kind) {
     case LOOP_SLOT: text_append(out, "slot %" PRId64, instr->number); break;
     case LOOP_ADDRESS: text_append(out, "address in slot %" PRId64, instr->number); break;
-    case LOOP_SCRATCH:
-        text_append(out, "%sscratch %" PRId64 " for", instr->is_shared ? "shared " : "", instr->number);
-        break;
+    case LOOP_SCRATCH: text_append(out, "%s %" PRId64 " for", scratch_name(instr), instr->number); break;
     case LOOP_MAP: text_append(out, "%s", ir_ops[instr->op].name); break;
     case LOOP_LOAD:
     case LOOP_STORE:
@@ -75,8 +105,11 @@ static void print_instr(const loop_instr *instr, text *out) {
     case LOOP_CHECK:
         text_append(out, "check %" PRId64 " with %d details of", instr->number, instr->detail_count);
         break;
+    case LOOP_TASK: text_append(out, "the task's %s", task_value_names[instr->number]); break;
+    case LOOP_SAVED: text_append(out, "saved totals from %" PRId64 " on, for", instr->number); break;
     case LOOP_CONST:
     case LOOP_FOR:
+    case LOOP_BRANCH:
     case LOOP_INDEX: break;
     }
     print_operands(instr, first_operand, out);
@@ -84,6 +117,8 @@ static void print_instr(const loop_instr *instr, text *out) {
         text_append(out, " if ");
         print_value(instr->predicate, out);
     }
+    if (instr->twin)
+        text_append(out, ", as one with %%%d", instr->twin->id);
     text_append(out, "\n");
 }
 
@@ -93,7 +128,9 @@ static void print_body(const loop *loop, text *out) {
         if (instr->kind == LOOP_CONST || instr->kind == LOOP_INDEX)
             continue;
         text_append(out, "%*s", 2 * (loop->depth + 1), "");
-        if (instr->inner)
+        if (instr->kind == LOOP_BRANCH)
+            print_branch(instr, out);
+        else if (instr->inner)
             print_loop(instr->inner, out);
         else
             print_instr(instr, out);

@@ -175,12 +175,12 @@ static void prepare_stage(planner *planner, int number) {
     for (int i = 0; i < stage->checks.count; i++)
         checks[i] =
             (plan_check){lasting_message(planner, stage->checks.items[i]->message), stage->checks.items[i]->rank};
-    const loop *rows = lowered->rows->rows;
+    const loop *rows = lowered->forms[FORM_PLAIN]->rows;
     described->outputs = outputs;
     described->checks = checks;
     described->check_count = stage->checks.count;
     described->scratch_count = stage->scratch_count;
-    described->pass_count = lowered->chunks ? lowered->chunks->pass_count : 0;
+    described->pass_count = lowered->forms[FORM_CHUNKS] ? lowered->forms[FORM_CHUNKS]->phase_count : 0;
     described->row_count_slot = stage->rows ? row_count_slot(planner, stage->rows) : PLAN_NONE;
     described->row_step = rows && rows->lanes ? 4 * rows->lanes : 1;
     ir_estimate_stage(planner->fusion, stage, planner->lasting, described, length_slot, planner);

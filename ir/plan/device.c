@@ -27,10 +27,10 @@ static void describe_scratch(description *stage, const loop_instr *instr) {
 }
 
 static void describe_loop(description *stage, const loop *loop) {
-    if (loop->thread_items && loop->length)
+    if (loop->thread_items && loop->length && loop->fused_id != LOOP_NOT_FUSED)
         LIST_PUSH(stage->lasting, stage->divided_loops,
                   ((device_divided_loop){nest_of(stage, loop, loop->parent), loop->thread_items}));
-    if (loop->pass != LOOP_NO_PASS)
+    if (loop->is_chunked)
         LIST_PUSH(stage->lasting, stage->passes, nest_of(stage, loop, loop->parent));
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
@@ -42,9 +42,10 @@ static void describe_loop(description *stage, const loop *loop) {
 }
 
 const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting) {
-    /* The programs have the same loops and slots, and each has the tags of those that come after it here. */
-    const loop_program *program = lowered->chunks ? lowered->chunks : lowered->teams;
-    program = program ? program : lowered->rows;
+    /* The forms have the same fused loops and slots, and each has the tags of those before it. */
+    const loop_program *program = lowered->forms[FORM_PLAIN];
+    for (loop_form form = 0; form < FORM_COUNT; form++)
+        program = lowered->forms[form] ? lowered->forms[form] : program;
     description stage = {fused, lasting, .scratches = ARENA_NEW(lasting, device_scratch, program->scratch_count)};
     describe_loop(&stage, program->body);
     LIST(device_slot) slots = {0};
@@ -53,7 +54,7 @@ const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_s
         if (loop_reads_frame(instr))
             LIST_PUSH(lasting, slots, ((device_slot){(int)instr->number, instr->kind == LOOP_ADDRESS}));
     }
-    const loop *rows = lowered->rows->rows;
+    const loop *rows = lowered->forms[FORM_PLAIN]->rows;
     device_stage described = {.row_items = rows && rows->thread_items ? rows->thread_items : 1,
                               .slot_count = slots.count,
                               .slots = slots.items,

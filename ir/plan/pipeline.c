@@ -1,4 +1,4 @@
-/* The passes, in order. */
+/* The steps from a graph to scheduled loops, in order. */
 #include "ir/plan/pipeline.h"
 
 #include "ir/loops/lower.h"
@@ -23,87 +23,51 @@ static void lower(ir_program *program) {
     const fusion *fusion = program->fusion;
     program->stage_count = fusion->stages.count;
     program->stages = ARENA_NEW(&program->graph->arena, ir_stage, program->stage_count);
-    bool is_for_gpu = program->schedule.is_for_gpu;
     for (int i = 0; i < program->stage_count; i++) {
-        const fuse_stage *stage = fusion->stages.items[i];
-        program->stages[i] = (ir_stage){ir_lower(fusion, stage, is_for_gpu), ir_lower(fusion, stage, true),
-                                        is_for_gpu ? ir_lower(fusion, stage, true) : NULL};
-        program->stages[i].chunks->is_chunked = true;
+        for (loop_form form = 0; form < FORM_COUNT; form++) {
+            /* Scratch for a huge row, or for each of a GPU's many rows, would cost more than it saves. */
+            bool recomputes = form == FORM_CHUNKS || program->schedule.is_for_gpu;
+            if (schedule_has_form(&program->schedule, form))
+                program->stages[i].forms[form] = ir_lower(fusion, fusion->stages.items[i], form, recomputes);
+        }
+        if (program->lowered_log) {
+            text_append(program->lowered_log, "stage %d:\n", i);
+            loop_print(program->stages[i].forms[FORM_PLAIN], program->lowered_log);
+        }
     }
-}
-
-static void add_blocks(ir_program *program, int stage) {
-    loop_program *rows = program->stages[stage].rows;
-    loop_program *blocks = ir_lower(program->fusion, program->fusion->stages.items[stage], false);
-    schedule_prefetches(blocks, true);
-    schedule_lanes(blocks, &program->schedule);
-    schedule_short_rows(blocks);
-    if (schedule_blocks(blocks)) {
-        rows->blocks = blocks;
-        rows->rows->short_length = NULL;
-    }
-}
-
-static void schedule_for_cpu(ir_program *program, int number) {
-    ir_stage *stage = &program->stages[number];
-    schedule_prefetches(stage->rows, false);
-    schedule_prefetches(stage->chunks, false);
-    schedule_lanes(stage->rows, &program->schedule);
-    schedule_short_rows(stage->rows);
-    if (stage->rows->rows && stage->rows->rows->short_length && program->schedule.preference == SCHEDULE_CHEAPEST)
-        add_blocks(program, number);
-    if (schedule_chunks(stage->chunks))
-        schedule_lanes(stage->chunks, &program->schedule);
-    else
-        stage->chunks = NULL;
-}
-
-static void schedule_for_gpu(ir_program *program, int number) {
-    ir_stage *stage = &program->stages[number];
-    schedule_threads(stage->rows);
-    schedule_teams(stage->teams, program->schedule.preference);
-    if (!stage->teams->has_teams)
-        stage->teams = NULL;
-    if (schedule_chunks(stage->chunks))
-        schedule_teams(stage->chunks, program->schedule.preference);
-    else
-        stage->chunks = NULL;
 }
 
 static void schedule(ir_program *program) {
-    for (int i = 0; i < program->stage_count; i++)
-        (program->schedule.is_for_gpu ? schedule_for_gpu : schedule_for_cpu)(program, i);
+    for (int i = 0; i < program->stage_count; i++) {
+        if (program->rewrite_log)
+            text_append(program->rewrite_log, "stage %d:\n", i);
+        schedule_stage(program->stages[i].forms, program->schedule, program->rewrite_log);
+    }
 }
 
-static void (*const passes[])(ir_program *) = {
+static void (*const steps[])(ir_program *) = {
     verify,     /* simplification has happened as the graph was built */
     fuse,       /* stages, loops and scratch */
     collapse,   /* needs every access of a stage */
     specialize, /* after collapse: a flat loop has no width */
     lower,      /* to the loop IR */
-    schedule,   /* lanes, short rows, teams and chunks */
+    schedule,   /* the rewrites that ir/schedule/schedule.c lists */
 };
 
 void ir_compile(ir_program *program) {
-    for (size_t i = 0; i < COUNT_OF(passes); i++)
-        passes[i](program);
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        steps[i](program);
 }
 
 void ir_print_loops(const ir_program *program, text *out) {
     for (int i = 0; i < program->stage_count; i++) {
         text_append(out, "stage %d:\n", i);
-        loop_print(program->stages[i].rows, out);
-        if (program->stages[i].rows->blocks) {
-            text_append(out, "for a block of short rows:\n");
-            loop_print(program->stages[i].rows->blocks, out);
-        }
-        if (program->stages[i].teams) {
-            text_append(out, "for a team of threads on each row:\n");
-            loop_print(program->stages[i].teams, out);
-        }
-        if (program->stages[i].chunks) {
-            text_append(out, "for a huge row:\n");
-            loop_print(program->stages[i].chunks, out);
+        for (loop_form form = 0; form < FORM_COUNT; form++) {
+            if (!program->stages[i].forms[form])
+                continue;
+            if (form != FORM_PLAIN)
+                text_append(out, "%s:\n", schedule_form_title(form));
+            loop_print(program->stages[i].forms[form], out);
         }
     }
 }

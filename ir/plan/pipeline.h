@@ -8,16 +8,15 @@
 #include "runtime/plan/plan.h"
 
 typedef struct ir_stage {
-    loop_program *rows;
-    loop_program *chunks; /* NULL if a row cannot be split */
-    loop_program *teams;  /* on a GPU, where `rows` has a thread for each row; NULL if more would not help */
+    loop_program *forms[FORM_COUNT]; /* NULL for those that it does not have */
 } ir_stage;
 
 typedef struct ir_program {
     ir_graph *graph;
     schedule_options schedule;
-    bool may_specialize; /* whether inner widths may be compiled in */
-    stopwatch *watch;    /* unless NULL, the compile is timed, and so no cache is used */
+    bool may_specialize;             /* whether inner widths may be compiled in */
+    stopwatch *watch;                /* unless NULL, the compile is timed, and so no cache is used */
+    text *lowered_log, *rewrite_log; /* unless NULL, where the loop IR is printed before scheduling, and during it */
 
     /* What ir_compile() leaves, in the graph's arena. */
     fusion *fusion;

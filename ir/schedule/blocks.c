@@ -1,7 +1,7 @@
 /* The schedule for short rows. One row at a time fills few lanes and waits on each fold, so a block of rows goes at
  * once: what belongs to a row has the rows in lanes, and a pass runs flat over all the items of the block, or row by
  * row. */
-#include "ir/schedule/schedule.h"
+#include "ir/schedule/rewrites.h"
 
 enum {
     /* The rows of a block fill this many vectors. */
@@ -19,7 +19,7 @@ enum {
     SEVERAL_FOLDS_LENGTH = 6,
 };
 
-/* A check that fails is made again by the program for single rows, so here it needs no details. */
+/* A check that fails is made again by the plain form, so here it needs no details. */
 static int operands_read(const loop_instr *instr) {
     return instr->kind == LOOP_CHECK ? 2 : instr->operand_count;
 }
@@ -70,7 +70,7 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
     items->unroll = 1;
     items->by_row_length = by_row_length(items);
     if (!items->by_row_length && loop_count(items, LOOP_FOLD) > 0)
-        program->most_items = FEWER_ROW_VECTORS * items->lanes;
+        program->longest_row = FEWER_ROW_VECTORS * items->lanes;
     int64_t own_bytes = 0;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
@@ -91,23 +91,25 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
     return items->has_adjoining_runs;
 }
 
-bool schedule_blocks(loop_program *program) {
+loop_program *schedule_blocks(loop_program *program, const schedule_options *options) {
     loop *rows = program->rows;
+    if (!rows || !rows->short_length || options->preference != SCHEDULE_CHEAPEST)
+        return NULL;
     rows->lanes = BLOCK_VECTORS * rows->short_lanes;
-    program->most_items = ROW_VECTORS * rows->short_lanes;
+    program->longest_row = ROW_VECTORS * rows->short_lanes;
     schedule_patterns(rows, rows);
     int64_t item_bytes = 0;
     for (int i = 0; i < rows->instrs.count; i++) {
         const loop_instr *instr = rows->instrs.items[i];
         if (instr->inner && !schedule_items(program, instr->inner, &item_bytes))
-            return false;
+            return NULL;
         if (instr->kind == LOOP_SCRATCH && !instr->is_lane_local)
-            return false;
+            return NULL;
         item_bytes += instr->kind == LOOP_SCRATCH ? serrate_dtype_size(instr->dtype) : 0;
     }
     if (item_bytes * ROW_VECTORS > MOST_BYTES_PER_LANE)
-        program->most_items = FEWER_ROW_VECTORS * rows->short_lanes;
+        program->longest_row = FEWER_ROW_VECTORS * rows->short_lanes;
     /* The starts must be there before the first pass. */
-    return program->row_start && program->row_start->order == 0 &&
-           item_bytes * FEWER_ROW_VECTORS <= MOST_BYTES_PER_LANE;
+    bool has_starts = program->row_start && program->row_start->order == 0;
+    return has_starts && item_bytes * FEWER_ROW_VECTORS <= MOST_BYTES_PER_LANE ? program : NULL;
 }

@@ -1,5 +1,5 @@
 /* Choosing the loops that run in lanes, by estimating the cost of each legal choice. */
-#include "ir/schedule/schedule.h"
+#include "ir/schedule/rewrites.h"
 
 #include <math.h>
 
@@ -44,7 +44,7 @@ static loop_pattern map_pattern(const loop_instr *instr) {
 }
 
 static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
-    /* Only in a program over blocks do lanes nest: the items of all the rows take the rows' place in them. */
+    /* Only in blocks do lanes nest: the items of all the rows take the rows' place in them. */
     bool is_own = instr->loop == wide || (wide->lanes && instr->loop->lanes);
     if (is_own && instr->loop != wide && loop_is_item_position(instr))
         return instr->operands[1]->pattern;
@@ -69,6 +69,14 @@ void schedule_patterns(loop *loop, const struct loop *wide) {
         if (instr->inner)
             schedule_patterns(instr->inner, wide);
     }
+}
+
+void schedule_renew_patterns(loop *loop) {
+    if (loop->lanes)
+        schedule_patterns(loop, loop);
+    for (int i = 0; i < loop->instrs.count && !loop->lanes; i++)
+        if (loop->instrs.items[i]->inner)
+            schedule_renew_patterns(loop->instrs.items[i]->inner);
 }
 
 static double trips(const loop *loop) {
@@ -98,11 +106,14 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_FOLD:
     case LOOP_KEPT:
     case LOOP_CHECK:
+    case LOOP_BRANCH:
+    case LOOP_SAVED:
     case LOOP_INDEX: return 1;
     case LOOP_CONST:
     case LOOP_SLOT:
     case LOOP_ADDRESS:
     case LOOP_PREFETCH:
+    case LOOP_TASK:
     case LOOP_TOTAL: return 0;
     }
     return 0;
@@ -159,18 +170,18 @@ static bool stores_narrow_values(const loop *loop) {
     return false;
 }
 
-static void choose_width(loop *loop, bool is_chunked) {
+static void choose_width(loop *loop, bool is_for_chunks) {
     double step_cost = body_cost(loop, loop, loop->lanes);
     bool is_leaf = loop_count(loop, LOOP_FOR) == 0;
-    bool is_carried = loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
+    bool is_carried = loop_has_carries(loop);
     int64_t length = loop->length && loop->length->kind == LOOP_CONST ? loop->length->number : 0;
     loop->unroll = 1;
-    if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && loop->pass == LOOP_NO_PASS) {
+    if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && !loop->is_chunked) {
         for (loop->lanes = 4; loop->lanes < length;)
             loop->lanes *= 2;
     } else if (!is_leaf) {
         loop->unroll = is_carried ? 1 : UNROLL;
-    } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_chunked) {
+    } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_for_chunks) {
         int fold_count = loop_count(loop, LOOP_FOLD);
         loop->unroll = fold_count == 1 || fold_count == 2 || stores_narrow_values(loop) ? UNROLL : 1;
     } else if (!loop->length && !is_carried && step_cost < (double)HEAVY_BODY) {
@@ -178,18 +189,19 @@ static void choose_width(loop *loop, bool is_chunked) {
     }
 }
 
-static void apply(loop *loop, bool is_chunked) {
+static void apply(loop *loop, bool is_for_chunks) {
     if (loop->lanes) {
         schedule_patterns(loop, loop);
-        choose_width(loop, is_chunked);
+        choose_width(loop, is_for_chunks);
         return;
     }
     for (int i = 0; i < loop->instrs.count; i++)
         if (loop->instrs.items[i]->inner)
-            apply(loop->instrs.items[i]->inner, is_chunked);
+            apply(loop->instrs.items[i]->inner, is_for_chunks);
 }
 
-void schedule_lanes(loop_program *program, const schedule_options *options) {
+loop_program *schedule_lanes(loop_program *program, const schedule_options *options) {
     choose(program->body, options);
-    apply(program->body, program->is_chunked);
+    apply(program->body, program->form == FORM_CHUNKS);
+    return program;
 }

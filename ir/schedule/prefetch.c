@@ -1,7 +1,7 @@
 /* Prefetching. The hardware stops at each page and loses a stream that pauses between passes, so streams are fetched
  * a page ahead. It cannot guess the rows of a table at all, but the indices that are still to come are in memory, even
  * past the end of the present row. */
-#include "ir/schedule/schedule.h"
+#include "ir/schedule/rewrites.h"
 
 #include "runtime/plan/stage.h"
 
@@ -119,7 +119,6 @@ static bool moves_forward(const loop_instr *element, const loop *within) {
 
 typedef struct prefetcher {
     loop_program *program;
-    bool is_for_blocks;
     int *pass_counts; /* by address: how many passes have read it as a stream */
 } prefetcher;
 
@@ -137,9 +136,9 @@ static void prefetch_stream(const prefetcher *fetcher, const loop_instr *load) {
     const loop *pass = load->loop;
     loop_instr *element = load->operands[1];
     int earlier = fetcher->pass_counts[load->operands[0]->id]++;
-    if (earlier == 0 || program->is_chunked)
+    if (earlier == 0 || program->form == FORM_CHUNKS)
         add_prefetch(program, load, element, STREAM_AHEAD_BYTES);
-    else if (earlier == 1 && !fetcher->is_for_blocks && pass->parent == program->rows && !writes_results(pass))
+    else if (earlier == 1 && program->form == FORM_PLAIN && pass->parent == program->rows && !writes_results(pass))
         add_prefetch(program, load, loop_binary(program, IR_OP_ADD, element, pass->length), STREAM_AHEAD_BYTES);
 }
 
@@ -162,8 +161,10 @@ static void prefetch_in(const prefetcher *fetcher, const loop *loop) {
     }
 }
 
-void schedule_prefetches(loop_program *program, bool is_for_blocks) {
-    prefetcher fetcher = {program, is_for_blocks, ARENA_NEW(program->arena, int, program->instr_count)};
+loop_program *schedule_prefetches(loop_program *program, const schedule_options *options) {
+    (void)options;
+    prefetcher fetcher = {program, ARENA_NEW(program->arena, int, program->instr_count)};
     prefetch_in(&fetcher, program->body);
-    loop_finish(program);
+    loop_sort(program);
+    return program;
 }

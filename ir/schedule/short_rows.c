@@ -1,5 +1,5 @@
-/* The schedule for rows that fit one vector. */
-#include "ir/schedule/schedule.h"
+/* Rows that fit one vector. Their passes need no loops, so they get a second copy of the row's code that has none. */
+#include "ir/schedule/rewrites.h"
 
 /* Whether a loop is safe to run as one masked step, even with no lane active. */
 static bool can_be_one_step(const loop *loop) {
@@ -40,6 +40,58 @@ static void examine_for_short_rows(loop *loop) {
     }
 }
 
-void schedule_short_rows(loop_program *program) {
+loop_program *schedule_find_short_rows(loop_program *program, const schedule_options *options) {
+    (void)options;
     examine_for_short_rows(program->body);
+    return program;
+}
+
+/* Where the copy of a loop's body starts: at its first pass, or at the scratch that this fills. */
+static int first_copied(const loop *row) {
+    int first = 0;
+    while (row->instrs.items[first]->kind != LOOP_FOR && row->instrs.items[first]->kind != LOOP_SCRATCH)
+        first++;
+    return first;
+}
+
+static void add_short_copy(loop_rewriter *rewriter, const loop *row, int first) {
+    loop_program *program = rewriter->program;
+    loop_instr *is_short = loop_compare(program, IR_OP_LE, loop_rewritten(rewriter, row->short_length),
+                                        loop_const(program, SERRATE_INT64, row->short_lanes));
+    loop_open_branch(rewriter);
+    for (int i = first; i < row->instrs.count; i++)
+        loop_copy(rewriter, row->instrs.items[i]);
+    for (int i = 0; i < rewriter->open->instrs.count; i++) {
+        loop_instr *copy = rewriter->open->instrs.items[i];
+        copy->is_register = copy->is_lane_local;
+        if (copy->inner)
+            copy->inner->is_one_step = true;
+    }
+    loop_close_branch(rewriter, is_short);
+}
+
+static void copy_short_rows(loop_rewriter *rewriter, const loop_instr *instr) {
+    const loop *row = instr->inner;
+    if (!row || !row->short_length) {
+        loop_copy(rewriter, instr);
+        return;
+    }
+    int first = first_copied(row);
+    loop_open_like(rewriter, row);
+    for (int i = 0; i < row->instrs.count; i++) {
+        const loop_instr *next = row->instrs.items[i];
+        if (i == first)
+            add_short_copy(rewriter, row, first);
+        if (next == row->index)
+            continue;
+        const loop_instr *in_branch = loop_rewritten(rewriter, next);
+        loop_copy(rewriter, next);
+        if (next->kind == LOOP_FOLD || loop_is_carry(next))
+            loop_rewritten(rewriter, next)->twin = in_branch;
+    }
+    loop_close(rewriter);
+}
+
+loop_program *schedule_copy_short_rows(loop_program *program, const schedule_options *options) {
+    return options->has_blocks ? program : loop_rewrite(program, copy_short_rows, NULL);
 }

@@ -1,5 +1,5 @@
 /* The GPU schedule: which loops the threads of a team divide, and how many iterations each thread takes at once. */
-#include "ir/schedule/schedule.h"
+#include "ir/schedule/rewrites.h"
 
 #include "runtime/plan/device_stage.h"
 
@@ -121,7 +121,7 @@ static bool can_take_vectors(const loop *loop) {
 }
 
 static void choose_items(loop *loop) {
-    if (loop->may_stop || loop_count(loop, LOOP_FOR) + loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0)
+    if (loop->may_stop || loop_count(loop, LOOP_FOR) > 0 || loop_has_carries(loop))
         return;
     schedule_patterns(loop, loop);
     if (body_cost(loop, loop) > (double)HEAVY_BODY)
@@ -138,8 +138,6 @@ static void survey(loop_program *program, loop *loop) {
             survey(program, instr->inner);
         if (instr->kind == LOOP_SCRATCH)
             instr->number = program->scratch_count++;
-        if (loop->pass != LOOP_NO_PASS && (instr->kind == LOOP_FOLD || loop_is_carry(instr)))
-            instr->number = program->total_count++;
         loop->may_stop |=
             instr->kind == LOOP_CHECK || instr->kind == LOOP_SCRATCH || (instr->inner && instr->inner->may_stop);
     }
@@ -149,14 +147,17 @@ static void survey(loop_program *program, loop *loop) {
     }
 }
 
-void schedule_threads(loop_program *program) {
+loop_program *schedule_threads(loop_program *program, const schedule_options *options) {
+    (void)options;
     survey(program, program->body);
     if (program->rows)
         choose_items(program->rows);
+    return program;
 }
 
-void schedule_teams(loop_program *program, schedule_preference preference) {
-    if (preference != SCHEDULE_CHEAPEST || !program->rows || !rows_are_columns(program->rows))
-        choose(program->body, preference);
+loop_program *schedule_teams(loop_program *program, const schedule_options *options) {
+    if (options->preference != SCHEDULE_CHEAPEST || !program->rows || !rows_are_columns(program->rows))
+        choose(program->body, options->preference);
     survey(program, program->body);
+    return program->has_teams || program->form == FORM_CHUNKS ? program : NULL;
 }

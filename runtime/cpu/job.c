@@ -55,9 +55,9 @@ int64_t job_kept_count(const plan_stage *stage, int64_t chunk_count) {
 }
 
 /* Only a chunk's own task makes its buffer grow; later phases ask for no more than it did. */
-static void *saved(stage_task *task, int64_t pass, int64_t chunk, int64_t size_bytes) {
+static void *saved(stage_task *task, int64_t phase, int64_t chunk, int64_t size_bytes) {
     const job *job = ((worker *)task)->job;
-    memory_buffer *buffer = &job->kept[job_kept_count(job->stage, chunk) + pass];
+    memory_buffer *buffer = &job->kept[job_kept_count(job->stage, chunk) + phase];
     return reserve((worker *)task, buffer, size_bytes, buffer->capacity_bytes);
 }
 

@@ -19,7 +19,7 @@ struct job {
     void *context;
 
     /* What the chunks of a row pass on from phase to phase: the stage's shared scratch, then for each chunk each
-     * pass's saved folds. NULL for tasks of whole rows. */
+     * phase's saved totals. NULL for tasks of whole rows. */
     memory_buffer *kept;
 
     atomic_int_least64_t next_task, first_failed;

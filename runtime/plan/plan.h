@@ -71,7 +71,7 @@ typedef struct plan_check {
 typedef struct plan_stage {
     stage_function run_rows;
     stage_function run_chunk; /* NULL if a row cannot be split */
-    int pass_count;           /* of `run_chunk` */
+    int pass_count;           /* the phases of `run_chunk`: one for each pass, and for each rehearsal */
     int scratch_count;
     int row_count_slot; /* PLAN_NONE for a single row */
     int row_step;       /* rows that share a vector: tasks take whole multiples */

@@ -38,8 +38,7 @@ typedef struct stage_task stage_task;
 struct stage_task {
     int64_t begin, end; /* rows */
 
-    /* A huge row is run a pass at a time. In `phase` p, pass p covers one chunk and saves what its folds have so far,
-     * the passes before it only merge what they saved, and all that comes after it is skipped. */
+    /* A huge row is run a phase at a time: see ir/schedule/split_chunks.c. */
     int64_t phase, chunk, chunk_count;
 
     int64_t streams; /* 1 if the outputs are too large to stay in cache */
@@ -48,8 +47,8 @@ struct stage_task {
     /* These return NULL if there is no memory. The first replaces `scratch[slot]`; the second is one for all chunks. */
     void *(*grow_scratch)(stage_task *task, int64_t slot, int64_t size_bytes);
     void *(*shared_scratch)(stage_task *task, int64_t slot, int64_t size_bytes);
-    /* What `chunk` has saved in `pass`, with room for `size_bytes`. */
-    void *(*saved)(stage_task *task, int64_t pass, int64_t chunk, int64_t size_bytes);
+    /* What `chunk` has saved in `phase`, with room for `size_bytes`. */
+    void *(*saved)(stage_task *task, int64_t phase, int64_t chunk, int64_t size_bytes);
     /* Replaces `count` keys by the positions that order them, stably. Only the first `wanted` need be right. */
     void (*sort)(int64_t *keys, int64_t count, int64_t wanted);
 

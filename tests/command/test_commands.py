@@ -38,7 +38,7 @@ POOL_SIGNATURE = "attention_pool(float32[b, *, 64], float32[b, 64])"
         ("run -e x -o out.csv", "should end in .json, .npy or .npz"),
         ("run -e x,x x=[1] -o a.npy -o ./a.npy", "twice"),
         ("explain -e x -o a.npy", "no option -o"),
-        ("explain -e x --stage ptx", "use one of graph, loops, plan, llvm, asm"),
+        ("explain -e x --stage ptx", "use one of graph, stages, lowered, rewrites, loops, plan, llvm, asm"),
         ("explain -e x x=1 --sig f(int)", "one or the other"),
     ],
 )
@@ -150,7 +150,7 @@ def test_the_demo_kernel(serrate):
 
 def test_every_stage_is_explained(serrate):
     Path("k.py").write_text(POOL)
-    stages = ["graph", "loops", "plan", "llvm", "asm"]
+    stages = ["graph", "stages", "lowered", "rewrites", "loops", "plan", "llvm", "asm"]
     texts = {stage: serrate.output("explain", "k.py", "--sig", POOL_SIGNATURE, "--stage", stage) for stage in stages}
     assert len(set(texts.values())) == len(stages)
     assert re.search(r"<\d+ x float>", texts["llvm"])

@@ -15,6 +15,7 @@ target_link_libraries(test_gpu_rows PRIVATE test_support)
 if(TARGET cuda_stand_in)
   serrate_add_device_test(test_gpu_rows cuda)
   serrate_add_device_test(test_scalar_ops cuda)
+  serrate_add_device_test(test_running_sums cuda)
 endif()
 # What the sanitizers can see of a launch, the tests above have shown them.
 if(TARGET cuda_stand_in AND NOT SERRATE_SANITIZE)

@@ -41,7 +41,7 @@ static void attention_pool_is_one_stage_of_vector_code(void **state) {
 static void sizes_are_multiplied_only_if_a_tensor_bounds_them(void **state) {
     (void)state;
     const char *source = "def f(x): return ones_like(x[:, None] * x).sum()";
-    char *text = explain(source, "f(int64[n])", "loops", NULL);
+    char *text = explain(source, "f(int64[n])", "lowered", NULL);
     if (strstr(text, " = mul "))
         fail_msg("two loops run as one in\n%s", text);
     serrate_text_destroy(text);
@@ -49,6 +49,7 @@ static void sizes_are_multiplied_only_if_a_tensor_bounds_them(void **state) {
 
 typedef struct golden_case {
     const char *name, *stage, *source, *signature;
+    const char *target; /* NULL for AVX2 */
 } golden_case;
 
 static golden_case golden_cases[] = {
@@ -57,6 +58,10 @@ static golden_case golden_cases[] = {
     {"softmax", "loops", "def f(x): return softmax(x, 1)", "f(float32[b, *])"},
     {"attention_pool", "loops", POOL, "f(float32[b, *, 64], float32[b, 64])"},
     {"filter", NULL, "def f(x): return masked_select(x, x > 0, dim=1)", "f(float32[b, *])"},
+    {"attention_pool_stages", "stages", POOL, "f(float32[b, *, 64], float32[b, 64])"},
+    {"cumsum_rewrites", "rewrites", "def f(x): return x.cumsum(1)", "f(float64[b, *])"},
+    {"cumsum_rewrites_on_a_gpu", "rewrites", "def f(x): return x.cumsum(1)", "f(float64[b, *])", "spirv"},
+    {"column_sums", "loops", "def f(x): return x.sum(0)", "f(float32[b, n])"},
     {"centred_both_ways", "plan", "def f(x): return x - x.mean(0) - x.mean(1, keepdim=True)", "f(float32[b, n])"},
     {"in_place", "plan", "def f(x, y): return x.add_(y)", "f(float32[n], float32[n])"},
 };
@@ -67,7 +72,8 @@ static void matches_its_golden_file(void **state) {
     char path[512];
     static char expected[1 << 16];
     snprintf(path, sizeof path, TESTS_DIR "/golden/%s.txt", tested->name);
-    char *text = explain(tested->source, tested->signature, tested->stage, "x86_64:x86-64-v3");
+    char *text =
+        explain(tested->source, tested->signature, tested->stage, tested->target ? tested->target : "x86_64:x86-64-v3");
     FILE *file = fopen(path, getenv("SERRATE_UPDATE_GOLDEN") ? "w+" : "r");
     if (!file) {
         fail_msg("cannot open %s", path);

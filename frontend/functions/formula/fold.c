@@ -1,4 +1,4 @@
-/* Folding some dimensions of a value away, and spreading the outcome back over them. */
+/* Folding some dimensions of a value away, and expanding the outcome back over them. */
 #include "frontend/functions/formula/fold.h"
 
 #include "frontend/shapes/shape.h"

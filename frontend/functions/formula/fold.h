@@ -1,4 +1,4 @@
-/* Folding some dimensions of a value away, and spreading the outcome back over them. */
+/* Folding some dimensions of a value away, and expanding the outcome back over them. */
 #ifndef SERRATE_FRONTEND_FUNCTIONS_FORMULA_FOLD_H
 #define SERRATE_FRONTEND_FUNCTIONS_FORMULA_FOLD_H
 

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* A running total has no blocks to keep it accurate, so it is carried one size up, as in PyTorch. */
+/* A running total has no subtotals to keep it accurate, so it is carried one size up, as in PyTorch. */
 static serrate_dtype carrying_dtype(serrate_dtype dtype) {
     return dtype == SERRATE_FLOAT32 ? SERRATE_FLOAT64 : working_dtype(dtype);
 }
@@ -71,7 +71,9 @@ static serrate_value logcumsumexp(call *call) {
     /* On a rising row the shares are multiplied together, errors and all. */
     expr share = exp_of_gap(cast(x, carrying_dtype(dtype)), cast(old_top, carrying_dtype(dtype)));
     expr rest = recur(&along, choose(below(old_top, x), share, like(share, 1)), share, x.node->dtype);
-    return tensor_result(plus(combine(IR_OP_MAX, old_top, x), apply(IR_OP_LOG1P, rest)), dtype);
+    expr total = plus(combine(IR_OP_MAX, old_top, x), apply(IR_OP_LOG1P, rest));
+    /* On a long row a step can be smaller than the rounding of those two terms, and must still not go down. */
+    return tensor_result(choose(is_nan(total), total, scan_with(&along, IR_OP_MAX, total, x.node->dtype)), dtype);
 }
 
 static expr flipped_if(bool is_wanted, const fold *along, expr x) {

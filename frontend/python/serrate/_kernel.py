@@ -95,8 +95,9 @@ class Kernel(Program, Wrapper):
     ) -> str:
         """What a call with these arguments would compile, without running it.
 
-        `stage` is "graph", "loops", "plan", "llvm" or "asm"; the default shows the plan and the loops. `target` is
-        "host" or a triple. `sig`, such as "f(float32[b, *], float)", stands in for the arguments.
+        `stage` is "graph", "stages", "lowered", "rewrites", "loops", "plan", "llvm" or "asm"; the default shows the
+        plan and the loops. `target` is "host" or a triple. `sig`, such as "f(float32[b, *], float)", stands in for
+        the arguments.
         """
         program, args, kwargs = self._bind(args, kwargs, Importer())
         return program._explain(args, kwargs, stage, target, sig)

@@ -1,11 +1,11 @@
-/* Float sums move into float64 by blocks, so every length near the end of a block must keep all its items. */
+/* Float sums move their subtotals into float64, so every length near the end of one must keep all its items. */
 #include "tests/support/differential.h"
 #include "tests/support/samples.h"
 
 #include "runtime/tensor/tensor.h"
 
 /* Within a step of 64 steps, for each size of step. */
-static serrate_value rows_around_block_ends(int rank) {
+static serrate_value rows_around_subtotal_ends(int rank) {
     int64_t offsets[512] = {0};
     int64_t count = 0;
     for (int64_t step = 1; step <= 64; step *= 2)
@@ -21,7 +21,7 @@ static serrate_value rows_around_block_ends(int rank) {
 }
 
 static void sums_keep_every_item(void **state) {
-    serrate_value arguments[] = {rows_around_block_ends(2), rows_around_block_ends(3)};
+    serrate_value arguments[] = {rows_around_subtotal_ends(2), rows_around_subtotal_ends(3)};
     for (int number = 0; number < DIFFERENTIAL_TARGET_COUNT; number++) {
         for (int preference = 0; preference <= SCHEDULE_SERIAL && differential_use_target(number); preference++) {
             serrate_kernel *kernel = differential_parse(*state, (schedule_preference)preference);

@@ -1,0 +1,65 @@
+/* The rewrites that schedule.c lists, and what they share. */
+#ifndef SERRATE_IR_SCHEDULE_REWRITES_H
+#define SERRATE_IR_SCHEDULE_REWRITES_H
+
+#include "ir/loops/rewrite.h"
+#include "ir/schedule/schedule.h"
+
+/* Returns a new program, or `program` itself with more tags; or NULL if the program's form does not suit the stage. */
+typedef loop_program *schedule_rewrite(loop_program *program, const schedule_options *options);
+
+/* --- For CPUs --- */
+
+/* Adds prefetches for streams, and for look-ups of whole rows. Only those that end up in lanes are emitted. */
+schedule_rewrite schedule_prefetches;
+
+/* Gives lanes to at most one loop on each path, and sets every instruction's pattern. */
+schedule_rewrite schedule_lanes;
+
+/* Tags the loops whose passes one vector may hold, and the scratch that could then be a register. */
+schedule_rewrite schedule_find_short_rows;
+
+/* Gives each such loop a branch for when one vector does, in which every pass is a single step. */
+schedule_rewrite schedule_copy_short_rows;
+
+/* Puts short rows in lanes, and runs each pass over all the items of a block of them. */
+schedule_rewrite schedule_blocks;
+
+/* --- For GPUs --- */
+
+/* A thread for each row, or for a few if they have no loops. */
+schedule_rewrite schedule_threads;
+
+/* A team for each row, which divides at most one loop on each path. */
+schedule_rewrite schedule_teams;
+
+/* --- For both --- */
+
+/* Tags the passes that the chunks of a huge row will divide. */
+schedule_rewrite schedule_find_chunks;
+
+/* Turns each of those into phases, in which a chunk runs its part and saves its totals for the later ones. */
+schedule_rewrite schedule_split_chunks;
+
+/* --- What they share --- */
+
+/* Whether to divide a loop that can be divided, given whether that looks cheaper. */
+static inline bool schedule_prefers(schedule_preference preference, const loop *loop, bool is_cheaper) {
+    bool divides[] = {[SCHEDULE_CHEAPEST] = is_cheaper,
+                      [SCHEDULE_SERIAL] = false,
+                      [SCHEDULE_OUTERMOST] = true,
+                      [SCHEDULE_INNERMOST] = loop_count(loop, LOOP_FOR) == 0};
+    return divides[preference];
+}
+
+/* Sets the patterns within `loop` for the lanes of `wide`, or makes them uniform if that is NULL. */
+void schedule_patterns(loop *loop, const struct loop *wide);
+
+/* Sets the patterns within every loop that has lanes, at or inside `loop`. */
+void schedule_renew_patterns(loop *loop);
+
+/* Marks, by id, what the scans and counts of a chunked pass need. Returns false if one needs another, or scratch of the
+ * pass's own. */
+bool schedule_mark_rehearsal(const loop *pass, bool *is_needed);
+
+#endif
