@@ -1,14 +1,39 @@
+# The triple of the system that the project is built for. `serrate build` refuses one that it has no code for.
+function(serrate_private_find_target variable)
+  set(environment gnu)
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" -dumpmachine OUTPUT_VARIABLE machine ERROR_QUIET)
+    if(machine MATCHES "-linux-([a-z0-9_]+)")
+      set(environment ${CMAKE_MATCH_1})
+    endif()
+  else()
+    string(TOLOWER ${CMAKE_SYSTEM_NAME} environment)
+  endif()
+  if(CMAKE_C_COMPILER_TARGET)
+    set(${variable} ${CMAKE_C_COMPILER_TARGET} PARENT_SCOPE)
+  else()
+    set(${variable} ${CMAKE_SYSTEM_PROCESSOR}-linux-${environment} PARENT_SCOPE)
+  endif()
+endfunction()
+
 # serrate_add_library(<name> SOURCE <kernels.py> [SIGNATURES <signature>...] [SIGNATURE_FILE <file>] [TARGET <target>]
 #                     [KEEP_REFUSALS])
 #
 # Defines the static library <name>, and <name>_selftest, which is built on request. The target follows the C compiler's
-# processor unless it is given. `serrate build` runs while CMake configures, because its object files are not known
+# unless it is given. `serrate build` runs while CMake configures, because its object files are not known
 # before; CMake configures again when the kernels, the signatures or the command change.
 # The variable SERRATE_COMMAND may name the command, which has to run on this machine.
 function(serrate_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "KEEP_REFUSALS" "SOURCE;SIGNATURE_FILE;TARGET" "SIGNATURES")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SOURCE)
     message(FATAL_ERROR "serrate_add_library(${name}) needs SOURCE, and then SIGNATURES or SIGNATURE_FILE")
+  endif()
+  if(NOT CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android|OHOS)$")
+    message(FATAL_ERROR "serrate_add_library(${name}) builds only for 64-bit Linux, not for ${CMAKE_SYSTEM_NAME}")
+  endif()
+  if(CMAKE_SIZEOF_VOID_P AND NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+    message(FATAL_ERROR "serrate_add_library(${name}) builds only for 64-bit Linux, "
+                        "not for pointers of ${CMAKE_SIZEOF_VOID_P} bytes")
   endif()
   if(NOT SERRATE_COMMAND AND TARGET serrate::command)
     get_target_property(SERRATE_COMMAND serrate::command LOCATION)
@@ -18,7 +43,7 @@ function(serrate_add_library name)
     message(FATAL_ERROR "serrate_add_library(${name}) found no command `serrate`; set SERRATE_COMMAND")
   endif()
   if(NOT arg_TARGET)
-    set(arg_TARGET ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+    serrate_private_find_target(arg_TARGET)
   endif()
 
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${name}_project)

@@ -4,6 +4,7 @@
 #include "codegen/cpu/emit.h"
 #include "codegen/gpu/kernel.h"
 #include "codegen/llvm/backend.h"
+#include "codegen/llvm/conventions.h"
 #include "codegen/llvm/guard.h"
 #include "codegen/llvm/spirv_turn.h"
 #include "runtime/core/float_modes.h"
@@ -49,6 +50,8 @@ typedef struct unit {
     const char *prefix;
     enum { FIRST_HALF, SECOND_HALF, WHOLE } share;
     stopwatch *watch;
+    /* The JIT's code has no unwind tables. They would go on a list that every C++ exception in the host searches. */
+    bool is_for_jit;
     int64_t loads[2]; /* of the halves so far */
     code_builder code;
 } unit;
@@ -95,6 +98,9 @@ static serrate_status add_functions(unit *unit, serrate_error *err) {
     }
     for (int stage = 0; stage < unit->program->stage_count; stage++)
         TRY(add_stage(unit, stage, err));
+    conventions_protect_branches(&unit->code);
+    if (!unit->is_for_jit)
+        conventions_add_unwind_tables(&unit->code);
     return SERRATE_OK;
 }
 
@@ -187,8 +193,9 @@ serrate_status compile_objects(const ir_program *program, const target *machine,
     bool has_one_function =
         program->stage_count == 1 && !program->stages[0].forms[FORM_CHUNKS] && !program->stages[0].forms[FORM_BLOCKS];
     if (has_one_function || serrate_threads_get() == 1)
-        return compile_program(program, machine, prefix, COMPILE_OBJECT, &objects[0], err);
-    halves both = {{program, machine, prefix, WHOLE, program->watch}, .objects = objects};
+        return compile_unit(&(unit){program, machine, prefix, WHOLE, program->watch, true}, COMPILE_OBJECT, &objects[0],
+                            err);
+    halves both = {{program, machine, prefix, WHOLE, program->watch, true}, .objects = objects};
     threads_run(2, compile_halves, &both);
     stopwatch_lap(program->watch, PHASE_MACHINE_CODE);
     int failed = both.statuses[0] == SERRATE_OK;

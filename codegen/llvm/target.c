@@ -36,13 +36,25 @@ static const char *const architectures[] = {[TARGET_X86] = "x86_64",
                                             [TARGET_CUDA] = "cuda",
                                             [TARGET_SPIRV] = "spirv"};
 
+/* The kinds of Linux that share GNU's 64-bit ABI. Android's name may end in its API level. */
+static const char *const environments[] = {"gnu", "musl", "android", "ohos"};
+
+/* Android and OpenHarmony keep their shadow call stack in x18, and a program on any Linux may. */
+#define AARCH64_FEATURES "+reserve-x18"
+
+static const char *const usual_features[] = {[TARGET_X86] = "",
+                                             [TARGET_AARCH64] = AARCH64_FEATURES,
+                                             [TARGET_RISCV] = "+m,+a,+f,+d,+c",
+                                             [TARGET_CUDA] = "+ptx78",
+                                             [TARGET_SPIRV] = ""};
+
 static target host;
 static int host_level;
 
 static target describe(target_family family, int level, const char *cpu) {
     bool is_x86 = family == TARGET_X86;
     target made = {.family = family,
-                   .features = family == TARGET_RISCV ? "+m,+a,+f,+d,+c" : "",
+                   .features = usual_features[family],
                    .vector_bytes = !is_x86 || level < 3 ? 16 : 32 * (level - 2),
                    .has_fma = !is_x86 || level >= 3,
                    .has_rounding = !is_x86 || level >= 2,
@@ -55,7 +67,6 @@ static target describe(target_family family, int level, const char *cpu) {
         /* PTX 7.8 is the first with sm_90, and needs the driver of CUDA 11.8. OpenCL 2.2 takes SPIR-V up to 1.2. */
         (void)snprintf(made.triple, sizeof made.triple, "%s",
                        is_cuda ? "nvptx64-nvidia-cuda" : "spirv64v1.2-unknown-unknown");
-        made.features = is_cuda ? "+ptx78" : "";
         made.has_half_convert = is_cuda;
         made.calls_only_libm = true;
     }
@@ -76,6 +87,12 @@ static void find_host(void) {
     host = describe(family, host_level, cpu);
     host.features = LLVMGetHostCPUFeatures();
     LLVMDisposeMessage(cpu);
+    if (family == TARGET_AARCH64) {
+        static char features[2048];
+        (void)snprintf(features, sizeof features, AARCH64_FEATURES "%s%s", *host.features ? "," : "", host.features);
+        LLVMDisposeMessage((char *)host.features);
+        host.features = features;
+    }
 }
 
 static const target *host_target(void) {
@@ -98,19 +115,60 @@ static serrate_status parse_cpu(target_family family, const char *cpu, target *o
     return SERRATE_UNSUPPORTED;
 }
 
+static bool is_known_environment(const char *environment) {
+    for (size_t i = 0; i < COUNT_OF(environments); i++) {
+        if (strncmp(environment, environments[i], strlen(environments[i])) != 0)
+            continue;
+        const char *rest = environment + strlen(environments[i]);
+        return !rest[strcmp(environments[i], "android") == 0 ? strspn(rest, "0123456789") : 0];
+    }
+    return false;
+}
+
+/* Reads what follows a CPU's architecture: nothing, or "[-vendor]-linux[-environment]". NULL if it is not that. */
+static const char *find_environment(const char *system) {
+    if (!*system)
+        return "gnu";
+    const char *from_linux = strstr(system, "-linux");
+    if (!from_linux || (from_linux != system && from_linux != strchr(system + 1, '-')))
+        return NULL;
+    const char *rest = from_linux + strlen("-linux");
+    if (!*rest)
+        return "gnu";
+    return *rest == '-' && is_known_environment(rest + 1) ? rest + 1 : NULL;
+}
+
+static serrate_status parse_system(target_family family, const char *name, target *out, serrate_error *err) {
+    enum { LONGEST_ENVIRONMENT = 16 };
+    const char *cpu = strchr(name, ':');
+    TRY(parse_cpu(family, cpu ? cpu + 1 : NULL, out, err));
+    const char *after = name + strlen(architectures[family]);
+    char system[sizeof out->triple];
+    bool fits = snprintf(system, sizeof system, "%.*s", (int)strcspn(after, ":"), after) < (int)sizeof system;
+    if (target_is_gpu(out) && !*system)
+        return SERRATE_OK;
+    const char *environment = fits && !target_is_gpu(out) ? find_environment(system) : NULL;
+    if (!environment || strlen(environment) > LONGEST_ENVIRONMENT)
+        return error_set(
+            err, SERRATE_UNSUPPORTED,
+            "unknown target '%s': a CPU's code is only for 64-bit Linux, so its triple ends in -linux-gnu, "
+            "-linux-musl, -linux-android or -linux-ohos; a GPU's target names no system",
+            name);
+    (void)snprintf(out->triple, sizeof out->triple, "%s-unknown-linux-%s", architectures[family], environment);
+    return SERRATE_OK;
+}
+
 serrate_status target_parse(const char *name, target *out, serrate_error *err) {
     name = name ? name : getenv("SERRATE_TARGET");
     if (!name || !*name || strcmp(name, "host") == 0) {
         *out = *host_target();
         return SERRATE_OK;
     }
-    size_t triple_length = strcspn(name, ":");
     size_t architecture_length = strcspn(name, "-:");
-    bool is_linux = architecture_length == triple_length || memmem(name, triple_length, "-linux", strlen("-linux"));
-    for (size_t family = 0; family < COUNT_OF(architectures) && is_linux; family++)
+    for (size_t family = 0; family < COUNT_OF(architectures); family++)
         if (strlen(architectures[family]) == architecture_length &&
             strncmp(name, architectures[family], architecture_length) == 0)
-            return parse_cpu((target_family)family, name[triple_length] ? name + triple_length + 1 : NULL, out, err);
+            return parse_system((target_family)family, name, out, err);
     return error_set(err, SERRATE_UNSUPPORTED,
                      "unknown target '%s': use host or spirv, or x86_64-linux-gnu, aarch64-linux-gnu, "
                      "riscv64-linux-gnu or cuda with an optional :CPU",
@@ -138,6 +196,7 @@ target target_ahead_of_time(const target *machine) {
     if (machine->family == TARGET_X86) {
         /* The list starts with the levels. */
         made = describe(TARGET_X86, machine->level, known_cpus[machine->level - 1].name);
+        memcpy(made.triple, machine->triple, sizeof made.triple);
         if (strcmp(made.cpu, machine->cpu) != 0)
             memcpy(made.tuning, machine->cpu, sizeof made.tuning);
     }

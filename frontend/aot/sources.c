@@ -60,15 +60,15 @@ static void write_code_declarator(text *out, const target *machine) {
     static const char *const predefined[] = {
         [TARGET_X86] = "__x86_64__", [TARGET_AARCH64] = "__aarch64__", [TARGET_RISCV] = "__riscv"};
     if (target_is_gpu(machine)) {
-        text_append(out, "#if !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
-                         "#error \"Code for a GPU needs a 64-bit, little-endian host.\"\n"
+        text_append(out, "#if !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+                         "#error \"Code for a GPU needs a 64-bit, little-endian Linux host.\"\n"
                          "#endif\n\n"
                          "#define CODE(name) __attribute__((visibility(\"hidden\"))) extern const char name[]\n");
         return;
     }
     text_append(
         out,
-        "#ifndef %s\n"
+        "#if !defined %s || !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
         "#error \"The object code is for %s. Use a C compiler for that, or build with another --target.\"\n"
         "#endif\n\n"
         "#define STAGE(name) __attribute__((visibility(\"hidden\"))) int64_t name(const int64_t *, stage_task *)\n",
@@ -121,6 +121,9 @@ text build_write_cmake(build *build) {
                 "cmake_minimum_required(VERSION 3.13)\n"
                 "project(%s LANGUAGES C)\n"
                 "set(library %s)\n\n"
+                "if(NOT CMAKE_SYSTEM_NAME MATCHES \"^(Linux|Android|OHOS)$\")\n"
+                "  message(FATAL_ERROR \"${library} is only for 64-bit Linux, not for ${CMAKE_SYSTEM_NAME}\")\n"
+                "endif()\n\n"
                 "find_package(Threads REQUIRED)\n"
                 "add_library(${library} STATIC\n"
                 "  src/kernels.c",
