@@ -13,6 +13,14 @@ llvm_config(LLVM_VERSION --version)
 if(NOT LLVM_VERSION MATCHES "^22\\.")
   message(FATAL_ERROR "Serrate needs LLVM 22, but ${LLVM_CONFIG} is ${LLVM_VERSION}. Set LLVM_CONFIG.")
 endif()
+# codegen/llvm/spirv_turn.c relies on how one of LLVM's private statics is laid out, which any release may change.
+set(checked_llvm_versions 22.1.8)
+set(SERRATE_TRY_LLVM "" CACHE STRING "A version of LLVM to build with although Serrate has not been checked against it")
+if(NOT LLVM_VERSION IN_LIST checked_llvm_versions AND NOT LLVM_VERSION STREQUAL SERRATE_TRY_LLVM)
+  message(FATAL_ERROR "Serrate has been checked against LLVM ${checked_llvm_versions}, but ${LLVM_CONFIG} is "
+                      "${LLVM_VERSION}. codegen/llvm/spirv_turn.c says what to check. To build all the same, add "
+                      "-DSERRATE_TRY_LLVM=${LLVM_VERSION}.")
+endif()
 llvm_config(LLVM_INCLUDE_DIR --includedir)
 llvm_config(LLVM_BIN_DIR --bindir)
 llvm_config(LLVM_LIBRARIES --link-static --libfiles x86 aarch64 riscv nvptx spirv linker bitreader orcjit passes)

@@ -1,7 +1,12 @@
 /* LLVM 22's SPIR-V back end keeps its analysis of a module in a static, and never clears the part that numbers blocks.
  * So two compiles at once crash, and a later one takes stale numbers whenever a function gets an earlier one's address,
- * which defines an id twice (https://github.com/llvm/llvm-project/issues/160613). The C API cannot reach the static,
- * but LLVM is linked in, so its symbols can. */
+ * which defines an id twice (https://github.com/llvm/llvm-project/issues/160613). LLVM 22 has no supported way
+ * to clear the static, but it is linked in, so we can reach it by its symbols. A later LLVM makes it a member
+ * (https://github.com/llvm/llvm-project/pull/160956), and then this file can go.
+ *
+ * cmake/llvm.cmake lists the versions of LLVM that this was checked against. Before adding one, see in its
+ * SPIRVModuleAnalysis.h that a new ModuleAnalysisInfo owns no memory, and run the SPIR-V tests, with those on OpenCL.
+ */
 #include "codegen/llvm/spirv_turn.h"
 
 #include <pthread.h>
