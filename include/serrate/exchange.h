@@ -18,6 +18,7 @@ struct ArrowArrayStream;
 
 /** Makes a tensor over a DLPack 1.x tensor in CPU or CUDA memory, with its strides and its read-only flag. CUDA values
  *  must be ready for this thread's stream; releasing them waits for that stream, and for the releasing thread's.
+ *  CPU values that are not aligned to their size are copied, and the copy is read-only.
  *
  *  On success `*out` is yours to pass to serrate_tensor_release(), and Serrate calls the deleter of `managed` once
  *  nothing needs the memory, on any thread. On failure `managed` is still yours. */
@@ -39,7 +40,10 @@ SERRATE_API serrate_status serrate_tensor_to_legacy_dlpack(const serrate_tensor 
 
 /** Makes a read-only tensor over an Arrow array of numbers or booleans, or of lists of them to any depth. A list or a
  *  large list is a ragged dimension, and a fixed-size list a regular one. The array may be a slice, and must reach no
- *  null. Only booleans, which Arrow packs into bits, are copied.
+ *  null. Booleans, which Arrow packs into bits, and buffers that are not aligned are copied, as far as the slice goes.
+ *
+ *  An arrow.fixed_shape_tensor has its shape and permutation, and an arrow.bool8 is bool. Any other extension type is
+ *  read as the type that stores it.
  *
  *  On success `array` has been moved into the tensor, and its `release` is NULL. On failure it is still yours.
  *  `schema` is only read. */

@@ -1,7 +1,7 @@
 /* Tensors from Arrow arrays and streams. */
 #include "runtime/core/error.h"
 #include "runtime/core/util.h"
-#include "runtime/exchange/arrow.h"
+#include "runtime/exchange/arrow_extension.h"
 #include "runtime/tensor/tensor.h"
 
 #include <inttypes.h>
@@ -13,11 +13,22 @@ typedef struct draft {
     serrate_dtype dtype;
     int rank;
     bool only_nulls; /* Arrow's null type, which it infers for lists that are all empty */
+    bool is_bool8;   /* booleans that are bytes, where Arrow's own are bits */
     int64_t sizes[SERRATE_MAX_RANK];
     serrate_rows rows[SERRATE_MAX_RANK]; /* by dimension */
     const void *data;
     int64_t item_count;
 } draft;
+
+/* The dimensions that users see. They are a draft's, but that a fixed-shape tensor's list stands for all of its own. */
+typedef struct presentation {
+    bool differs, is_permuted;
+    int rank;
+    int64_t sizes[SERRATE_MAX_RANK];
+    /* One step along a dimension is `steps` along the draft's dimension `stored_dims`. */
+    int stored_dims[SERRATE_MAX_RANK];
+    int64_t steps[SERRATE_MAX_RANK];
+} presentation;
 
 static const int64_t no_offsets[1];
 
@@ -45,6 +56,11 @@ static serrate_status read_dtype(const struct ArrowSchema *schema, draft *type, 
     if (strcmp(schema->format, "+s") == 0)
         return error_set(err, SERRATE_BAD_CALL,
                          "the Arrow data is a table or holds structs: pass each column or field as its own tensor");
+    type->is_bool8 = strcmp(schema->format, "c") == 0 && arrow_is_extension(schema, "arrow.bool8");
+    if (type->is_bool8) {
+        type->dtype = SERRATE_BOOL;
+        return SERRATE_OK;
+    }
     type->only_nulls = strcmp(schema->format, "n") == 0;
     for (int dtype = 0; dtype < DTYPE_COUNT; dtype++) {
         type->dtype = (serrate_dtype)dtype;
@@ -57,20 +73,75 @@ static serrate_status read_dtype(const struct ArrowSchema *schema, draft *type, 
                      schema->format);
 }
 
-static serrate_status read_schema(const struct ArrowSchema *schema, draft *type, serrate_error *err) {
+static serrate_status refuse_rank(serrate_error *err) {
+    return error_set(err, SERRATE_BAD_VALUE, "the Arrow array has more than %d dimensions", SERRATE_MAX_RANK);
+}
+
+/* Adds what a list stands for. An extension type that we do not know is read as its storage, as Arrow prescribes. */
+static serrate_status present_list(const struct ArrowSchema *list, int stored_dim, int64_t size, presentation *shown,
+                                   serrate_error *err) {
+    arrow_shape shape = {1, {size}, {1}};
+    if (size == SERRATE_RAGGED && shown->is_permuted)
+        return error_set(err, SERRATE_UNSUPPORTED,
+                         "an Arrow fixed-shape tensor with a permutation cannot have lists as its elements");
+    if (size != SERRATE_RAGGED && arrow_is_extension(list, "arrow.fixed_shape_tensor")) {
+        TRY(arrow_read_shape(list, size, &shape, err));
+        shown->differs = true;
+        shown->is_permuted |= shape.is_permuted;
+    }
+    if (shown->rank + shape.rank > SERRATE_MAX_RANK)
+        return refuse_rank(err);
+    for (int dim = 0; dim < shape.rank; dim++, shown->rank++) {
+        shown->sizes[shown->rank] = shape.sizes[dim];
+        shown->stored_dims[shown->rank] = stored_dim;
+        shown->steps[shown->rank] = shape.strides[dim];
+    }
+    return SERRATE_OK;
+}
+
+static serrate_status read_schema(const struct ArrowSchema *schema, draft *type, presentation *shown,
+                                  serrate_error *err) {
+    *shown = (presentation){.rank = 1, .steps = {1}};
     for (*type = (draft){.rank = 1};; schema = schema->children[0]) {
         bool is_large = strcmp(schema->format, "+L") == 0;
         bool is_fixed = strncmp(schema->format, "+w:", 3) == 0;
         if (!is_large && !is_fixed && strcmp(schema->format, "+l") != 0)
             return read_dtype(schema, type, err);
         if (type->rank == SERRATE_MAX_RANK)
-            return error_set(err, SERRATE_BAD_VALUE, "the Arrow array has more than %d dimensions", SERRATE_MAX_RANK);
+            return refuse_rank(err);
         int64_t size = is_fixed ? strtoll(schema->format + 3, NULL, 10) : SERRATE_RAGGED;
         if (schema->n_children != 1 || (is_fixed && size < 0))
             return error_set(err, SERRATE_BAD_VALUE, "the Arrow list type '%s' is malformed", schema->format);
+        TRY(present_list(schema, type->rank, size, shown, err));
         type->sizes[type->rank] = size;
         type->rows[type->rank++] = (serrate_rows){no_offsets, 1, is_large ? SERRATE_INT64 : SERRATE_INT32};
     }
+}
+
+static void release_stored(void *stored) {
+    serrate_tensor_release(stored);
+}
+
+/* Takes over the reference to `stored` if it succeeds. */
+static serrate_status present(serrate_tensor *stored, const presentation *shown, serrate_tensor **out,
+                              serrate_error *err) {
+    if (!shown->differs) {
+        *out = stored;
+        return SERRATE_OK;
+    }
+    int64_t sizes[SERRATE_MAX_RANK];
+    int64_t strides[SERRATE_MAX_RANK];
+    for (int dim = 0; dim < shown->rank; dim++) {
+        sizes[dim] = dim == 0 ? stored->sizes[0] : shown->sizes[dim];
+        strides[dim] = saturating_mul(shown->steps[dim], stored->strides[shown->stored_dims[dim]]);
+    }
+    serrate_layout layout = {.struct_size = sizeof layout};
+    serrate_tensor_layout(stored, &layout);
+    layout.rank = shown->rank;
+    layout.sizes = sizes;
+    layout.strides = strides;
+    layout.resizable = false;
+    return serrate_tensor_wrap(&layout, release_stored, stored, out, err);
 }
 
 /* The part of one nested array that the tensor reaches: its positions from `first` up to `last`, position zero being
@@ -137,51 +208,118 @@ static reach descend(draft *into, int dim, const reach *at) {
 /* What an imported tensor keeps alive. */
 typedef struct holding {
     struct ArrowArray array;
-    memory_buffer booleans;
+    /* What could not be borrowed. Only the part that the tensor reaches is copied. */
+    memory_buffer values, offsets[SERRATE_MAX_RANK];
 } holding;
 
 static void release_holding(void *owner) {
     holding *held = owner;
     if (held->array.release)
         held->array.release(&held->array);
-    memory_return_buffer(held->booleans);
+    memory_return_buffer(held->values);
+    for (int dim = 0; dim < SERRATE_MAX_RANK; dim++)
+        memory_return_buffer(held->offsets[dim]);
     memory_free(held);
 }
 
-static serrate_status find_values(draft *into, const reach *at, holding *held, serrate_error *err) {
-    const uint8_t *values = into->only_nulls ? NULL : at->array->buffers[ARROW_VALUES];
-    if (into->dtype != SERRATE_BOOL) {
-        into->data = values ? values + (at->origin * serrate_dtype_size(into->dtype)) : NULL;
-        return SERRATE_OK;
-    }
-    held->booleans = memory_take_buffer((size_t)at->last);
-    uint8_t *booleans = held->booleans.data;
-    if (!booleans)
-        return error_set(err, SERRATE_NO_MEMORY, "no memory for %" PRId64 " booleans", at->last);
-    memset(booleans, 0, (size_t)at->first);
-    for (int64_t position = at->first; position < at->last; position++)
-        booleans[position] = bit_at(values, at->origin + position);
-    into->data = booleans;
+static serrate_status take_copy(memory_buffer *buffer, int64_t count, serrate_dtype dtype, serrate_error *err) {
+    *buffer = memory_take_buffer((size_t)saturating_mul(count, serrate_dtype_size(dtype)));
+    if (!buffer->data)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory to copy %" PRId64 " items of an Arrow array", count);
     return SERRATE_OK;
 }
 
-static serrate_status import(const draft *type, struct ArrowArray *array, serrate_tensor **out, serrate_error *err) {
+/* Copies the offsets of the rows that `lists` reaches, so that both the rows and their items count from zero. */
+static serrate_status copy_offsets(serrate_rows *view, const reach *lists, memory_buffer *copy, serrate_error *err) {
+    serrate_dtype dtype = view->offset_dtype;
+    if (view->offsets == no_offsets)
+        return SERRATE_OK;
+    view->offset_count = lists->last - lists->first + 1;
+    TRY(take_copy(copy, view->offset_count, dtype, err));
+    int64_t base = element_load(dtype, view->offsets, lists->first);
+    for (int64_t row = 0; row < view->offset_count; row++) {
+        /* An offset below the first stays below it, for the tensor's own check to find. */
+        int64_t offset = max_i64(element_load(dtype, view->offsets, lists->first + row), -1);
+        element_store(dtype, copy->data, row, offset - base);
+    }
+    view->offsets = copy->data;
+    return SERRATE_OK;
+}
+
+/* Any byte but zero is true in Arrow, while a tensor's true is one. */
+static bool has_other_truths(const uint8_t *bytes, int64_t count) {
+    uint8_t all = 0;
+    for (int64_t i = 0; i < count; i++)
+        all |= bytes[i];
+    return all > 1;
+}
+
+static serrate_status copy_values(draft *into, const uint8_t *values, const reach *at, memory_buffer *copy,
+                                  serrate_error *err) {
+    int64_t count = at->last - at->first;
+    int64_t start = at->origin + at->first;
+    int64_t item_bytes = serrate_dtype_size(into->dtype);
+    TRY(take_copy(copy, count, into->dtype, err));
+    uint8_t *bytes = copy->data;
+    into->data = bytes;
+    for (int64_t i = 0; into->dtype == SERRATE_BOOL && i < count; i++)
+        bytes[i] = into->is_bool8 ? values[start + i] != 0 : bit_at(values, start + i);
+    if (into->dtype != SERRATE_BOOL && count > 0)
+        memcpy(bytes, values + (start * item_bytes), (size_t)(count * item_bytes));
+    return SERRATE_OK;
+}
+
+static bool can_borrow_values(const draft *type, const uint8_t *values, const reach *at) {
+    if (type->is_bool8)
+        return !values || !has_other_truths(values + at->origin + at->first, at->last - at->first);
+    return type->dtype != SERRATE_BOOL && tensor_is_aligned(values, type->dtype);
+}
+
+/* Borrows the buffers as they are if it can. If not, the tensor starts at the first item that it reaches. */
+static serrate_status find_buffers(draft *into, const reach *reaches, holding *held, serrate_error *err) {
+    const reach *leaf = &reaches[into->rank - 1];
+    const uint8_t *values = into->only_nulls ? NULL : leaf->array->buffers[ARROW_VALUES];
+    bool borrows_values = can_borrow_values(into, values, leaf);
+    bool borrows_offsets = borrows_values;
+    for (int dim = 1; dim < into->rank; dim++)
+        borrows_offsets &= tensor_is_aligned(into->rows[dim].offsets, into->rows[dim].offset_dtype);
+    for (int dim = 1; dim < into->rank && !borrows_offsets; dim++) {
+        if (into->sizes[dim] != SERRATE_RAGGED)
+            continue;
+        TRY(copy_offsets(&into->rows[dim], &reaches[dim - 1], &held->offsets[dim], err));
+        into->item_count = reaches[dim].last - reaches[dim].first;
+    }
+    if (!borrows_values)
+        return copy_values(into, values, leaf, &held->values, err);
+    int64_t start = leaf->origin + (borrows_offsets ? 0 : leaf->first);
+    into->data = values ? values + (start * serrate_dtype_size(into->dtype)) : NULL;
+    return SERRATE_OK;
+}
+
+static serrate_status import(const draft *type, const presentation *shown, struct ArrowArray *array,
+                             serrate_tensor **out, serrate_error *err) {
     draft made = *type;
     made.sizes[0] = array->length;
-    reach at = {array, array->offset, 0, array->length};
-    TRY(check_reach(&made, 0, &at, err));
-    for (int dim = 1; dim < made.rank; dim++) {
-        at = descend(&made, dim, &at);
-        TRY(check_reach(&made, dim, &at, err));
+    reach reaches[SERRATE_MAX_RANK] = {{array, array->offset, 0, array->length}};
+    for (int dim = 0; dim < made.rank; dim++) {
+        if (dim > 0)
+            reaches[dim] = descend(&made, dim, &reaches[dim - 1]);
+        TRY(check_reach(&made, dim, &reaches[dim], err));
     }
     holding *held = memory_allocate(sizeof *held);
     if (!held)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for an Arrow array");
-    serrate_status status = find_values(&made, &at, held, err);
+    serrate_tensor *stored;
+    serrate_status status = find_buffers(&made, reaches, held, err);
     if (status == SERRATE_OK)
-        status = wrap(&made, release_holding, held, out, err);
+        status = wrap(&made, release_holding, held, &stored, err);
     if (status != SERRATE_OK) {
         release_holding(held);
+        return status;
+    }
+    status = present(stored, shown, out, err);
+    if (status != SERRATE_OK) {
+        serrate_tensor_release(stored);
         return status;
     }
     held->array = *array;
@@ -198,8 +336,9 @@ serrate_status serrate_tensor_from_arrow(const struct ArrowSchema *schema, struc
     if (!schema->release || !array->release)
         return error_set(err, SERRATE_BAD_VALUE, "the Arrow array has already been released or moved");
     draft type;
-    TRY(read_schema(schema, &type, err));
-    return import(&type, array, out, err);
+    presentation shown;
+    TRY(read_schema(schema, &type, &shown, err));
+    return import(&type, &shown, array, out, err);
 }
 
 /* --- Streams --- */
@@ -219,7 +358,7 @@ static serrate_status import_chunk(const draft *type, struct ArrowArray *array, 
     *out = memory_allocate(sizeof **out);
     if (!*out)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for an Arrow chunk");
-    return import(type, array, &(*out)->tensor, err);
+    return import(type, &(presentation){.differs = false}, array, &(*out)->tensor, err);
 }
 
 /* Lists the chunks that have rows. The caller frees the list, after a failure too. */
@@ -302,16 +441,22 @@ serrate_status serrate_tensor_from_arrow_stream(struct ArrowArrayStream *stream,
     if (code != 0)
         return stream_failure(stream, code, err);
     draft type;
-    serrate_status status = read_schema(&schema, &type, err);
+    presentation shown;
+    serrate_status status = read_schema(&schema, &type, &shown, err);
     schema.release(&schema);
     TRY(status);
 
     chunk *chunks = NULL;
+    serrate_tensor *stored = NULL;
     status = read_chunks(stream, &type, &chunks, err);
     if (status == SERRATE_OK && chunks && !chunks->next)
-        *out = serrate_tensor_retain(chunks->tensor);
+        stored = serrate_tensor_retain(chunks->tensor);
     else if (status == SERRATE_OK)
-        status = join(chunks, &type, out, err);
+        status = join(chunks, &type, &stored, err);
+    if (status == SERRATE_OK)
+        status = present(stored, &shown, out, err);
+    if (status != SERRATE_OK)
+        serrate_tensor_release(stored);
     while (chunks) {
         chunk *next = chunks->next;
         serrate_tensor_release(chunks->tensor);

@@ -71,6 +71,15 @@ static serrate_status import_from_cuda(int32_t index, serrate_layout layout, dev
     return status;
 }
 
+/* A write to the copy would not reach the producer's memory, so none is allowed. */
+static serrate_status import_copy(const serrate_layout *layout, void (*release)(void *owner), void *owner,
+                                  serrate_tensor **out, serrate_error *err) {
+    TRY(serrate_tensor_create(layout, out, err));
+    (*out)->read_only = true;
+    release(owner);
+    return SERRATE_OK;
+}
+
 static serrate_status import(const dlpack_tensor *source, bool read_only, void (*release)(void *owner), void *owner,
                              serrate_tensor **out, serrate_error *err) {
     int32_t type = source->device_type;
@@ -87,7 +96,8 @@ static serrate_status import(const dlpack_tensor *source, bool read_only, void (
     TRY(find_dtype(source, &layout.dtype, err));
     if (is_on_cuda)
         return import_from_cuda(source->device_id, layout, (device_debt){.release = release, .owner = owner}, out, err);
-    return serrate_tensor_wrap(&layout, release, owner, out, err);
+    return tensor_is_aligned(layout.data, layout.dtype) ? serrate_tensor_wrap(&layout, release, owner, out, err)
+                                                        : import_copy(&layout, release, owner, out, err);
 }
 
 static void delete_imported(void *owner) {

@@ -208,7 +208,7 @@ serrate_status tensor_outline(device *device, serrate_dtype dtype, int rank, con
 }
 
 static serrate_status check_alignment(const void *data, serrate_dtype dtype, serrate_error *err) {
-    if ((uintptr_t)data % (uintptr_t)serrate_dtype_size(dtype) != 0)
+    if (!tensor_is_aligned(data, dtype))
         return error_set(err, SERRATE_BAD_VALUE, "the values are not aligned to the size of %s",
                          serrate_dtype_name(dtype));
     return SERRATE_OK;

@@ -69,6 +69,10 @@ void tensor_fix_shape(serrate_tensor *tensor);
 /* Checks the serrate_rows.lengths of dimension `dim`, if it has them, against the dimensions up to it. */
 serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serrate_error *err);
 
+static inline bool tensor_is_aligned(const void *data, serrate_dtype dtype) {
+    return (uintptr_t)data % (uintptr_t)serrate_dtype_size(dtype) == 0;
+}
+
 /* Whether `out=` may give it another shape. */
 bool tensor_is_resizable(const serrate_tensor *tensor);
 
