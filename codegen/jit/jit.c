@@ -10,6 +10,7 @@
 #include "runtime/core/float_modes.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
@@ -32,6 +33,7 @@ static struct {
     pthread_mutex_t lock;
     LLVMOrcLLJITRef linker;
     jit_code *loaded;
+    serrate_error cause; /* what ORC first reported while it linked the present code */
 } jit = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_int_least64_t timed_count;
@@ -70,10 +72,23 @@ static LLVMErrorRef define_library_symbols(LLVMOrcDefinitionGeneratorRef generat
     return NULL;
 }
 
-/* The failed look-up reports these too; left alone, ORC would print them. */
-static void ignore_error(void *context, LLVMErrorRef error) {
+/* A failed look-up says only which symbols are missing. The reason comes here, on the same thread. */
+static void note_cause(void *context, LLVMErrorRef error) {
     (void)context;
-    LLVMConsumeError(error);
+    compile_status(error, jit.cause.status == SERRATE_OK ? &jit.cause : NULL);
+}
+
+static serrate_status report_cause(serrate_error *err) {
+    if (!strstr(jit.cause.message, strerror(ENOMEM)))
+        return error_set(err, SERRATE_INTERNAL, "%s", jit.cause.message);
+    int count = 0;
+    for (const jit_code *code = jit.loaded; code; code = code->next)
+        count++;
+    return error_set(err, SERRATE_NO_MEMORY,
+                     "cannot load a kernel's code: the process has run out of memory mappings, or of memory. Linux "
+                     "allows it vm.max_map_count mappings, and each of its %d compiled variants takes two or more. "
+                     "Destroy kernels that are no longer needed, or raise the limit",
+                     count);
 }
 
 static serrate_status start_linker(const target *machine, serrate_error *err) {
@@ -87,7 +102,7 @@ static serrate_status start_linker(const target *machine, serrate_error *err) {
     LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
         builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(backend_create(&plain)));
     TRY(compile_status(LLVMOrcCreateLLJIT(&jit.linker, builder), err));
-    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit.linker), ignore_error, NULL);
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit.linker), note_cause, NULL);
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit.linker),
                                 LLVMOrcCreateCustomCAPIDefinitionGenerator(define_library_symbols, NULL, NULL));
     return SERRATE_OK;
@@ -163,12 +178,13 @@ static serrate_status link_locked(const request *request, const bundle *objects,
     if (!code)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
     code->tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit.linker));
+    jit.cause.status = SERRATE_OK;
     serrate_status status = add_objects(request, objects, code, err);
     if (status == SERRATE_OK)
         status = find_functions(request, code, err);
     if (status != SERRATE_OK) {
         unload(code);
-        return status;
+        return jit.cause.status == SERRATE_OK ? status : report_cause(err);
     }
     code->key = request->key;
     code->references = 1;

@@ -234,6 +234,8 @@ static serrate_status check_options(benchmark *bench, serrate_error *err) {
     TRY(device_open(options->device, &bench->device, err));
     if (options->signature && bench->arguments.count != 0)
         return error_set(err, SERRATE_BAD_CALL, "a signature stands in for the arguments, so give one or the other");
+    if (options->size_count > 0)
+        NEED(options->sizes, err);
     if (!options->signature && (options->size_count != 0 || options->rows))
         return error_set(err, SERRATE_BAD_CALL, "sizes and row lengths only go with a signature");
     return SERRATE_OK;

@@ -1,5 +1,5 @@
-/* What a host program may do to its process: fork, exit, pin itself, sit idle. Each test runs in a new process, in
- * which nothing has been set up yet. */
+/* What a host program may do to its process: fork, exit, pin itself, sit idle, trap, run out of mappings. Each test
+ * runs in a new process, in which nothing has been set up yet. */
 #include "runtime/core/quota.h"
 #include "runtime/core/threads.h"
 #include "runtime/cpu/launch.h"
@@ -15,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -194,6 +195,105 @@ static void change_the_rounding(void) {
     threads_run(3, meet_rounding_upwards, &all);
 }
 
+/* --- Floating-point modes --- */
+
+/* Idle lanes divide by zero, constants are read and folded, and the math rounds by adding. */
+static const char *const float_kernels[] = {
+    "1 / x.flatten()[:5]",
+    "(x * 0.7).exp().log(), (x / 3).sin(), (x / 7).bfloat16(), x.softmax(1)",
+    "x.double() * (1 / 3 + 0.1 ** 2) + 1e-320 * 1e300 * 1e20, x * 1e39",
+    "(x - x) / 0, (x * 1e30).square(), (x * 1e30).int(), (-x).sqrt(), x.double().tan()",
+    "(1 / (x[:, :, None, None, None, None] * x[0, :, None, None, None] * x[0, :, None, None] + x[1, :, None] + "
+    "x[0])).sum()",
+};
+
+/* A result's bytes, without printing it, since that is done in the host's modes. */
+static uint64_t digest_of_run(const char *source, serrate_tensor *argument) {
+    serrate_parse_options options = {.struct_size = sizeof options, .is_expression = true};
+    serrate_value named = {SERRATE_KIND_TENSOR, .name = "x", .as.tensor = argument};
+    serrate_kernel *kernel;
+    serrate_tensor *results[8];
+    int count;
+    REQUIRE(serrate_kernel_parse(source, strlen(source), &options, &kernel, NULL) == SERRATE_OK);
+    REQUIRE(serrate_kernel_call(kernel, &named, 1, results, 8, &count, NULL) == SERRATE_OK);
+    uint64_t digest = 0;
+    for (int i = 0; i < count; i++) {
+        for (size_t at = 0; at < serrate_tensor_size_bytes(results[i]); at++)
+            digest = hash_mix(digest, ((const uint8_t *)results[i]->data)[at]);
+        serrate_tensor_release(results[i]);
+    }
+    serrate_kernel_destroy(kernel);
+    return digest;
+}
+
+static serrate_tensor *six_floats(void) {
+    static float values[] = {1, 2, 3, 4, 5, 6};
+    serrate_layout layout = {sizeof layout, SERRATE_FLOAT32, 2, (int64_t[]){2, 3}, .data = values};
+    serrate_tensor *tensor;
+    REQUIRE(serrate_tensor_wrap(&layout, NULL, NULL, &tensor, NULL) == SERRATE_OK);
+    return tensor;
+}
+
+/* Most AArch64 CPUs cannot trap, and then only the flags and the rounding are tried. */
+static void trap_and_round(void) {
+    static const int roundings[] = {FE_UPWARD, FE_TOWARDZERO, FE_TONEAREST};
+    serrate_tensor *floats = six_floats();
+    for (size_t i = 0; i < COUNT_OF(float_kernels); i++) {
+        uint64_t digests[COUNT_OF(roundings)];
+        for (size_t mode = 0; mode < COUNT_OF(roundings); mode++) {
+            fesetenv(FE_DFL_ENV);
+            fesetround(roundings[mode]);
+            if (roundings[mode] != FE_TONEAREST)
+                feenableexcept(FE_ALL_EXCEPT);
+            int traps = fegetexcept();
+            digests[mode] = digest_of_run(float_kernels[i], floats);
+            REQUIRE(fetestexcept(FE_ALL_EXCEPT) == 0 && fegetround() == roundings[mode] && fegetexcept() == traps);
+            REQUIRE(digests[mode] == digests[0]);
+        }
+    }
+    feraiseexcept(FE_INVALID);
+    digest_of_run(float_kernels[0], floats);
+    REQUIRE(fetestexcept(FE_ALL_EXCEPT) == FE_INVALID);
+}
+
+#ifdef __x86_64__
+static void flush_subnormals(void) {
+    enum { FLUSHING = 0x8040 };
+    static const char folded[] = "x.double() * (1e-320 * 1e300)";
+    serrate_tensor *floats = six_floats();
+    uint64_t exact = digest_of_run(folded, floats);
+    uint64_t zeros = digest_of_run("x * 0", floats);
+    REQUIRE(digest_of_run("x * 1e-20 * 1e-20", floats) != zeros);
+    unsigned modes = __builtin_ia32_stmxcsr() | FLUSHING;
+    __builtin_ia32_ldmxcsr(modes);
+    REQUIRE(digest_of_run(folded, floats) == exact && digest_of_run("x * 1e-20 * 1e-20", floats) == zeros);
+    REQUIRE(__builtin_ia32_stmxcsr() == modes);
+}
+#endif
+
+/* --- Mappings --- */
+
+static void use_up_the_mappings(void) {
+    enum { MOST_PAGES = 1 << 21 };
+    serrate_threads_set(1);
+    compile_one();
+    serrate_kernel *kernel = numbered_kernel(1000);
+    size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    char *pages = mmap(NULL, MOST_PAGES * page_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    REQUIRE(pages != MAP_FAILED);
+    /* Every other page gets another protection, and so each is a mapping. */
+    size_t page = 1;
+    while (page < MOST_PAGES && mprotect(pages + (page * page_bytes), page_bytes, PROT_READ) == 0)
+        page += 2;
+    if (page >= MOST_PAGES)
+        return; /* this system has all but no limit */
+    serrate_value argument = {SERRATE_KIND_TENSOR, .as.tensor = x};
+    serrate_error err;
+    REQUIRE(serrate_kernel_call(kernel, &argument, 1, (serrate_tensor *[2]){0}, 2, NULL, &err) == SERRATE_NO_MEMORY);
+    REQUIRE(strstr(err.message, "vm.max_map_count"));
+    REQUIRE(munmap(pages, MOST_PAGES * page_bytes) == 0 && numbered_call(kernel, 1000, x));
+}
+
 typedef struct process_case {
     const char *name;
     void (*body)(void);
@@ -207,6 +307,13 @@ enum { FORK_ATTEMPTS = 0 };
 enum { FORK_ATTEMPTS = 4 };
 #endif
 
+/* A sanitizer needs mappings of its own. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { MAPPING_ATTEMPTS = 0 };
+#else
+enum { MAPPING_ATTEMPTS = 1 };
+#endif
+
 static process_case cases[] = {
     {"fork after use", fork_after_use, 1},
     {"fork while other threads compile", fork_amid_compiles, FORK_ATTEMPTS},
@@ -215,6 +322,11 @@ static process_case cases[] = {
     {"the pool keeps to the cores allowed", pin_to_one_core, 1},
     {"the pool takes no signals", wait_for_a_signal, 1},
     {"the pool computes as its caller does", change_the_rounding, 1},
+    {"traps, rounding and flags are the host's own", trap_and_round, 1},
+#ifdef __x86_64__
+    {"kernels flush subnormals with the host, and the compiler does not", flush_subnormals, 1},
+#endif
+    {"running out of mappings says so", use_up_the_mappings, MAPPING_ATTEMPTS},
 };
 
 static const process_case *running;
