@@ -55,6 +55,8 @@ set(SERRATE_LAYERS layer_runtime layer_ir layer_codegen layer_frontend layer_pac
 add_library(serrate SHARED)
 target_link_libraries(serrate PRIVATE ${SERRATE_LAYERS} Threads::Threads m)
 target_link_options(serrate PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# Its calls to its own functions stay inside it, even in a program that has a static runtime too.
+target_link_options(serrate PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(serrate PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINKER_LANGUAGE CXX)
 
 foreach(library serrate serrate_runtime)

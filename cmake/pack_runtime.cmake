@@ -1,20 +1,57 @@
-# Writes OUTPUT/runtime/private_names.h, which renames all that OBJECTS define but do not export, and
-# OUTPUT/runtime_files.c, which holds that header and FILES as a generated project has them.
+# Writes three files under OUTPUT:
+#   runtime/private_names.h  renames all that OBJECTS define
+#   runtime/entries.c        defines the public functions by their true names; see runtime/aot/entry.h
+#   runtime_files.c          holds those two and FILES, as a generated project has them
+cmake_minimum_required(VERSION 3.25)
 execute_process(COMMAND ${NM} --extern-only --defined-only --format=posix ${OBJECTS} OUTPUT_VARIABLE symbols
                 COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "\n[a-z][a-z0-9_]* [A-Z]" names "\n${symbols}")
 list(TRANSFORM names REPLACE "^\n| .$" "")
-list(FILTER names EXCLUDE REGEX "^serrate_")
 list(SORT names)
 list(TRANSFORM names REPLACE "^.+$" "#define \\0 serrate_private_\\0\n")
 list(JOIN names "" renames)
 set(header "/* Comes before all else in the runtime's files, and keeps its internal names from a program's own. */
+#pragma once
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#define SERRATE_API
 
 ${renames}")
 file(CONFIGURE OUTPUT ${OUTPUT}/runtime/private_names.h CONTENT "${header}" @ONLY)
+
+set(includes "#include \"runtime/aot/entry.h\"\n")
+set(entries "")
+set(headers ${FILES})
+list(FILTER headers INCLUDE REGEX "\\.h$")
+foreach(path ${headers})
+  file(READ ${path} contents)
+  string(REGEX MATCHALL "\nSERRATE_API [^;]+" declarations "${contents}")
+  if(declarations)
+    string(REGEX REPLACE "^include/" "" included ${path})
+    string(APPEND includes "#include \"${included}\"\n")
+  endif()
+  foreach(declaration ${declarations})
+    string(REGEX REPLACE "[ \n]+" " " declaration "${declaration}")
+    if(NOT declaration MATCHES "^ SERRATE_API ([^(]+[ *])(serrate_[a-z0-9_]+)\\((.*)\\)$")
+      message(FATAL_ERROR "${path} declares${declaration}, which is not a function")
+    endif()
+    string(STRIP "${CMAKE_MATCH_1}" type)
+    set(name ${CMAKE_MATCH_2})
+    set(parameters "${CMAKE_MATCH_3}")
+    # Leaves only the parameters' names, those of function pointers first.
+    string(REGEX REPLACE "\\(\\*([a-z0-9_]+)\\)\\([^)]*\\)" "\\1" arguments "${parameters}")
+    string(REGEX REPLACE "[^,]*[ *]([a-z0-9_]+)" "\\1" arguments "${arguments}")
+    string(REGEX REPLACE "^void$" "" arguments "${arguments}")
+    set(give return)
+    if(type STREQUAL "void")
+      set(give "")
+    endif()
+    string(APPEND entries "\n#undef ${name}\nENTRY(${type}, ${name}, (${parameters}), ${give}, (${arguments}))\n")
+  endforeach()
+endforeach()
+set(entries "/* The runtime's public functions. */\n#include \"runtime/private_names.h\"\n\n${includes}${entries}")
+file(CONFIGURE OUTPUT ${OUTPUT}/runtime/entries.c CONTENT "${entries}" @ONLY)
 
 set(rows "")
 function(add_row path contents)
@@ -25,6 +62,7 @@ function(add_row path contents)
 endfunction()
 
 add_row(src/runtime/private_names.h "${header}")
+add_row(src/runtime/entries.c "${entries}")
 foreach(path ${FILES})
   file(READ ${path} contents)
   if(path MATCHES "\\.c$")

@@ -9,7 +9,7 @@ list(APPEND runtime_files include/serrate/exchange.h include/serrate/library.h i
 
 add_custom_command(
   OUTPUT ${generated}/runtime_files.c
-  BYPRODUCTS ${private_names}
+  BYPRODUCTS ${private_names} ${generated}/runtime/entries.c
   COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:layer_runtime>" "-DFILES=${runtime_files}"
           -DOUTPUT=${generated} -P ${packer}
   DEPENDS ${packer} layer_runtime $<TARGET_OBJECTS:layer_runtime> ${runtime_files}
@@ -19,9 +19,9 @@ add_custom_command(
 add_library(layer_packed_runtime OBJECT ${generated}/runtime_files.c)
 target_link_libraries(layer_packed_runtime PRIVATE layer_runtime)
 
-add_library(serrate_runtime STATIC ${runtime_sources})
+add_library(serrate_runtime STATIC ${runtime_sources} ${generated}/runtime/entries.c)
 add_dependencies(serrate_runtime layer_packed_runtime)
-target_include_directories(serrate_runtime PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(serrate_runtime PRIVATE ${PROJECT_SOURCE_DIR} ${generated})
 target_compile_options(serrate_runtime PRIVATE -include ${private_names})
 set_target_properties(serrate_runtime PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(serrate_runtime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})

@@ -144,7 +144,8 @@ serrate_status partition_rebase(row_partition *source, row_partition **out, serr
 /* Comparing long offsets on every call would take the host longer than a GPU needs for the kernel. */
 static void remember_same(row_partition *a, row_partition *b) {
     enum { FEWEST_ROWS = 256 };
-    static atomic_int_least64_t family_count;
+    /* A program may also have the runtime of release 0.1.0, which counts from zero. */
+    static atomic_int_least64_t family_count = INT64_C(1) << 62;
     if (a->last - a->first < FEWEST_ROWS || a->last - a->first != b->last - b->first)
         return;
     int64_t family = max_i64(atomic_load(&a->family), atomic_load(&b->family));

@@ -51,6 +51,10 @@ def main() -> None:
         sources = [HERE / "program.c", library / "src/kernels.c", *library.glob("objects/*.o")]
         flags = ["-r", "-Os", "-fPIC", f"-I{ROOT}/include", f"-I{library}/src"]
         output_of("x86_64-linux-gnu-gcc", *flags, *sources, "-o", samples / "program.x86_64.o")
+        runtime = [path for path in sorted(library.glob("src/runtime/**/*.c")) if "selftest" not in path.parts]
+        flags += ["-fvisibility=hidden", "-fno-asynchronous-unwind-tables"]
+        output_of("x86_64-linux-gnu-gcc", *flags, *sources[1:], *runtime, "-o", samples / "library.x86_64.o")
+        output_of("x86_64-linux-gnu-strip", "--strip-unneeded", samples / "library.x86_64.o")
 
 
 if __name__ == "__main__":

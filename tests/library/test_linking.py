@@ -66,9 +66,9 @@ def built(tmp_path_factory):
     (folder / 'a "b" ??= é*.py').write_text(
         'def f(x):\n    return x * 2  # */ "\\ ??/\ndef g(x):\n    return x[2].tan()\n'
     )
-    (folder / "second.py").write_text("def f(x):\n    return x + 1\n")
+    (folder / "second.py").write_text("def sums(x, by):\n    return (x // by).sum(1)\ndef f(x):\n    return x + 1\n")
     build(folder / 'a "b" ??= é*.py', "first", folder / "first", "--sig", "f(float) # */ \\", "g(float32[n, 8])")
-    build(folder / "second.py", "second", folder / "second", "--sig", "(float)")
+    build(folder / "second.py", "second", folder / "second", "--sig", "(float)", "sums(int64[n, *], int)")
     (folder / "both.c").write_text(BOTH)
     (folder / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.16)\nproject(both C)\nadd_subdirectory(first)\nadd_subdirectory(second)\n"
@@ -98,6 +98,25 @@ def test_two_libraries_in_one_program(built):
 def test_serrate_itself_beside_them(built, name):
     assert link_both(built, COMMAND.with_name(name), "ours") == "6\n4\n"
     assert link_both(built, "ours", COMMAND.with_name(name)) == "6\n4\n"
+
+
+def run_with_own_allocator(folder, generated, is_first, *flags, arguments=()):
+    libraries = [generated, COMMAND.with_name("libserrate.so")][:: 1 if is_first else -1]
+    flags = [f"-I{ROOT}/include", "-lm", "-pthread", f"-Wl,-rpath,{COMMAND.parent}", *flags]
+    run("cc", HERE / "own_allocator.c", *libraries, *flags, "-o", "program", cwd=folder)
+    run(folder / "program", *arguments)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_either_link_order_gives_one_runtime(built, tmp_path, is_first):
+    generated = built / "build/second/libsecond.a"
+    run_with_own_allocator(tmp_path, generated, is_first, "-Dkept_f=second_sums", arguments=["threads"])
+
+
+@pytest.mark.skipif(NATIVE.processor != "x86_64", reason="the sample is x86-64 code")
+@pytest.mark.parametrize("release", sorted((ROOT / "tests/interface/samples").iterdir()), ids=lambda path: path.name)
+def test_a_released_library_that_comes_first_shares_its_allocator(release, tmp_path):
+    run_with_own_allocator(tmp_path, release / "library.x86_64.o", True)
 
 
 def test_code_for_the_cpu_refuses_a_device_tensor(built, monkeypatch):
