@@ -1,4 +1,4 @@
-"""The chart of Serrate's speed over the fastest peer on each workload."""
+"""The chart of Serrate's speed over the fastest peer on each basic workload."""
 
 from pathlib import Path
 
@@ -13,15 +13,15 @@ COLORS = {"ragged": "#1f6fb2", "dense": "#d9822b", "tiny": "#777777"}
 
 def draw(figures: Figures, path: Path) -> None:
     """Bars start from one on a logarithmic axis, so half the speed is as long as twice the speed."""
-    found = leads(figures)
+    found = {name: lead for name, lead in leads(figures).items() if WORKLOADS[name].group in COLORS}
     if not found:
-        raise SystemExit("the chart needs the times of Serrate and of a peer")
-    names = sorted(found, key=lambda name: (list(COLORS).index(WORKLOADS[name].kind), -found[name].ratio))
+        raise SystemExit("the chart needs the times of Serrate and of a peer on a basic workload")
+    names = sorted(found, key=lambda name: (list(COLORS).index(WORKLOADS[name].group), -found[name].ratio))
     figure = Figure(figsize=(7.5, 1.4 + 0.26 * len(names)), layout="constrained")
     axes = figure.subplots()
-    for kind, color in COLORS.items():
-        if chosen := [name for name in names if WORKLOADS[name].kind == kind]:
-            axes.barh(chosen, [found[name].ratio - 1 for name in chosen], left=1, color=color, label=kind)
+    for group, color in COLORS.items():
+        if chosen := [name for name in names if WORKLOADS[name].group == group]:
+            axes.barh(chosen, [found[name].ratio - 1 for name in chosen], left=1, color=color, label=group)
     for row, name in enumerate(names):
         ratio, peer = found[name]
         axes.text(1.04 * max(ratio, 1), row, f"{ratio:.2f}x {peer}", fontsize=8, verticalalignment="center")

@@ -17,12 +17,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from contenders import CONTENDERS, CPU_ONLY
+from contenders import CONTENDERS, CPU_ONLY, may_enter
+from groups import basic
 from report import tables
 from worker import MISSING, Figures
-from workloads import STREAM_ITEMS, STREAMS, SWEEP_ROWS, SWEEP_SOURCES, WORKLOADS
+from workloads import GROUPS, STREAM_ITEMS, STREAMS, SWEEP_ROWS, SWEEP_SOURCES, WORKLOADS
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DEVICE_SCALE = 4.0  # so that the workloads outgrow a GPU's cache
 HERE = Path(__file__).resolve().parent
 REUSING_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32), "MALLOC_ARENA_MAX": "1"}
@@ -33,15 +34,28 @@ def cpu_seconds_of_others() -> float:
     return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
+def disagreement(answers: list[Figures], reference: list[Figures], tolerance: float) -> str | None:
+    if len(answers) != len(reference):
+        return f"{len(answers)} results, not {len(reference)}"
+    for number, (got, wanted) in enumerate(zip(answers, reference, strict=True)):
+        if got["size"] != wanted["size"]:
+            return f"{got['size']} values in result {number}, not {wanted['size']}"
+        # A sum that cancels is as far off as one of the usual size.
+        usual = np.median(np.abs(np.nan_to_num(wanted["sample"] or [0], posinf=0, neginf=0)))
+        if not np.allclose(got["sample"], wanted["sample"], tolerance, tolerance * usual + 1e-5, equal_nan=True):
+            return f"other values in result {number}"
+    return None
+
+
 class Session:
     """Runs the parts, and gathers their figures."""
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.names = options.names or list(WORKLOADS)
+        self.names = options.names
         self.faults: list[str] = []
         settings = {"version": FORMAT_VERSION, "scale": options.scale, "device": options.device}
-        self.figures: Figures = {**settings, MISSING: {}, **{part: {} for part in PARTS}}
+        self.figures: Figures = {**settings, MISSING: {}, "lacks": {}, **{part: {} for part in PARTS}}
         if options.load:
             self.figures = json.loads(options.load.read_text())
             if any(self.figures.get(key) != value for key, value in settings.items()):
@@ -57,9 +71,9 @@ class Session:
         with tempfile.TemporaryDirectory() as cache:
             variables |= {"SERRATE_CACHE_DIR": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
             variables |= {"SERRATE_TARGET": self.options.target, "PYTHONPATH": os.pathsep.join(path)}
-            done = subprocess.run(
-                list(map(str, command)), env=os.environ | variables, stdout=subprocess.PIPE, text=True
-            )
+            # Settings of OpenBLAS's could hold NumPy to one thread, or to older instructions.
+            inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+            done = subprocess.run(list(map(str, command)), env=inherited | variables, stdout=subprocess.PIPE, text=True)
         if (cores := (cpu_seconds_of_others() - others) / (time.perf_counter() - start)) > 0.15:
             print(f"  other programs kept {cores:.1f} cores busy, which slows OpenMP peers most", file=sys.stderr)
         if done.returncode:
@@ -77,10 +91,15 @@ class Session:
 
     def peers(self) -> None:
         for contender in self.options.contenders:
-            runs = self.worker(contender, contender, self.names, **REUSING_MALLOC)
+            names = [name for name in self.names if may_enter(contender, WORKLOADS[name], self.options.device)]
+            if not names:
+                continue
+            runs = self.worker(contender, contender, names, **REUSING_MALLOC)
             self.figures[MISSING][contender] = runs.pop(MISSING, None)
             for name, run in runs.items():
-                self.figures["peers"].setdefault(name, {})[contender] = run
+                if contender == "serrate":
+                    self.figures["lacks"][name] = run and run.pop(MISSING, None)
+                self.figures["peers"].setdefault(name, {})[contender] = run or None
             self.save()
 
     def native(self) -> None:
@@ -103,22 +122,20 @@ class Session:
 
     def scaling(self) -> None:
         for name in self.names:
-            if WORKLOADS[name].kind != "tiny":
+            if WORKLOADS[name].group in ("dense", "ragged"):
                 self.figures["scaling"] |= self.worker(f"ten times {name}", "scaling", [name])
 
     def check_answers(self) -> None:
         for name, runs in self.figures["peers"].items():
-            reference = runs.get("torch") or runs.get("numba") or (runs.get("serrate") or {}).get("on_cpu")
-            tolerance = 3e-2 if WORKLOADS[name].dtype else 2e-3
+            work = WORKLOADS[name]
+            references = [runs[peer]["answers"] for peer in work.peers or ("torch", "numba") if runs.get(peer)]
+            reference = references[0] if references else (runs.get("serrate") or {}).get("on_cpu")
             if not reference:
-                print(f"{name}: unchecked, as neither torch nor numba has run it", file=sys.stderr)
+                print(f"{name}: unchecked, as no peer that gives the reference has run it", file=sys.stderr)
                 continue
             for contender, run in runs.items():
-                if run and not (
-                    run["size"] == reference["size"]
-                    and np.allclose(run["sample"], reference["sample"], tolerance, tolerance)
-                ):
-                    self.faults.append(f"{name}: {contender} gives another answer")
+                if run and (fault := disagreement(run["answers"], reference, 3e-2 if work.dtype else 2e-3)):
+                    self.faults.append(f"{name}: {contender} gives {fault}")
 
     def save(self) -> None:
         if self.options.json:
@@ -155,9 +172,9 @@ def some_of(known: list[str]) -> Callable[[str], list[str]]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="WORKLOAD", help=f"some of {', '.join(WORKLOADS)}")
+    add("names", nargs="*", metavar="NAME", help=f"groups ({', '.join(GROUPS)}) or workloads ({', '.join(WORKLOADS)})")
     add("--parts", type=some_of(list(PARTS)), help=f"none, or some of {','.join(PARTS)}; peers if workloads are named")
-    add("--contenders", type=some_of(list(CONTENDERS)), help=",".join(CONTENDERS))
+    add("--contenders", type=some_of(CONTENDERS), help=",".join(CONTENDERS))
     add("--device", default="cpu", help=f"cpu, cuda or cuda:N; on a GPU the parts are {','.join(DEVICE_PARTS)}")
     add("--target", default=os.environ.get("SERRATE_TARGET", "host"), help="Serrate's; x86_64:x86-64-v3 is AVX2")
     add("--load", type=Path, metavar="FILE", help="take what is not measured now from an earlier --json")
@@ -168,13 +185,15 @@ def parse_options() -> argparse.Namespace:
     add("--seconds", type=float, default=1.0, help="how long to time each workload")
     add("--build", type=Path, default=HERE.parents[1] / "build", metavar="FOLDER", help="where Serrate is built")
     options = parser.parse_intermixed_args()
-    if unknown := set(options.names) - set(WORKLOADS):
-        parser.error(f"no such workload: {', '.join(unknown)}")
+    if unknown := set(options.names) - {*WORKLOADS, *GROUPS}:
+        parser.error(f"no such workload or group: {', '.join(unknown)}")
     on_cpu = options.device == "cpu"
     parts = CPU_PARTS if on_cpu else DEVICE_PARTS
     contenders = [name for name in CONTENDERS if on_cpu or name not in CPU_ONLY]
     if options.parts is None:
         options.parts = ["peers"] if options.names else parts
+    chosen = set(options.names or (GROUPS if on_cpu else basic.GROUPS))
+    options.names = [name for name, work in WORKLOADS.items() if {name, work.group} & chosen]
     if options.contenders is None:
         options.contenders = contenders
     if options.scale is None:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numba
 import numpy as np
+from data import Array, Rows
 from numba import prange
-from workloads import Array, Rows
 
 Loop = Callable[..., Any]
 
@@ -128,7 +128,7 @@ def row_graph(edges: Rows, src: Array, dst: Array, h: Array) -> Array:
 
 
 @parallel
-def row_filter(x: Rows) -> tuple[Array, Array]:
+def row_filter(x: Rows) -> Rows:
     v, at = x
     kept = np.zeros(len(at), np.int64)
     for r in prange(len(at) - 1):
@@ -144,7 +144,7 @@ def row_filter(x: Rows) -> tuple[Array, Array]:
             if v[i] > 0:
                 out[to] = v[i]
                 to += 1
-    return out, kept
+    return Rows(out, kept)
 
 
 LOOPS: dict[str, Loop] = {

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
-from workloads import Array
+from data import Array
 
 
 class Segments(NamedTuple):

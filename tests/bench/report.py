@@ -4,9 +4,10 @@ import math
 import statistics
 
 from contenders import CONTENDERS
+from groups import basic
 from targets import SWEEP_MIXES, copy_rate, extra_percent, growth, leads, seconds, streaming_multiple, verdicts
 from worker import MISSING, Figures
-from workloads import SWEEP_ROWS
+from workloads import GROUPS, SWEEP_ROWS, WORKLOADS
 
 Cell = str | float | None
 Table = list[list[Cell]]
@@ -41,6 +42,19 @@ def peers_table(figures: Figures, names: list[str]) -> Table:
     if races:
         firsts = [[runs[who]["first_call"] for runs in races.values() if runs.get(who)] for who in contenders]
         table.append(["first call, median", *(1e3 * statistics.median(times) for times in firsts), None])
+    return table
+
+
+def groups_table(figures: Figures, names: list[str]) -> Table:
+    table: Table = [["group", "measured", "missing", "geometric mean", "lowest"]]
+    found = leads(figures)
+    for group in GROUPS:
+        members = [name for name in names if WORKLOADS[name].group == group and name in figures["peers"]]
+        ratios = [found[name].ratio for name in members if name in found]
+        missing = sum(bool(figures["lacks"].get(name)) for name in members)
+        speedups = [statistics.geometric_mean(ratios), min(ratios)] if ratios else [math.nan] * 2
+        if members:
+            table.append([group, str(len(ratios)), str(missing), *speedups])
     return table
 
 
@@ -80,8 +94,12 @@ def targets_table(figures: Figures) -> Table:
 
 def tables(figures: Figures, names: list[str]) -> str:
     """Leaves out the parts that have not been measured."""
+    basics = [name for name in names if name in basic.WORKLOADS]
+    others = [name for name in names if name not in basics]
     sections = {
-        "Milliseconds a call, and Serrate's speedup over the fastest peer.": peers_table(figures, names),
+        "Milliseconds a call, and Serrate's speedup over the fastest peer.": peers_table(figures, basics),
+        "Milliseconds a call in the further groups.": peers_table(figures, others),
+        "Each further group's speedups.": groups_table(figures, others),
         "From C, beside a plain OpenMP loop built with -O3 -march=native.": plain_table("workload", figures["native"]),
         STREAMING: plain_table("reads:writes", figures["stream"], 1e-9),
         "Row sum and softmax over 4M values.": sweep_table(figures),
@@ -90,6 +108,9 @@ def tables(figures: Figures, names: list[str]) -> str:
     }
     machine = figures.get("machine", "") + (f"; sizes times {figures['scale']}" if figures["scale"] != 1 else "")
     notes = [f"Missing: {who} ({why})." for who, why in figures[MISSING].items() if why]
+    lacks = [f"- {name}: {why}" for name in names if (why := figures["lacks"].get(name))]
+    if lacks:
+        notes.append("\n".join(["Missing from Serrate:\n", *lacks]))
     if figures["copy"]:
         notes.append(f"The device copies at {show(copy_rate(figures) / 1e9)} GB/s, counting bytes read and written.")
     return "\n\n".join(

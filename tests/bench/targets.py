@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from groups import basic
 from worker import Figures
 from workloads import WORKLOADS
 
@@ -73,11 +74,11 @@ def extra_percent(run: Figures) -> float:
 
 
 def against_peers(figures: Figures) -> Iterator[Verdict]:
-    for kind, mean, lowest in (("ragged", 3, 1), ("dense", 1.2, 0.95)):
-        ratios = {name: lead.ratio for name, lead in leads(figures).items() if WORKLOADS[name].kind == kind}
+    for group, mean, lowest in (("ragged", 3, 1), ("dense", 1.2, 0.95)):
+        ratios = {name: lead.ratio for name, lead in leads(figures).items() if WORKLOADS[name].group == group}
         if ratios:
-            total = sum(work.kind == kind for work in WORKLOADS.values())
-            what = f"{len(ratios)} of {total} {kind} workloads over the fastest peer"
+            total = sum(work.group == group for work in WORKLOADS.values())
+            what = f"{len(ratios)} of {total} {group} workloads over the fastest peer"
             worst = min(ratios, key=ratios.__getitem__)
             yield Verdict(f"{what}, geometric mean", statistics.geometric_mean(ratios.values()), at_least(mean))
             yield Verdict(f"{what}, lowest ({worst})", ratios[worst], at_least(lowest))
@@ -93,7 +94,9 @@ def small_calls(figures: Figures) -> Iterator[Verdict]:
 
 def first_calls(figures: Figures) -> Iterator[Verdict]:
     pair = "serrate", "torch.compile"
-    if shared := [runs for runs in figures["peers"].values() if all(map(runs.get, pair))]:
+    if shared := [
+        runs for name, runs in figures["peers"].items() if name in basic.WORKLOADS and all(map(runs.get, pair))
+    ]:
         ours, theirs = (statistics.median(runs[who]["first_call"] for runs in shared) for who in pair)
         yield Verdict(f"First call over torch.compile, median of {len(shared)}", theirs / ours, at_least(30))
 
@@ -130,11 +133,11 @@ def against_plain_c(figures: Figures) -> Iterator[Verdict]:
 
 
 def on_a_gpu(figures: Figures) -> Iterator[Verdict]:
-    if ratios := [lead.ratio for name, lead in leads(figures).items() if WORKLOADS[name].kind == "ragged"]:
+    if ratios := [lead.ratio for name, lead in leads(figures).items() if WORKLOADS[name].group == "ragged"]:
         what = f"{len(ratios)} ragged workloads over the fastest peer, geometric mean"
         yield Verdict(what, statistics.geometric_mean(ratios), at_least(2))
     for name, runs in figures["peers"].items():
-        if WORKLOADS[name].kind == "dense" and (multiple := streaming_multiple(figures, runs.get("serrate"), "")):
+        if WORKLOADS[name].group == "dense" and (multiple := streaming_multiple(figures, runs.get("serrate"), "")):
             yield Verdict(f"{name}, share of the copy rate", 100 / multiple, at_least(85), "%")
 
 

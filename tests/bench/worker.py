@@ -1,7 +1,7 @@
 """The measurements, in a process that compare.py starts: worker.py KIND DEVICE SCALE SECONDS NAME...
 
 KIND is a contender, "stream", "copy", "sweep" or "scaling". It prints one line of JSON for each name, or else a line
-that says why the contender is missing.
+that says why the contender is missing. A workload that needs what Serrate lacks gets such a reason as its figures.
 """
 
 import json
@@ -13,14 +13,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from contenders import CONTENDERS, Entry, Unavailable, with_serrate
-from workloads import WORKLOADS, Array, Data, M, Rows, Workload, stream_workload, sweep_workload
+from contenders import CONTENDERS, Entry, Unavailable, enter, with_serrate
+from data import Array, Data, M, Rows, Workload
+from workloads import WORKLOADS, stream_workload, sweep_workload
 
 Figures = dict[str, Any]
 
 OUT_OF_CACHE_BYTES = 128 * M
 DEVICE_BATCH = 20  # calls between waits, since one wait takes as long as a short kernel
 MISSING = "missing"
+# What an unknown function, method or parameter raises.
+LACKS = SyntaxError, NameError, AttributeError, TypeError, NotImplementedError
 
 
 class Setup(NamedTuple):
@@ -47,7 +50,7 @@ def typical_seconds(entry: Entry, setup: Setup, batch: int = 1) -> float:
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
+    return tuple(result) if isinstance(result, tuple | list) and not isinstance(result, Rows) else (result,)
 
 
 def argument_bytes(work: Workload, inputs: list[Any]) -> int:
@@ -62,26 +65,31 @@ def value_bytes(work: Workload, result: Any) -> int:
     return sum(map(math.prod, shapes)) * (2 if work.dtype else 4)
 
 
-def answer_of(entry: Entry, result: Any) -> Figures:
-    answer = entry.read(as_tuple(result)[0]).ravel()
-    return {"size": answer.size, "sample": answer[np.linspace(0, answer.size - 1, 2000).astype(int)].tolist()}
+def answers_of(entry: Entry, results: Any) -> list[Figures]:
+    """The size of each result, and a sample that is spread evenly over it."""
+    answers = []
+    for result in as_tuple(results):
+        values = entry.read(result).ravel()
+        places = np.linspace(0, values.size - 1, min(values.size, 2000)).astype(int)
+        answers.append({"size": values.size, "sample": values[places].astype(float).tolist()})
+    return answers
 
 
 def race(contender: str, work: Workload, setup: Setup) -> Figures | None:
     inputs = work.inputs(Data(setup.scale))
-    entry = CONTENDERS[contender](work, inputs, setup.device)
+    entry = enter(contender, work, inputs, setup.device)
     if not entry:
         return None
     start = time.perf_counter()
     result = entry.call()
     entry.wait(result)
-    figures = {"first_call": time.perf_counter() - start, **answer_of(entry, result)}
-    figures["seconds"] = typical_seconds(entry, setup, 1000 if work.kind == "tiny" else 1)
+    figures = {"first_call": time.perf_counter() - start, "answers": answers_of(entry, result)}
+    figures["seconds"] = typical_seconds(entry, setup, 1000 if work.group == "tiny" else 1)
     if contender == "serrate":
         figures["bytes"] = argument_bytes(work, inputs) + value_bytes(work, result)
     if contender == "serrate" and setup.device != "cpu":
         on_cpu = with_serrate(work, inputs, "cpu")
-        figures["on_cpu"] = answer_of(on_cpu, on_cpu.call())
+        figures["on_cpu"] = answers_of(on_cpu, on_cpu.call())
     return figures
 
 
@@ -158,7 +166,12 @@ def measure(kind: str, name: str, setup: Setup) -> Figures | None:
         return sweep(name, setup)
     if kind == "scaling":
         return scaling(WORKLOADS[name], setup)
-    return race(kind, WORKLOADS[name], setup)
+    try:
+        return race(kind, WORKLOADS[name], setup)
+    except LACKS as error:
+        if kind != "serrate" or not WORKLOADS[name].peers:
+            raise
+        return {MISSING: str(error).splitlines()[0]}
 
 
 def main(kind: str, device: str, scale: str, budget: str, *names: str) -> None:
@@ -166,7 +179,7 @@ def main(kind: str, device: str, scale: str, budget: str, *names: str) -> None:
         for name in names:
             print(json.dumps([name, measure(kind, name, Setup(device, float(scale), float(budget)))]), flush=True)
     except (ModuleNotFoundError, Unavailable) as error:
-        if kind not in CONTENDERS.keys() - {"serrate"}:
+        if kind == "serrate" or kind not in CONTENDERS:
             raise
         print(json.dumps([MISSING, str(error)]))
 

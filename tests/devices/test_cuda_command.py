@@ -56,12 +56,17 @@ def test_comparison_checks_answers_and_names_missing_peers(tmp_path):
     assert report.startswith("Simulated GPU 1 (cuda:sm_90)")
     assert "Missing: torch (" in report and "addcmul, share of the copy rate" in report
     ours = figures["peers"]["softmax_skewed"]["serrate"]
-    assert ours["sample"] == pytest.approx(ours["on_cpu"]["sample"], rel=1e-5)
+    assert ours["answers"][0]["sample"] == pytest.approx(ours["on_cpu"][0]["sample"], rel=1e-5)
 
 
 def test_comparison_runs_the_same_peers_on_the_cpu(tmp_path):
-    report, figures = compare(tmp_path, "sum_short", "--contenders", "serrate,torch")
-    assert "Missing" not in report and all(figures["peers"]["sum_short"].values())
+    report, figures = compare(tmp_path, "sum_short", "adam", "late_interaction", "--contenders", "serrate,torch")
+    assert "Missing" not in report and all(all(runs.values()) for runs in figures["peers"].values())
+
+    figures["peers"]["adam"]["serrate"]["answers"][2]["sample"][7] += 0.1
+    (tmp_path / "wrong.json").write_text(json.dumps(figures))
+    done = run(sys.executable, COMPARE, "--parts", "none", "--scale", "0.001", "--load", tmp_path / "wrong.json")
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (1, "adam: serrate gives other values in result 2")
 
 
 def test_python_finds_libdevice_among_its_packages(monkeypatch):

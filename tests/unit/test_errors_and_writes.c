@@ -38,7 +38,7 @@ static verdict_case cases[] = {
     {"x -= x.sum(1, keepdim=True); return y", MUST_SUCCEED},
     {"x.copy_(x.flip(1)); wide[:, ::2] = 9; return y", MUST_SUCCEED},
     {"add(x, y, out=x); t.zero_(); return y", MUST_SUCCEED},
-    {"x //= positions(x, 1) - 2; return y", MUST_FAIL},
+    {"x //= positions(x, 1) - 2; return x", MUST_FAIL},
     {"m += 1; y.copy_(bad); return z", MUST_FAIL},
     {"m += 1; return bad", MUST_FAIL},
     {"y += 1; return bad[:, :2]", MAY_FAIL},
@@ -59,11 +59,14 @@ static void gets_its_verdict(void **state) {
              tested->statements);
     dice dice = {0};
     serrate_value arguments[RANDOM_ARGUMENT_COUNT];
-    random_arguments(&dice, (random_shape){SERRATE_INT32, 35, 3, 20, tested - cases}, arguments);
     serrate_kernel *kernel = differential_parse(source, SCHEDULE_CHEAPEST);
-    assert_int_equal(differential_judge(kernel, arguments, RANDOM_ARGUMENT_COUNT), tested->verdict);
-    check_call(kernel, arguments, source);
-    random_arguments_release(arguments);
+    /* Only packed arguments are written in place, and only the others have gaps. */
+    for (int64_t is_strided = 0; is_strided <= 1; is_strided++) {
+        random_arguments(&dice, (random_shape){SERRATE_INT32, 35, 3, 20, is_strided * (tested - cases)}, arguments);
+        assert_int_equal(differential_judge(kernel, arguments, RANDOM_ARGUMENT_COUNT), tested->verdict);
+        check_call(kernel, arguments, source);
+        random_arguments_release(arguments);
+    }
     serrate_kernel_destroy(kernel);
 }
 

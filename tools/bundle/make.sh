@@ -13,12 +13,13 @@ install_into() {
 }
 
 rm -rf $bundle $bundle.tar.xz
-mkdir -p $bundle/{bench,conformance,nvidia}
+mkdir -p $bundle/{bench/groups,conformance,nvidia}
 install_into $bundle/python --config-settings build-dir=build/bundle .
 rm -r $bundle/python/bin
 ln -s python/serrate/bin/serrate $bundle/serrate
 cp tools/bundle/run LICENSE $bundle
 cp tests/bench/*.py $bundle/bench
+cp tests/bench/groups/*.py $bundle/bench/groups
 cp tests/conformance/{check.py,*.jsonl} $bundle/conformance
 
 # Of NVIDIA's files only libdevice, which its licence lets a program carry.
