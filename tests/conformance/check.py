@@ -10,6 +10,7 @@ import argparse
 import json
 import math
 import os
+import select
 import struct
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 Case = dict[str, Any]
+Run = subprocess.CompletedProcess[str]
 
 TIMEOUT_SECONDS = 60
 
@@ -75,16 +77,76 @@ def refusal_fault(status: int, message: str, case: Case) -> str | None:
     return f"should exit 1 saying {phrases}; exit {status}: {message[:400]}"
 
 
-def case_fault(serrate: str, case: Case, options: list[str]) -> str | None:
+class Command:
+    """Starts a process for each call."""
+
+    def __init__(self, program: str) -> None:
+        self.program = program
+
+    def run(self, words: list[str]) -> Run:
+        command = [self.program, *words]
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS)
+
+    def finish(self) -> str | None:
+        """Ends any process that is still running, and says what was wrong with its exit."""
+        return None
+
+
+class Batch(Command):
+    """Gives the calls to one process of command_batch.c. After finish(), the next call starts another."""
+
+    process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        self.replies, theirs = os.pipe()
+        self.outputs = [tempfile.TemporaryFile(buffering=0) for _ in range(2)]  # noqa: SIM115
+        stdout, stderr = self.outputs
+        command = [self.program, str(theirs)]
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, pass_fds=[theirs])
+        os.close(theirs)
+        return process
+
+    def take_outputs(self) -> list[str]:
+        texts = []
+        for output in self.outputs:
+            output.seek(0)
+            texts.append(output.read().decode(errors="replace"))
+            output.seek(0)  # the process shares this position
+            output.truncate()
+        return texts
+
+    def run(self, words: list[str]) -> Run:
+        process = self.process = self.process or self.start()
+        assert process.stdin
+        os.write(process.stdin.fileno(), b"".join(os.fsencode(word) + b"\0" for word in ["serrate", *words, ""]))
+        if not select.select([self.replies], [], [], TIMEOUT_SECONDS)[0]:
+            process.kill()
+            raise subprocess.TimeoutExpired(words, TIMEOUT_SECONDS)
+        if reply := os.read(self.replies, 1):
+            return Run(words, reply[0], *self.take_outputs())
+        # It has ended, and no status of its own must pass for a refusal or a success.
+        status = process.wait()
+        return Run(words, status if status < 0 else 255, *self.take_outputs())
+
+    def finish(self) -> str | None:
+        process, self.process = self.process, None
+        if not process:
+            return None
+        process.communicate()
+        message = self.take_outputs()[1]
+        os.close(self.replies)
+        for output in self.outputs:
+            output.close()
+        return f"exit {process.returncode}: {message[:4000]}" if process.returncode else None
+
+
+def case_fault(command: Command, case: Case, options: list[str]) -> str | None:
     with tempfile.TemporaryDirectory() as folder:
         source, args = Path(folder, "kernel.py"), Path(folder, "args.json")
         source.write_text(case["source"], encoding="utf-8")
         args.write_text(json.dumps(case["args"]), encoding="utf-8")
-        command = [serrate, "run", str(source), "--kernel", "f", "--args", str(args), "--json", *options]
         try:
-            run = subprocess.run(
-                command, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS, check=False
-            )
+            run = command.run(["run", str(source), "--kernel", "f", "--args", str(args), "--json", *options])
         except subprocess.TimeoutExpired:
             return f"no answer in {TIMEOUT_SECONDS} s"
     message = run.stderr.strip()
@@ -98,10 +160,22 @@ def case_fault(serrate: str, case: Case, options: list[str]) -> str | None:
         return f"malformed output: {run.stdout[:400]}"
 
 
+def failures_of(command: Command, cases: list[Case], options: list[str]) -> list[str]:
+    failures = []
+    for case in cases:
+        if fault := case_fault(command, case, options):
+            failures.append(f"{case['name']}: {fault}")
+            command.finish()  # so that one fault cannot spoil the cases after it
+    if fault := command.finish():  # the sanitizers report leaks now
+        failures.append(f"after the last case: {fault}")
+    return failures
+
+
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("serrate", help="the command to test")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE.jsonl")
+    parser.add_argument("--batch", action="store_true", help="that is command_batch, which runs many in one process")
     parser.add_argument("--match", default="", metavar="TEXT", help="only the cases whose names contain TEXT")
     parser.add_argument("--every", default=1, type=int, metavar="N", help="only every Nth case")
     parser.add_argument("--jobs", default=len(os.sched_getaffinity(0)), type=int, metavar="N", help="cases at a time")
@@ -110,9 +184,10 @@ def main(argv: list[str]) -> int:
 
     cases = [json.loads(line) for file in settings.files for line in file.read_bytes().splitlines() if line]
     cases = [case for case in cases if settings.match in case["name"]][:: settings.every]
-    with ThreadPoolExecutor(settings.jobs) as pool:
-        faults = list(pool.map(lambda case: case_fault(settings.serrate, case, options), cases))
-    failures = [f"{case['name']}: {fault}" for case, fault in zip(cases, faults, strict=True) if fault]
+    kind, jobs = Batch if settings.batch else Command, settings.jobs
+    with ThreadPoolExecutor(jobs) as pool:
+        shares = pool.map(lambda job: failures_of(kind(settings.serrate), cases[job::jobs], options), range(jobs))
+    failures = [failure for share in shares for failure in share]
     print(*failures, f"{len(cases) - len(failures)} passed, {len(failures)} failed", sep="\n")
     return 1 if failures or not cases else 0
 

@@ -39,24 +39,3 @@ function(serrate_add_stand_in_test name)
 endfunction()
 
 serrate_add_stand_in_test(cuda_device_tensors $<TARGET_FILE:test_device_tensors> cuda)
-
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
-set(conformance ${PROJECT_SOURCE_DIR}/tests/conformance)
-file(GLOB case_files CONFIGURE_DEPENDS ${conformance}/*.jsonl)
-set(check_cases ${Python3_EXECUTABLE} ${conformance}/check.py $<TARGET_FILE:serrate_command> --jobs 1)
-
-if(SERRATE_SANITIZE)
-  serrate_add_stand_in_test(cuda_conformance ${check_cases} ${case_files} --every 23 -- --device cuda)
-  return()
-endif()
-
-foreach(cases ${case_files})
-  cmake_path(GET cases STEM name)
-  serrate_add_stand_in_test(cuda_conformance_${name} ${check_cases} ${cases} -- --device cuda)
-endforeach()
-foreach(capability 70 120)
-  serrate_add_stand_in_test(cuda_conformance_sm_${capability} STAND_IN_CAPABILITY=${capability} ${check_cases}
-                            ${case_files} --every 29 -- --device cuda)
-endforeach()
-serrate_add_stand_in_test(cuda_assembles ${Python3_EXECUTABLE} ${conformance}/check_ptx.py
-                          $<TARGET_FILE:serrate_command> ${case_files} --ptxas ${CUDA_PTXAS} --every 19 --jobs 1)

@@ -15,9 +15,10 @@ CASES = Path(__file__).parents[1] / "conformance"
 
 on_opencl = pytest.mark.parametrize("device", ["opencl:0"], indirect=True)
 
-# Every Nth case of each file. The schedule matters most to those about rows.
+# Every Nth case of each file, since PoCL takes a second for each. The schedule matters most to those about rows.
 STEPS = {"broadcast": 49, "elementwise": 61, "pitfalls": 8, "programs": 16, "promotion": 107, "ragged": 13}
 STEPS |= {"reductions": 21, "structure": 12, "vmap": 11}
+OTHER_STEP = 23
 
 
 def run(*words, **settings):
@@ -27,8 +28,9 @@ def run(*words, **settings):
 @on_opencl
 @pytest.mark.parametrize("cases", sorted(CASES.glob("*.jsonl")), ids=lambda path: path.stem)
 def test_conformance(device, cases):
-    step = str(STEPS[cases.stem])
-    done = run(sys.executable, CASES / "check.py", COMMAND, cases, "--every", step, "--", "--device", device)
+    step = STEPS.get(cases.stem, OTHER_STEP) * int(os.environ.get("SERRATE_TEST_EVERY", "1"))
+    options = ["--batch", "--jobs", "1", "--every", str(step), "--", "--device", device]
+    done = run(sys.executable, CASES / "check.py", COMMAND.parent / "tests/conformance/command_batch", cases, *options)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -1,6 +1,7 @@
 """The example's library and the conformance cases, on each architecture."""
 
 import functools
+import os
 import re
 import sys
 
@@ -63,7 +64,17 @@ def test_selftest_times_each_variant(example):
 
 def test_conformance_on_aarch64():
     machine, cases = Machine("aarch64"), ROOT / "tests/conformance"
-    options = ["--every", "7", "--target", machine.target, "--cc", machine.cc, "--runner", " ".join(machine.runner)]
+    step = int(os.environ.get("SERRATE_TEST_EVERY", "1"))
+    options = [
+        "--every",
+        str(7 * step),
+        "--target",
+        machine.target,
+        "--cc",
+        machine.cc,
+        "--runner",
+        " ".join(machine.runner),
+    ]
     output = run(sys.executable, cases / "check_library.py", COMMAND, *sorted(cases.glob("*.jsonl")), *options)
     passed, errors = map(int, re.search(r"(\d+) passed, 0 failed; (\d+) expect errors", output).groups())
-    assert passed - errors >= 200 and errors >= 50
+    assert (passed - errors) * step >= 200 and errors >= 50

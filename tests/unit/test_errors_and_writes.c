@@ -147,7 +147,7 @@ static void check_seed(int64_t seed, int64_t *verdict_counts) {
 static void random_programs_match_the_interpreter(void **state) {
     (void)state;
     int64_t verdict_counts[MUST_FAIL + 1] = {0};
-    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed += sample_step())
         check_seed(seed, verdict_counts);
     print_message("%" PRId64 " calls must succeed, %" PRId64 " may fail, and %" PRId64 " must fail\n",
                   verdict_counts[MUST_SUCCEED], verdict_counts[MAY_FAIL], verdict_counts[MUST_FAIL]);

@@ -59,7 +59,7 @@ static void check_seed(int64_t seed, FILE *frozen) {
 
 static void random_programs_match_the_interpreter(void **state) {
     (void)state;
-    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed += sample_step())
         check_seed(seed, NULL);
 }
 
@@ -96,9 +96,9 @@ static int check_within_rows(int64_t seed) {
 static void programs_within_rows_match_the_interpreter(void **state) {
     (void)state;
     int64_t checked_count = 0;
-    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed++)
+    for (int64_t seed = first_seed; seed < first_seed + seed_count; seed += sample_step())
         checked_count += check_within_rows(seed);
-    assert_true(checked_count >= seed_count);
+    assert_true(checked_count * sample_step() >= seed_count);
 }
 
 int main(int argc, char **argv) {

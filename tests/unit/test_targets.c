@@ -125,14 +125,15 @@ static void compiles(void **state) {
         skip();
     bool is_gpu = strstr(tested->name, "cuda") || strstr(tested->name, "spirv");
     bool takes_all = program_count || tested->is_instruction_set;
-    for (int dtype = takes_all ? 0 : tested->number % DTYPE_COUNT; dtype < DTYPE_COUNT;
-         dtype += takes_all ? 1 : DTYPE_COUNT) {
+    /* Each target starts at another dtype, so that the samples together have them all. */
+    int step = takes_all ? sample_step() : DTYPE_COUNT;
+    for (int dtype = tested->number % step; dtype < DTYPE_COUNT; dtype += step) {
         compile_ops(tested->name, (serrate_dtype)dtype, SCHEDULE_INNERMOST);
         if (!is_gpu && program_count)
             compile_ops(tested->name, (serrate_dtype)dtype, SCHEDULE_SERIAL);
     }
     compile_narrow_loops(tested->name);
-    for (int i = 0; i < (program_count ? program_count : takes_all ? 12 : 3); i++)
+    for (int i = 0; i < (program_count ? program_count : takes_all ? 12 : 3); i += sample_step())
         compile_random_program(tested->name, (MOST_TARGETS * i) + tested->number);
 }
 
@@ -166,5 +167,6 @@ int main(int argc, char **argv) {
     int count = list_targets(targets);
     for (int i = 0; i < count; i++)
         tests[i] = (struct CMUnitTest){targets[i].name, compiles, .initial_state = &targets[i]};
+    /* Not cmocka_run_group_tests(), whose sample would leave out whole targets. */
     return _cmocka_run_group_tests("targets", tests, (size_t)count, NULL, NULL);
 }

@@ -14,7 +14,8 @@ install_into() {
 
 rm -rf $bundle $bundle.tar.xz
 mkdir -p $bundle/{bench/groups,conformance,nvidia}
-install_into $bundle/python --config-settings build-dir=build/bundle .
+install_into $bundle/python --config-settings build-dir=build/bundle --config-settings cmake.define.SERRATE_BUILD_TESTS=ON \
+    --config-settings 'build.targets=serrate_python;serrate_command;command_batch' .
 rm -r $bundle/python/bin
 ln -s python/serrate/bin/serrate $bundle/serrate
 cp tools/bundle/run LICENSE $bundle
