@@ -1,4 +1,4 @@
-/* A kernel's arguments, from NAME[:DTYPE]=VALUE and from --args. All are passed by keyword. */
+/* A kernel's arguments, from NAME[:TYPE]=VALUE and from --args. All are passed by keyword. */
 #ifndef SERRATE_CLI_ARGUMENTS_H
 #define SERRATE_CLI_ARGUMENTS_H
 
@@ -6,15 +6,18 @@
 
 /* It owns the names, texts, tuples, tensors and paths. */
 typedef struct argument_list {
+    serrate_dtype default_dtype; /* of JSON's floats; zero means float32 */
+    FILE *warnings;              /* or NULL, to give none */
     int count;
     serrate_value values[SERRATE_MAX_ARGUMENTS];
-    char *paths[SERRATE_MAX_ARGUMENTS]; /* the file that each came from, or NULL */
+    char *paths[SERRATE_MAX_ARGUMENTS];             /* the file that each came from, or NULL */
+    bool has_inferred_shape[SERRATE_MAX_ARGUMENTS]; /* it is ragged only where its lists happened to differ */
 } argument_list;
 
 /* Whether `word` starts as NAME= or NAME:WORD= does. */
 bool is_assignment(const char *word);
 
-/* Refuses a word that is no assignment, or names no dtype. It reads no file. */
+/* Refuses a word that is no assignment, or states no type. It reads no file. */
 bool check_assignment(const char *word, serrate_error *err);
 
 bool arguments_add_assignment(argument_list *list, const char *assignment, serrate_error *err);

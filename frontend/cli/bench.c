@@ -19,7 +19,8 @@ bool bench(const options *options, serrate_kernel *kernel, const argument_list *
                                     .rows = options->rows,
                                     .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
                                     .context = stderr,
-                                    .device = options->device};
+                                    .device = options->device,
+                                    .default_dtype = options->default_dtype};
     char *text;
     char *json;
     serrate_status status =

@@ -82,7 +82,8 @@ static bool build_from(const options *options, const char *source, const signatu
                                      .keeps_refusals = options->keeps_refusals,
                                      .progress = show_progress,
                                      .warn = show_warning,
-                                     .context = &line};
+                                     .context = &line,
+                                     .default_dtype = options->default_dtype};
     serrate_status status = serrate_library_build(source, strlen(source), &request, err);
     erase_progress(&line);
     if (status == SERRATE_OK)

@@ -8,15 +8,75 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+bool is_standard_stream(const char *path) {
+    return strcmp(path, "-") == 0;
+}
+
+static file_format format_of_start(const char *bytes, size_t count) {
+    if (count >= 6 && memcmp(bytes, "\x93NUMPY", 6) == 0)
+        return FORMAT_NPY;
+    return count >= 2 && memcmp(bytes, "PK", 2) == 0 ? FORMAT_NPZ : FORMAT_JSON;
+}
+
+/* Text is cut off just past its limit, which is enough for the reader to refuse it. */
+static bool copy_standard_input(FILE *copy) {
+    char block[1 << 16];
+    bool is_text = true;
+    for (size_t total = 0; !feof(stdin) && !(is_text && total > MAX_JSON_BYTES);) {
+        size_t count = fread(block, 1, sizeof block, stdin);
+        if (ferror(stdin) || fwrite(block, 1, count, copy) != count)
+            return false;
+        if (total == 0)
+            is_text = format_of_start(block, count) == FORMAT_JSON;
+        total += count;
+    }
+    return fflush(copy) == 0;
+}
+
+/* It is read once, into a file in memory: several arguments may name it, and the reader of .npz must seek. */
+static FILE *open_standard_input(void) {
+    static FILE *copy;
+    static int failure;
+    if (!copy) {
+        copy = allocated(fdopen(memfd_create("standard input", MFD_CLOEXEC), "w+b"));
+        failure = copy_standard_input(copy) ? 0 : errno;
+    }
+    errno = failure;
+    return failure || lseek(fileno(copy), 0, SEEK_SET) != 0 ? NULL : fdopen(dup(fileno(copy)), "rb");
+}
 
 FILE *open_file(const char *path, serrate_error *err) {
     struct stat status;
-    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    FILE *file = is_folder ? NULL : fopen(path, "rb");
+    FILE *file = NULL;
+    if (is_standard_stream(path))
+        file = open_standard_input();
+    else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        errno = EISDIR;
+    else
+        file = fopen(path, "rb");
     if (!file)
-        set_message(err, "cannot be read: %s", strerror(is_folder ? EISDIR : errno));
+        set_message(err, "cannot be read: %s", strerror(errno));
     return file;
+}
+
+size_t peek_file(const char *path, char *bytes, size_t capacity) {
+    struct stat status;
+    bool can_peek = is_standard_stream(path) || (stat(path, &status) == 0 && S_ISREG(status.st_mode));
+    FILE *file = can_peek ? open_file(path, &(serrate_error){0}) : NULL;
+    if (!file)
+        return 0;
+    size_t count = fread(bytes, 1, capacity, file);
+    fclose(file);
+    return count;
+}
+
+file_format format_of_content(const char *path) {
+    char start[8];
+    return format_of_start(start, peek_file(path, start, sizeof start));
 }
 
 static bool copy_text(FILE *from, FILE *to, size_t limit_bytes, serrate_error *err) {

@@ -1,8 +1,6 @@
 /* Nested JSON lists as tensors: one walk checks the nesting and measures the lists, and a second stores the numbers. */
 #include "frontend/cli/json_lists.h"
 
-#include "frontend/cli/tensors.h"
-
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -15,6 +13,7 @@ typedef struct level {
 
 typedef struct list_reader {
     const json_place *place;
+    json_reading *reading;
     const tensor_shape *shape;
     level levels[SERRATE_MAX_RANK];
     int rank;
@@ -106,7 +105,7 @@ static bool measure(list_reader *reader, json_object *value, int depth) {
 
 static serrate_dtype inferred_dtype(const list_reader *reader) {
     if (!reader->has_numbers || reader->widest == NUMBER_REAL)
-        return SERRATE_FLOAT32;
+        return reader->reading->default_dtype;
     return reader->widest == NUMBER_BOOL ? SERRATE_BOOL : SERRATE_INT64;
 }
 
@@ -130,10 +129,28 @@ static serrate_tensor *create_measured(const list_reader *reader, serrate_dtype 
     return create_tensor(layout, reader->err);
 }
 
+static void note_rounding(const list_reader *reader, json_object *value, serrate_dtype dtype, double stored) {
+    json_reading *reading = reader->reading;
+    if (*reading->rounding || !json_number_is_rounded(value, stored))
+        return;
+    char text[NUMBER_TEXT_BYTES];
+    snprintf(reading->rounding, sizeof reading->rounding, "%s makes %.*s into %s", serrate_dtype_name(dtype),
+             json_number_length(value, 60), json_object_get_string(value),
+             number_format((number){NUMBER_REAL, .real = stored}, SERRATE_FLOAT64, text));
+}
+
+static bool store_number(list_reader *reader, json_object *value, const serrate_layout *layout) {
+    int64_t index = reader->stored_count++;
+    if (!json_number_store(value, layout->dtype, layout->data, index, reader->err))
+        return fail_here(reader, reader->rank);
+    if (!reader->reading->dtype && reader->widest == NUMBER_REAL && layout->dtype != SERRATE_FLOAT64)
+        note_rounding(reader, value, layout->dtype, number_load(layout->dtype, layout->data, index).real);
+    return true;
+}
+
 static bool store(list_reader *reader, json_object *value, int depth, const serrate_layout *layout) {
     if (depth == reader->rank)
-        return json_number_store(value, layout->dtype, layout->data, reader->stored_count++, reader->err) ||
-               fail_here(reader, depth);
+        return store_number(reader, value, layout);
     for (size_t i = 0; i < json_object_array_length(value); i++) {
         reader->index[depth] = i;
         if (!store(reader, json_object_array_get_idx(value, i), depth + 1, layout))
@@ -142,13 +159,17 @@ static bool store(list_reader *reader, json_object *value, int depth, const serr
     return true;
 }
 
-serrate_tensor *json_lists_to_tensor(const json_place *place, const serrate_dtype *dtype, const tensor_shape *shape,
+serrate_tensor *json_lists_to_tensor(const json_place *place, json_reading *reading, const tensor_shape *shape,
                                      serrate_error *err) {
-    list_reader reader = {
-        .place = place, .shape = shape, .rank = shape ? shape->rank : 0, .rank_is_known = shape != NULL, .err = err};
+    list_reader reader = {.place = place,
+                          .reading = reading,
+                          .shape = shape,
+                          .rank = shape ? shape->rank : 0,
+                          .rank_is_known = shape != NULL,
+                          .err = err};
     serrate_tensor *tensor = NULL;
     if (measure(&reader, place->value, 0))
-        tensor = create_measured(&reader, dtype ? *dtype : inferred_dtype(&reader));
+        tensor = create_measured(&reader, reading->dtype ? *reading->dtype : inferred_dtype(&reader));
     for (int dim = 0; dim < SERRATE_MAX_RANK; dim++)
         free(reader.levels[dim].offsets);
     if (!tensor)

@@ -3,6 +3,7 @@
 #define SERRATE_CLI_JSON_LISTS_H
 
 #include "frontend/cli/json_text.h"
+#include "frontend/cli/tensors.h"
 
 /* A value in a document, and what messages call it. */
 typedef struct json_place {
@@ -11,17 +12,20 @@ typedef struct json_place {
     const int64_t *lines; /* of the items of `value`, in JSON Lines: "line 4: pt[1]" */
 } json_place;
 
-typedef struct tensor_shape {
-    int rank;
-    int64_t sizes[SERRATE_MAX_RANK];
-} tensor_shape;
+/* How to read numbers, and what came of it. */
+typedef struct json_reading {
+    const serrate_dtype *dtype; /* NULL to infer it as PyTorch does: bool, int64 or `default_dtype` */
+    serrate_dtype default_dtype;
+    bool is_tensor;          /* even if it is one number, as it is with a `dtype` */
+    char rounding[160];      /* set to say so, if that dtype loses digits of a number */
+    bool has_inferred_shape; /* set if lists alone said which dimensions are ragged */
+} json_reading;
 
 /* Puts the place of the item at the first `depth` numbers of `index` before the message. */
 void json_prefix_place(const json_place *place, const size_t *index, int depth, serrate_error *err);
 
-/* If `dtype` is NULL it is bool, int64 or float32, as PyTorch infers it.
- * If `shape` is NULL, a dimension is ragged where the lists' lengths differ. */
-serrate_tensor *json_lists_to_tensor(const json_place *place, const serrate_dtype *dtype, const tensor_shape *shape,
+/* If `shape` is NULL, a dimension is ragged where the lists' lengths differ. */
+serrate_tensor *json_lists_to_tensor(const json_place *place, json_reading *reading, const tensor_shape *shape,
                                      serrate_error *err);
 
 #endif

@@ -5,12 +5,11 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { MAX_TEXT_BYTES = 256 << 20 }; /* json-c's tree takes up to 50 times as much for numbers */
 
 static const char blanks[] = " \t\r\n";
 
@@ -131,12 +130,12 @@ static bool parse_values(const char *text, json_document *document, serrate_erro
 }
 
 /* Several values are JSON Lines. One is a document, unless it is meant as a single line. */
-static bool settle_root(json_document *document, bool as_lines, serrate_error *err) {
+static bool settle_root(json_document *document, unsigned expected, serrate_error *err) {
     size_t count = json_object_array_length(document->root);
     if (count != 1)
-        return count > 0 || FAIL(err, "is empty");
+        return count > 0 || (expected & JSON_MAY_BE_EMPTY) || FAIL(err, "is empty");
     json_object *value = json_object_array_get_idx(document->root, 0);
-    if (as_lines)
+    if (expected & JSON_AS_LINES)
         return !json_object_is_type(value, json_type_array) ||
                !json_object_is_type(json_object_array_get_idx(value, 0), json_type_object) ||
                FAIL(err, "is one list of objects; if each object is a row, the name should end in .json");
@@ -146,7 +145,7 @@ static bool settle_root(json_document *document, bool as_lines, serrate_error *e
     return true;
 }
 
-bool document_parse(const char *text, bool as_lines, json_document *document, serrate_error *err) {
+bool document_parse(const char *text, unsigned expected, json_document *document, serrate_error *err) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
         text += strlen(byte_order_mark);
@@ -157,16 +156,16 @@ bool document_parse(const char *text, bool as_lines, json_document *document, se
     FILE *memory = allocated(open_memstream(&marked, &size_bytes));
     bool ok = mark_integers(text, memory, err);
     fclose(memory);
-    ok = ok && parse_values(allocated(marked), document, err) && settle_root(document, as_lines, err);
+    ok = ok && parse_values(allocated(marked), document, err) && settle_root(document, expected, err);
     free(marked);
     if (!ok)
         document_release(document);
     return ok;
 }
 
-bool document_read(const char *path, bool as_lines, json_document *document, serrate_error *err) {
-    char *text = read_text_file(path, MAX_TEXT_BYTES, err);
-    bool ok = text && document_parse(text, as_lines, document, err);
+bool document_read(const char *path, unsigned expected, json_document *document, serrate_error *err) {
+    char *text = read_text_file(path, MAX_JSON_BYTES, err);
+    bool ok = text && document_parse(text, expected, document, err);
     free(text);
     return ok;
 }
@@ -193,6 +192,36 @@ number_kind json_number_kind(json_object *value) {
     return text && text[written_length(text)] ? NUMBER_INTEGER : NUMBER_REAL;
 }
 
+int json_number_length(json_object *value, int most) {
+    int length = written_length(json_object_get_string(value));
+    return length < most ? length : most;
+}
+
+/* Zeros count, but for leading ones and those that end a fraction. */
+static int count_significant_digits(const char *text) {
+    const char *start = text + strspn(text, "-0.");
+    const char *end = start + strspn(start, "0123456789.");
+    while (strchr(text, '.') && end > start && end[-1] == '0')
+        end--;
+    return (int)(end - start) - (memchr(start, '.', (size_t)(end - start)) != NULL);
+}
+
+bool json_number_is_rounded(json_object *value, double stored) {
+    double written = json_object_get_double(value);
+    if (json_object_is_type(value, json_type_int))
+        return (__int128)stored !=
+               (written < 0 ? (__int128)json_object_get_int64(value) : json_object_get_uint64(value));
+    if (stored == written || isnan(written))
+        return false;
+    int digit_count = count_significant_digits(json_object_get_userdata(value));
+    /* The usual case, without printing: a change this small cannot reach the last of so few digits. */
+    if (digit_count <= FLT_DIG && fabs(stored - written) < fabs(written) * 4e-7)
+        return false;
+    char text[NUMBER_TEXT_BYTES];
+    snprintf(text, sizeof text, "%.*g", digit_count < DBL_DECIMAL_DIG ? digit_count : DBL_DECIMAL_DIG, stored);
+    return strtod(text, NULL) != written;
+}
+
 bool json_number_store(json_object *value, serrate_dtype dtype, void *values, int64_t index, serrate_error *err) {
     number parsed = {.kind = NUMBER_INTEGER};
     bool is_exact = true;
@@ -208,8 +237,7 @@ bool json_number_store(json_object *value, serrate_dtype dtype, void *values, in
     }
     if (is_exact && number_store(parsed, dtype, values, index))
         return true;
-    const char *text = json_object_get_string(value);
-    return FAIL(err, "%.*s does not fit %s", written_length(text) < 400 ? written_length(text) : 400, text,
+    return FAIL(err, "%.*s does not fit %s", json_number_length(value, 400), json_object_get_string(value),
                 serrate_dtype_name(dtype));
 }
 

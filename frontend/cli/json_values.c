@@ -2,7 +2,6 @@
 #include "frontend/cli/json_values.h"
 
 #include "frontend/cli/files.h"
-#include "frontend/cli/tensors.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,13 +40,13 @@ static bool read_shape(json_object *list, tensor_shape *shape, serrate_error *er
     return true;
 }
 
-static serrate_tensor *read_data_form(json_object *object, const serrate_dtype *dtype, serrate_error *err) {
+static serrate_tensor *read_data_form(json_object *object, json_reading *reading, serrate_error *err) {
     tensor_shape shape;
     bool has_shape = has_field(object, "shape");
     if (has_shape && !read_shape(json_object_object_get(object, "shape"), &shape, err))
         return NULL;
     json_place data = field_place(object, "data");
-    return json_lists_to_tensor(&data, dtype, has_shape ? &shape : NULL, err);
+    return json_lists_to_tensor(&data, reading, has_shape ? &shape : NULL, err);
 }
 
 /* One list of offsets, or a list of such lists. */
@@ -60,15 +59,15 @@ static bool read_levels(json_object *offsets, offset_levels *levels, serrate_err
         snprintf(name, sizeof name, "offsets[%zu]", i);
         json_place level =
             has_several ? (json_place){json_object_array_get_idx(offsets, i), name} : (json_place){offsets, "offsets"};
-        if (!levels_add(levels, json_lists_to_tensor(&level, &offset_dtype, NULL, err), err))
+        if (!levels_add(levels, json_lists_to_tensor(&level, &(json_reading){&offset_dtype}, NULL, err), err))
             return false;
     }
     return true;
 }
 
-static serrate_tensor *read_offsets_form(json_object *object, const serrate_dtype *dtype, serrate_error *err) {
+static serrate_tensor *read_offsets_form(json_object *object, json_reading *reading, serrate_error *err) {
     json_place place = field_place(object, "values");
-    serrate_tensor *values = json_lists_to_tensor(&place, dtype, NULL, err);
+    serrate_tensor *values = json_lists_to_tensor(&place, reading, NULL, err);
     offset_levels levels = {0};
     serrate_tensor *tensor = NULL;
     if (values && read_levels(json_object_object_get(object, "offsets"), &levels, err))
@@ -91,16 +90,18 @@ static bool check_tensor_fields(json_object *object, serrate_error *err) {
     return false;
 }
 
-static serrate_tensor *read_tensor_object(json_object *object, const serrate_dtype *wanted, serrate_error *err) {
+static serrate_tensor *read_tensor_object(json_object *object, json_reading *reading, serrate_error *err) {
     if (!check_tensor_fields(object, err))
         return NULL;
     json_object *name = json_object_object_get(object, "dtype");
     serrate_dtype stated;
     if (name && !dtype_parse(json_object_get_string(name), &stated, err))
         return NULL;
-    const serrate_dtype *dtype = name ? &stated : wanted;
+    const serrate_dtype *wanted = reading->dtype;
+    reading->dtype = name ? &stated : wanted;
     serrate_tensor *tensor =
-        has_field(object, "data") ? read_data_form(object, dtype, err) : read_offsets_form(object, dtype, err);
+        has_field(object, "data") ? read_data_form(object, reading, err) : read_offsets_form(object, reading, err);
+    reading->dtype = wanted;
     if (!tensor || !wanted || convert_tensor(&tensor, *wanted, err))
         return tensor;
     serrate_tensor_release(tensor);
@@ -127,13 +128,14 @@ static bool read_scalar(json_object *value, serrate_value *out, serrate_error *e
     return true;
 }
 
-bool json_to_value(const json_place *place, const serrate_dtype *dtype, serrate_value *out, serrate_error *err) {
+bool json_to_value(const json_place *place, json_reading *reading, serrate_value *out, serrate_error *err) {
     bool is_object = json_object_is_type(place->value, json_type_object);
-    if (!is_object && !dtype && !json_object_is_type(place->value, json_type_array))
+    if (!is_object && !reading->dtype && !reading->is_tensor && !json_object_is_type(place->value, json_type_array))
         return read_scalar(place->value, out, err);
     out->kind = SERRATE_KIND_TENSOR;
+    reading->has_inferred_shape = !is_object;
     out->as.tensor =
-        is_object ? read_tensor_object(place->value, dtype, err) : json_lists_to_tensor(place, dtype, NULL, err);
+        is_object ? read_tensor_object(place->value, reading, err) : json_lists_to_tensor(place, reading, NULL, err);
     return out->as.tensor != NULL;
 }
 
@@ -183,11 +185,11 @@ static bool pick_field(field_picker *picker, json_object *value, const char *fie
     return ok;
 }
 
-static bool read_field(const json_document *document, const char *field, const serrate_dtype *dtype, serrate_value *out,
+static bool read_field(const json_document *document, const char *field, json_reading *reading, serrate_value *out,
                        serrate_error *err) {
     field_picker picker = {.root = {document->root, "", document->lines}, .err = err};
     json_place picked = {NULL, field, document->lines};
-    bool ok = pick_field(&picker, document->root, field, 0, &picked.value) && json_to_value(&picked, dtype, out, err);
+    bool ok = pick_field(&picker, document->root, field, 0, &picked.value) && json_to_value(&picked, reading, out, err);
     json_object_put(picked.value);
     return ok;
 }
@@ -199,28 +201,21 @@ static bool is_result_file(json_object *root) {
            (has_field(root, "serrate_format") || has_field(json_object_array_get_idx(results, 0), "dtype"));
 }
 
-static bool read_result(json_object *root, const char *selector, const serrate_dtype *dtype, serrate_value *out,
+static bool read_result(json_object *root, const char *selector, json_reading *reading, serrate_value *out,
                         serrate_error *err) {
     json_object *version = json_object_object_get(root, "serrate_format");
     json_object *results = json_object_object_get(root, "results");
     int64_t index;
     return (!version || check_result_file_version(json_object_get_int64(version), err)) &&
            choose_result(selector, (int64_t)json_object_array_length(results), &index, err) &&
-           json_to_value(&(json_place){json_object_array_get_idx(results, (size_t)index), ""}, dtype, out, err);
+           json_to_value(&(json_place){json_object_array_get_idx(results, (size_t)index), ""}, reading, out, err);
 }
 
-bool json_read_value(const char *path, bool as_lines, const char *selector, const serrate_dtype *dtype,
-                     serrate_value *out, serrate_error *err) {
-    json_document document;
-    if (!document_read(path, as_lines, &document, err))
-        return false;
-    bool ok;
-    if (is_result_file(document.root))
-        ok = read_result(document.root, selector, dtype, out, err);
-    else if (selector)
-        ok = read_field(&document, selector, dtype, out, err);
-    else
-        ok = json_to_value(&(json_place){document.root, "", document.lines}, dtype, out, err);
-    document_release(&document);
-    return ok;
+bool json_select_value(const json_document *document, const char *selector, json_reading *reading, serrate_value *out,
+                       serrate_error *err) {
+    if (is_result_file(document->root))
+        return read_result(document->root, selector, reading, out, err);
+    if (selector)
+        return read_field(document, selector, reading, out, err);
+    return json_to_value(&(json_place){document->root, "", document->lines}, reading, out, err);
 }

@@ -7,6 +7,7 @@
 #include "frontend/cli/info.h"
 #include "frontend/cli/options.h"
 #include "frontend/cli/print.h"
+#include "frontend/cli/ragged_advice.h"
 #include "frontend/cli/save.h"
 #include "frontend/cli/tensors.h"
 
@@ -54,7 +55,8 @@ static bool load_arguments(const options *options, argument_list *arguments, ser
 }
 
 static bool check_not_input(const char *output, const char *input, serrate_error *err) {
-    return !input || !is_same_file(output, input) ||
+    return !input || is_standard_stream(output) ||
+           !is_same_file(output, is_standard_stream(input) ? "/dev/stdin" : input) ||
            FAIL(err, "-o %s would replace the input file %s; choose another name", output, input);
 }
 
@@ -74,18 +76,6 @@ static bool check_outputs(const options *options, const argument_list *arguments
     return true;
 }
 
-/* Replaces `*tensor` by its copy on `device`, unless both are the CPU. */
-static bool move_tensor(serrate_tensor **tensor, const char *device, serrate_error *err) {
-    if (!layout_of(*tensor).device && strcmp(device, "cpu") == 0)
-        return true;
-    serrate_tensor *moved;
-    if (serrate_tensor_to(*tensor, device, &moved, err) != SERRATE_OK)
-        return false;
-    serrate_tensor_release(*tensor);
-    *tensor = moved;
-    return true;
-}
-
 static bool move_arguments(const options *options, argument_list *arguments, serrate_error *err) {
     serrate_device_info device = {.struct_size = sizeof device};
     bool ok = serrate_device_describe(options->device, &device, err) == SERRATE_OK;
@@ -98,9 +88,12 @@ static bool move_arguments(const options *options, argument_list *arguments, ser
 static bool run(const options *options, serrate_kernel *kernel, const argument_list *arguments, serrate_error *err) {
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
-    if (serrate_kernel_call(kernel, arguments->values, arguments->count, results, SERRATE_MAX_RESULTS, &count, err) !=
-        SERRATE_OK)
+    serrate_kernel_options chosen = {sizeof chosen, options->default_dtype};
+    if (serrate_kernel_call_with(kernel, arguments->values, arguments->count, &chosen, results, SERRATE_MAX_RESULTS,
+                                 &count, err) != SERRATE_OK) {
+        advise_on_ragged_arguments(kernel, arguments, err);
         return false;
+    }
     bool ok = true;
     for (int i = 0; i < count && ok; i++)
         ok = move_tensor(&results[i], "cpu", err);
@@ -117,7 +110,8 @@ static bool run(const options *options, serrate_kernel *kernel, const argument_l
 
 static bool explain(const options *options, serrate_kernel *kernel, const argument_list *arguments,
                     serrate_error *err) {
-    serrate_explain_options explain = {sizeof explain, options->stage, options->target, options->signature};
+    serrate_explain_options explain = {sizeof explain, options->stage, options->target, options->signature,
+                                       options->default_dtype};
     serrate_device_info device = {.struct_size = sizeof device};
     if (options->device && options->signature && serrate_device_describe(options->device, &device, err) == SERRATE_OK)
         explain.target = device.target;
@@ -135,7 +129,7 @@ typedef bool kernel_use(const options *options, serrate_kernel *kernel, const ar
 static int use_kernel(const options *options, kernel_use *use, serrate_error *err) {
     serrate_threads_set(options->thread_count);
     serrate_kernel *kernel = NULL;
-    argument_list arguments = {0};
+    argument_list arguments = {options->default_dtype, stderr};
     int status = EXIT_FAILURE;
     if (load_kernel(options, &kernel, err) && load_arguments(options, &arguments, err)) {
         if (!check_outputs(options, &arguments, err))

@@ -3,6 +3,7 @@
 
 #include "frontend/cli/arguments.h"
 #include "frontend/cli/files.h"
+#include "frontend/cli/number.h"
 #include "runtime/core/util.h"
 
 #include <getopt.h>
@@ -15,6 +16,7 @@ enum { OPTION_WORD = 1 }; /* what getopt returns for a word that is no option */
 
 enum {
     OPTION_ARGS = 256, /* past the letters */
+    OPTION_DEFAULT_DTYPE,
     OPTION_DEVICE,
     OPTION_JSON,
     OPTION_KEEP_REFUSALS,
@@ -32,6 +34,7 @@ enum {
 
 static const struct option run_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
+    {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"device", required_argument, NULL, OPTION_DEVICE},
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, OPTION_JSON},
@@ -43,6 +46,7 @@ static const struct option run_options[] = {
 
 static const struct option explain_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
+    {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"device", required_argument, NULL, OPTION_DEVICE},
     {"help", no_argument, NULL, 'h'},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
@@ -54,6 +58,7 @@ static const struct option explain_options[] = {
 
 static const struct option bench_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
+    {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"device", required_argument, NULL, OPTION_DEVICE},
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, OPTION_JSON},
@@ -67,6 +72,7 @@ static const struct option bench_options[] = {
 };
 
 static const struct option build_options[] = {
+    {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"help", no_argument, NULL, 'h'},
     {"keep-refusals", no_argument, NULL, OPTION_KEEP_REFUSALS},
     {"name", required_argument, NULL, OPTION_NAME},
@@ -134,9 +140,8 @@ static bool add_word(options *options, const char *word, serrate_error *err) {
 static bool add_output(options *options, const char *path, serrate_error *err) {
     if (options->command == COMMAND_BUILD)
         return set_once(&options->folder, "-o", path, err);
-    file_format format = format_of_path(path, strlen(path));
-    if (format != FORMAT_JSON && format != FORMAT_NPY && format != FORMAT_NPZ)
-        return FAIL(err, "-o %s: the name should end in .json, .npy or .npz", path);
+    if (format_of_path(path, strlen(path)) == FORMAT_UNKNOWN && !is_standard_stream(path))
+        return FAIL(err, "-o %s: the name should end in .json, .jsonl, .npy or .npz", path);
     if (options->output_count == SERRATE_MAX_RESULTS)
         return FAIL(err, "a kernel gives at most %d results", SERRATE_MAX_RESULTS);
     options->outputs[options->output_count++] = path;
@@ -150,6 +155,14 @@ static bool set_threads(options *options, const char *text, serrate_error *err) 
         return FAIL(err, "--threads takes a number from 1 to %d, not '%s'", MAX_THREADS, text);
     options->thread_count = (int)count;
     return true;
+}
+
+static bool set_default_dtype(options *options, const char *name, serrate_error *err) {
+    if (options->default_dtype)
+        return FAIL(err, "--default-dtype is given twice");
+    return (dtype_parse(name, &options->default_dtype, err) &&
+            dtype_number_kind(options->default_dtype) == NUMBER_REAL) ||
+           FAIL(err, "--default-dtype takes float16, bfloat16, float32 or float64, not '%s'", name);
 }
 
 static bool set_seconds(options *options, const char *text, serrate_error *err) {
@@ -193,6 +206,7 @@ static bool apply_option(options *options, int option, const char *word, serrate
     switch (option) {
     case OPTION_WORD: return add_word(options, optarg, err);
     case OPTION_ARGS: return set_once(&options->arguments_path, "--args", optarg, err);
+    case OPTION_DEFAULT_DTYPE: return set_default_dtype(options, optarg, err);
     case OPTION_DEVICE: return set_device(options, optarg, err);
     case OPTION_JSON: options->json = true; return true;
     case OPTION_KERNEL: return set_once(&options->kernel_name, "--kernel", optarg, err);
@@ -230,6 +244,10 @@ static bool check_combination(const options *options, serrate_error *err) {
         return FAIL(err, "give the kernel either as a FILE or as -e EXPRESSION");
     if (options->expression && options->kernel_name)
         return FAIL(err, "--kernel chooses a def in a file, so it cannot go with -e");
+    for (int i = 0; i < options->output_count; i++)
+        if (is_standard_stream(options->outputs[i]) && (options->output_count > 1 || options->json))
+            return FAIL(err,
+                        "-o - writes all the results to standard output, so it cannot go with --json or another -o");
     if (options->device && options->target)
         return FAIL(err, "--device stands for that device's target, so it cannot go with --target");
     if (options->signature && (options->assignment_count || options->arguments_path))

@@ -29,7 +29,8 @@ typedef struct options {
     const char *outputs[SERRATE_MAX_RESULTS];
     int output_count;
     const char *signature, *stage, *target, *device;
-    int thread_count; /* 0 for the default */
+    serrate_dtype default_dtype; /* 0 for float32 */
+    int thread_count;            /* 0 for the default */
     bool json;
     serrate_value sizes[MAX_SIZES]; /* their names are for free() */
     int size_count;

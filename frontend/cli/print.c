@@ -91,3 +91,15 @@ void print_json(serrate_tensor *const *results, int count, bool with_version, FI
     }
     fputs("]}\n", out);
 }
+
+void print_json_lines(serrate_tensor *const *results, int count, FILE *out) {
+    int64_t row_count = layout_of(results[0]).sizes[0];
+    for (int64_t row = 0; row < row_count && !ferror(out); row++) {
+        for (int i = 0; i < count; i++) {
+            if (count > 1)
+                fprintf(out, "%s\"%d\": ", i ? ", " : "{", i);
+            print_lists(&(printer){layout_of(results[i]), .out = out}, 1, row);
+        }
+        fputs(count > 1 ? "}\n" : "\n", out);
+    }
+}

@@ -114,12 +114,27 @@ static bool write_npy(serrate_tensor *const *results, int count, FILE *out, serr
     return true;
 }
 
+static bool write_json_lines(serrate_tensor *const *results, int count, FILE *out, serrate_error *err) {
+    for (int i = 0; i < count; i++) {
+        serrate_layout layout = layout_of(results[i]);
+        if (layout.rank == 0)
+            return FAIL(err, "JSON Lines has a line for each row, but a result has no dimensions; use .json or .npz");
+        if (layout.sizes[0] != layout_of(results[0]).sizes[0])
+            return FAIL(
+                err, "the results differ in their numbers of rows, so they cannot share lines; give -o once for each");
+    }
+    print_json_lines(results, count, out);
+    return true;
+}
+
 static bool write_results(serrate_tensor *const *results, int count, file_format format, FILE *out,
                           serrate_error *err) {
     if (format == FORMAT_NPY)
         return write_npy(results, count, out, err);
     if (format == FORMAT_NPZ)
         return npz_write(results, count, out, err);
+    if (format == FORMAT_JSON_LINES)
+        return write_json_lines(results, count, out, err);
     print_json(results, count, true, out);
     return true;
 }
@@ -151,6 +166,8 @@ bool save_results(serrate_tensor *const *results, int result_count, const char *
     if (path_count > 1 && path_count != result_count)
         return FAIL(err, "-o names %d files, but the kernel gave %d result%s", path_count, result_count,
                     result_count == 1 ? "" : "s");
+    if (is_standard_stream(paths[0]))
+        return write_json_lines(results, result_count, stdout, err);
     remove_temporaries_at_the_end();
     for (int i = 0; i < path_count; i++)
         if (!write_temporary(results + i, path_count > 1 ? 1 : result_count, paths[i], err))

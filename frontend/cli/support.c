@@ -1,6 +1,7 @@
 /* Errors, memory and text for the command. */
 #include "frontend/cli/support.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,7 @@ void set_message(serrate_error *err, const char *format, ...) {
     va_end(arguments);
 }
 
-static void append_message(serrate_error *err, const char *text) {
+void append_message(serrate_error *err, const char *text) {
     size_t length = strlen(err->message);
     size_t count = strnlen(text, sizeof err->message - length - 1);
     memcpy(err->message + length, text, count);
@@ -32,6 +33,13 @@ void prefix_message(serrate_error *err, const char *format, ...) {
 void append_choice(serrate_error *err, size_t index, const char *name) {
     append_message(err, index ? ", " : " ");
     append_message(err, name);
+}
+
+size_t name_length(const char *text) {
+    size_t length = 0;
+    while (isalnum((unsigned char)text[length]) || text[length] == '_' || (unsigned char)text[length] >= 0x80)
+        length++;
+    return isdigit((unsigned char)*text) ? 0 : length;
 }
 
 void *allocated(void *memory) {

@@ -20,6 +20,11 @@ __attribute__((returns_nonnull)) void *allocated(void *memory);
 /* A new string, for free(). */
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *format_text(const char *format, ...);
 
+void append_message(serrate_error *err, const char *text);
+
+/* How many bytes at the start of `text` are an identifier. */
+size_t name_length(const char *text);
+
 /* Adds a name to the list that ends a message. `index` counts the names before it. */
 void append_choice(serrate_error *err, size_t index, const char *name);
 

@@ -12,6 +12,39 @@ serrate_layout layout_of(const serrate_tensor *tensor) {
     return layout;
 }
 
+tensor_shape shape_of(const serrate_layout *layout) {
+    tensor_shape shape = {layout->rank};
+    for (int dim = 0; dim < layout->rank; dim++)
+        shape.sizes[dim] = layout->sizes[dim];
+    return shape;
+}
+
+bool replace_tensor(serrate_tensor **tensor, serrate_tensor *replacement) {
+    if (!replacement)
+        return false;
+    serrate_tensor_release(*tensor);
+    *tensor = replacement;
+    return true;
+}
+
+bool move_tensor(serrate_tensor **tensor, const char *device, serrate_error *err) {
+    if (!layout_of(*tensor).device && strcmp(device, "cpu") == 0)
+        return true;
+    serrate_tensor *moved;
+    return serrate_tensor_to(*tensor, device, &moved, err) == SERRATE_OK && replace_tensor(tensor, moved);
+}
+
+bool enclose_tensor(serrate_tensor **tensor, serrate_error *err) {
+    serrate_layout layout = layout_of(*tensor);
+    int64_t sizes[SERRATE_MAX_RANK + 1] = {1};
+    for (int dim = 0; dim < layout.rank; dim++)
+        sizes[dim + 1] = layout.sizes[dim];
+    layout.rank++;
+    layout.sizes = sizes;
+    layout.strides = NULL;
+    return replace_tensor(tensor, create_tensor(layout, err));
+}
+
 serrate_tensor *create_tensor(serrate_layout layout, serrate_error *err) {
     serrate_tensor *tensor;
     layout.struct_size = sizeof layout;

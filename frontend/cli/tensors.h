@@ -4,7 +4,23 @@
 
 #include "frontend/cli/support.h"
 
+typedef struct tensor_shape {
+    int rank;
+    int64_t sizes[SERRATE_MAX_RANK];
+} tensor_shape;
+
 serrate_layout layout_of(const serrate_tensor *tensor);
+
+tensor_shape shape_of(const serrate_layout *layout);
+
+/* Releases `*tensor` for `replacement`, unless that is NULL, which stands for a failure. */
+bool replace_tensor(serrate_tensor **tensor, serrate_tensor *replacement);
+
+/* Replaces `*tensor` by its copy on `device`, unless both are the CPU. */
+bool move_tensor(serrate_tensor **tensor, const char *device, serrate_error *err);
+
+/* Replaces `*tensor` by one that has it as its only row. */
+bool enclose_tensor(serrate_tensor **tensor, serrate_error *err);
 
 /* serrate_tensor_create(), which also fills in `struct_size`. */
 serrate_tensor *create_tensor(serrate_layout layout, serrate_error *err);

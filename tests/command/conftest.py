@@ -29,14 +29,14 @@ class Command:
         assert (run.returncode, run.stderr) == (0, "")
         return run.stdout
 
-    def results(self, *words):
+    def results(self, *words, **options):
         """Each as (dtype, shape, data)."""
-        printed = json.loads(self.output("run", *words, "--json"))
+        printed = json.loads(self.output("run", *words, "--json", **options))
         return [(result["dtype"], result["shape"], result["data"]) for result in printed["results"]]
 
-    def read(self, value, label="x"):
+    def read(self, value, label="x", **options):
         """The tensor that an argument becomes."""
-        (result,) = self.results("-e", "x", f"{label}={value}")
+        (result,) = self.results("-e", "x", f"{label}={value}", **options)
         return result
 
     def refusal(self, *words, status=1, **options):

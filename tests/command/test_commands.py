@@ -35,7 +35,15 @@ POOL_SIGNATURE = "attention_pool(float32[b, *, 64], float32[b, 64])"
         ("run -e x --threads 0", "--threads takes a number"),
         ("run -e x --threads two", "--threads takes a number"),
         ("run -e x --device gpu", "'gpu' is not a device"),
-        ("run -e x -o out.csv", "should end in .json, .npy or .npz"),
+        ("run -e x -o out.csv", "should end in .json, .jsonl, .npy or .npz"),
+        ("run -e x -o - --json", "cannot go with --json"),
+        ("run -e x x:float32[*]=1", "the first dimension cannot be ragged"),
+        ("run -e x x:float32[n,,*]=1", "write dimensions as in [n,*,64]"),
+        ("run -e x x:float32[n=1", "write dimensions as in"),
+        ("run -e x x:[-1]=1", "write dimensions as in"),
+        ("run -e x x:[n]y=1", "write dimensions as in"),
+        (f"run -e x x:[{'n,' * 17}]=1", "at most 16 dimensions"),
+        ("run -e x --default-dtype int32", "--default-dtype takes float16"),
         ("run -e x,x x=[1] -o a.npy -o ./a.npy", "twice"),
         ("explain -e x -o a.npy", "no option -o"),
         ("explain -e x --stage ptx", "use one of graph, stages, lowered, rewrites, loops, plan, llvm, asm"),
@@ -48,7 +56,7 @@ def test_wrong_usage(serrate, line, message):
 
 def test_help_lists_the_released_options(serrate):
     text = serrate.output("--help")
-    released = "-e -o --args --device --help --json --keep --kernel --name --output"
+    released = "-e -o --args --default --device --help --json --keep --kernel --name --output"
     released += " --rows --seconds --sig --size --stage --target --threads --version"
     assert set(re.findall(r"(?<![\w-])--?[a-z]+", text)) == set(released.split())
     assert serrate.output("run", "-h") == serrate.output("help", "run") == text

@@ -73,7 +73,7 @@ def test_tensor_forms(serrate, label, text, dtype, shape, data):
         ("x", "[1] 2", "column 5: not valid JSON: more follows"),
         ("x", "[1,000]", "column 4: not valid JSON: a number starts with a zero"),
         ("x", "", "is empty"),
-        ("x", "table.csv", "neither JSON nor a .json, .jsonl, .npy or .npz file"),
+        ("x", "table.txt", "neither JSON nor a .json, .jsonl, .npy or .npz file"),
         ("x", f"{2**63}", f"{2**63} does not fit int64"),
         ("x", f"[{2**63}]", f"element[0]: {2**63} does not fit int64"),
         ("x", f"[{-(2**63) - 1}]", f"{-(2**63) - 1} does not fit int64"),
@@ -154,7 +154,6 @@ def test_files_as_people_save_them(serrate, name, text):
     ("text", "selector", "shape", "data"),
     [
         ("[1, 2]\n[3]\n", "", [2, None], [[1, 2], [3]]),
-        ("[1, 2]\n", "", [1, 2], [[1, 2]]),
         ("1\n2", "", [2], [1, 2]),
         ('{"muons": [{"pt": 1}, {"pt": 2}]}\n{"muons": []}\n', "#muons.pt", [2, None], [[1, 2], []]),
         ('{"a.b": 1, "a": {"b": 2}}\n', "#a.b", [1], [1]),

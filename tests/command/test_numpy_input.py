@@ -80,7 +80,7 @@ BAD_ARRAYS = {
     "it should give descr, fortran_order and shape": with_header("{'descr': '<i4'"),
     "said to take 4294967295 bytes": b"\x93NUMPY\x02\x00\xff\xff\xff\xff",
     "version 4": b"\x93NUMPY\x04\x00\x00\x00",
-    "not in the .npy format": b"1.0,2.0,3.0\n",
+    "not in the .npy format": b"1.0 2.0 3.0\n",
     "a pickle": pickle.dumps([1.0, 2.0]),
     "pickled Python objects": npy_bytes(np.array([[1], [2, 3]], object)),
     "structured array": npy_bytes(np.zeros(2, [("a", "f4"), ("b", "i4")])),

@@ -13,8 +13,8 @@ static serrate_tensor *read_file(const char *request, const char *extension, fuz
     static argument_list arguments;
     char *path = format_text("%s/data%s", fuzz_folder(), extension);
     fuzz_write_file(path, content);
-    int dtype_length = (int)strspn(request, "abcdefghijklmnopqrstuvwxyz0123456789");
-    char *assignment = format_text("x%s%.*s=%s%s", dtype_length ? ":" : "", dtype_length, request, path,
+    int type_length = (int)strspn(request, "abcdefghijklmnopqrstuvwxyz0123456789[],*");
+    char *assignment = format_text("x%s%.*s=%s%s", type_length ? ":" : "", type_length, request, path,
                                    request + strcspn(request, "#"));
     arguments.values[0] = (serrate_value){0};
     arguments.paths[0] = NULL;

@@ -1,4 +1,4 @@
-/* JSON and JSON Lines. An input is a line "[DTYPE][#SELECTOR]", and then the file. */
+/* JSON and JSON Lines. An input is a line "[TYPE][#SELECTOR]", and then the file. */
 #include "tests/fuzz/data_file.h"
 
 #include <stdlib.h>

@@ -62,6 +62,7 @@ def json_seeds(cases: list[Case]) -> Iterator[bytes]:
             records = "\n".join(json.dumps({"a": {"b": row}}) for row in rows)
             yield f"\n{json.dumps(tensor)}".encode()
             yield f"{dtype}\n{json.dumps(data)}".encode()
+            yield f"{dtype}[n{',*' * (len(tensor['shape']) - 1)}]\n{json.dumps(data)}".encode()
             yield f"{dtype}#a.b\n{records}".encode()
             yield f"\n{json.dumps({'dtype': dtype, 'values': rows, 'offsets': [[0, 2], [0, 0, len(rows)]]})}".encode()
 
