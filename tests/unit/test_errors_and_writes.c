@@ -39,6 +39,7 @@ static verdict_case cases[] = {
     {"x.copy_(x.flip(1)); wide[:, ::2] = 9; return y", MUST_SUCCEED},
     {"add(x, y, out=x); t.zero_(); return y", MUST_SUCCEED},
     {"x //= positions(x, 1) - 2; return x", MUST_FAIL},
+    {"m //= positions(m, 0)[:, None].int() - 34; return m", MUST_FAIL}, /* in the last row */
     {"m += 1; y.copy_(bad); return z", MUST_FAIL},
     {"m += 1; return bad", MUST_FAIL},
     {"y += 1; return bad[:, :2]", MAY_FAIL},
@@ -50,6 +51,16 @@ static void check_call(serrate_kernel *kernel, const serrate_value *arguments, c
         differential_cut_finely(work);
         differential_check(kernel, arguments, RANDOM_ARGUMENT_COUNT, 0, about);
     }
+}
+
+/* A mistake in a case's shapes would be an error too. */
+static void assert_fails_on_an_item(serrate_kernel *kernel, const serrate_value *arguments) {
+    serrate_tensor *results[DIFFERENTIAL_MOST_RESULTS];
+    serrate_error err;
+    assert_int_not_equal(differential_interpret(kernel, arguments, RANDOM_ARGUMENT_COUNT, results, &(int){0}, &err),
+                         SERRATE_OK);
+    if (!strstr(err.message, "ZeroDivisionError") && !strstr(err.message, "out of range"))
+        fail_msg("the interpreter says \"%s\"", err.message);
 }
 
 static void gets_its_verdict(void **state) {
@@ -64,6 +75,8 @@ static void gets_its_verdict(void **state) {
     for (int64_t is_strided = 0; is_strided <= 1; is_strided++) {
         random_arguments(&dice, (random_shape){SERRATE_INT32, 35, 3, 20, is_strided * (tested - cases)}, arguments);
         assert_int_equal(differential_judge(kernel, arguments, RANDOM_ARGUMENT_COUNT), tested->verdict);
+        if (tested->verdict != MUST_SUCCEED)
+            assert_fails_on_an_item(kernel, arguments);
         check_call(kernel, arguments, source);
         random_arguments_release(arguments);
     }
@@ -74,7 +87,7 @@ static void gets_its_verdict(void **state) {
 static const char *const failing_steps[] = {
     "A = A // (A - 4)",
     "A = A // ((A < 3) | (positions(A, -1) != 3))",
-    "A = A // (positions(A, 0) - 4)",
+    "A = A // (A + positions(A, -1) - 9)",
     "A = A // (positions(A, -1) - 16)",
     "A = A + table[:, 0][(A == -5) * 5]",
 };
