@@ -15,7 +15,7 @@ static PyObject *set_stream_hook(PyObject *Py_UNUSED(module), PyObject *hook) {
     PyObject *earlier = stream_hook;
     stream_hook = Py_NewRef(hook);
     Py_XDECREF(earlier);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *none_or_raise(serrate_status status, const serrate_error *err) {
@@ -94,7 +94,8 @@ static PyObject *device_offsets(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *traced_device(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
-    return PyUnicode_FromString(native_tracing.device ? native_tracing.device : "cpu");
+    const python_call *call = native_tracing.call;
+    return PyUnicode_FromString(call && call->device ? call->device : "cpu");
 }
 
 PyMethodDef device_functions[] = {

@@ -2,20 +2,23 @@
  * subclass supplies _call(args, kwargs), _trace(args, kwargs) and _assemble(results). */
 #include "frontend/python/native.h"
 
+#include <stdio.h>
 #include <structmember.h>
 
 typedef struct kernel_object {
     PyObject base;
     serrate_kernel *kernel;
-    char flat;        /* tuples and lists go to _call(), as pytrees */
-    char returns_one; /* a call with one result returns it as it is */
+    char flat;         /* tuples and lists go to _call(), as pytrees */
+    char returns_one;  /* a call with one result returns it as it is */
+    char is_indirect;  /* every call goes to _call() */
+    int default_dtype; /* zero for the package's */
+    PyObject *recent_dependency;
 } kernel_object;
 
 /* Keeps what a traced function returned until the library has read it. */
 static _Thread_local PyObject *trace_result;
 
-/* The device of the call that this thread began last, for its trace. */
-static _Thread_local const char *call_device;
+_Thread_local python_call *native_current_call;
 
 /* The first tensor's layout that says where a call runs, which one on the CPU with no dimensions does not. */
 static bool find_place(const serrate_value *values, int count, serrate_layout *layout) {
@@ -29,12 +32,32 @@ static bool find_place(const serrate_value *values, int count, serrate_layout *l
     return false;
 }
 
-static bool prepare_device(const argument_list *arguments) {
+static bool begin_call(python_call *call, PyObject *self, converter *state, const argument_list *arguments) {
     serrate_layout layout = {.struct_size = sizeof layout};
     bool is_on_cpu = find_place(arguments->items, arguments->count, &layout) && !layout.device;
     bool ok = is_on_cpu || native_choose_streams();
-    call_device = layout.device;
+    *call = (python_call){self, state, layout.device, &((kernel_object *)self)->recent_dependency};
     return ok;
+}
+
+static serrate_dtype default_dtype_of(const python_call *call) {
+    int own = ((kernel_object *)call->kernel)->default_dtype;
+    return own ? (serrate_dtype)own : package.default_dtype;
+}
+
+static PyThreadState *enter_library(python_call *call) {
+    native_current_call = call;
+    return PyEval_SaveThread();
+}
+
+/* Returns whether the trace has asked to be run again. */
+static bool leave_library(PyThreadState *thread, serrate_status status) {
+    PyEval_RestoreThread(thread);
+    Py_CLEAR(trace_result);
+    bool starts_over = status != SERRATE_OK && PyErr_Occurred() && PyErr_ExceptionMatches(package.trace_again);
+    if (starts_over)
+        PyErr_Clear();
+    return starts_over;
 }
 
 static void pass_on_name(PyObject *kernel, serrate_builder *builder) {
@@ -48,17 +71,20 @@ static serrate_status trace(void *context, serrate_builder *builder, const serra
                             serrate_value *result, serrate_error *err) {
     static uint64_t trace_count;
     PyGILState_STATE gil = PyGILState_Ensure();
-    trace_frame outer = native_tracing;
-    native_tracing = (trace_frame){builder, ++trace_count, call_device};
+    active_trace outer = native_tracing;
+    native_tracing = (active_trace){builder, ++trace_count, native_current_call, PyDict_New()};
     if (!PyErr_Occurred())
         pass_on_name(context, builder);
     traced_function traced = {PyErr_Occurred() ? NULL : PyObject_GetAttrString(context, "_trace")};
     serrate_status status = native_trace(&traced, builder, arguments, argument_count, result, err);
-    call_device = native_tracing.device; /* the function may have made other calls, and may be traced again */
+    active_trace ended = native_tracing;
     native_tracing = outer;
+    Py_XDECREF(ended.objects);
+    Py_XDECREF(ended.scope);
     Py_XDECREF(traced.function);
     Py_CLEAR(trace_result);
     trace_result = traced.result;
+    native_current_call = ended.call; /* the function may have made other calls, and may be traced again */
     PyGILState_Release(gil);
     return status;
 }
@@ -76,6 +102,7 @@ static PyObject *kernel_new(PyTypeObject *type, PyObject *Py_UNUSED(args), PyObj
 static void kernel_dealloc(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     serrate_kernel_destroy(((kernel_object *)self)->kernel);
+    Py_XDECREF(((kernel_object *)self)->recent_dependency);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
 }
@@ -101,17 +128,56 @@ static PyObject *result_object(serrate_tensor *tensor, const argument_list *argu
     return Py_NewRef(argument);
 }
 
-static PyObject *run(kernel_object *self, const argument_list *arguments, PyObject *args, PyObject *kwargs) {
+static void note_write(void *context, serrate_tensor *tensor) {
+    const converter *state = ((python_call *)context)->state;
+    if (!state->borrowed)
+        return;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    native_note_write(state, tensor);
+    PyGILState_Release(gil);
+}
+
+/* The warning is given after the call, since a filter may turn it into an exception. */
+static void note_many_compiles(void *context, const char *cause, int argument) {
+    python_call *call = context;
+    snprintf(call->many_compiles, sizeof call->many_compiles, "%s", cause);
+    call->blamed_argument = argument;
+}
+
+static bool warn_if_due(const python_call *call, const argument_list *arguments) {
+    if (!call->many_compiles[0])
+        return true;
+    int at = call->blamed_argument;
+    PyObject *result = PyObject_CallMethod(call->kernel, "_warn", "siz", call->many_compiles, at,
+                                           at < 0 ? NULL : arguments->items[at].name);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+static PyObject *run(python_call *call, const argument_list *arguments, PyObject *args, PyObject *kwargs) {
+    kernel_object *self = (kernel_object *)call->kernel;
+    /* This spares most calls taking the GIL again. The reference is held, so that no other can get its address. */
+    PyObject *recent = Py_XNewRef(self->recent_dependency);
+    call->known_to_hold = recent && native_only_bindings_hold(recent) ? recent : NULL;
+    serrate_kernel_options options = {sizeof options, default_dtype_of(call), call, note_write, note_many_compiles};
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
     serrate_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    serrate_status status = serrate_kernel_call(self->kernel, arguments->items, arguments->count, results,
-                                                SERRATE_MAX_RESULTS, &count, &err);
-    PyEval_RestoreThread(thread);
-    Py_CLEAR(trace_result);
+    serrate_status status;
+    PyThreadState *thread;
+    do {
+        thread = enter_library(call);
+        status = serrate_kernel_call_with(self->kernel, arguments->items, arguments->count, &options, results,
+                                          SERRATE_MAX_RESULTS, &count, &err);
+    } while (leave_library(thread, status));
+    Py_XDECREF(recent);
     if (status != SERRATE_OK)
         return native_raise(&err);
+    if ((call->state->borrowed && PyErr_Occurred()) || !warn_if_due(call, arguments)) {
+        while (count > 0)
+            serrate_tensor_release(results[--count]);
+        return NULL;
+    }
     if (count == 1 && self->returns_one)
         return result_object(results[0], arguments, args, kwargs);
     PyObject *list = PyList_New(count);
@@ -132,15 +198,16 @@ static PyObject *call_in_python(PyObject *self, PyObject *args, PyObject *kwargs
 static PyObject *convert_and_run(PyObject *self, converter state, PyObject *args, PyObject *kwargs) {
     argument_list arguments;
     conversion outcome = native_convert_arguments(&state, args, kwargs, &arguments);
-    PyObject *result = outcome == CONVERTED && prepare_device(&arguments)
-                           ? run((kernel_object *)self, &arguments, args, kwargs)
+    python_call call;
+    PyObject *result = outcome == CONVERTED && begin_call(&call, self, &state, &arguments)
+                           ? run(&call, &arguments, args, kwargs)
                            : NULL;
     Py_XDECREF(state.held);
     return outcome == NOT_PLAIN ? call_in_python(self, args, kwargs) : result;
 }
 
 static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs) {
-    if (native_tracing.builder)
+    if (native_tracing.builder || ((kernel_object *)self)->is_indirect)
         return call_in_python(self, args, kwargs);
     return convert_and_run(self, (converter){.flat = ((kernel_object *)self)->flat}, args, kwargs);
 }
@@ -158,15 +225,20 @@ static PyObject *kernel_explain(PyObject *self, PyObject *parameters) {
         return NULL;
     converter state = {.must_convert = true};
     argument_list arguments;
+    python_call call;
     PyObject *result = NULL;
-    if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED && prepare_device(&arguments)) {
+    if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
+        begin_call(&call, self, &state, &arguments)) {
+        options.default_dtype = default_dtype_of(&call);
         char *text = NULL;
         serrate_error err;
-        PyThreadState *thread = PyEval_SaveThread();
-        serrate_status status = serrate_kernel_explain(((kernel_object *)self)->kernel, arguments.items,
-                                                       arguments.count, &options, &text, &err);
-        PyEval_RestoreThread(thread);
-        Py_CLEAR(trace_result);
+        serrate_status status;
+        PyThreadState *thread;
+        do {
+            thread = enter_library(&call);
+            status = serrate_kernel_explain(((kernel_object *)self)->kernel, arguments.items, arguments.count, &options,
+                                            &text, &err);
+        } while (leave_library(thread, status));
         result = status == SERRATE_OK ? PyUnicode_FromString(text) : native_raise(&err);
         serrate_text_destroy(text);
     }
@@ -183,15 +255,17 @@ static bool tell_progress(void *context, const char *step, double fraction) {
     return result != NULL;
 }
 
-static PyObject *bench(kernel_object *self, const argument_list *arguments, const serrate_bench_options *options) {
+static PyObject *bench(python_call *call, const argument_list *arguments, const serrate_bench_options *options) {
     char *text;
     char *json;
     serrate_error err;
-    PyThreadState *thread = PyEval_SaveThread();
-    serrate_status status =
-        serrate_kernel_bench(self->kernel, arguments->items, arguments->count, options, &text, &json, &err);
-    PyEval_RestoreThread(thread);
-    Py_CLEAR(trace_result);
+    serrate_status status;
+    PyThreadState *thread;
+    do {
+        thread = enter_library(call);
+        status = serrate_kernel_bench(((kernel_object *)call->kernel)->kernel, arguments->items, arguments->count,
+                                      options, &text, &json, &err);
+    } while (leave_library(thread, status));
     PyObject *result = status == SERRATE_OK ? Py_BuildValue("ss", text, json) : native_raise(&err);
     serrate_text_destroy(text);
     serrate_text_destroy(json);
@@ -209,14 +283,17 @@ static PyObject *kernel_bench(PyObject *self, PyObject *parameters) {
     converter state = {.must_convert = true};
     argument_list arguments;
     argument_list named_sizes;
+    python_call call;
     PyObject *none = PyTuple_New(0);
     PyObject *result = NULL;
     if (none && native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
-        native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED && prepare_device(&arguments)) {
-        call_device = options.device ? options.device : call_device;
+        native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED &&
+        begin_call(&call, self, &state, &arguments)) {
+        call.device = options.device ? options.device : call.device;
+        options.default_dtype = default_dtype_of(&call);
         options.sizes = named_sizes.items;
         options.size_count = named_sizes.count;
-        result = bench((kernel_object *)self, &arguments, &options);
+        result = bench(&call, &arguments, &options);
     }
     Py_XDECREF(none);
     Py_XDECREF(state.held);
@@ -232,6 +309,8 @@ static PyMethodDef kernel_methods[] = {
 
 static PyMemberDef kernel_members[] = {
     {"_flat", T_BOOL, offsetof(kernel_object, flat)},
+    {"_is_indirect", T_BOOL, offsetof(kernel_object, is_indirect)},
+    {"_default_dtype", T_INT, offsetof(kernel_object, default_dtype)},
     {"_returns_one", T_BOOL, offsetof(kernel_object, returns_one)},
     {0},
 };

@@ -26,13 +26,14 @@ PyObject *native_raise(const serrate_error *err) {
 }
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args) {
-    package_objects given;
-    if (!PyArg_ParseTuple(args, "OOOO!O", &given.tensor_class, &given.traced_class, &given.number_class, &PyTuple_Type,
-                          &given.dtypes, &given.make_named_tuple))
+    package_objects given = {.default_dtype = SERRATE_FLOAT32};
+    if (!PyArg_ParseTuple(args, "OOOO!OOOO", &given.tensor_class, &given.traced_class, &given.number_class,
+                          &PyTuple_Type, &given.dtypes, &given.make_named_tuple, &given.follow_loans, &given.note_write,
+                          &given.trace_again))
         return NULL;
     Py_INCREF(args); /* for the life of the process */
     package = given;
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 /* Lists `item(0)`, `item(1)` and so on, until one is None. */
@@ -89,11 +90,23 @@ static PyObject *set_threads(PyObject *Py_UNUSED(module), PyObject *args) {
     PyThreadState *thread = PyEval_SaveThread();
     serrate_threads_set(count);
     PyEval_RestoreThread(thread);
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *get_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     return PyLong_FromLong(serrate_threads_get());
+}
+
+static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *dtype) {
+    int found = native_find_dtype(dtype);
+    if (found < 0)
+        return PyErr_Format(PyExc_TypeError, "%R is not a dtype", dtype);
+    package.default_dtype = (serrate_dtype)found;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *get_default_dtype(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return native_dtype_object(package.default_dtype);
 }
 
 static PyObject *cache_info(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
@@ -103,10 +116,16 @@ static PyObject *cache_info(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arg
 }
 
 static PyMethodDef module_functions[] = {
-    {"configure", configure, METH_VARARGS},     {"dtypes", dtypes, METH_NOARGS},
-    {"functions", functions, METH_NOARGS},      {"describe_function", describe_function, METH_VARARGS},
-    {"set_threads", set_threads, METH_VARARGS}, {"get_threads", get_threads, METH_NOARGS},
-    {"cache_info", cache_info, METH_NOARGS},    {0},
+    {"configure", configure, METH_VARARGS},
+    {"dtypes", dtypes, METH_NOARGS},
+    {"functions", functions, METH_NOARGS},
+    {"describe_function", describe_function, METH_VARARGS},
+    {"set_threads", set_threads, METH_VARARGS},
+    {"get_threads", get_threads, METH_NOARGS},
+    {"set_default_dtype", set_default_dtype, METH_O},
+    {"get_default_dtype", get_default_dtype, METH_NOARGS},
+    {"cache_info", cache_info, METH_NOARGS},
+    {0},
 };
 
 /* Returns a reference that the module holds. */
@@ -125,9 +144,10 @@ PyMODINIT_FUNC PyInit__native(void) {
                                      .m_methods = module_functions};
     PyObject *module = PyModule_Create(&definition);
     value_type = module ? add_type(module, &value_spec) : NULL;
-    if (!value_type || !add_type(module, &kernel_spec) || PyModule_AddFunctions(module, tensor_functions) < 0 ||
-        PyModule_AddFunctions(module, exchange_functions) < 0 || PyModule_AddFunctions(module, trace_functions) < 0 ||
-        PyModule_AddFunctions(module, device_functions) < 0 ||
+    if (!value_type || !add_type(module, &kernel_spec) || !add_type(module, &dtype_spec) ||
+        PyModule_AddFunctions(module, loan_functions) < 0 || PyModule_AddFunctions(module, dependency_functions) < 0 ||
+        PyModule_AddFunctions(module, tensor_functions) < 0 || PyModule_AddFunctions(module, exchange_functions) < 0 ||
+        PyModule_AddFunctions(module, trace_functions) < 0 || PyModule_AddFunctions(module, device_functions) < 0 ||
         PyModule_AddIntConstant(module, "MAX_RANK", SERRATE_MAX_RANK) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", serrate_version()) < 0)
         Py_CLEAR(module);

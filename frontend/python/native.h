@@ -7,12 +7,19 @@
 
 #include <serrate/serrate.h>
 
+/* From 3.12 on these take no reference, even for the stable ABI, and a module built there must also run on 3.11. */
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+#undef Py_RETURN_NOTIMPLEMENTED
+
 /* The base of the package's tensors and traced numbers. At most one of `tensor` and `symbol` is set. */
 typedef struct value_object {
     PyObject base;
     serrate_tensor *tensor;
     serrate_symbol *symbol;
     uint64_t trace_id; /* of the trace that owns `symbol` */
+    PyObject *loans;   /* NULL, unless another library may move the memory of `tensor` */
 } value_object;
 
 /* What the package defines in Python, and hands over in configure(). */
@@ -20,13 +27,17 @@ typedef struct package_objects {
     PyObject *tensor_class, *traced_class, *number_class;
     PyObject *dtypes;           /* a tuple, indexed by serrate_dtype */
     PyObject *make_named_tuple; /* (names, items) */
+    PyObject *follow_loans, *note_write;
+    PyObject *trace_again; /* the exception by which a trace asks for the call to start over */
+    serrate_dtype default_dtype;
 } package_objects;
 
 extern package_objects package;
 extern PyTypeObject *value_type;
 
-extern PyType_Spec value_spec, kernel_spec;
-extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[], device_functions[];
+extern PyType_Spec value_spec, dtype_spec, kernel_spec;
+extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[], device_functions[], loan_functions[],
+    dependency_functions[];
 
 /* Raises the exception that the status stands for, unless a traced function has raised its own. Returns NULL. */
 PyObject *native_raise(const serrate_error *err);
@@ -63,8 +74,9 @@ typedef enum conversion { CONVERSION_FAILED, CONVERTED, NOT_PLAIN /* Python must
 /* Turns objects into serrate_values. These borrow from the objects, and from `held`, which the user releases. */
 typedef struct converter {
     PyObject *held;
-    bool flat;         /* tuples, lists and slices are not plain */
-    bool must_convert; /* what is not plain is a TypeError */
+    PyObject *borrowed; /* NULL, or a list in `held`: a native_snapshot() of each tensor that has loans */
+    bool flat;          /* tuples, lists and slices are not plain */
+    bool must_convert;  /* what is not plain is a TypeError */
 } converter;
 
 typedef struct argument_list {
@@ -73,6 +85,9 @@ typedef struct argument_list {
     serrate_value few[8];
 } argument_list;
 
+/* Keeps `object`, a new reference or NULL, alive for as long as the converter's values. */
+bool native_hold(converter *state, PyObject *object);
+
 conversion native_convert(converter *state, PyObject *object, serrate_value *out);
 
 /* `kwargs` may be NULL. */
@@ -80,16 +95,48 @@ conversion native_convert_arguments(converter *state, PyObject *args, PyObject *
 
 PyObject *native_object_of(const serrate_value *value);
 
+/* --- loans.c --- */
+
+/* Points a value object at where its memory is now. */
+bool native_follow_loans(PyObject *value, bool is_for_call);
+
+/* A new object with the tensor and loans of `value`, which another thread may replace. */
+PyObject *native_snapshot(PyObject *value);
+
+/* Tells the lenders, if `tensor` is one of the converter's and has any. A failure leaves an exception set. */
+void native_note_write(const converter *state, const serrate_tensor *tensor);
+
+/* --- dependency.c --- */
+
+/* A call of a kernel, as its callbacks see it. */
+typedef struct python_call {
+    PyObject *kernel;
+    converter *state;
+    const char *device;           /* of its arguments; NULL for the CPU */
+    PyObject **recent_dependency; /* the kernel's weak reference to the one that last held */
+    const void *known_to_hold;    /* such a reference, if it was checked before the GIL was released */
+    char many_compiles[64];       /* their cause, if a warning is due */
+    int blamed_argument;
+} python_call;
+
+/* The call that this thread began last, for its trace. */
+extern _Thread_local python_call *native_current_call;
+
+/* Whether a dependency is on bindings alone, and they are unchanged. Sets no exception. */
+bool native_only_bindings_hold(PyObject *reference);
+
 /* --- trace.c --- */
 
 /* A function being traced on this thread. */
-typedef struct trace_frame {
+typedef struct active_trace {
     serrate_builder *builder; /* NULL if there is none */
     uint64_t id;
-    const char *device; /* of the call's arguments; NULL for the CPU */
-} trace_frame;
+    python_call *call;
+    PyObject *objects; /* by the address of their symbol, so that `is` works */
+    PyObject *scope;   /* the package's record of the trace, or NULL */
+} active_trace;
 
-extern _Thread_local trace_frame native_tracing;
+extern _Thread_local active_trace native_tracing;
 
 /* The context of native_trace(). `result` keeps what the traced function returned; the user releases both. */
 typedef struct traced_function {

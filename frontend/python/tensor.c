@@ -1,18 +1,51 @@
 /* Tensor objects, and their layouts as tuples in the field order of serrate._layout.Layout. */
 #include "frontend/python/native.h"
 
+#include <structmember.h>
+
 static void value_dealloc(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     serrate_tensor_release(((value_object *)self)->tensor);
+    Py_XDECREF(((value_object *)self)->loans);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
+}
+
+static PyObject *get_loans(PyObject *self, void *Py_UNUSED(closure)) {
+    PyObject *loans = ((value_object *)self)->loans;
+    return loans ? Py_NewRef(loans) : PyTuple_New(0);
+}
+
+static int set_loans(PyObject *self, PyObject *loans, void *Py_UNUSED(closure)) {
+    PyObject *earlier = ((value_object *)self)->loans;
+    ((value_object *)self)->loans = loans && PyObject_IsTrue(loans) ? Py_NewRef(loans) : NULL;
+    Py_XDECREF(earlier);
+    return 0;
 }
 
 PyType_Spec value_spec = {
     .name = "serrate._native.Value",
     .basicsize = sizeof(value_object),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .slots = (PyType_Slot[]){{Py_tp_dealloc, value_dealloc}, {0}},
+    .slots = (PyType_Slot[]){{Py_tp_dealloc, value_dealloc},
+                             {Py_tp_getset, (PyGetSetDef[]){{"_loans", get_loans, set_loans}, {0}}},
+                             {0}},
+};
+
+/* torch.finfo() and its like accept any object that has __torch_function__, never call that, and read the object as if
+ * it were a torch.dtype. So a dtype starts as PyTorch's does, with its number there. */
+typedef struct dtype_object {
+    PyObject base;
+    signed char torch_number;
+} dtype_object;
+
+PyType_Spec dtype_spec = {
+    .name = "serrate._native.Dtype",
+    .basicsize = sizeof(dtype_object),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .slots = (PyType_Slot[]){{Py_tp_members,
+                              (PyMemberDef[]){{"_torch_number", T_BYTE, offsetof(dtype_object, torch_number)}, {0}}},
+                             {0}},
 };
 
 PyObject *native_tensor_object(serrate_tensor *tensor) {
@@ -29,7 +62,10 @@ PyObject *native_tensor_or_raise(serrate_status status, serrate_tensor *tensor, 
 }
 
 int native_tensor_of(PyObject *object, void *out) {
-    serrate_tensor *tensor = PyObject_TypeCheck(object, value_type) ? ((value_object *)object)->tensor : NULL;
+    bool is_value = PyObject_TypeCheck(object, value_type);
+    if (is_value && !native_follow_loans(object, false))
+        return 0;
+    serrate_tensor *tensor = is_value ? ((value_object *)object)->tensor : NULL;
     if (!tensor)
         PyErr_SetString(PyExc_RuntimeError, "a traced or batched tensor has no values to read: return it from the "
                                             "function, and read the result");
@@ -217,7 +253,10 @@ static PyObject *share(PyObject *Py_UNUSED(module), PyObject *object) {
     serrate_tensor *twin;
     serrate_error err;
     serrate_status status = serrate_tensor_share(tensor, &twin, &err);
-    return native_tensor_or_raise(status, twin, &err);
+    PyObject *shared = native_tensor_or_raise(status, twin, &err);
+    if (shared)
+        ((value_object *)shared)->loans = Py_XNewRef(((value_object *)object)->loans);
+    return shared;
 }
 
 static PyObject *add_up_lengths(PyObject *Py_UNUSED(module), PyObject *object) {

@@ -1,7 +1,7 @@
 /* Tracing: Python functions as trace functions, and the builder of the trace that this thread is in. */
 #include "frontend/python/native.h"
 
-_Thread_local trace_frame native_tracing;
+_Thread_local active_trace native_tracing;
 
 int native_symbol_of(PyObject *object, void *out) {
     const value_object *value = PyObject_TypeCheck(object, value_type) ? (value_object *)object : NULL;
@@ -156,15 +156,28 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *object) {
         return NULL;
     serrate_symbol_info info = {.struct_size = sizeof info};
     serrate_symbol_describe(symbol, &info);
-    return Py_BuildValue("NiIN", native_dtype_object(info.dtype), info.rank, info.ragged,
-                         PyBool_FromLong(info.is_batched));
+    return Py_BuildValue("NiINN", native_dtype_object(info.dtype), info.rank, info.ragged,
+                         PyBool_FromLong(info.is_batched), PyBool_FromLong(info.is_written));
 }
 
 static PyObject *is_tracing(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
     return PyBool_FromLong(native_tracing.builder != NULL);
 }
 
+static PyObject *get_scope(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
+    return Py_NewRef(native_tracing.scope ? native_tracing.scope : Py_None);
+}
+
+static PyObject *set_scope(PyObject *Py_UNUSED(module), PyObject *scope) {
+    if (!native_tracing.builder || native_tracing.scope)
+        return PyErr_Format(PyExc_RuntimeError, "each trace has one scope");
+    native_tracing.scope = Py_NewRef(scope);
+    return Py_NewRef(Py_None);
+}
+
 PyMethodDef trace_functions[] = {
+    {"scope", get_scope, METH_NOARGS},
+    {"set_scope", set_scope, METH_O},
     {"apply", apply, METH_VARARGS},
     {"specialize", specialize, METH_VARARGS},
     {"vmap", vmap, METH_VARARGS},

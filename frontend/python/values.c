@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-/* Keeps `object`, a new reference or NULL, alive for as long as the converter's values. */
-static bool hold(converter *state, PyObject *object) {
+bool native_hold(converter *state, PyObject *object) {
     if (object && !state->held)
         state->held = PyList_New(0);
     bool held = object && state->held && PyList_Append(state->held, object) == 0;
@@ -18,7 +17,7 @@ static serrate_value *allocate_values(converter *state, Py_ssize_t count) {
         return NULL;
     }
     PyObject *block = PyByteArray_FromStringAndSize(NULL, count * (Py_ssize_t)sizeof(serrate_value));
-    return hold(state, block) ? (serrate_value *)PyByteArray_AsString(block) : NULL;
+    return native_hold(state, block) ? (serrate_value *)PyByteArray_AsString(block) : NULL;
 }
 
 static const char *text_of(PyObject *string) {
@@ -33,7 +32,7 @@ static const char *text_of(PyObject *string) {
 
 /* `tuple` is a new reference, or NULL. A list is copied to one, since another thread may change it during the call. */
 static conversion convert_items(converter *state, serrate_kind kind, PyObject *tuple, serrate_value *out) {
-    serrate_value *items = hold(state, tuple) ? allocate_values(state, PyTuple_Size(tuple)) : NULL;
+    serrate_value *items = native_hold(state, tuple) ? allocate_values(state, PyTuple_Size(tuple)) : NULL;
     if (!items || Py_EnterRecursiveCall(" while converting an argument"))
         return CONVERSION_FAILED;
     *out = (serrate_value){.kind = kind, .item_count = (int)PyTuple_Size(tuple), .as.items = items};
@@ -73,8 +72,22 @@ static conversion convert_other(converter *state, PyObject *object, serrate_valu
     return CONVERSION_FAILED;
 }
 
+static conversion convert_borrowed(converter *state, PyObject *object, serrate_value *out) {
+    if (!state->borrowed) {
+        PyObject *list = PyList_New(0);
+        state->borrowed = native_hold(state, list) ? list : NULL;
+    }
+    PyObject *snapshot = state->borrowed && native_follow_loans(object, true) ? native_snapshot(object) : NULL;
+    bool is_kept = snapshot && PyList_Append(state->borrowed, snapshot) == 0;
+    Py_XDECREF(snapshot);
+    *out = (serrate_value){.kind = SERRATE_KIND_TENSOR, .as.tensor = ((value_object *)object)->tensor};
+    return is_kept ? CONVERTED : CONVERSION_FAILED;
+}
+
 conversion native_convert(converter *state, PyObject *object, serrate_value *out) {
     if (Py_IS_TYPE(object, (PyTypeObject *)package.tensor_class) && ((value_object *)object)->tensor) {
+        if (((value_object *)object)->loans)
+            return convert_borrowed(state, object, out);
         *out = (serrate_value){.kind = SERRATE_KIND_TENSOR, .as.tensor = ((value_object *)object)->tensor};
     } else if (PyFloat_CheckExact(object)) {
         *out = (serrate_value){.kind = SERRATE_KIND_FLOAT, .as.real = PyFloat_AsDouble(object)};
@@ -113,7 +126,7 @@ conversion native_convert_arguments(converter *state, PyObject *args, PyObject *
     return outcome;
 }
 
-static PyObject *symbol_object(serrate_symbol *symbol) {
+static PyObject *new_symbol_object(serrate_symbol *symbol) {
     serrate_symbol_info info = {.struct_size = sizeof info};
     serrate_symbol_describe(symbol, &info);
     PyObject *type = info.is_number ? package.number_class : package.traced_class;
@@ -123,6 +136,18 @@ static PyObject *symbol_object(serrate_symbol *symbol) {
         object->trace_id = native_tracing.id;
     }
     return (PyObject *)object;
+}
+
+static PyObject *symbol_object(serrate_symbol *symbol) {
+    PyObject *address = PyLong_FromVoidPtr(symbol);
+    PyObject *object = address ? Py_XNewRef(PyDict_GetItem(native_tracing.objects, address)) : NULL;
+    if (address && !object) {
+        object = new_symbol_object(symbol);
+        if (object && PyDict_SetItem(native_tracing.objects, address, object) < 0)
+            Py_CLEAR(object);
+    }
+    Py_XDECREF(address);
+    return object;
 }
 
 static PyObject *name_object(const serrate_value *value) {

@@ -172,6 +172,7 @@ typedef struct serrate_symbol_info {
     uint32_t ragged; /**< Bit `d` is set if dimension `d` is ragged. */
     bool is_number;  /**< A Python number rather than a tensor. */
     bool is_batched; /**< It carries a vmap level. */
+    bool is_written; /**< The kernel has so far written to it, or to a tensor that shares its memory. */
 } serrate_symbol_info;
 
 SERRATE_API void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *info);

@@ -146,7 +146,6 @@ def accumulate_into(total):
         (lambda x: x + 2**70, OverflowError, "too big"),
         (lambda x: object(), TypeError, "cannot return"),
         (lambda x: {}["missing"], KeyError, "missing"),
-        (accumulate_into(torch.zeros(2)), RuntimeError, "y = y \\+ x"),
         (accumulate_into(np.zeros(2)), RuntimeError, "y = y \\+ x"),
     ],
 )

@@ -10,7 +10,20 @@
 
 import typing as _typing
 
-from . import _catalog, _dtypes, _functions, _native, _traced, func as func, lod as lod, pytree as pytree
+from . import (
+    _catalog,
+    _dtypes,
+    _foreign as _foreign,
+    _functions,
+    _loans,
+    _native,
+    _traced,
+    _tracing,
+    func as func,
+    lod as lod,
+    pytree as pytree,
+)
+from ._arrays import from_arrow as from_arrow, from_dlpack as from_dlpack
 from ._create import (
     as_nested_tensor as as_nested_tensor,
     nested_tensor as nested_tensor,
@@ -19,12 +32,13 @@ from ._create import (
 )
 from ._devices import device as device, devices as devices, synchronize as synchronize
 from ._dtypes import dtype as dtype, layout as layout
-from ._exchange import from_arrow as from_arrow, from_dlpack as from_dlpack
 from ._kernel import Kernel as Kernel, compile as compile, jit as jit
 from ._settings import (
     CacheInfo as CacheInfo,
     cache_info as cache_info,
+    get_default_dtype as get_default_dtype,
     get_num_threads as get_num_threads,
+    set_default_dtype as set_default_dtype,
     set_num_threads as set_num_threads,
 )
 from ._tensor import Tensor as Tensor
@@ -65,5 +79,12 @@ for _public in [*globals().values()]:
         _public.__module__ = __name__
 
 _native.configure(
-    Tensor, _traced.TracedTensor, _traced.TracedNumber, (*_dtypes.DTYPES.values(),), _functions.named_result
+    Tensor,
+    _traced.TracedTensor,
+    _traced.TracedNumber,
+    (*_dtypes.DTYPES.values(),),
+    _functions.named_result,
+    _loans.follow,
+    _loans.note_write,
+    _tracing.TraceAgain,
 )

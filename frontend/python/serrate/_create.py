@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _exchange, _functions, _native
+from . import _arrays, _functions, _loans, _native
+from ._arrays import as_number, is_number
 from ._devices import CPU, as_device
 from ._dtypes import BOOL, FLOAT32, INT32, INT64, as_dtype, dtype, is_instance
 from ._layout import FORMATS, Layout, Rows, from_bytes, host_copy, layout_of, packed_copy, view_of
@@ -28,7 +29,7 @@ _Dimension = int | _Ragged
 
 def _cast(tensor: Tensor, kind: dtype) -> Tensor:
     """Casts at once, even while a kernel is traced."""
-    return tensor if tensor.dtype is kind else _functions.operation("to")._run(tensor, kind)
+    return tensor if tensor.dtype == kind else _functions.operation("to")._run(tensor, kind)
 
 
 def _placed(tensor: Tensor, device: object) -> Tensor:
@@ -57,25 +58,8 @@ def _pack_inferring(numbers: list[Any], kind: dtype | None) -> Tensor:
         numbers = [as_number(number) for number in numbers]
         classes = set(map(type, numbers))
     if kind is None:
-        kind = FLOAT32 if float in classes or not classes else INT64 if int in classes else BOOL
+        kind = _native.get_default_dtype() if float in classes or not classes else INT64 if int in classes else BOOL
     return _pack(numbers, kind)
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float | complex) or is_instance(value, "numpy", "generic")
-
-
-def as_number(value: Any) -> bool | int | float:
-    """The built-in number that a NumPy number, a traced number or an instance of a subclass stands for."""
-    if isinstance(value, _native.Value):
-        return _native.specialize(value)
-    number = value.item() if is_instance(value, "numpy", "generic") else value
-    for cls in (bool, int, float):
-        if isinstance(number, cls):
-            return cls(number)
-    if isinstance(number, complex):
-        as_dtype("complex")
-    raise TypeError(f"expected a number, not {type(value).__name__}")
 
 
 def _assemble(kind: dtype, dimensions: list[_Dimension], parts: list[Tensor]) -> Tensor:
@@ -150,8 +134,8 @@ def from_nested(data: Any, kind: dtype | None, is_nested: bool = False, device: 
         items = list(chain.from_iterable(items))
 
     classes = set(map(type, items))
-    if any(map(_exchange.importer_for, classes)):
-        first = _exchange.as_tensor(next(filter(_exchange.is_array, items)))
+    if any(map(_arrays.importer_for, classes)):
+        first = _arrays.as_tensor(next(filter(_arrays.is_array, items)))
         kind, device = kind or first.dtype, device or first.device
         parts = [_copy(item, kind, CPU) for item in items]
         dimensions += _component_dimensions(parts, are_outermost=len(dimensions) == 1)
@@ -167,9 +151,11 @@ def from_nested(data: Any, kind: dtype | None, is_nested: bool = False, device: 
 def _copy(data: Any, kind: dtype | None, device: object) -> Tensor:
     if is_instance(data, "numpy", "generic"):
         data = data.__array__()
-    if not _exchange.is_array(data):
+    if not _arrays.is_array(data):
         return from_nested(data, kind, device=device)
-    source = _exchange.as_tensor(data)
+    source = _arrays.as_tensor(data)
+    if scope := _native.scope():
+        scope.depend_on_values(source)
     copy = _placed(source if kind is None else _cast(source, kind), device)
     return packed_copy(source) if copy is source else copy
 
@@ -188,11 +174,11 @@ def _fresh(made: Tensor) -> Tensor:
 def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False) -> Tensor:
     """A new tensor that holds a copy of `data`: a number, an array, or nested lists of either.
 
-    Numbers give bool, int64 or float32. Where the lists' lengths differ, the tensor is ragged.
+    Numbers give bool, int64 or the default dtype. Where the lists' lengths differ, the tensor is ragged.
     """
     kind = _options(dtype, requires_grad)
-    if _native.is_tracing() and _exchange.is_array(data):
-        return _exchange.as_tensor(data).to(dtype=kind, device=device, copy=True)
+    if _native.is_tracing() and _arrays.is_array(data):
+        return _arrays.as_tensor(data).to(dtype=kind, device=device, copy=True)
     return _fresh(_copy(data, kind, device))
 
 
@@ -217,17 +203,20 @@ def as_nested_tensor(ts: Any, dtype: Any = None, device: Any = None, layout: Any
     """As `nested_tensor`, but an array is taken too, and shared unless its dtype or device must change."""
     if isinstance(ts, list | tuple):
         return nested_tensor(ts, dtype=dtype, device=device)
-    source = _exchange.as_tensor(ts)
+    source = _arrays.as_tensor(ts)
     return source.to(dtype=dtype, device=device)
 
 
 def _as_integers(value: Any, what: str) -> Tensor:
-    integers = _exchange.as_tensor(value) if _exchange.is_array(value) else from_nested(value, None)
+    integers = _arrays.as_tensor(value) if _arrays.is_array(value) else from_nested(value, None)
     layout = layout_of(integers)
     if layout.element_count() > 0 and (layout.dtype.is_floating_point or layout.dtype is BOOL):
         raise TypeError(f"{what} must be integers, not {layout.dtype.name}")
     if len(layout.sizes) != 1:
         raise ValueError(f"{what} must have one dimension, not {len(layout.sizes)}")
+    is_shared = what == "offsets" and layout.dtype in (INT32, INT64) and layout.strides == (1,)
+    if (scope := _native.scope()) and not is_shared:
+        scope.depend_on_values(integers)
     if layout.dtype not in (INT32, INT64):
         return _cast(integers, INT64)
     return _native.share(integers) if layout.strides == (1,) else packed_copy(integers)
@@ -275,6 +264,7 @@ def _group(items: Tensor, offsets: Tensor) -> Tensor:
         item_count=layout.item_count if layout.rows else layout.sizes[0],
     )
     result = _native.wrap(grouped, (_native.share(items), offsets), False, stay_on_device)
+    result._loans = items._loans + _loans.of_offsets(offsets)
     if stay_on_device:
         _check_reach(layout_of(result).rows[0], layout.sizes[0])
     return result
@@ -289,9 +279,9 @@ def ragged(values: Any, offsets: Any = None, *, lengths: Any = None, device: Any
     """
     if (offsets is None) == (lengths is None):
         raise TypeError("ragged() needs either offsets or lengths")
-    result = _exchange.as_tensor(values) if _exchange.is_array(values) else from_nested(values, None)
+    result = _arrays.as_tensor(values) if _arrays.is_array(values) else from_nested(values, None)
     if device is not None:
-        result = result.to(device=device) if _exchange.is_array(values) else _placed(result, device)
+        result = result.to(device=device) if _arrays.is_array(values) else _placed(result, device)
     if result.dim() == 0:
         raise ValueError("the values need at least one dimension")
     given = lengths if offsets is None else offsets

@@ -7,7 +7,8 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
-from . import _native, _views
+from . import _autocast, _native, _views
+from ._dtypes import dtype
 from ._layout import layout_of, read_only, view_of
 from ._program import Args, Importer, Kwargs, Program, find_batched
 
@@ -35,8 +36,10 @@ _ADDITIONS = {
 class Operation(Program):
     """One function, operator or method of the library, by the name that `serrate_builder_call` knows."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(lambda *args, **kwargs: _native.apply(name, args, kwargs))
+    def __init__(self, name: str, default_dtype: dtype | None) -> None:
+        super().__init__(lambda *args, **kwargs: _native.apply(name, args, kwargs), default_dtype)
+        self._name = name
+        self._is_in_place = name.endswith(("_", "=")) and name not in ("==", "!=", "<=", ">=", "[]=")
 
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
         if batched := find_batched(args, kwargs):
@@ -44,15 +47,23 @@ class Operation(Program):
         if kwargs.get("device") is not None:  # a kernel's results are where it ran
             return self._call(args, kwargs | {"device": None}).to(device=kwargs["device"])
         importer = Importer()
-        run = self._body if _native.is_tracing() else self._run
-        result = run(*importer.deep(args), **{name: importer.deep(value) for name, value in kwargs.items()})
-        importer.follow_resizes()
-        return result
+        given = args
+        args, kwargs = importer.deep(args), {name: importer.deep(value) for name, value in kwargs.items()}
+        scope = _native.scope()
+        autocast = scope.autocast() if scope else _autocast.state() if importer.has_torch else ()
+        if autocast and kwargs.get("out") is None and kwargs.get("dtype") is None:
+            args, kwargs = _autocast.cast(self._name, (args, kwargs), autocast)
+        if not _native.is_tracing():
+            run = operation(self._name, importer.default_dtype())._run if importer.has_torch else self._run
+            return importer.finish(run(*args, **kwargs))
+        result = self._body(*args, **kwargs)
+        # So that `total += x` leaves a captured tensor in its variable.
+        return given[0] if self._is_in_place and given and getattr(given[0], "_has_values", False) else result
 
 
 @functools.cache
-def operation(name: str) -> Operation:
-    return Operation(name)
+def operation(name: str, default_dtype: dtype | None = None) -> Operation:
+    return Operation(name, default_dtype)
 
 
 def _call_for_view(name: str, args: Args, kwargs: Kwargs) -> Any:

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import inspect
+import operator
+import weakref
 from collections.abc import Callable
 from types import MethodType
-from typing import Any
+from typing import Any, NamedTuple, overload
 
-from . import _native
-from ._dtypes import BOOL
+from . import _arrays, _autocast, _export, _mutation, _native
+from ._constants import Constant, Identity
+from ._dtypes import BOOL, dtype, is_instance
 from ._pickling import Wrapper
 from ._program import Args, Importer, Kwargs, Program, find_batched, is_constant, is_plain, refuse_leaf
-from ._traced import TracedNumber
-from .pytree import TreeSpec, tree_flatten, tree_is_leaf
+from ._traced import TracedNumber, TracedTensor
+from ._tracing import FunctionProgram, warn_of_compiles
+from .pytree import TreeSpec, tree_flatten, tree_map
+
+MOST_PROGRAMS = 1024
+MANY_PROGRAMS = 128
 
 
 def _keyword_only_names(function: object) -> tuple[str, ...]:
@@ -20,26 +29,62 @@ def _keyword_only_names(function: object) -> tuple[str, ...]:
     return code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount] if code else ()
 
 
+def _imported(tree: Any, importer: Importer) -> Any:
+    """`tree` itself if it holds nothing to import, so that changes to it reach the caller."""
+    given, spec = tree_flatten(tree)
+    leaves = list(map(importer, given))
+    return tree if all(map(operator.is_, given, leaves)) else spec.unflatten(leaves)
+
+
+def _exported(library: str, importer: Importer, value: Any) -> Any:
+    """A result as an array of `library`. An argument that was written comes back as itself, if it is one."""
+    if library == "serrate" or not isinstance(value, _native.Value):
+        return value
+    for original, tensor in importer.arrays.values():
+        if tensor is value and is_instance(original, library, "Tensor" if library == "torch" else "ndarray"):
+            return original
+    return _export.BY_LIBRARY[library](value)  # type: ignore[arg-type]
+
+
+def _drop_programs_of_the_dead(find_kernel: Callable[[], Kernel | None], _: object) -> None:
+    kernel = find_kernel()
+    for form in list(kernel._programs) if kernel else ():
+        if any(isinstance(each, Identity) and each() is None for _, each in form.constants):
+            kernel._programs.pop(form, None)  # type: ignore[union-attr]
+
+
 def _known_if_bool(value: Any) -> Any:
     """A flag is Python's own True or False, so that `is` works on it."""
     return bool(value) if isinstance(value, TracedNumber) and _native.describe(value)[0] is BOOL else value
 
 
-def _key_of(constant: Any) -> Any:
-    """Slices cannot be hashed before Python 3.12."""
-    return (constant.start, constant.stop, constant.step) if isinstance(constant, slice) else constant
+class _Form(NamedTuple):
+    """All about a call's arguments that the library does not see. Each has a program of its own."""
+
+    specs: tuple[TreeSpec, ...]
+    keywords: tuple[str, ...]
+    array_classes: tuple[type | None, ...]  # of each leaf that is a tensor
+    constants: tuple[tuple[int, Constant | Identity], ...]  # the leaves that are not plain, with their places
+    default_dtype: dtype | None
+    autocast: _autocast.State
 
 
-class Kernel(Program, Wrapper):
+class Kernel(FunctionProgram, Wrapper):
     """A function that is traced and compiled once for each kind of arguments. `jit` and `compile` make one."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], returns: str = "serrate") -> None:
         if not callable(function):
             raise TypeError(f"jit() needs a function, not {type(function).__name__}; for text, use compile()")
+        if returns != "serrate" and returns not in list(_export.BY_LIBRARY):
+            raise ValueError(f"returns must be 'serrate', 'torch', 'numpy', 'arrow' or 'awkward', not {returns!r}")
         self._wrap(function)
-        super().__init__(self._enter)
-        self._flat = True
-        self._programs: dict[Any, Program] = {}  # for arguments that are more than a flat list of plain values
+        super().__init__(self._enter, lambda: [function])
+        self._name_of = self._parameter_name
+        self._returns = returns
+        self._flat, self._is_indirect = True, returns != "serrate"
+        self._programs: dict[_Form, Program] = {}  # oldest first. It is its own for a flat list of plain values.
+        self._owner_classes: set[type] = set()  # whose method it is
+        self._form_count = 0
 
     def _enter(self, /, *args: Any, **kwargs: Any) -> Any:
         for name in _keyword_only_names(self._function):
@@ -47,48 +92,110 @@ class Kernel(Program, Wrapper):
                 kwargs[name] = _native.specialize(kwargs[name])
         return self._function(*map(_known_if_bool, args), **{key: _known_if_bool(kwargs[key]) for key in kwargs})
 
-    def _bind(self, args: Args, kwargs: Kwargs, importer: Importer) -> tuple[Program, Args, Kwargs]:
-        """The program for the structure of these arguments, and what to pass to it."""
-        if all(map(tree_is_leaf, (*args, *kwargs.values()))):
-            args, kwargs = tuple(map(importer, args)), {name: importer(value) for name, value in kwargs.items()}
-            if all(map(is_plain, (*args, *kwargs.values()))):
-                return self, args, kwargs
-        trees = [tree_flatten(value) for value in (*args, *kwargs.values())]
-        leaves = [importer(leaf) for tree_leaves, _ in trees for leaf in tree_leaves]
-        specs = tuple([spec for _, spec in trees])
-        constants = {at: leaf for at, leaf in enumerate(leaves) if not is_plain(leaf)}
-        for constant in constants.values():
-            if not is_constant(constant):
-                raise refuse_leaf(constant, "take")
-        key = tuple(kwargs), tuple([(at, type(each), _key_of(each)) for at, each in constants.items()])
-        program = self._programs.get((specs, key))
-        if program is None:
-            specs = tuple(map(TreeSpec.__copy__, specs))
-            body = functools.partial(self._enter_trees, specs, tuple(kwargs), constants)
-            program = self._programs.setdefault((specs, key), Program(body))
-            vars(program)["__name__"] = getattr(self, "__name__", None)  # for profilers
-        return program, tuple([None if at in constants else leaf for at, leaf in enumerate(leaves)]), {}
+    def _parameter_name(self, position: int) -> str:
+        with contextlib.suppress(ValueError, TypeError, IndexError):
+            parameter = list(inspect.signature(self._function).parameters.values())[position]
+            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                return f"'{parameter.name}'"
+        return f"argument {position}"
 
-    def _enter_trees(
-        self, specs: tuple[TreeSpec, ...], names: tuple[str, ...], constants: dict[int, Any], *leaves: Any
-    ) -> Any:
+    def _names(self, form: _Form) -> list[str]:
+        positions = range(len(form.specs) - len(form.keywords))
+        return [*map(self._parameter_name, positions), *(f"'{name}'" for name in form.keywords)]
+
+    def _leaf_name(self, form: _Form, place: int) -> str:
+        return [name for spec, name in zip(form.specs, self._names(form), strict=True) for _ in range(spec.num_leaves)][
+            place
+        ]
+
+    def _constant(self, value: Any) -> Constant | Identity:
+        if is_constant(value):
+            return Constant(value)
+        if type(value) not in self._owner_classes and not is_instance(value, "torch.nn", "Module"):
+            raise refuse_leaf(value, "take")
+        return Identity(value, functools.partial(_drop_programs_of_the_dead, weakref.ref(self)))
+
+    def _bind(self, args: Args, kwargs: Kwargs, importer: Importer) -> tuple[Program, Args, Kwargs]:
+        """The program for the form of these arguments, and what to pass to it."""
+        trees = [tree_flatten(value) for value in (*args, *kwargs.values())]
+        given = [leaf for tree_leaves, _ in trees for leaf in tree_leaves]
+        leaves = list(map(importer, given))
+        constants = tuple([(at, self._constant(leaf)) for at, leaf in enumerate(leaves) if not is_plain(leaf)])
+        if not constants and not importer.arrays and all(spec.is_leaf() for _, spec in trees):
+            return self, tuple(leaves[: len(args)]), dict(zip(kwargs, leaves[len(args) :], strict=True))
+        form = _Form(
+            tuple([spec for _, spec in trees]),
+            tuple(kwargs),
+            tuple([type(leaf) if _arrays.is_array(leaf) else None for leaf in given]),
+            constants,
+            importer.default_dtype(),
+            _autocast.state() if importer.has_torch else (),
+        )
+        for at, _ in constants:
+            leaves[at] = None
+        return self._programs.get(form) or self._add_program(form), tuple(leaves), {}
+
+    def _add_program(self, form: _Form) -> Program:
+        form = form._replace(specs=tuple(map(TreeSpec.__copy__, form.specs)))
+        program = FunctionProgram(
+            functools.partial(self._enter_trees, form),
+            lambda: [self._function, *(find() for _, find in form.constants)],
+            form.default_dtype,
+        )
+        program._describe_arguments(filter(None, form.array_classes))
+        program._name_of = functools.partial(self._leaf_name, form)
+        vars(program)["__name__"] = getattr(self, "__name__", None)  # for profilers
+        known = list(self._programs)
+        if len(known) >= MOST_PROGRAMS:
+            self._programs.pop(known[0], None)
+        self._programs[form] = program
+        self._form_count += not any(isinstance(each, Identity) for _, each in form.constants)
+        if self._form_count == MANY_PROGRAMS and known:
+            self._form_count += 1
+            warn_of_compiles(getattr(self, "__name__", None), self._difference(form, known[-1]))
+        return program
+
+    def _difference(self, form: _Form, other: _Form) -> str:
+        for name, spec, other_spec in zip(self._names(form), form.specs, other.specs, strict=False):
+            if spec != other_spec:
+                return f"the length or the keys of {name}"
+        places = [constant[0] for constant in form.constants if constant not in other.constants]
+        return f"the value of {self._leaf_name(form, places[0])}" if places else "the kinds of its arguments"
+
+    def _enter_trees(self, form: _Form, *leaves: Any) -> Any:
+        for leaf, cls in zip(leaves, form.array_classes, strict=True):
+            if isinstance(leaf, TracedTensor):
+                leaf.array_class = cls
+        constants = {at: find() for at, find in form.constants}
         remaining = (constants.get(at, _known_if_bool(leaf)) for at, leaf in enumerate(leaves))
-        values = [spec.unflatten([next(remaining) for _ in range(spec.num_leaves)]) for spec in specs]
-        count = len(values) - len(names)
-        return self._enter(*values[:count], **dict(zip(names, values[count:], strict=True)))
+        values = [spec.unflatten([next(remaining) for _ in range(spec.num_leaves)]) for spec in form.specs]
+        count = len(values) - len(form.keywords)
+        before = _mutation.Arguments(values, self._names(form))
+        return before.with_changes(
+            self._enter(*values[:count], **dict(zip(form.keywords, values[count:], strict=True)))
+        )
 
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
         if batched := find_batched(args, kwargs):
             return batched.call_batched(self, args, kwargs)
         importer = Importer()
         if _native.is_tracing():  # it becomes a part of the kernel that calls it
-            leaves, spec = tree_flatten((args, kwargs))
-            args, kwargs = spec.unflatten(map(importer, leaves))
+            args, kwargs = (
+                tuple(_imported(each, importer) for each in args),
+                {name: _imported(each, importer) for name, each in kwargs.items()},
+            )
             return self._enter(*args, **kwargs)
-        program, args, kwargs = self._bind(args, kwargs, importer)
-        result = program._run(*args, **kwargs)
-        importer.follow_resizes()
-        return result
+        program, plain_args, plain_kwargs = self._bind(args, kwargs, importer)
+        result = importer.finish(program._run(*plain_args, **plain_kwargs))
+        if type(result) is _mutation.Changed:
+            library = getattr(getattr(program, "_array_class", None), "__module__", "")
+            export = functools.partial(_exported, library if library in ("torch", "numpy") else self._returns, importer)
+            result = _mutation.repeat(result, [*args, *kwargs.values()], export)
+        return (
+            result
+            if self._returns == "serrate"
+            else tree_map(functools.partial(_exported, self._returns, importer), result)
+        )
 
     def explain(
         self, /, *args: Any, stage: str | None = None, target: str | None = None, sig: str | None = None, **kwargs: Any
@@ -123,23 +230,35 @@ class Kernel(Program, Wrapper):
         return measure(*self._bind(args, kwargs, Importer()), seconds, sig, dict(sizes or {}), rows, device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
+        if instance is None:
+            return self
+        self._owner_classes.add(type(instance))
+        return MethodType(self, instance)
 
     def __repr__(self) -> str:
         return f"<serrate.Kernel {getattr(self, '__qualname__', self._function)}>"
 
     def _recipe(self, function: Callable[..., Any]) -> tuple[Any, ...]:
-        return (compile, (function.text, function.kernel)) if isinstance(function, Source) else (jit, (function,))
+        make, parts = (
+            (compile, (function.text, function.kernel)) if isinstance(function, Source) else (jit, (function,))
+        )
+        return make if self._returns == "serrate" else functools.partial(make, returns=self._returns), parts
 
 
-def jit(function: Callable[..., Any]) -> Kernel:
+@overload
+def jit(function: Callable[..., Any], *, returns: str = "serrate") -> Kernel: ...
+@overload
+def jit(*, returns: str = "serrate") -> Callable[[Callable[..., Any]], Kernel]: ...
+def jit(function: Any = None, *, returns: str = "serrate") -> Any:
     """Fuses `function` into machine code. It is called once for each new signature, with traced values.
 
     Arguments and results may be pytrees. Tensors and numbers may change from call to call; booleans, keyword-only
-    numbers and other values are constants. Tensors that it closes over are read on every call; anything else that it
-    closes over is read when it is traced.
+    numbers and other values are constants. Tensors that it closes over are read on every call, and it is traced again
+    if a variable or an attribute that it reads has changed.
+
+    `returns` is the library whose arrays the results are: "serrate", "torch", "numpy", "arrow" or "awkward".
     """
-    return Kernel(function)
+    return functools.partial(Kernel, returns=returns) if function is None else Kernel(function, returns)
 
 
 class Source:
@@ -157,6 +276,6 @@ class Source:
         return f"{self.kernel} from text" if self.kernel else "from text"
 
 
-def compile(text: str, kernel: str | None = None) -> Kernel:
-    """A kernel from text in the kernel language: the `def` named `kernel`, or the last one."""
-    return Kernel(Source(text, kernel))
+def compile(text: str, kernel: str | None = None, *, returns: str = "serrate") -> Kernel:
+    """A kernel from text in the kernel language: the `def` named `kernel`, or the last one. `returns` is as in `jit`."""
+    return Kernel(Source(text, kernel), returns)

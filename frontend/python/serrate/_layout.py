@@ -99,7 +99,7 @@ def view_of(base: Tensor, layout: Layout) -> Tensor:
     if owner is None:
         owner = _native.share(base)
     view = _native.wrap(layout, owner)
-    view._owner = owner
+    view._owner, view._loans = owner, base._loans
     return view
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ._dtypes import dtype
 from ._layout import Layout
+from ._loans import Loan
 from ._tensor import Tensor
 
 MAX_RANK: int
@@ -13,11 +14,18 @@ VERSION: str
 class Value:
     """Holds a tensor in memory, or a symbol of one trace."""
 
+    _loans: tuple[Loan, ...]
+
+class Dtype:
+    _torch_number: int
+
 class Kernel:
     """A serrate_kernel. Calls go to the subclass's `_call` while tracing, or if an argument is not plain."""
 
     _flat: bool
     _returns_one: bool
+    _is_indirect: bool  # every call goes to `_call`
+    _default_dtype: int  # its number, or zero for the package's
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs at once, even while another kernel is traced. The arguments must be plain."""
@@ -39,7 +47,15 @@ class Kernel:
         """The report as a table, and as JSON."""
 
 def configure(
-    tensor: type, traced: type, number: type, dtypes: tuple[dtype, ...], named_tuple: Callable[..., Any], /
+    tensor: type,
+    traced: type,
+    number: type,
+    dtypes: tuple[dtype, ...],
+    named_tuple: Callable[..., Any],
+    follow_loans: Callable[[Tensor, bool], None],
+    note_write: Callable[[Tensor], None],
+    trace_again: type[BaseException],
+    /,
 ) -> None: ...
 def dtypes() -> list[tuple[str, int]]:
     """Each dtype's name and size in bytes."""
@@ -50,6 +66,8 @@ def functions() -> list[tuple[str, str]]:
 
 def set_threads(count: int, /) -> None: ...
 def get_threads() -> int: ...
+def set_default_dtype(kind: dtype, /) -> None: ...
+def get_default_dtype() -> dtype: ...
 def cache_info() -> tuple[int, int, int]: ...
 def layout(tensor: Value, /) -> tuple[Any, ...]:
     """The fields of a Layout."""
@@ -65,6 +83,12 @@ def add_up_lengths(lengths: Value, /) -> Tensor:
     """Their int64 offsets, from zero."""
 
 def share(tensor: Value, /) -> Tensor: ...
+def without_loans(tensor: Value, /) -> Tensor:
+    """The tensor as it was last seen. Its memory may be gone."""
+
+def exchange(first: Value, second: Value, /) -> None:
+    """Swaps their memory and their loans."""
+
 def copy_to(tensor: Value, device: str, /) -> Tensor: ...
 def device_offsets(tensor: Value, dim: int, /) -> int:
     """Their address on the tensor's device."""
@@ -88,6 +112,16 @@ def from_arrow(schema: object, array: object, /) -> Tensor: ...
 def from_arrow_stream(stream: object, /) -> Tensor: ...
 def to_arrow(tensor: Value, /) -> tuple[object, object]: ...
 def is_tracing() -> bool: ...
+def scope() -> Any:
+    """What `set_scope` was given in this thread's trace, or None."""
+
+def set_scope(scope: object, /) -> None: ...
+def depend(dependency: object, lent: list[Tensor], /) -> None:
+    """serrate_builder_depend, on a `_tracing.Dependency`."""
+
+def unchanged(bindings: tuple[Any, ...], /) -> bool:
+    """Whether each `_bindings.Binding` has the very object that it had."""
+
 def apply(name: str, args: tuple[Any, ...], kwargs: dict[str, Any] = ..., /) -> Any:
     """serrate_builder_call, in this thread's trace."""
 
@@ -95,5 +129,5 @@ def specialize(number: Value, /) -> bool | int | float: ...
 def vmap(body: Callable[..., Any], args: tuple[Any, ...], in_dims: Any, out_dims: Any, /) -> Any: ...
 def parse(text: str, kernel: str | None, /) -> object: ...
 def apply_parsed(parsed: object, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any: ...
-def describe(symbol: Value, /) -> tuple[dtype, int, int, bool]:
-    """The dtype, the rank, the mask of ragged dimensions, and whether vmap has batched it."""
+def describe(symbol: Value, /) -> tuple[dtype, int, int, bool, bool]:
+    """The dtype, the rank, the mask of ragged dimensions, whether vmap has batched it, and whether it is written."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from . import _create, _exchange, _functions, _native
+from . import _arrays, _functions, _native
 
 ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
 ARITHMETIC |= {"matmul": "@", "and": "&", "or": "|", "xor": "^", "lshift": "<<", "rshift": ">>"}
@@ -14,7 +14,7 @@ UNARY = {"neg": "-", "pos": "+", "invert": "~", "abs": "abs"}
 
 
 def _is_operand(value: object) -> bool:
-    return isinstance(value, _native.Value) or _create.is_number(value) or _exchange.is_array(value)
+    return isinstance(value, _native.Value) or _arrays.is_number(value) or _arrays.is_array(value)
 
 
 def _binary(symbol: str) -> Callable[[Any, Any], Any]:

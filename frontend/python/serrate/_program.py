@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import enum
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from . import _create, _exchange, _native
-from ._dtypes import as_dtype, dtype, foreign_dtype_name, is_instance, layout
+from . import _arrays, _jagged, _loans, _native
+from ._constants import is_same
+from ._dtypes import DTYPES, as_dtype, dtype, foreign_dtype_name, is_instance, layout
+from ._layout import layout_of
 from .pytree import TreeSpec, tree_flatten
 
 Args = tuple[Any, ...]
@@ -17,35 +21,77 @@ Kwargs = dict[str, Any]
 _PLAIN = frozenset({bool, int, float, str, type(None), type(...), dtype})
 _TORCH_OPTIONS = (("torch", "layout"), ("torch", "memory_format"))  # the library takes their names
 
+
+@dataclass(frozen=True)
+class Reference:
+    """Among a trace's results, a part of its arguments."""
+
+    place: int
+
+
 # Values that cannot change, so that a kernel may be traced for each.
-_CONSTANTS = (str, bytes, range, slice, frozenset, type, enum.Enum, FunctionType, BuiltinFunctionType, _native.Kernel)
+_CONSTANTS = (
+    str,
+    bytes,
+    range,
+    slice,
+    frozenset,
+    type,
+    enum.Enum,
+    FunctionType,
+    BuiltinFunctionType,
+    _native.Kernel,
+    Reference,
+)
 
 
 class Importer:
     """Makes the arguments of one call plain, and remembers the PyTorch tensors among them."""
 
     def __init__(self) -> None:
-        self._arrays: dict[int, tuple[Any, Any]] = {}
-        self._torch: list[tuple[Any, Any]] = []
+        self.arrays: dict[int, tuple[Any, Any]] = {}  # each with Serrate's tensor over it
+        self.has_torch = False
+        self._jagged: list[Any] = []
+        self._scope = _native.scope()
 
     def __call__(self, value: Any) -> Any:
         """Gives `value` itself if it has no plain form."""
-        if type(value) in _PLAIN or isinstance(value, _native.Value):
+        if type(value) in _PLAIN:
             return value
-        importer = _exchange.importer_for(type(value))  # type: ignore[arg-type]
+        if isinstance(value, _native.Value):
+            if self._scope:
+                self._scope.capture(value, value)
+            return value
+        importer = _arrays.importer_for(type(value))  # type: ignore[arg-type]
         if importer is None:
             return self._scalar(value)
-        if id(value) not in self._arrays:  # an array passed twice is one tensor
-            is_torch = importer is _exchange.from_torch and not _native.is_tracing()
-            self._arrays[id(value)] = value, _exchange.from_torch(value, True) if is_torch else importer(value)
-            if is_torch and not value.is_nested:
-                self._torch.append(self._arrays[id(value)])
-        return self._arrays[id(value)][1]
+        if id(value) not in self.arrays:  # an array passed twice is one tensor
+            self.arrays[id(value)] = value, self._import(value, importer)
+        return self.arrays[id(value)][1]
+
+    def _import(self, array: Any, importer: Callable[[Any], Any]) -> Any:
+        if not is_instance(array, "torch", "Tensor"):
+            tensor = importer(array)
+            if self._scope:
+                self._scope.capture(tensor, array)
+            return tensor
+        self.has_torch = True
+        if self._scope:
+            return self._scope.captures.symbol_of(array)
+        if array.is_nested:
+            self._jagged += [array] * hasattr(array, "offsets")
+            return importer(array)
+        _loans.refuse_autograd(array)
+        return _loans.borrow(array, resizable=True)
+
+    def default_dtype(self) -> dtype | None:
+        """PyTorch's, if it has a say."""
+        return as_dtype(sys.modules["torch"].get_default_dtype()) if self.has_torch else None
 
     @staticmethod
     def _scalar(value: Any) -> Any:
-        if _create.is_number(value) and not isinstance(value, enum.Enum):
-            return _create.as_number(value)
+        if _arrays.is_number(value) and not isinstance(value, enum.Enum):
+            return _arrays.as_number(value)
         return as_dtype(value) if foreign_dtype_name(value) else value
 
     def deep(self, value: Any) -> Any:
@@ -56,21 +102,28 @@ class Importer:
             return slice(self(value.start), self(value.stop), self(value.step))
         if isinstance(value, layout) or (type(value).__module__, type(value).__name__) in _TORCH_OPTIONS:
             return str(value).partition(".")[2]
-        return _create.as_number(value) if isinstance(value, enum.IntEnum) else self(value)
+        return _arrays.as_number(value) if isinstance(value, enum.IntEnum) else self(value)
 
-    def follow_resizes(self) -> None:
-        """A tensor that `out=` resized has left its PyTorch tensor's memory. This brings the original along."""
-        for original, tensor in self._torch:
-            shape = tensor.shape
-            if shape == original.shape:
-                continue
-            if None in shape:
-                raise RuntimeError("a dense PyTorch tensor cannot take a ragged result: pass a serrate.Tensor as out")
-            original.resize_(shape).copy_(tensor.torch())
+    def finish(self, result: Any) -> Any:
+        """Brings PyTorch's tensors up to date with a call, and gives its result."""
+        for original, tensor in self.arrays.values() if self.has_torch and not self._scope else ():
+            # A tensor that `out=` resized has left its PyTorch tensor's memory.
+            if hasattr(tensor, "_geometry") and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
+                if resized.is_nested:
+                    raise RuntimeError(
+                        "a dense PyTorch tensor cannot take a ragged result: pass a serrate.Tensor as out"
+                    )
+                original.resize_(resized.shape).copy_(resized.torch())
+        for leaf in tree_flatten(result)[0] if self._jagged else ():
+            if isinstance(leaf, _native.Value) and (rows := layout_of(leaf).rows):
+                _jagged.remember_origin(rows[0].address, self._jagged)
+        return result
 
 
 def is_constant(value: object) -> bool:
-    return isinstance(value, _CONSTANTS) or is_instance(value, "torch", "device") or is_instance(value, "torch", "Size")
+    return isinstance(value, _CONSTANTS) or any(
+        is_instance(value, "torch", name) for name in ("device", "Size", "layout", "memory_format")
+    )
 
 
 def is_plain(value: object) -> bool:
@@ -105,8 +158,9 @@ class Program(_native.Kernel):
     first structure is known by its count of results. Any other appends its own number, in a list of another length.
     """
 
-    def __init__(self, body: Callable[..., Any]) -> None:
+    def __init__(self, body: Callable[..., Any], default_dtype: dtype | None = None) -> None:
         self._body = body
+        self._default_dtype = list(DTYPES).index(default_dtype.name) if default_dtype else 0
         self._structures: list[tuple[TreeSpec, list[Any]]] = []
 
     def _trace(self, args: Args, kwargs: Kwargs) -> Args:
@@ -119,13 +173,17 @@ class Program(_native.Kernel):
                 raise refuse_leaf(leaf, "return")
             places.append(_Computed if is_computed else leaf)
             results += [leaf] * is_computed
-        if (spec, places) not in self._structures:
+        alike = (at for at, structure in enumerate(self._structures) if is_same(structure, (spec, places)))
+        number = next(alike, len(self._structures))
+        if number == len(self._structures):
             self._structures.append((spec, places))
-        number = self._structures.index((spec, places))
         if number == 0:
             self._returns_one = spec.is_leaf() and len(results) == 1
             return tuple(results)
         return (*results, *[number] * (2 if len(results) + 1 == self._first_count() else 1))
+
+    def _warn(self, cause: str, position: int, keyword: str | None) -> None:
+        """The library has compiled it many times. That is no news for a function of the catalog, which serves all."""
 
     def _first_count(self) -> int:
         return self._structures[0][1].count(_Computed)

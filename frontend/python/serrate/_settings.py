@@ -1,8 +1,9 @@
-"""What holds for the whole process: threads, and the count of compiled kernels."""
+"""What holds for the whole process: threads, the default dtype, and the count of compiled kernels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _native
+from ._dtypes import as_dtype, dtype
 
 
 class CacheInfo(NamedTuple):
@@ -28,3 +29,16 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """How many threads a large call uses: at first SERRATE_NUM_THREADS, or else the cores available."""
     return _native.get_threads()
+
+
+def set_default_dtype(d: Any) -> None:
+    """Sets the float that integers promote to, and that Python's floats give. PyTorch's holds for its own tensors."""
+    kind = as_dtype(d)
+    if not kind.is_floating_point:
+        raise TypeError("only floating-point types are supported as the default type")
+    _native.set_default_dtype(kind)
+
+
+def get_default_dtype() -> dtype:
+    """At first float32."""
+    return _native.get_default_dtype()

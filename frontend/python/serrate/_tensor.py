@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _catalog, _devices, _dtypes, _exchange, _functions, _native, _pickling, _printing, _views
+from . import _arrays, _catalog, _devices, _dtypes, _export, _functions, _native, _pickling, _printing, _views
 from ._dispatch import Dispatching
 from ._layout import Layout, Rows, layout_of, packed_copy, to_lists, view_of
 
@@ -40,11 +40,12 @@ class Tensor(Methods):
     a method, and in-place with a trailing underscore.
     """
 
-    __slots__ = ("__weakref__", "_owner")
+    __slots__ = ("__weakref__", "_geometry", "_owner")
     __hash__ = object.__hash__
 
     _has_values = True  # false of the subclasses that stand for a tensor in `jit` and `vmap`
-    _owner: Tensor  # of a view's memory
+    _owner: Tensor | None  # of a view's memory
+    _geometry: tuple[Any, ...]  # of the PyTorch tensor that it is, when that was last looked at
 
     requires_grad = False
 
@@ -193,7 +194,7 @@ class Tensor(Methods):
             is_device_name = isinstance(target, str) and target not in _dtypes.DTYPES
             if is_device_name or _dtypes.is_instance(target, "torch", "device"):
                 device = target
-            elif _exchange.is_array(target):
+            elif _arrays.is_array(target):
                 dtype = target.dtype
                 if isinstance(target, Tensor) or _dtypes.is_instance(target, "torch", "Tensor"):
                     device = target.device
@@ -201,10 +202,14 @@ class Tensor(Methods):
                 dtype = target
         where = None if device is None else _devices.as_device(device)
         kind = self.dtype if dtype is None else _dtypes.as_dtype(dtype)
-        result: Tensor = self if kind is self.dtype else _functions.operation("to")(self, kind)
+        result: Tensor = self if kind == self.dtype else _functions.operation("to")(self, kind)
         if where is not None and where is not result.device:
             return result._moved(where)
         return self.clone() if copy and result is self else result
+
+    def _stands_for(self) -> type | None:
+        """The class of another library that `isinstance` takes it for, in a traced function."""
+        return None
 
     def _moved(self, where: _devices.device) -> Tensor:
         if _native.is_tracing():
@@ -248,6 +253,8 @@ class Tensor(Methods):
 
     def tolist(self) -> Any:
         """The values as nested lists, or as a number if there are no dimensions."""
+        if scope := _native.scope():
+            scope.depend_on_values(self)
         return to_lists(self)
 
     def item(self) -> Any:
@@ -281,24 +288,24 @@ class Tensor(Methods):
 
     def numpy(self) -> Any:
         """A NumPy array over the memory of a dense tensor."""
-        return _exchange.to_numpy(self)
+        if scope := _native.scope():
+            scope.depend_on_values(self)
+        return _export.to_numpy(self)
 
     def torch(self) -> Any:
         """A PyTorch tensor over the same values: a jagged one if dimension 1 is ragged.
 
         It is a copy where PyTorch has no such layout: read-only values, negative strides, other ragged dimensions.
         """
-        return _exchange.to_torch(self)
+        return _export.to_torch(self)
 
     def arrow(self) -> Any:
         """A PyArrow array over the same memory. Booleans and strided values are copied."""
-        import pyarrow
-
-        return pyarrow.array(self)
+        return _export.to_arrow(self)
 
     def awkward(self) -> Any:
         """An Awkward array over the same memory."""
-        return _exchange.to_awkward(self)
+        return _export.to_awkward(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         array = self.numpy()
@@ -309,10 +316,10 @@ class Tensor(Methods):
     def __dlpack__(
         self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
     ) -> object:
-        return _exchange.to_dlpack(self, stream, max_version, dl_device, copy)
+        return _export.to_dlpack(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _exchange.dlpack_device(self.device)
+        return _export.dlpack_device(self.device)
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
         return _native.to_arrow(self)
@@ -333,16 +340,16 @@ class Tensor(Methods):
 
 def _view_of_offsets(tensor: Tensor, dim: int, kind: _dtypes.dtype, count: int) -> Tensor:
     address, device = _native.device_offsets(tensor, dim), layout_of(tensor).device
-    return _native.wrap(Layout(kind, (count,), address=address, read_only=True, device=device), _native.share(tensor))
+    return view_of(tensor, Layout(kind, (count,), address=address, read_only=True, device=device))
 
 
 def _beside(tensor: Tensor, value: Any) -> Any:
     """Indices, and values to assign, on the device of `tensor`. As in PyTorch, they may come from another."""
     if isinstance(value, tuple):
         return tuple(_beside(tensor, item) for item in value)
-    if _native.is_tracing() or not _exchange.is_array(value):
+    if _native.is_tracing() or not _arrays.is_array(value):
         return value
-    given = _exchange.as_tensor(value)
+    given = _arrays.as_tensor(value)
     return given if given.ndim == 0 and given.device is _devices.CPU else given.to(device=tensor.device)
 
 

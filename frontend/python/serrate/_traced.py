@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
-from typing import Any, NoReturn
+import sys
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _devices, _dtypes, _native
+from ._constants import Size
 from ._dispatch import Dispatching
 from ._tensor import Tensor, irregular
 
@@ -27,18 +30,25 @@ class StandIn(Tensor):
 
     def __repr__(self) -> str:
         shape = ", ".join("*" if size is None else "?" for size in self.shape)
-        return f"<{type(self).__name__} {self.dtype.name}[{shape}]>"
+        return f"<{type(self).__name__} {_dtypes.as_dtype(self.dtype).name}[{shape}]>"
 
 
 class TracedTensor(StandIn):
     """A tensor of the kernel that is being traced. Its sizes are run-time numbers."""
 
-    __slots__ = ("unwrapped",)
+    __slots__ = ("array_class", "unwrapped")
+    array_class: type | None  # for an argument of `jit`: what the caller passed, if it is another library's
     unwrapped: Tensor  # for an argument of `vmap`: the whole batch
 
+    def _stands_for(self) -> type | None:
+        scope = _native.scope()
+        return getattr(self, "array_class", scope.array_class if scope else None)
+
     @property
-    def dtype(self) -> _dtypes.dtype:
-        return _native.describe(self)[0]
+    def dtype(self) -> Any:
+        """PyTorch's own, if it stands for one of PyTorch's tensors."""
+        kind, torch = _native.describe(self)[0], sys.modules.get("torch")
+        return getattr(torch, kind.name) if torch and issubclass(self._stands_for() or object, torch.Tensor) else kind
 
     @property
     def device(self) -> _devices.device:
@@ -50,10 +60,11 @@ class TracedTensor(StandIn):
 
     @property
     def shape(self) -> tuple[Any, ...]:
-        return tuple(_native.apply(".shape", (self,)))
+        return Size(_native.apply(".shape", (self,)))
 
     def size(self, dim: int | None = None) -> Any:
-        return _native.apply("Tensor.size", (self, dim))
+        size = _native.apply("Tensor.size", (self, dim))
+        return Size(size) if dim is None else size
 
     def numel(self) -> Any:
         return _native.apply("numel", (self,))
@@ -92,6 +103,41 @@ class TracedNumber(Dispatching):
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self._value(), ndigits)
 
+    def __floor__(self) -> int:
+        return math.floor(self._value())  # type: ignore[no-any-return]
+
+    def __ceil__(self) -> int:
+        return math.ceil(self._value())  # type: ignore[no-any-return]
+
+    def __trunc__(self) -> int:
+        return int(self._value())
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __format__(self, spec: str) -> str:
+        try:
+            return format(_native.specialize(self), spec)
+        except NotImplementedError:  # it depends on a tensor's values
+            return repr(self)
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def _stands_for(self) -> type:
+        kind = _native.describe(self)[0]
+        return float if kind.is_floating_point else bool if kind is _dtypes.BOOL else int
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """The methods of Python's numbers."""
+            if name.startswith("_") or not hasattr(self._stands_for(), name):
+                raise AttributeError(f"a traced number has no attribute '{name}'")
+            if name == "is_integer":  # the kernel depends on no more than the answer
+                return lambda: bool(self % 1 == 0)
+            return self if name == "real" else getattr(self._value(), name)
+
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
@@ -99,5 +145,4 @@ class TracedNumber(Dispatching):
         return hash(self._value())
 
     def __repr__(self) -> str:
-        kind = _native.describe(self)[0]
-        return f"<TracedNumber {'float' if kind.is_floating_point else 'bool' if kind is _dtypes.BOOL else 'int'}>"
+        return f"<TracedNumber {self._stands_for().__name__}>"

@@ -6,9 +6,10 @@ from _thread import _local
 from collections.abc import Callable
 from typing import Any
 
-from . import _devices, _dtypes, _exchange, _kernel, _native, _tensor, _traced
+from . import _arrays, _devices, _dtypes, _kernel, _native, _tensor, _traced
 from ._pickling import Wrapper
-from ._program import Args, Importer, Kwargs, Program, batched_classes, find_batched
+from ._program import Args, Importer, Kwargs, batched_classes, find_batched
+from ._tracing import FunctionProgram
 from .pytree import TreeSpec, tree_flatten, tree_map
 
 __all__ = [
@@ -86,7 +87,7 @@ def vmap_decrement_nesting() -> int:
 
 
 def _require_tensor(value: object, caller: str) -> None:
-    if not _exchange.is_array(value):
+    if not _arrays.is_array(value):
         raise TypeError(f"{caller}() needs a tensor, not {type(value).__name__}")
 
 
@@ -101,7 +102,7 @@ def is_batchedtensor(tensor: Any) -> bool:
 def add_batch_dim(tensor: Any, dim: int, level: int) -> _tensor.Tensor:
     """Hides dimension `dim`, so that functions apply to each slice along it. `level` is an open level's number."""
     _require_tensor(tensor, "add_batch_dim")
-    tensor = _exchange.as_tensor(tensor)
+    tensor = _arrays.as_tensor(tensor)
     if level <= getattr(tensor, "level", 0):
         raise ValueError(f"level {level} must be at least 1, and above every level that the tensor already has")
     return BatchedTensor(tensor, _tensor.wrap_dim(dim, tensor.ndim), level)
@@ -132,8 +133,8 @@ class Mapped(Wrapper):
         if batched := find_batched(args, kwargs):
             return batched.call_batched(self, args, kwargs)
         importer = Importer()
-        leaves, spec = tree_flatten((args, kwargs))
-        leaves = [importer(leaf) if _exchange.is_array(leaf) else leaf for leaf in leaves]
+        given, spec = tree_flatten((args, kwargs))
+        leaves = [importer(leaf) if _arrays.is_array(leaf) else leaf for leaf in given]
         places = [at for at, leaf in enumerate(leaves) if isinstance(leaf, _tensor.Tensor)]
 
         def trace(*tensors: Any) -> Any:
@@ -144,9 +145,9 @@ class Mapped(Wrapper):
             return trace(*(leaves[at] for at in places))
         # Each call traces afresh, so that the function sees its closure as it is now, as in PyTorch. Kernels that
         # come out alike share their machine code, for as long as one of them lives.
-        program = Program(trace)
-        result = program._run(*(leaves[at] for at in places))
-        importer.follow_resizes()
+        program = FunctionProgram(trace, None, importer.default_dtype())
+        program._describe_arguments([type(given[at]) for at in places])
+        result = importer.finish(program._run(*(leaves[at] for at in places)))
         del program._body  # which holds the arguments
         self._latest = program
         return result

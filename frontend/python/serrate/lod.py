@@ -8,7 +8,7 @@ from itertools import accumulate, chain, pairwise
 from math import prod
 from typing import Any
 
-from . import _create, _devices, _dtypes, _exchange
+from . import _arrays, _create, _devices, _dtypes
 from ._layout import Layout, layout_of, view_of
 from ._tensor import Tensor
 
@@ -122,7 +122,7 @@ def create_lod_tensor(data: Any, recursive_seq_lens: Iterable[Iterable[int]], de
         if result._lengths[-1:] != [list(map(len, data))]:
             raise LengthsError(f"data and recursive_seq_lens do not match: the data has lengths {list(map(len, data))}")
         data = _create.nested_tensor(data).values().unsqueeze(-1)
-    elif not _exchange.is_array(data):
+    elif not _arrays.is_array(data):
         raise TypeError(f"data should be a LoDTensor, an array or a list, not {type(data).__name__}")
     result.set(data, device)
     result._require_valid()

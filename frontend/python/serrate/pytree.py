@@ -9,6 +9,8 @@ from collections import OrderedDict, defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ._constants import Size, is_same
+
 __all__ = [
     "SUPPORTED_NODES",
     "NodeDef",
@@ -54,7 +56,7 @@ def deregister_pytree_node(cls: Any) -> None:
 
 
 def _node_of(tree: object) -> NodeDef | None:
-    node = SUPPORTED_NODES.get(type(tree))
+    node = SUPPORTED_NODES.get(tuple if type(tree) is Size else type(tree))
     if node is None and isinstance(tree, tuple) and hasattr(tree, "_fields"):
         return SUPPORTED_NODES.get(namedtuple)
     return node
@@ -126,10 +128,9 @@ class TreeSpec:
         return TreeSpec(self._node, tree_map(lambda leaf: leaf, self.context), children)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, TreeSpec) and self._key() == other._key()
-
-    def _key(self) -> tuple[Any, ...]:
-        return self._node, type(self.context), self.context, self.children_specs
+        if not isinstance(other, TreeSpec) or self._node != other._node:
+            return False
+        return self.children_specs == other.children_specs and is_same(self.context, other.context)
 
     def __hash__(self) -> int:
         return hash((self.type, self.children_specs))  # a context may be unhashable

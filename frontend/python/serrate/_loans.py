@@ -1,0 +1,120 @@
+"""Tensors over PyTorch's memory, which PyTorch may move or free: `share_memory_()`, `resize_()`, `w.data = new`.
+
+Such a tensor carries a loan for each storage that it reads. The extension calls `follow` before every use of it, and
+`note_write` after every write.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _native
+from ._devices import as_device
+from ._dtypes import as_dtype
+from ._layout import Layout, layout_of, read_only
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+
+class Loan(NamedTuple):
+    """A PyTorch tensor's storage, and where that was when it was last looked at."""
+
+    lender: Any
+    storage: Any
+    address: int
+    size_bytes: int
+    required_grad: bool
+    is_of_values: bool = True  # or else of offsets, which are never written
+
+    def renewed(self) -> Loan:
+        size_bytes = self.storage.nbytes()
+        if size_bytes < self.size_bytes:
+            raise RuntimeError(
+                f"this tensor shares PyTorch's memory, which has shrunk from {self.size_bytes} bytes to {size_bytes}: "
+                "make it again from the PyTorch tensor"
+            )
+        return self._replace(address=self.storage.data_ptr())
+
+
+def refuse_autograd(tensor: Any) -> None:
+    if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise RuntimeError(
+            "Serrate has no autograd, and this tensor requires grad: pass tensor.detach(), or use torch.no_grad()"
+        )
+
+
+def _geometry(tensor: Any) -> tuple[Any, ...]:
+    return tensor.dtype, tensor.shape, tensor.stride(), tensor.data_ptr()
+
+
+def borrow(tensor: Any, resizable: bool = False) -> Tensor:
+    """A tensor that is the dense PyTorch `tensor`, whatever becomes of that."""
+    if tensor.layout is not sys.modules["torch"].strided:
+        raise TypeError(f"the layout {tensor.layout} is not supported: convert it with tensor.to_dense()")
+    is_on_cpu = tensor.is_cpu
+    if not is_on_cpu and (not tensor.is_cuda or sys.modules["torch"].version.hip):
+        raise NotImplementedError(f"the tensor is on the device '{tensor.device}': move it with tensor.cpu()")
+    kind = as_dtype(tensor.dtype)
+    if tensor.is_neg():
+        return read_only(borrow(tensor.resolve_neg()))
+    geometry = _, shape, strides, address = _geometry(tensor)
+    storage = tensor.untyped_storage()
+    loan = Loan(tensor, storage, storage.data_ptr(), storage.nbytes(), tensor.requires_grad)
+    last = tensor.storage_offset()
+    for size, stride in zip(shape, strides, strict=True):
+        last += (size - 1) * stride
+    if last * kind.itemsize >= loan.size_bytes and 0 not in shape:
+        raise RuntimeError(f"the tensor's storage has been freed or resized: its {loan.size_bytes} bytes are too few")
+    where = None if is_on_cpu else as_device(tensor.device)
+    borrowed = _native.wrap(Layout(kind, tuple(shape), strides, address, (), 0, False, where), storage, resizable)
+    borrowed._loans, borrowed._geometry = (loan,), geometry
+    return borrowed
+
+
+def _moved(tensor: Tensor) -> Tensor:
+    """A view, or a ragged tensor, stays with its storages wherever they go."""
+    loans, earlier = tensor._loans, _native.without_loans(tensor)
+    renewed = tuple([loan.renewed() for loan in loans])
+
+    def shifted(address: int) -> int:
+        pairs = zip(loans, renewed, strict=True)
+        shifts = (new.address - old.address for old, new in pairs if 0 <= address - old.address < old.size_bytes)
+        return address + next(shifts, 0)
+
+    layout = layout_of(earlier)
+    rows = tuple(each._replace(address=shifted(each.address)) for each in layout.rows)
+    moved = _native.wrap(layout._replace(address=shifted(layout.address), rows=rows), earlier)
+    moved._loans = renewed
+    return moved
+
+
+def follow(tensor: Tensor, is_for_call: bool) -> None:
+    """Points `tensor` at where its memory is now."""
+    is_current = True
+    for lender, storage, address, size_bytes, required_grad, _ in tensor._loans:
+        if is_for_call and not required_grad and lender.requires_grad:
+            refuse_autograd(lender)
+        is_current &= storage.data_ptr() == address and storage.nbytes() >= size_bytes
+    geometry = getattr(tensor, "_geometry", None)
+    if geometry and not (is_current and geometry == _geometry(lender)):
+        current = borrow(lender)
+        tensor._geometry = getattr(current, "_geometry", ())
+    elif is_current:
+        return
+    else:
+        current = _moved(tensor)
+    _native.exchange(tensor, current)
+    tensor._owner = None
+
+
+def note_write(tensor: Tensor) -> None:
+    """Autograd learns from a tensor's version that it has changed since it was saved."""
+    for loan in tensor._loans:
+        if loan.is_of_values:
+            sys.modules["torch"].autograd.graph.increment_version(loan.lender)
+
+
+def of_offsets(offsets: Tensor) -> tuple[Loan, ...]:
+    return tuple(loan._replace(is_of_values=False) for loan in offsets._loans)
