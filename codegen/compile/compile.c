@@ -8,6 +8,7 @@
 #include "codegen/llvm/guard.h"
 #include "codegen/llvm/spirv_turn.h"
 #include "runtime/core/float_modes.h"
+#include "runtime/core/stop.h"
 #include "runtime/core/threads.h"
 
 #include <llvm-c/Analysis.h>
@@ -43,22 +44,33 @@ static serrate_status message_status(bool has_failed, char *reason, serrate_erro
     return has_failed ? SERRATE_INTERNAL : SERRATE_OK;
 }
 
-/* One module: all of a program's functions, or one of two halves that are compiled side by side. */
+/* One module: the functions of some stages, or one of two halves of those, which are compiled side by side. */
 typedef struct unit {
     const ir_program *program;
     const target *machine;
     const char *prefix;
+    int first_stage, end_stage;
     enum { FIRST_HALF, SECOND_HALF, WHOLE } share;
     stopwatch *watch;
-    /* The JIT's code has no unwind tables. They would go on a list that every C++ exception in the host searches. */
+    /* The JIT's code can be stopped. It has no unwind tables, which would go on a list that every C++ exception in the
+     * host searches. */
     bool is_for_jit;
     int64_t loads[2]; /* of the halves so far */
     code_builder code;
 } unit;
 
+/* The runtime cuts a stage into short tasks by an estimate, which a nest of ragged loops can far exceed. A row that it
+ * cannot cut, and a chunk of a huge one, may take any time. */
+static code_pauses pauses_for(const unit *unit, const loop_program *program, bool has_chunks) {
+    if (!unit->is_for_jit || program->form == FORM_BLOCKS)
+        return PAUSES_NOWHERE;
+    return has_chunks && program->form == FORM_PLAIN ? PAUSES_IN_NESTS : PAUSES_IN_ALL_LOOPS;
+}
+
 /* Each function goes to the half that has less so far. */
-static serrate_status define_if_ours(unit *unit, const loop_program *program, LLVMValueRef function,
+static serrate_status define_if_ours(unit *unit, loop_program *const *forms, loop_form form, LLVMValueRef function,
                                      LLVMValueRef single_rows, serrate_error *err) {
+    const loop_program *program = forms[form];
     unsigned half = unit->loads[SECOND_HALF] < unit->loads[FIRST_HALF];
     unit->loads[half] += (int64_t)program->instr_count * (single_rows ? 2 : 1);
     if (unit->share != WHOLE && unit->share != half)
@@ -66,6 +78,7 @@ static serrate_status define_if_ours(unit *unit, const loop_program *program, LL
     emitted *instrs = memory_allocate((size_t)program->instr_count * sizeof(emitted));
     if (!instrs)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");
+    unit->code.pauses = pauses_for(unit, program, forms[FORM_CHUNKS] != NULL);
     emit_stage(&unit->code, program, function, single_rows, instrs);
     memory_free(instrs);
     return SERRATE_OK;
@@ -82,12 +95,12 @@ static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
         LLVMValueRef single_rows = emit_declaration(&unit->code, other_name);
         if (unit->share == WHOLE)
             LLVMSetLinkage(single_rows, LLVMInternalLinkage);
-        TRY(define_if_ours(unit, forms[FORM_BLOCKS], rows, single_rows, err));
+        TRY(define_if_ours(unit, forms, FORM_BLOCKS, rows, single_rows, err));
         rows = single_rows;
     }
-    TRY(define_if_ours(unit, forms[FORM_PLAIN], rows, NULL, err));
+    TRY(define_if_ours(unit, forms, FORM_PLAIN, rows, NULL, err));
     compile_symbol_name(unit->prefix, number, true, name);
-    return forms[FORM_CHUNKS] ? define_if_ours(unit, forms[FORM_CHUNKS], emit_declaration(&unit->code, name), NULL, err)
+    return forms[FORM_CHUNKS] ? define_if_ours(unit, forms, FORM_CHUNKS, emit_declaration(&unit->code, name), NULL, err)
                               : SERRATE_OK;
 }
 
@@ -96,7 +109,7 @@ static serrate_status add_functions(unit *unit, serrate_error *err) {
         TRY(gpu_add_kernels(&unit->code, unit->program, err));
         return gpu_link_libdevice(&unit->code, err);
     }
-    for (int stage = 0; stage < unit->program->stage_count; stage++)
+    for (int stage = unit->first_stage; stage < unit->end_stage; stage++)
         TRY(add_stage(unit, stage, err));
     conventions_protect_branches(&unit->code);
     if (!unit->is_for_jit)
@@ -166,40 +179,95 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
 
 serrate_status compile_program(const ir_program *program, const target *machine, const char *prefix, compile_form form,
                                LLVMMemoryBufferRef *out, serrate_error *err) {
-    return compile_unit(&(unit){program, machine, prefix, WHOLE, program->watch}, form, out, err);
+    unit whole = {program, machine, prefix, 0, program->stage_count, WHOLE, program->watch, form != COMPILE_OBJECT};
+    return compile_unit(&whole, form, out, err);
 }
 
-typedef struct halves {
-    unit whole;
-    atomic_uint next;
-    LLVMMemoryBufferRef *objects;
-    serrate_status statuses[2];
-    serrate_error errors[2];
-} halves;
+/* --- For the JIT --- */
 
-static void compile_halves(void *context) {
-    halves *both = context;
-    for (unsigned half = atomic_fetch_add(&both->next, 1); half < 2; half = atomic_fetch_add(&both->next, 1)) {
-        unit own = both->whole;
-        own.share = half == 0 ? FIRST_HALF : SECOND_HALF;
-        own.watch = half == 0 ? own.watch : NULL;
-        both->statuses[half] = compile_unit(&own, COMPILE_OBJECT, &both->objects[half], &both->errors[half]);
+/* LLVM cannot be stopped within a module, so a large program goes in batches of stages with about this many
+ * instructions of the loop IR. Half of one takes it some tenths of a second. */
+enum { BATCH_INSTRS = 2000 };
+
+static int end_of_batch(const ir_program *program, int stage) {
+    int64_t instr_count = 0;
+    for (int end = stage; end < program->stage_count; end++) {
+        for (int form = 0; form < FORM_COUNT; form++)
+            instr_count += program->stages[end].forms[form] ? program->stages[end].forms[form]->instr_count : 0;
+        if (instr_count > BATCH_INSTRS && end > stage)
+            return end;
+    }
+    return program->stage_count;
+}
+
+static bool has_one_function(const ir_program *program, int first_stage, int end_stage) {
+    loop_program *const *forms = program->stages[first_stage].forms;
+    return end_stage == first_stage + 1 && !forms[FORM_CHUNKS] && !forms[FORM_BLOCKS];
+}
+
+typedef struct piece {
+    unit unit;
+    serrate_status status;
+    serrate_error error;
+} piece;
+
+typedef struct workshop {
+    piece *pieces;
+    compiled_objects *objects;
+    atomic_int next;
+} workshop;
+
+/* Gives how many there are. `pieces` may be NULL, to count them. */
+static int cut_into_pieces(const unit *whole, bool is_one_piece, piece *pieces) {
+    const ir_program *program = whole->program;
+    int count = 0;
+    for (unit part = *whole; part.first_stage < program->stage_count; part.first_stage = part.end_stage) {
+        part.end_stage = end_of_batch(program, part.first_stage);
+        bool is_whole = is_one_piece || has_one_function(program, part.first_stage, part.end_stage);
+        for (int half = 0; half < (is_whole ? 1 : 2); half++, count++) {
+            part.share = half == 0 ? FIRST_HALF : SECOND_HALF;
+            part.share = is_whole ? WHOLE : part.share;
+            part.watch = count == 0 ? program->watch : NULL;
+            if (pieces)
+                pieces[count].unit = part;
+        }
+    }
+    return count;
+}
+
+static void compile_pieces(void *context) {
+    workshop *shop = context;
+    for (int i = atomic_fetch_add(&shop->next, 1); i < shop->objects->count; i = atomic_fetch_add(&shop->next, 1)) {
+        piece *own = &shop->pieces[i];
+        own->status = stop_check(&own->error);
+        if (own->status == SERRATE_OK)
+            own->status = compile_unit(&own->unit, COMPILE_OBJECT, &shop->objects->items[i], &own->error);
     }
 }
 
 serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
-                               LLVMMemoryBufferRef objects[2], serrate_error *err) {
-    objects[0] = objects[1] = NULL;
-    bool has_one_function =
-        program->stage_count == 1 && !program->stages[0].forms[FORM_CHUNKS] && !program->stages[0].forms[FORM_BLOCKS];
-    if (has_one_function || serrate_threads_get() == 1)
-        return compile_unit(&(unit){program, machine, prefix, WHOLE, program->watch, true}, COMPILE_OBJECT, &objects[0],
-                            err);
-    halves both = {{program, machine, prefix, WHOLE, program->watch, true}, .objects = objects};
-    threads_run(2, compile_halves, &both);
-    stopwatch_lap(program->watch, PHASE_MACHINE_CODE);
-    int failed = both.statuses[0] == SERRATE_OK;
-    return both.statuses[failed] == SERRATE_OK
-               ? SERRATE_OK
-               : error_set(err, both.statuses[failed], "%s", both.errors[failed].message);
+                               compiled_objects *out, serrate_error *err) {
+    unit whole = {program, machine, prefix, .is_for_jit = true};
+    bool is_one_piece = serrate_threads_get() == 1 && end_of_batch(program, 0) == program->stage_count;
+    int count = cut_into_pieces(&whole, is_one_piece, NULL);
+    *out = (compiled_objects){0};
+    workshop shop = {memory_allocate((size_t)count * sizeof(piece)), out};
+    out->items = shop.pieces ? memory_allocate((size_t)count * sizeof(LLVMMemoryBufferRef)) : NULL;
+    serrate_status status = out->items ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");
+    if (status == SERRATE_OK) {
+        out->count = cut_into_pieces(&whole, is_one_piece, shop.pieces);
+        threads_run(out->count, compile_pieces, &shop);
+        stopwatch_lap(program->watch, PHASE_MACHINE_CODE);
+    }
+    for (int i = 0; i < out->count && status == SERRATE_OK; i++)
+        if (shop.pieces[i].status != SERRATE_OK)
+            status = error_set(err, shop.pieces[i].status, "%s", shop.pieces[i].error.message);
+    memory_free(shop.pieces);
+    return status;
+}
+
+void compile_free_objects(compiled_objects *objects) {
+    for (int i = 0; i < objects->count; i++)
+        LLVMDisposeMemoryBuffer(objects->items[i]);
+    memory_free((void *)objects->items);
 }

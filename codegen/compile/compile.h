@@ -16,14 +16,21 @@ enum { COMPILE_NAME_BYTES = 96 };
 /* The symbol of a stage's function over rows, or over chunks. */
 void compile_symbol_name(const char *prefix, int stage, bool is_chunked, char name[COMPILE_NAME_BYTES]);
 
-/* `*out` is yours to pass to LLVMDisposeMemoryBuffer(). Threads may compile at once. */
+/* `*out` is yours to pass to LLVMDisposeMemoryBuffer(). Threads may compile at once.
+ * An object is for an ahead-of-time library, and the other forms show what the JIT runs. */
 serrate_status compile_program(const ir_program *program, const target *machine, const char *prefix, compile_form form,
                                LLVMMemoryBufferRef *out, serrate_error *err);
 
-/* The same as one object or, on two threads, as two that link together. Dispose of those that are not NULL, even after
- * a failure. */
+typedef struct compiled_objects {
+    int count;
+    LLVMMemoryBufferRef *items;
+} compiled_objects;
+
+/* The code for the JIT, as objects that link together. They are compiled on several threads, and the call can be
+ * stopped between two. Pass `out` to compile_free_objects(), even after a failure. */
 serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
-                               LLVMMemoryBufferRef objects[2], serrate_error *err);
+                               compiled_objects *out, serrate_error *err);
+void compile_free_objects(compiled_objects *objects);
 
 /* Takes over an LLVM error, which may be NULL for success. */
 serrate_status compile_status(LLVMErrorRef error, serrate_error *err);

@@ -55,6 +55,18 @@ void emit_body(emitter *emit, const loop *loop);
 
 void emit_range_of(emitter *emit, const loop *loop, emit_range range);
 
+/* --- pauses.c --- */
+
+typedef struct emit_span {
+    LLVMValueRef limit; /* the one that the steps are to use */
+    LLVMValueRef loop_limit;
+    LLVMBasicBlockRef top; /* NULL if the loop never pauses */
+} emit_span;
+
+/* Around the steps of a loop whose `counter` goes up to `limit`, which may be NULL. They leave it at `next`. */
+emit_span emit_span_begin(emitter *emit, const loop *loop, LLVMValueRef counter, int64_t step, LLVMValueRef limit);
+void emit_span_end(emitter *emit, emit_span span, LLVMValueRef next);
+
 /* --- blocks.c and block_*.c --- */
 
 /* The row loop of a program over blocks. `single_rows` is the function that takes the other rows. */
@@ -95,6 +107,10 @@ LLVMValueRef emit_index(emitter *emit, int64_t value);
 LLVMValueRef emit_arithmetic(emitter *emit, ir_op op, LLVMValueRef a, LLVMValueRef b);
 LLVMValueRef emit_offset(emitter *emit, LLVMValueRef address, LLVMValueRef bytes);
 LLVMValueRef emit_task_integer(emitter *emit, size_t field_offset);
+
+/* Calls the function in one of the task's fields. */
+LLVMValueRef emit_call_task(emitter *emit, size_t field_offset, LLVMTypeRef result, LLVMValueRef *arguments,
+                            unsigned count);
 
 /* --- memory.c --- */
 

@@ -27,8 +27,8 @@ LLVMValueRef emit_task_integer(emitter *emit, size_t field_offset) {
     return load_field(emit, code_int_type(emit->code, 64, 0), emit->task, field_offset);
 }
 
-static LLVMValueRef call_task(emitter *emit, size_t field_offset, LLVMTypeRef result, LLVMValueRef *arguments,
-                              unsigned count) {
+LLVMValueRef emit_call_task(emitter *emit, size_t field_offset, LLVMTypeRef result, LLVMValueRef *arguments,
+                            unsigned count) {
     LLVMTypeRef types[4];
     for (unsigned i = 0; i < count; i++)
         types[i] = LLVMTypeOf(arguments[i]);
@@ -41,7 +41,7 @@ static LLVMValueRef ask_for_memory(emitter *emit, size_t field_offset, const LLV
     LLVMValueRef arguments[4] = {emit->task};
     for (unsigned i = 0; i < count; i++)
         arguments[1 + i] = integers[i];
-    LLVMValueRef memory = call_task(emit, field_offset, pointer_type(emit), arguments, 1 + count);
+    LLVMValueRef memory = emit_call_task(emit, field_offset, pointer_type(emit), arguments, 1 + count);
     LLVMBasicBlockRef after = code_if_rarely(emit->code, LLVMBuildIsNull(emit->code->builder, memory, ""));
     LLVMBuildRet(emit->code->builder, emit_index(emit, STAGE_NO_MEMORY));
     code_continue_in(emit->code, after);
@@ -223,10 +223,11 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_SCAN: return emit_scan_step(emit, instr);
     case LOOP_KEPT: return emit_kept_step(emit, instr);
     case LOOP_SORT:
-        return call_task(emit, offsetof(stage_task, sort), LLVMVoidTypeInContext(code->context),
-                         (LLVMValueRef[]){emit_value(emit, instr->operands[0]), emit_value(emit, instr->operands[1]),
-                                          emit_value(emit, instr->operands[2])},
-                         3);
+        return emit_call_task(emit, offsetof(stage_task, sort), LLVMVoidTypeInContext(code->context),
+                              (LLVMValueRef[]){emit_value(emit, instr->operands[0]),
+                                               emit_value(emit, instr->operands[1]),
+                                               emit_value(emit, instr->operands[2])},
+                              3);
     case LOOP_CHECK: return check(emit, instr);
     case LOOP_TASK: return task_value(emit, (loop_task_value)instr->number);
     case LOOP_SAVED: return saved_address(emit, instr);

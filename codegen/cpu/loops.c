@@ -19,6 +19,9 @@ static void emit_step(emitter *emit, const loop *loop, LLVMValueRef index) {
 static void emit_steps(emitter *emit, const loop *loop, LLVMValueRef counter, int64_t size, LLVMValueRef limit,
                        const emit_range *range, bool is_masked) {
     code_builder *code = emit->code;
+    /* Masked steps after whole ones are only a tail. */
+    emit_span span =
+        is_masked && loop->unroll > 1 ? (emit_span){limit} : emit_span_begin(emit, loop, counter, size, limit);
     LLVMBasicBlockRef top = code_basic_block(code, "step");
     code_continue_in(code, top);
     LLVMValueRef index = code_read(code, counter);
@@ -40,8 +43,9 @@ static void emit_steps(emitter *emit, const loop *loop, LLVMValueRef counter, in
     }
     if (limit) {
         LLVMBasicBlockRef done = code_basic_block(code, "done");
-        LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LT, next, limit), top, done);
+        LLVMBuildCondBr(code->builder, emit_arithmetic(emit, IR_OP_LT, next, span.limit), top, done);
         code_continue_in(code, done);
+        emit_span_end(emit, span, next);
     }
 }
 

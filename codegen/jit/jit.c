@@ -125,20 +125,29 @@ typedef struct request {
     char prefix[COMPILE_NAME_BYTES / 2];
 } request;
 
-/* The code as the disk cache keeps it: the sizes of two objects, and then the objects. The second may be empty. */
+/* The code as the disk cache keeps it: each object after its size. */
 typedef struct bundle {
-    size_t sizes[2];
-    char bytes[];
+    char *bytes;
+    size_t size_bytes;
 } bundle;
 
-static const char *bundle_object(const bundle *objects, int number) {
-    return objects->bytes + (number ? objects->sizes[0] : 0);
+/* Takes the first object from `rest`. False if no whole one is left. */
+static bool take_object(bundle *rest, bundle *object) {
+    enum { HEAD_BYTES = sizeof object->size_bytes };
+    if (rest->size_bytes < HEAD_BYTES)
+        return false;
+    memcpy(&object->size_bytes, rest->bytes, HEAD_BYTES);
+    if (object->size_bytes > rest->size_bytes - HEAD_BYTES)
+        return false;
+    object->bytes = rest->bytes + HEAD_BYTES;
+    *rest = (bundle){object->bytes + object->size_bytes, rest->size_bytes - HEAD_BYTES - object->size_bytes};
+    return true;
 }
 
 static serrate_status add_objects(const request *request, const bundle *objects, jit_code *code, serrate_error *err) {
-    for (int i = 0; i < 2 && objects->sizes[i] > 0; i++) {
+    for (bundle rest = *objects, object; take_object(&rest, &object);) {
         LLVMMemoryBufferRef copy =
-            LLVMCreateMemoryBufferWithMemoryRangeCopy(bundle_object(objects, i), objects->sizes[i], request->prefix);
+            LLVMCreateMemoryBufferWithMemoryRangeCopy(object.bytes, object.size_bytes, request->prefix);
         TRY(compile_status(LLVMOrcLLJITAddObjectFileWithRT(jit.linker, code->tracker, copy), err));
     }
     return SERRATE_OK;
@@ -189,9 +198,8 @@ static serrate_status link_locked(const request *request, const bundle *objects,
     code->key = request->key;
     code->references = 1;
     if (perf_map_is_wanted()) {
-        for (int i = 0; i < 2 && objects->sizes[i] > 0; i++)
-            perf_map_add(jit.linker, bundle_object(objects, i), objects->sizes[i], request->prefix,
-                         request->program->graph->name);
+        for (bundle rest = *objects, object; take_object(&rest, &object);)
+            perf_map_add(jit.linker, object.bytes, object.size_bytes, request->prefix, request->program->graph->name);
         code->references++; /* perf cannot tell apart two functions that had one address */
     }
     code->next = jit.loaded;
@@ -209,42 +217,47 @@ static serrate_status link_object(const request *request, const bundle *objects,
     return status;
 }
 
-static serrate_status compile_bundle(const request *request, bundle **out, serrate_error *err) {
-    LLVMMemoryBufferRef objects[2];
-    serrate_status status = compile_objects(request->program, request->machine, request->prefix, objects, err);
-    bundle head = {{objects[0] ? LLVMGetBufferSize(objects[0]) : 0, objects[1] ? LLVMGetBufferSize(objects[1]) : 0}};
-    bundle *made = *out = status == SERRATE_OK ? memory_allocate(sizeof head + head.sizes[0] + head.sizes[1]) : NULL;
-    if (made)
-        *made = head;
-    for (int i = 0; i < 2; i++) {
-        if (made && objects[i])
-            memcpy((char *)bundle_object(made, i), LLVMGetBufferStart(objects[i]), head.sizes[i]);
-        LLVMDisposeMemoryBuffer(objects[i]);
+static serrate_status pack(const compiled_objects *objects, bundle *out, serrate_error *err) {
+    for (int i = 0; i < objects->count; i++)
+        out->size_bytes += sizeof(size_t) + LLVMGetBufferSize(objects->items[i]);
+    char *next = out->bytes = memory_allocate(out->size_bytes);
+    if (!next)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
+    for (int i = 0; i < objects->count; i++) {
+        size_t size_bytes = LLVMGetBufferSize(objects->items[i]);
+        next = mempcpy(next, &size_bytes, sizeof size_bytes);
+        next = mempcpy(next, LLVMGetBufferStart(objects->items[i]), size_bytes);
     }
-    TRY(status);
-    return made ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
+    return SERRATE_OK;
+}
+
+static serrate_status compile_bundle(const request *request, bundle *out, serrate_error *err) {
+    compiled_objects objects;
+    *out = (bundle){0};
+    serrate_status status = compile_objects(request->program, request->machine, request->prefix, &objects, err);
+    if (status == SERRATE_OK)
+        status = pack(&objects, out, err);
+    compile_free_objects(&objects);
+    return status;
 }
 
 static serrate_status load_or_compile(const request *request, jit_code **out, serrate_error *err) {
-    size_t size_bytes = 0;
     stopwatch *watch = request->program->watch;
-    bundle *objects = watch ? NULL : disk_cache_load(request->key, request->machine, &size_bytes);
-    bool is_whole = objects && size_bytes > sizeof *objects && objects->sizes[0] <= size_bytes - sizeof *objects &&
-                    objects->sizes[1] == size_bytes - sizeof *objects - objects->sizes[0];
-    bool is_loaded = is_whole && link_object(request, objects, out, NULL) == SERRATE_OK;
-    memory_free(objects);
+    bundle objects = {0};
+    objects.bytes = watch ? NULL : disk_cache_load(request->key, request->machine, &objects.size_bytes);
+    bool is_loaded = objects.bytes && link_object(request, &objects, out, NULL) == SERRATE_OK;
+    memory_free(objects.bytes);
     if (is_loaded) {
         counts_add_disk_hit();
         return SERRATE_OK;
     }
     TRY(compile_bundle(request, &objects, err));
     counts_add_compile();
-    serrate_status status = link_object(request, objects, out, err);
+    serrate_status status = link_object(request, &objects, out, err);
     stopwatch_lap(watch, PHASE_LINK);
     if (status == SERRATE_OK && !watch)
-        disk_cache_store(request->key, request->machine, objects,
-                         sizeof *objects + objects->sizes[0] + objects->sizes[1]);
-    memory_free(objects);
+        disk_cache_store(request->key, request->machine, objects.bytes, objects.size_bytes);
+    memory_free(objects.bytes);
     return status;
 }
 

@@ -8,11 +8,15 @@
 
 enum { CODE_MAX_LANES = 256 };
 
+/* Which loops of a CPU's function ask whether to stop: see codegen/cpu/pauses.c. */
+typedef enum code_pauses { PAUSES_NOWHERE, PAUSES_IN_NESTS, PAUSES_IN_ALL_LOOPS } code_pauses;
+
 typedef struct code_builder {
     const target *target;
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMBuilderRef builder;
+    code_pauses pauses;
 } code_builder;
 
 /* Zero for a scalar. */

@@ -6,6 +6,7 @@
  * when the hints run out are all the variants tried, which is little beside the trace that usually follows. */
 #include "frontend/kernel/kernel.h"
 
+#include "runtime/core/stop.h"
 #include "runtime/run/run.h"
 
 #include <string.h>
@@ -163,6 +164,8 @@ static serrate_status make_and_run(dispatch *state, int *slot) {
     kernel_count_compile(state->kernel, &state->call, state->cause, state->options);
     serrate_status status = flat_call_set_captures(&state->call, made->captures, made->capture_count, state->err);
     if (status == SERRATE_OK)
+        status = stop_check(state->err);
+    if (status == SERRATE_OK)
         status = run_variant(state, made);
     variant_return_loans(made);
     *slot = variant_table_add(state->table, made);
@@ -207,8 +210,11 @@ serrate_status serrate_kernel_call_with(serrate_kernel *kernel, const serrate_va
     state.fits = false;
     state.cause = (compile_cause){CAUSE_SIGNATURE};
     serrate_status status = flat_call_begin(&state.call, arguments, argument_count, known.default_dtype, err);
+    stop_request stop = {known.should_stop, known.context};
+    stop_scope outer = stop_enter((stop_scope){&stop, true});
     if (status == SERRATE_OK)
         status = find_and_run(&state);
+    stop_enter(outer);
     flat_call_end(&state.call);
     if (result_count)
         *result_count = state.result_count;

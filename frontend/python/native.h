@@ -67,6 +67,11 @@ PyObject *native_dtype_object(serrate_dtype dtype);
 /* Lets the package set this thread's streams. It comes before any work that may be on a device. */
 bool native_choose_streams(void);
 
+/* --- signals.c --- */
+
+/* A `should_stop`, for a thread that has let go of the GIL. If it is true, a signal handler's exception is set. */
+bool native_should_stop(void *context);
+
 /* --- values.c --- */
 
 typedef enum conversion { CONVERSION_FAILED, CONVERTED, NOT_PLAIN /* Python must convert it first */ } conversion;

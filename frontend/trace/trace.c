@@ -5,6 +5,7 @@
 #include "frontend/calls/parameters.h"
 #include "frontend/functions/catalog.h"
 #include "frontend/symbols/value.h"
+#include "runtime/core/stop.h"
 
 #include <string.h>
 
@@ -252,8 +253,9 @@ static void declare_results(void *context) {
     add_results(&tracing->builder, &result);
 }
 
-serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *context, const serrate_value *arguments,
-                            int argument_count, ir_node *const *nodes, serrate_error *err) {
+static serrate_status trace_whole(ir_graph *graph, serrate_trace_fn trace, void *context,
+                                  const serrate_value *arguments, int argument_count, ir_node *const *nodes,
+                                  serrate_error *err) {
     tracing tracing = {{graph}, nodes, {SERRATE_KIND_TUPLE, argument_count, .as.items = arguments}};
     TRY(dtype_choose_default(graph->default_dtype, &graph->default_dtype, err));
     TRY(arena_try(&graph->arena, declare_arguments, &tracing, err));
@@ -261,5 +263,14 @@ serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *conte
     serrate_status status = arena_try(&graph->arena, declare_results, &tracing, err);
     if (status != SERRATE_OK)
         error_locate(err, graph->location);
+    return status;
+}
+
+/* A trace is its caller's own code, and is not stopped: `should_stop` could then run amid one of its builder calls. */
+serrate_status trace_kernel(ir_graph *graph, serrate_trace_fn trace, void *context, const serrate_value *arguments,
+                            int argument_count, ir_node *const *nodes, serrate_error *err) {
+    stop_scope outer = stop_enter((stop_scope){0});
+    serrate_status status = trace_whole(graph, trace, context, arguments, argument_count, nodes, err);
+    stop_enter(outer);
     return status;
 }

@@ -67,6 +67,10 @@ typedef struct serrate_kernel_options {
     /** Called once for each cause that has made the kernel compile many times. The cause is a phrase, such as "the
      *  value", about argument number `argument`; or, if that is -1, about the kernel. */
     void (*warn)(void *context, const char *cause, int argument);
+    /** Called on this thread about every 50 ms while the call compiles, or runs on the CPU. If it returns true, the
+     * call soon fails with SERRATE_STOPPED, and every argument is as it was. It is not called during a trace, nor once
+     * the call has begun to write an argument. It may use Serrate. */
+    bool (*should_stop)(void *context);
 } serrate_kernel_options;
 
 /** serrate_kernel_call(), with `options`, which may be NULL. */

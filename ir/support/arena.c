@@ -4,6 +4,7 @@
 #include "runtime/core/float_modes.h"
 #include "runtime/core/format.h"
 #include "runtime/core/memory.h"
+#include "runtime/core/stop.h"
 
 #include <assert.h>
 #include <setjmp.h>
@@ -85,6 +86,10 @@ void *arena_allocate(arena *arena, size_t size_bytes) {
         arena_fail(arena, SERRATE_NO_MEMORY, "no memory for %zu bytes while compiling", size_bytes);
     size_bytes = (size_bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (!arena->next || size_bytes > (size_t)(arena->end - arena->next)) {
+        /* All long work in the compiler allocates as it goes, so this is where it can be stopped. */
+        serrate_error stopped;
+        if (stop_check(&stopped) != SERRATE_OK)
+            arena_raise(arena, &stopped);
         size_t capacity = size_bytes > PAGE_BYTES ? size_bytes : PAGE_BYTES;
         struct arena_page *page = memory_allocate(sizeof *page + capacity);
         if (!page)

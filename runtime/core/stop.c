@@ -16,8 +16,8 @@ stop_scope stop_enter(stop_scope scope) {
     return before;
 }
 
-stop_scope stop_scope_for_helper(void) {
-    return (stop_scope){current.request, false};
+stop_scope stop_present_scope(void) {
+    return current;
 }
 
 static int64_t coarse_nanoseconds(void) {
@@ -44,6 +44,11 @@ bool stop_is_wanted(void) {
     if (scope.is_caller && scope.request->should_stop && !atomic_load(&scope.request->is_wanted))
         ask_if_due(scope.request);
     return atomic_load(&scope.request->is_wanted);
+}
+
+bool stop_is_known(void) {
+    const stop_request *request = current.request;
+    return request && atomic_load(&request->is_wanted);
 }
 
 serrate_status stop_check(serrate_error *err) {

@@ -24,11 +24,13 @@ typedef struct stop_scope {
 /* Sets this thread's scope. Returns the one that it had, which is to be set again afterwards. */
 stop_scope stop_enter(stop_scope scope);
 
-/* The scope in which another thread helps this one. */
-stop_scope stop_scope_for_helper(void);
+stop_scope stop_present_scope(void);
 
 /* Once true, it stays so for the rest of the call. The caller's code may run in here, so hold no lock. */
 bool stop_is_wanted(void);
+
+/* The same without asking, which costs next to nothing. */
+bool stop_is_known(void);
 
 /* SERRATE_STOPPED if stop_is_wanted(). */
 serrate_status stop_check(serrate_error *err);

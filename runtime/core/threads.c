@@ -2,6 +2,7 @@
 #include "runtime/core/threads.h"
 
 #include "runtime/core/quota.h"
+#include "runtime/core/stop.h"
 #include "runtime/core/util.h"
 
 #include <fenv.h>
@@ -19,10 +20,12 @@ typedef struct errand {
     void (*work)(void *context);
     void *context;
     fenv_t arithmetic; /* the caller's, which may flush subnormals */
+    stop_scope scope;
+    pthread_t caller;
 } errand;
 
 static errand errand_of(void (*work)(void *context), void *context) {
-    errand made = {work, context};
+    errand made = {work, context, .scope = stop_present_scope(), .caller = pthread_self()};
     (void)fegetenv(&made.arithmetic);
     return made;
 }
@@ -34,7 +37,10 @@ static void run_errand(void *context, int index) {
     fenv_t own;
     (void)fegetenv(&own);
     (void)fesetenv(&given->arithmetic);
+    bool is_caller = given->scope.is_caller && pthread_equal(given->caller, pthread_self());
+    stop_scope before = stop_enter((stop_scope){given->scope.request, is_caller});
     given->work(given->context);
+    stop_enter(before);
     (void)fesetenv(&own);
 }
 
@@ -120,11 +126,18 @@ static void hire(int count) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack_bytes);
+    if (stack_bytes < THREADS_STACK_BYTES)
+        pthread_attr_setstacksize(&attributes, THREADS_STACK_BYTES);
     pthread_t thread;
-    for (; pool.worker_count < count && pthread_create(&thread, NULL, serve, NULL) == 0; pool.worker_count++) {
+    for (; pool.worker_count < count && pthread_create(&thread, &attributes, serve, NULL) == 0; pool.worker_count++) {
         pthread_setname_np(thread, "serrate");
         pthread_detach(thread);
     }
+    pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
@@ -173,11 +186,13 @@ void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
     work(context);
     /* No tasks are left, so a worker that has not woken yet is not waited for. */
     atomic_store(&pool.open_seats, 0);
-    for (int spins = 0; atomic_load(&pool.inside) > 0; spins++) {
-        if (spins < 1000)
+    for (int64_t spins = 0; atomic_load(&pool.inside) > 0; spins++) {
+        if (spins < 1000) {
             relax();
-        else
-            sched_yield();
+            continue;
+        }
+        (void)stop_is_wanted(); /* only this thread can ask, and a worker's task may be long */
+        sched_yield();
     }
     atomic_store(&pool.is_taken, false);
 }

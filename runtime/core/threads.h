@@ -4,7 +4,10 @@
 
 #include <serrate/runtime.h>
 
-enum { THREADS_MAX = 1024 };
+enum {
+    THREADS_MAX = 1024,
+    THREADS_STACK_BYTES = 1 << 20, /* what a thread that compiles must have; musl's default is less */
+};
 
 /* Runs `work(context)` on the calling thread and on up to `wanted - 1` others, and returns when all have. How many
  * join in is not promised, so `work` takes its tasks from a shared counter until none is left. */

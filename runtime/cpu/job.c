@@ -1,6 +1,7 @@
 /* Running tasks on threads, and what they call back for. */
 #include "runtime/cpu/job.h"
 
+#include "runtime/core/stop.h"
 #include "runtime/core/threads.h"
 #include "runtime/core/util.h"
 
@@ -69,7 +70,7 @@ static void record_failure(const worker *worker, int64_t index, int64_t outcome)
         if (outcome == STAGE_NO_MEMORY) {
             job->status = error_set(job->err, SERRATE_NO_MEMORY, "cannot allocate %" PRId64 " bytes to work on a row",
                                     worker->refused_bytes);
-        } else {
+        } else if (outcome != STAGE_STOPPED) {
             const plan_check *check = &job->stage->checks[outcome - 1];
             job->status =
                 message_report(&check->message, worker->task.details, worker->task.place, check->rank, job->err);
@@ -97,6 +98,8 @@ static void run_tasks(worker *worker, claim claimed) {
     for (int64_t index = claimed.first; index < end && index < atomic_load(&job->first_failed); index++) {
         job->describe(job, index, task);
         int64_t outcome = task->begin < task->end ? job->function(job->frame, task) : STAGE_DONE;
+        if (outcome == STAGE_DONE && job->task_count > 1 && stop_is_wanted())
+            outcome = STAGE_STOPPED;
         if (outcome != STAGE_DONE)
             record_failure(worker, index, outcome);
     }
@@ -114,6 +117,7 @@ static void work(void *context) {
     task->shared_scratch = shared_scratch;
     task->saved = saved;
     task->sort = stage_sort;
+    task->should_stop = stop_is_wanted;
     task->scratch = scratch_count ? memory_allocate((size_t)worker.refused_bytes) : NULL;
     if (scratch_count && !task->scratch) {
         record_failure(&worker, 0, STAGE_NO_MEMORY);
@@ -133,5 +137,5 @@ serrate_status job_run(job *job, serrate_error *err) {
     job->status = SERRATE_OK;
     job->err = err;
     threads_run(job->task_count, work, job);
-    return job->status;
+    return stop_is_known() ? stop_check(err) : job->status;
 }

@@ -31,6 +31,7 @@ enum {
     STAGE_SORT_ROOM = 4,
     STAGE_DONE = 0,
     STAGE_NO_MEMORY = -1,
+    STAGE_STOPPED = -2,
 };
 
 typedef struct stage_task stage_task;
@@ -53,11 +54,15 @@ struct stage_task {
     void (*sort)(int64_t *keys, int64_t count, int64_t wanted);
 
     int64_t details[MESSAGE_MAX_DETAILS], place[SERRATE_MAX_RANK]; /* of a failed check */
+
+    /* stop_is_wanted(). Only the JIT's code calls it, so a library's code suits runtimes that lack it. */
+    bool (*should_stop)(void);
 };
 
-/* Returns STAGE_DONE, STAGE_NO_MEMORY, or one more than the number of the check that failed. */
+/* Returns STAGE_DONE, STAGE_NO_MEMORY, STAGE_STOPPED, or one more than the number of the check that failed. */
 typedef int64_t (*stage_function)(const int64_t *frame, stage_task *task);
 
+/* If the call is stopped meanwhile, the positions are valid but in no order. */
 void stage_sort(int64_t *keys, int64_t count, int64_t wanted);
 
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/run/run.h"
 
 #include "runtime/core/float_modes.h"
+#include "runtime/core/stop.h"
 #include "runtime/core/util.h"
 #include "runtime/cpu/launch.h"
 #include "runtime/gpu/place.h"
@@ -195,6 +196,9 @@ static serrate_status allocate(run *run, const plan_step *step) {
         serrate_tensor_retain(tensor);
     else
         TRY(tensor_allocate_on(run->device, type->dtype, type->rank, sizes, partitions, &tensor, run->err));
+    /* The next stage writes an argument directly, and half a write could not be undone. */
+    if (step->from[0] != PLAN_NONE && tensor == run->buffers[step->from[0]])
+        stop_forbid();
     bind_tensor(run, step->to, tensor);
     return SERRATE_OK;
 }

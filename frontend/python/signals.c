@@ -1,0 +1,14 @@
+/* Running Python's signal handlers during a long call, so that Ctrl-C stops it. */
+#include "frontend/python/native.h"
+
+#include <unistd.h>
+
+bool native_should_stop(void *Py_UNUSED(context)) {
+    /* Only the main thread runs handlers. Any other that asked for the GIL while Python exits would be ended here. */
+    if (gettid() != getpid())
+        return false;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    bool has_raised = !PyErr_Occurred() && PyErr_CheckSignals() < 0;
+    PyGILState_Release(gil);
+    return has_raised;
+}
