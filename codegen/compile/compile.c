@@ -1,6 +1,7 @@
 /* Running LLVM: one context and target machine for each compile, and a short list of passes. */
 #include "codegen/compile/compile.h"
 
+#include "codegen/compile/aside.h"
 #include "codegen/cpu/emit.h"
 #include "codegen/gpu/kernel.h"
 #include "codegen/llvm/backend.h"
@@ -117,21 +118,44 @@ static serrate_status add_functions(unit *unit, serrate_error *err) {
     return SERRATE_OK;
 }
 
-static serrate_status build_module(unit *unit, LLVMTargetMachineRef backend, serrate_error *err) {
-    code_builder *code = &unit->code;
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(backend);
-    LLVMSetModuleDataLayout(code->module, layout);
+/* --- From a module to its code --- */
+
+/* It refers to nothing of the program, so it can be finished on another thread after its call has gone. */
+typedef struct translation {
+    target machine;
+    compile_form form;
+    stopwatch *watch;
+    LLVMTargetMachineRef backend;
+    LLVMContextRef context;
+    LLVMModuleRef module;
+    LLVMMemoryBufferRef code;
+    serrate_status status;
+    serrate_error error;
+} translation;
+
+static void begin_translation(translation *made, unit *unit) {
+    made->backend = backend_create(unit->machine);
+    made->context = LLVMContextCreate();
+    LLVMContextSetDiscardValueNames(made->context, made->form == COMPILE_OBJECT);
+    made->module = LLVMModuleCreateWithNameInContext(unit->prefix, made->context);
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(made->backend);
+    LLVMSetModuleDataLayout(made->module, layout);
     LLVMDisposeTargetData(layout);
-    LLVMSetTarget(code->module, code->target->triple);
-    TRY(add_functions(unit, err));
+    LLVMSetTarget(made->module, unit->machine->triple);
+    unit->code = (code_builder){unit->machine, made->context, made->module, LLVMCreateBuilderInContext(made->context)};
+    made->status = add_functions(unit, &made->error);
+    LLVMDisposeBuilder(unit->code.builder);
+}
+
+static serrate_status optimize(const translation *made, serrate_error *err) {
     char *reason = NULL;
-    bool is_broken = LLVMVerifyModule(code->module, LLVMReturnStatusAction, &reason);
+    bool is_broken = LLVMVerifyModule(made->module, LLVMReturnStatusAction, &reason);
     TRY(message_status(is_broken, reason, err));
-    stopwatch_lap(unit->watch, PHASE_EMIT);
+    stopwatch_lap(made->watch, PHASE_EMIT);
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef error = LLVMRunPasses(code->module, passes_for(code->target), backend, options);
+    LLVMErrorRef error = LLVMRunPasses(made->module, passes_for(&made->machine), made->backend, options);
     LLVMDisposePassBuilderOptions(options);
-    stopwatch_lap(unit->watch, PHASE_PASSES);
+    stopwatch_lap(made->watch, PHASE_PASSES);
     return compile_status(error, err);
 }
 
@@ -149,32 +173,69 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
     return message_status(has_failed, reason, err);
 }
 
-static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
-    bool takes_turns = unit->machine->family == TARGET_SPIRV;
-    float_modes hosts;
-    float_modes_enter(&hosts, FLOAT_EXACT_SUBNORMALS);
+static void finish_translation(translation *made) {
+    bool is_text_only = made->form == COMPILE_OBJECT && made->machine.family == TARGET_CUDA;
+    if (made->status == SERRATE_OK)
+        made->status = optimize(made, &made->error);
+    if (made->status == SERRATE_OK)
+        made->status = write_module(made->module, made->backend, is_text_only ? COMPILE_ASSEMBLY : made->form,
+                                    &made->code, &made->error);
+    LLVMContextDispose(made->context);
+    LLVMDisposeTargetMachine(made->backend);
+}
+
+static void enter_llvm(const target *machine, float_modes *hosts) {
+    float_modes_enter(hosts, FLOAT_EXACT_SUBNORMALS);
     llvm_guard_enter();
-    if (takes_turns)
+    if (machine->family == TARGET_SPIRV)
         spirv_turn_begin();
-    LLVMTargetMachineRef backend = backend_create(unit->machine);
-    code_builder *code = &unit->code;
-    *code = (code_builder){.target = unit->machine, .context = LLVMContextCreate()};
-    LLVMContextSetDiscardValueNames(code->context, form == COMPILE_OBJECT);
-    code->module = LLVMModuleCreateWithNameInContext(unit->prefix, code->context);
-    code->builder = LLVMCreateBuilderInContext(code->context);
-    serrate_status status = build_module(unit, backend, err);
-    bool is_text_only = form == COMPILE_OBJECT && unit->machine->family == TARGET_CUDA;
-    if (status == SERRATE_OK)
-        status = write_module(code->module, backend, is_text_only ? COMPILE_ASSEMBLY : form, out, err);
-    LLVMDisposeBuilder(code->builder);
-    LLVMContextDispose(code->context);
-    LLVMDisposeTargetMachine(backend);
-    if (takes_turns)
+}
+
+static void leave_llvm(const target *machine, const float_modes *hosts) {
+    if (machine->family == TARGET_SPIRV)
         spirv_turn_end();
     llvm_guard_leave();
-    float_modes_leave(&hosts);
+    float_modes_leave(hosts);
+}
+
+static void finish_aside(void *state) {
+    translation *made = state;
+    float_modes hosts;
+    enter_llvm(&made->machine, &hosts);
+    finish_translation(made);
+    leave_llvm(&made->machine, &hosts);
+}
+
+static void discard_code(void *state) {
+    LLVMDisposeMemoryBuffer(((translation *)state)->code);
+}
+
+/* Whether LLVM may take more than about a tenth of a second over it. */
+static bool is_large(LLVMModuleRef module) {
+    enum { MANY_INSTRUCTIONS = 2000 };
+    int count = 0;
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
+        for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))
+            for (LLVMValueRef each = LLVMGetFirstInstruction(block); each; each = LLVMGetNextInstruction(each))
+                if (++count == MANY_INSTRUCTIONS)
+                    return true;
+    return false;
+}
+
+static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBufferRef *out, serrate_error *err) {
+    translation made = {*unit->machine, form, unit->watch};
+    float_modes hosts;
+    enter_llvm(unit->machine, &hosts);
+    begin_translation(&made, unit);
+    bool goes_aside = !unit->watch && aside_is_useful() && is_large(made.module);
+    if (!goes_aside)
+        finish_translation(&made);
+    leave_llvm(unit->machine, &hosts);
+    if (goes_aside)
+        TRY(aside_run(finish_aside, discard_code, &made, sizeof made, err));
     stopwatch_lap(unit->watch, PHASE_MACHINE_CODE);
-    return status;
+    *out = made.code;
+    return made.status == SERRATE_OK ? SERRATE_OK : error_set(err, made.status, "%s", made.error.message);
 }
 
 serrate_status compile_program(const ir_program *program, const target *machine, const char *prefix, compile_form form,
@@ -185,8 +246,8 @@ serrate_status compile_program(const ir_program *program, const target *machine,
 
 /* --- For the JIT --- */
 
-/* LLVM cannot be stopped within a module, so a large program goes in batches of stages with about this many
- * instructions of the loop IR. Half of one takes it some tenths of a second. */
+/* LLVM finishes a module even if its call is stopped, so a large program goes in batches of stages with about this
+ * many instructions of the loop IR. */
 enum { BATCH_INSTRS = 2000 };
 
 static int end_of_batch(const ir_program *program, int stage) {

@@ -26,8 +26,8 @@ typedef struct compiled_objects {
     LLVMMemoryBufferRef *items;
 } compiled_objects;
 
-/* The code for the JIT, as objects that link together. They are compiled on several threads, and the call can be
- * stopped between two. Pass `out` to compile_free_objects(), even after a failure. */
+/* The code for the JIT, as objects that link together. They are compiled on several threads.
+ * Pass `out` to compile_free_objects(), even after a failure. */
 serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
                                compiled_objects *out, serrate_error *err);
 void compile_free_objects(compiled_objects *objects);

@@ -120,25 +120,33 @@ static void *serve(void *unused) {
     return unused;
 }
 
-/* Workers block every signal, which is the host program's to handle. One that cannot start is done without. */
-static void hire(int count) {
+bool threads_start(void *(*body)(void *context), void *context) {
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    if (pthread_attr_init(&attributes) != 0)
+        return false;
+    pthread_attr_getstacksize(&attributes, &stack_bytes);
+    if (stack_bytes < THREADS_STACK_BYTES)
+        pthread_attr_setstacksize(&attributes, THREADS_STACK_BYTES);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_t attributes;
-    size_t stack_bytes = 0;
-    pthread_attr_init(&attributes);
-    pthread_attr_getstacksize(&attributes, &stack_bytes);
-    if (stack_bytes < THREADS_STACK_BYTES)
-        pthread_attr_setstacksize(&attributes, THREADS_STACK_BYTES);
     pthread_t thread;
-    for (; pool.worker_count < count && pthread_create(&thread, &attributes, serve, NULL) == 0; pool.worker_count++) {
+    bool has_started = pthread_create(&thread, &attributes, body, context) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (has_started) {
         pthread_setname_np(thread, "serrate");
         pthread_detach(thread);
     }
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return has_started;
+}
+
+/* A worker that cannot start is done without. */
+static void hire(int count) {
+    while (pool.worker_count < count && threads_start(serve, NULL))
+        pool.worker_count++;
 }
 
 /* A forked child has none of the workers. */
@@ -161,6 +169,10 @@ static void *callers_context;
 void serrate_parallel_for_set(serrate_parallel_for_fn parallel_for, void *context) {
     callers_parallel_for = parallel_for;
     callers_context = context;
+}
+
+bool threads_may_start(void) {
+    return !callers_parallel_for;
 }
 
 void threads_run(int64_t wanted, void (*work)(void *context), void *context) {

@@ -13,6 +13,12 @@ enum {
  * join in is not promised, so `work` takes its tasks from a shared counter until none is left. */
 void threads_run(int64_t wanted, void (*work)(void *context), void *context);
 
+/* False once the host has given us threads of its own. */
+bool threads_may_start(void);
+
+/* Starts a detached thread that blocks every signal, since those are the host program's to handle. */
+bool threads_start(void *(*body)(void *context), void *context);
+
 /* While set, the calling thread does all of its own work. Other threads are not affected. */
 void threads_work_alone(bool is_alone);
 

@@ -30,6 +30,7 @@ static limit_case cases[] = {
     {"one long run of methods", 5000, "=x", ".abs()", ".sum()", .values = "21.0"},
     {"one long run of slices", 2000, "=x.sum(1)", "[:n]", ".sum()", .values = "21.0"},
     {"one long run of flips", 101, "=x", ".flip(0, 1)", "[0]", .values = "[6.0, 5.0, 4.0]"},
+    {"tall stages", 500, F "a = x\n", "    a = a.flip((0, 1)) + 1\n", "    return a.sum()", .values = "3021.0"},
     {"many lines", 5000, F "v0 = n\n", "    v$ = v# + 1\n", "    return v5000", .values = "5003"},
     {"many branches", 5000, F "if n < 0: pass\n", "    elif (): pass\n", "    else: return n", .values = "3"},
     {"many clauses", 5000, "=[n ", "for k in (1,) ", "]", .values = "3"},
@@ -185,6 +186,7 @@ static void parsing_survives_each_failed_allocation(void **state) {
 }
 
 int main(void) {
+    serrate_threads_set(1); /* LLVM too is to run on the small stack */
     struct CMUnitTest tests[COUNT_OF(cases) + 1] = {[COUNT_OF(cases)] =
                                                         cmocka_unit_test(parsing_survives_each_failed_allocation)};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
