@@ -159,7 +159,8 @@ static PyObject *run(python_call *call, const argument_list *arguments, PyObject
     /* This spares most calls taking the GIL again. The reference is held, so that no other can get its address. */
     PyObject *recent = Py_XNewRef(self->recent_dependency);
     call->known_to_hold = recent && native_only_bindings_hold(recent) ? recent : NULL;
-    serrate_kernel_options options = {sizeof options, default_dtype_of(call), call, note_write, note_many_compiles};
+    serrate_kernel_options options = {sizeof options, default_dtype_of(call), call,
+                                      note_write,     note_many_compiles,     native_should_stop};
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
     serrate_error err;

@@ -69,8 +69,8 @@ bool native_choose_streams(void);
 
 /* --- signals.c --- */
 
-/* A `should_stop`, for a thread that has let go of the GIL. If it is true, a signal handler's exception is set. */
-bool native_should_stop(void *context);
+/* The `should_stop` of a python_call. If it is true, a signal handler's exception is set. */
+bool native_should_stop(void *call);
 
 /* --- values.c --- */
 

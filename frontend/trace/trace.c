@@ -166,7 +166,8 @@ void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *
                                  .dtype = symbol->node->dtype,
                                  .rank = symbol_rank(symbol),
                                  .is_number = symbol->is_number,
-                                 .is_batched = hidden > 0, .is_written = symbol->storage->version > 0};
+                                 .is_batched = hidden > 0,
+                                 .is_written = symbol->storage->version > 0};
     for (int dim = 0; dim < known.rank; dim++)
         known.ragged |= symbol->node->axes[hidden + dim].parents >> hidden ? dim_bit(dim) : 0;
     COPY_SHARED_FIELDS(info, &known, info->struct_size);
