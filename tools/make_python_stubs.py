@@ -4,6 +4,7 @@ Run it after adding a function: PYTHONPATH=build/python build/venv/bin/python to
 """
 
 import ast
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -37,10 +38,14 @@ TYPES = {
     "float": "_Number",
     "int": "_Int",
     "Ints": "_Ints",
+    "Shape": "_Int | Sequence[builtins.int | None]",
     "bool": "builtins.bool",
     "dtype": "Any",
 }
 SELECTIONS = ("sort", "topk", "cummax", "cummin", "max", "min")
+# The parameters of functions that also take their sizes or tensors one by one, and the names of those that give tuples.
+VARIADIC = re.compile(r"\w+: Tensor, \w+: (Ints|Shape)|tensors: Tensor \| Tensors.*")
+PIECES = re.compile(r".*split.*|chunk|unbind.*|broadcast_tensors|meshgrid")
 
 
 def parameters_of(text: str, is_method: bool, takes_out: bool) -> str:
@@ -64,7 +69,8 @@ def definition(name: str, suffix: str = "", is_method: bool = False) -> str:
     """A function with several overloads takes any arguments."""
     overloads = _functions.PARAMETERS[name]
     result = "_Selection" if name in SELECTIONS else "Any" if name == "numel" else "Tensor"
-    if len(overloads) > 1 or (is_method and name == "where"):
+    result = "tuple[Tensor, ...]" if PIECES.fullmatch(name) else "Any" if name.startswith("atleast") else result
+    if len(overloads) > 1 or VARIADIC.fullmatch(overloads[0]) or (is_method and name == "where"):
         parameters = f"{'self, ' * is_method}*args: Any, **kwargs: Any"
         result = "Any" if name in SELECTIONS else result
     else:

@@ -225,7 +225,48 @@ serrate_value call_self(const call *call) {
     return self;
 }
 
-serrate_value call_view(const call *call, ir_node *node) {
-    assert(value_is_tensor(&call->arguments[0]));
-    return symbol_value(symbol_create_view(call->arguments[0].as.symbol, node, call->levels));
+/* --- Views --- */
+
+view *call_view_of(const call *call, const serrate_value *tensor) {
+    assert(value_is_tensor(tensor));
+    view *view = symbol_view(tensor->as.symbol, call->levels);
+    view_read(call->graph, view);
+    return view;
+}
+
+view *call_source(const call *call) {
+    return call_view_of(call, &call->arguments[0]);
+}
+
+view *call_step(const call *call, view *source, step step) {
+    return view_take(call->graph, source, &step);
+}
+
+serrate_value call_view(const call *call, view *view) {
+    if (call->function->variant & CALL_COPIES)
+        return call_result(call, view->node);
+    /* A result of its own, so that it is never taken for the argument itself. */
+    view = view->source ? view : call_step(call, view, (step){STEP_SAME});
+    return symbol_value(symbol_of_view(call->builder, view, call->levels));
+}
+
+/* The first tensor that is not broadcast decides. An earlier one may overrule it for the dimensions that it has. */
+void call_keep_order(const call *call, const serrate_value *result) {
+    view *made = value_is_tensor(result) ? result->as.symbol->view : NULL;
+    const char *format = call_text(call, "memory_format");
+    if (format && strcmp(format, "preserve_format") != 0)
+        return;
+    bool is_overruled = false;
+    for (int i = 0; made && i < call->argument_count; i++) {
+        view *operand = value_is_tensor(&call->arguments[i]) ? call->arguments[i].as.symbol->view : NULL;
+        if (operand == made || made->source)
+            return;
+        if (operand && shape_is_same(operand->node, made->node)) {
+            bool is_like_another = !operand->source && operand->model;
+            made->model = is_like_another ? operand->model : operand;
+            made->has_known_order = !is_overruled && (!is_like_another || operand->has_known_order);
+            return;
+        }
+        is_overruled |= operand && operand->node->rank > 1;
+    }
 }

@@ -7,7 +7,7 @@
 #define SERRATE_FRONTEND_CALLS_CALL_H
 
 #include "frontend/calls/function.h"
-#include "frontend/shapes/domain.h"
+#include "frontend/views/view.h"
 
 struct call {
     serrate_builder *builder;
@@ -115,7 +115,24 @@ serrate_value call_values_and_indices(const call *call, ir_node *values, ir_node
 /* The first argument itself, as `x.to(x.dtype)` gives: a write to either is a write to both. */
 serrate_value call_self(const call *call);
 
-/* A tensor that, in PyTorch, shares the first argument's memory. */
-serrate_value call_view(const call *call, ir_node *node);
+/* --- Views --- */
+
+/* The view of a tensor among `call->arguments`, or of an item of one, with the hidden axes. It is up to date. */
+view *call_view_of(const call *call, const serrate_value *tensor);
+
+/* That of the first argument. */
+view *call_source(const call *call);
+
+/* The view one step further. */
+view *call_step(const call *call, view *source, step step);
+
+/* The `variant` of a row such as "view_copy", which shares the body of a view function and gives a copy. */
+enum { CALL_COPIES = 1 << 8 };
+
+/* A view as a result. */
+serrate_value call_view(const call *call, view *view);
+
+/* Notes that PyTorch lays a new `result` out in the dimension order of the call's tensors. */
+void call_keep_order(const call *call, const serrate_value *result);
 
 #endif

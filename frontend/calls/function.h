@@ -24,6 +24,7 @@ typedef struct call call;
  *     Tensor        a tensor;  Tensors: a tuple of them
  *     Number        a number, or a tensor with no dimensions;  float: the same
  *     int           an integer, or an integer tensor with no dimensions;  Ints: one of these or a tuple of them
+ *     Shape         the same as Ints, but an item may be None, as a ragged tensor's shape has
  *     bool, str, dtype, Any
  *
  * Annotations may be joined by " | ". A default of None admits None. Other defaults are numbers, True, False and

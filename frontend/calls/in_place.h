@@ -6,6 +6,9 @@
 
 #include "frontend/calls/call.h"
 
+/* Refuses to write `target` if another argument is mapped by a vmap that it is not. */
+void in_place_require_levels(const call *call, const serrate_symbol *target);
+
 /* Makes `result` the value of the call's first argument, and gives that argument. */
 serrate_value in_place_update(const call *call, serrate_value result);
 

@@ -19,6 +19,7 @@ enum {
     TAKES_DTYPE = 1 << 7,
     TAKES_NONE = 1 << 8,
     TAKES_ANY = 1 << 9,
+    TAKES_SHAPE = 1 << 10,
 };
 
 static const struct {
@@ -30,7 +31,7 @@ static const struct {
     {"int", "int", TAKES_INT},          {"Ints", "tuple of ints", TAKES_INT | TAKES_INTS},
     {"bool", "bool", TAKES_BOOL},       {"str", "str", TAKES_TEXT},
     {"dtype", "dtype", TAKES_DTYPE},    {"None", "None", TAKES_NONE},
-    {"Any", "anything", TAKES_ANY},
+    {"Any", "anything", TAKES_ANY},     {"Shape", "tuple of ints", TAKES_INT | TAKES_INTS | TAKES_SHAPE},
 };
 
 typedef struct parameter {
@@ -132,9 +133,13 @@ static unsigned roles_of(const serrate_value *value) {
     if (value->kind != SERRATE_KIND_TUPLE)
         return TAKES_ANY | roles_of_item(value);
     unsigned common = TAKES_TENSOR | TAKES_INT;
-    for (int i = 0; i < value->item_count; i++)
+    bool is_shape = true;
+    for (int i = 0; i < value->item_count; i++) {
         common &= roles_of_item(&value->as.items[i]);
-    return TAKES_ANY | (common & TAKES_TENSOR ? TAKES_TENSORS : 0) | (common & TAKES_INT ? TAKES_INTS : 0);
+        is_shape &= (roles_of_item(&value->as.items[i]) & (TAKES_INT | TAKES_NONE)) != 0;
+    }
+    return TAKES_ANY | (is_shape ? TAKES_SHAPE : 0) | (common & TAKES_TENSOR ? TAKES_TENSORS : 0) |
+           (common & TAKES_INT ? TAKES_INTS : 0);
 }
 
 static int find_parameter(const parameter_list *list, const char *keyword) {
@@ -173,7 +178,7 @@ static const char *bind_positional(attempt *attempt, const serrate_value *argume
     int most = attempt->list.positional_count;
     const parameter *last = most == 1 || most == 2 ? &attempt->list.all.items[most - 1] : NULL;
     /* As in zeros(2, 3) and x.permute(1, 0): the only parameter, or a tensor's only other one, may be spelt out. */
-    if (count > most && last && last->takes & TAKES_INTS && !last->has_default) {
+    if (count > most && last && last->takes & (TAKES_INTS | TAKES_TENSORS) && !last->has_default) {
         serrate_value rest = {
             .kind = SERRATE_KIND_TUPLE, .item_count = count - most + 1, .as.items = arguments + most - 1};
         const char *fault = most == 2 ? bind_one(attempt, 0, arguments[0]) : NULL;

@@ -1,6 +1,7 @@
 /* Finding the catalog's functions by name. */
 #include "frontend/functions/catalog.h"
 
+#include "frontend/calls/call.h"
 #include "runtime/core/error.h"
 #include "runtime/core/util.h"
 
@@ -73,6 +74,35 @@ function_entry catalog_find(const char *name) {
     return entry.overloads || bare == name || is_listed(distinct_names, name) ? entry : find_any_form(bare);
 }
 
+static bool is_among(const function *const *some_tables, const function *wanted) {
+    for (; *some_tables; some_tables++)
+        for (const function *row = *some_tables; row->name; row++)
+            if (row == wanted)
+                return true;
+    return false;
+}
+
+bool catalog_gives_views(const function *row) {
+    static const function *const views[] = {axes_functions,  reshape_functions, expand_functions,
+                                            parts_functions, split_functions,   NULL};
+    return (is_among(views, row) && !(row->variant & CALL_COPIES)) || strcmp(row->name, "[]") == 0;
+}
+
+bool catalog_keeps_order(const function *row) {
+    static const function *const elementwise[] = {operator_functions,
+                                                  unary_functions,
+                                                  activation_functions,
+                                                  cast_functions,
+                                                  arithmetic_functions,
+                                                  division_functions,
+                                                  binary_functions,
+                                                  selection_functions,
+                                                  filled_functions,
+                                                  copies_functions,
+                                                  NULL};
+    return is_among(elementwise, row);
+}
+
 /* Of torch.linalg, the Python package took over only what is listed by its whole name. */
 bool catalog_is_original(const char *name) {
     return !function_is_identifier(name) || is_listed(original_names, name) ||
@@ -91,7 +121,8 @@ serrate_status serrate_function_describe(const char *name, serrate_function_info
         return error_set(err, SERRATE_UNSUPPORTED, CATALOG_MISSING, name);
     if (!entry.overloads)
         return error_set(err, SERRATE_BAD_SOURCE, "there is no function '%s'", function_short_name(name));
-    serrate_function_info known = {info->struct_size, entry.overloads->name, catalog_is_original(name)};
+    serrate_function_info known = {info->struct_size, entry.overloads->name, catalog_is_original(name),
+                                   entry.form == FORM_PLAIN && catalog_gives_views(entry.overloads)};
     COPY_SHARED_FIELDS(info, &known, info->struct_size);
     return SERRATE_OK;
 }

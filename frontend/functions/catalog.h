@@ -12,6 +12,12 @@
 /* The rows that `name` means; see function.h. */
 function_entry catalog_find(const char *name);
 
+/* Whether a row's result can be a view of an argument. */
+bool catalog_gives_views(const function *row);
+
+/* Whether PyTorch lays a row's result out in the dimension order of its operands. */
+bool catalog_keeps_order(const function *row);
+
 /* Whether the first release knew the name. A later one must not change what an older program means. */
 bool catalog_is_original(const char *name);
 

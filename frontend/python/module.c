@@ -70,7 +70,8 @@ static PyObject *functions(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args
     return list_until_none(function_row);
 }
 
-/* (the function's name, whether it is original); or why it is missing, if only PyTorch has it; or None. */
+/* (the function's name, whether it is original, whether it gives views); or why it is missing, if only PyTorch has it;
+ * or None. */
 static PyObject *describe_function(PyObject *Py_UNUSED(module), PyObject *args) {
     const char *name;
     if (!PyArg_ParseTuple(args, "s", &name))
@@ -79,7 +80,7 @@ static PyObject *describe_function(PyObject *Py_UNUSED(module), PyObject *args) 
     serrate_error err;
     serrate_status status = serrate_function_describe(name, &info, &err);
     if (status == SERRATE_OK)
-        return Py_BuildValue("sO", info.name, info.is_original ? Py_True : Py_False);
+        return Py_BuildValue("sNN", info.name, PyBool_FromLong(info.is_original), PyBool_FromLong(info.gives_views));
     return status == SERRATE_UNSUPPORTED ? PyUnicode_FromString(err.message) : Py_NewRef(Py_None);
 }
 
@@ -148,6 +149,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModule_AddFunctions(module, loan_functions) < 0 || PyModule_AddFunctions(module, dependency_functions) < 0 ||
         PyModule_AddFunctions(module, tensor_functions) < 0 || PyModule_AddFunctions(module, exchange_functions) < 0 ||
         PyModule_AddFunctions(module, trace_functions) < 0 || PyModule_AddFunctions(module, device_functions) < 0 ||
+        PyModule_AddFunctions(module, view_functions) < 0 ||
         PyModule_AddIntConstant(module, "MAX_RANK", SERRATE_MAX_RANK) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", serrate_version()) < 0)
         Py_CLEAR(module);

@@ -36,8 +36,8 @@ extern package_objects package;
 extern PyTypeObject *value_type;
 
 extern PyType_Spec value_spec, dtype_spec, kernel_spec;
-extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[], device_functions[], loan_functions[],
-    dependency_functions[];
+extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[], device_functions[], view_functions[],
+    loan_functions[], dependency_functions[];
 
 /* Raises the exception that the status stands for, unless a traced function has raised its own. Returns NULL. */
 PyObject *native_raise(const serrate_error *err);
@@ -55,6 +55,9 @@ int native_tensor_of(PyObject *object, void *out);
 
 /* A converter for "O&": the pointer that an int holds. */
 int native_address_of(PyObject *object, void *out);
+
+/* A tuple with the fields of serrate._layout.Layout. */
+PyObject *native_layout_object(const serrate_layout *layout);
 
 /* The serrate_dtype that `object` is, or -1. Sets no exception. */
 int native_find_dtype(PyObject *object);

@@ -115,16 +115,20 @@ static PyObject *rows_object(const serrate_layout *layout) {
     return tuple;
 }
 
+PyObject *native_layout_object(const serrate_layout *layout) {
+    return Py_BuildValue(
+        "NNNNNLNz", native_dtype_object(layout->dtype), integers_object(layout->sizes, layout->rank, true),
+        integers_object(layout->strides, layout->rank, false), PyLong_FromVoidPtr(layout->data), rows_object(layout),
+        (long long)layout->item_count, PyBool_FromLong(layout->read_only), layout->device);
+}
+
 static PyObject *get_layout(PyObject *Py_UNUSED(module), PyObject *object) {
     serrate_tensor *tensor;
     if (!native_tensor_of(object, (void *)&tensor))
         return NULL;
     serrate_layout layout = {.struct_size = sizeof layout};
     serrate_tensor_layout(tensor, &layout);
-    return Py_BuildValue(
-        "NNNNNLNz", native_dtype_object(layout.dtype), integers_object(layout.sizes, layout.rank, true),
-        integers_object(layout.strides, layout.rank, false), PyLong_FromVoidPtr(layout.data), rows_object(&layout),
-        (long long)layout.item_count, PyBool_FromLong(layout.read_only), layout.device);
+    return native_layout_object(&layout);
 }
 
 static PyObject *get_memory(PyObject *Py_UNUSED(module), PyObject *args) {

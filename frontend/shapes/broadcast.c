@@ -41,6 +41,13 @@ verdict broadcast_is_unit(ir_graph *graph, ir_axis axis) {
     return VERDICT_NO;
 }
 
+verdict broadcast_decide(ir_graph *graph, term condition) {
+    element holds;
+    if (!ir_specialize(graph, condition.node, &holds))
+        return VERDICT_DEPENDS_ON_DATA;
+    return holds ? VERDICT_YES : VERDICT_NO;
+}
+
 bool broadcast_are_equal(ir_graph *graph, term a, term b) {
     ir_node *left = ir_find(a.node);
     ir_node *right = ir_find(b.node);
@@ -197,17 +204,13 @@ static void broadcast_pair(pair *pair, ir_node **nodes, int first, int last) {
     }
 }
 
-static bool have_one_shape(const ir_node *a, const ir_node *b) {
-    return a->rank == b->rank && ir_same_axes(a->axes, b->axes, a->rank);
-}
-
 void broadcast_nodes(ir_graph *graph, ir_node **nodes, int count, int hidden, const contraction *contracted) {
     for (int first = -1, i = 0; i < count; i++) {
         if (!nodes[i] || nodes[i]->rank == 0)
             continue;
         if (first < 0)
             first = i;
-        if (have_one_shape(nodes[first], nodes[i]))
+        if (shape_is_same(nodes[first], nodes[i]))
             continue;
         pair pair = {domain_of(graph, nodes[first], hidden), .hidden = hidden, .contracted = contracted};
         broadcast_pair(&pair, nodes, first, i);
@@ -215,7 +218,7 @@ void broadcast_nodes(ir_graph *graph, ir_node **nodes, int count, int hidden, co
 }
 
 ir_node *broadcast_conform(ir_graph *graph, ir_node *x, ir_node *target, int hidden) {
-    if (have_one_shape(x, target))
+    if (shape_is_same(x, target))
         return x;
     ir_diagnostic diagnostic =
         shape_diagnostic(graph, SERRATE_BAD_ARGUMENT, "output with shape [] doesn't match the broadcast shape []",

@@ -12,6 +12,10 @@ typedef enum verdict { VERDICT_NO, VERDICT_YES, VERDICT_DEPENDS_ON_DATA } verdic
 /* Whether an axis has length one. A ragged one never has. */
 verdict broadcast_is_unit(ir_graph *graph, ir_axis axis);
 
+/* Whether a bool holds in the call being traced, which a guard then makes true of every call that this graph serves.
+ * VERDICT_DEPENDS_ON_DATA, and no guard, if the trace cannot tell. */
+verdict broadcast_decide(ir_graph *graph, term condition);
+
 /* Whether two lengths are equal in every call that this graph will serve. If they are, that becomes known. */
 bool broadcast_are_equal(ir_graph *graph, term a, term b);
 

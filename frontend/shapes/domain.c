@@ -61,6 +61,24 @@ term domain_count(const domain *domain, uint32_t dims) {
     return count;
 }
 
+term domain_flat_position(const domain *domain, uint32_t dims) {
+    term position = term_int(domain, 0);
+    for (int dim = 0; dim <= dims_last(dims); dim++) {
+        if (!dims_have(dims, dim) || ir_is_const(domain->shape.axes[dim].length, 1))
+            continue;
+        term count = domain_count(domain, dims & ~dims_before(dim + 1));
+        term before;
+        if (dims_have(count.dims, dim)) {
+            ir_node *totals = ir_scan(domain->graph, IR_OP_ADD, count.node, count.node->rank - 1, SERRATE_INT64);
+            before = term_binary(domain, IR_OP_SUB, (term){totals, count.dims}, count);
+        } else {
+            before = term_binary(domain, IR_OP_MUL, domain_position(domain, dim), count);
+        }
+        position = term_binary(domain, IR_OP_ADD, position, before);
+    }
+    return position;
+}
+
 /* --- Terms --- */
 
 term term_of(ir_node *node) {
@@ -117,9 +135,18 @@ static ir_diagnostic diagnostic_over(const domain *domain, term_diagnostic diagn
 }
 
 void term_require(const domain *domain, term ok, term_diagnostic diagnostic) {
-    ok = term_expand(domain, ok, diagnostic.a.dims | diagnostic.b.dims);
-    ir_diagnostic expanded = diagnostic_over(domain, diagnostic, ok.dims);
-    ir_require(domain->graph, ok.node, &expanded);
+    int count = (diagnostic.a.node != NULL) + (diagnostic.b.node != NULL);
+    term_require_with(domain, ok, diagnostic.status, diagnostic.pattern, (term[]){diagnostic.a, diagnostic.b}, count);
+}
+
+void term_require_with(const domain *domain, term ok, serrate_status status, const char *pattern, const term *details,
+                       int count) {
+    for (int i = 0; i < count; i++)
+        ok = term_expand(domain, ok, details[i].dims);
+    ir_diagnostic diagnostic = {status, pattern, count};
+    for (int i = 0; i < count; i++)
+        diagnostic.details[i] = operand_over(domain, details[i], ok.dims);
+    ir_require(domain->graph, ok.node, &diagnostic);
 }
 
 term term_grow(const domain *domain, ir_op op, term a, term b) {
@@ -220,6 +247,17 @@ void reading_index(reading *reading, int dim, term index) {
 
 void reading_follow(reading *reading, int dim, int domain_dim) {
     reading_index(reading, dim, (term){NULL, lineage_of(reading->domain, dim_bit(domain_dim))});
+}
+
+void reading_merged(reading *reading, int dim, uint32_t domain_dims) {
+    uint32_t varying = domain_dims;
+    for (int at = 0; at <= dims_last(domain_dims); at++)
+        if (ir_is_const(reading->domain->shape.axes[at].length, 1))
+            varying &= ~dim_bit(at);
+    if (dims_count(varying) == 1)
+        reading_follow(reading, dim, dims_last(varying));
+    else
+        reading_index(reading, dim, domain_flat_position(reading->domain, domain_dims));
 }
 
 void reading_keep(reading *reading, int dim) {

@@ -18,6 +18,11 @@ typedef struct term {
     uint32_t dims;
 } term;
 
+/* `count` dimensions, from `first` on. */
+static inline uint32_t dims_from(int first, int count) {
+    return dims_before(count) << first;
+}
+
 /* `subset`, numbered among `dims`. */
 uint32_t dims_among(uint32_t dims, uint32_t subset);
 
@@ -29,6 +34,9 @@ int domain_push(domain *domain, term length);
 
 term domain_length(const domain *domain, int dim);
 term domain_position(const domain *domain, int dim);
+
+/* The position among all the indices that the adjacent `dims` have together, in order. */
+term domain_flat_position(const domain *domain, uint32_t dims);
 
 /* How many indices `dims` have together. They are adjacent. */
 term domain_count(const domain *domain, uint32_t dims);
@@ -66,6 +74,10 @@ term term_grow(const domain *domain, ir_op op, term a, term b);
 /* As ir_require(). */
 void term_require(const domain *domain, term ok, term_diagnostic diagnostic);
 
+/* The same, with a "{}" in `pattern` for each of any number of `details`. */
+void term_require_with(const domain *domain, term ok, serrate_status status, const char *pattern, const term *details,
+                       int count);
+
 /* Requires the lengths `a` and `b` of a diagnostic to be equal. Gives a ragged one if there is one. */
 term term_match(const domain *domain, term_diagnostic lengths);
 
@@ -92,6 +104,9 @@ void reading_index(reading *reading, int dim, term index);
 
 /* Indexes `dim` by the domain's `domain_dim`, which is no longer. */
 void reading_follow(reading *reading, int dim, int domain_dim);
+
+/* Indexes `dim` by the domain's adjacent `domain_dims`, taken as one. */
+void reading_merged(reading *reading, int dim, uint32_t domain_dims);
 
 /* Appends `dim` to the domain as it is. */
 void reading_keep(reading *reading, int dim);

@@ -13,6 +13,10 @@ int shape_wrap_dim(ir_graph *graph, int64_t dim, int rank) {
     return (int)(dim < 0 ? dim + rank : dim);
 }
 
+bool shape_is_same(const ir_node *a, const ir_node *b) {
+    return a->rank == b->rank && ir_same_axes(a->axes, b->axes, a->rank);
+}
+
 ir_node *shape_insert_units(ir_graph *graph, ir_node *x, uint32_t dims) {
     domain result = {graph};
     reading source = reading_start(&result, x, 0);
@@ -25,6 +29,12 @@ ir_node *shape_insert_units(ir_graph *graph, ir_node *x, uint32_t dims) {
     return reading_finish(&source);
 }
 
+uint32_t shape_units_for_rank(int rank, int least_rank) {
+    if (rank == 0 || rank >= least_rank)
+        return rank == 0 ? dims_before(least_rank) : 0;
+    return (rank == 1 ? dim_bit(0) : 0) | (least_rank == 3 ? dim_bit(2) : 0);
+}
+
 ir_node *shape_remove_units(ir_graph *graph, ir_node *x, uint32_t dims) {
     domain result = {graph};
     reading source = reading_start(&result, x, 0);
@@ -34,17 +44,28 @@ ir_node *shape_remove_units(ir_graph *graph, ir_node *x, uint32_t dims) {
     return reading_finish(&source);
 }
 
-ir_node *shape_permute(ir_graph *graph, ir_node *x, const int *order, const char *who, int hidden) {
-    domain result = {graph};
-    reading source = reading_start(&result, x, 0);
-    for (int dim = 0; dim < x->rank; dim++) {
-        uint32_t missing = x->axes[order[dim]].parents & ~source.given;
+void shape_swap_order(int *order, int rank, int a, int b) {
+    for (int dim = 0; dim < rank; dim++)
+        order[dim] = dim == a || dim == b ? a + b - dim : dim;
+}
+
+void shape_require_order(ir_graph *graph, const ir_node *x, const int *order, const char *who, int hidden) {
+    uint32_t placed = 0;
+    for (int dim = 0; dim < x->rank; placed |= dim_bit(order[dim++])) {
+        uint32_t missing = x->axes[order[dim]].parents & ~placed;
         if (missing)
             arena_fail(&graph->arena, SERRATE_BAD_ARGUMENT,
                        "%s: ragged dimension %d cannot come before dimension %d, on which its lengths depend", who,
                        order[dim] - hidden, dims_last(missing) - hidden);
-        reading_keep(&source, order[dim]);
     }
+}
+
+ir_node *shape_permute(ir_graph *graph, ir_node *x, const int *order, const char *who, int hidden) {
+    shape_require_order(graph, x, order, who, hidden);
+    domain result = {graph};
+    reading source = reading_start(&result, x, 0);
+    for (int dim = 0; dim < x->rank; dim++)
+        reading_keep(&source, order[dim]);
     return reading_finish(&source);
 }
 
@@ -130,6 +151,15 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
 
 ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first) {
     return shape_flatten(graph, x, first, x->rank - 1);
+}
+
+ir_node *shape_unflatten(ir_graph *graph, ir_node *x, int dim, const term *lengths, int count) {
+    domain result = domain_of(graph, x, dim);
+    reading source = reading_start(&result, x, dim);
+    for (int i = 0; i < count; i++)
+        domain_push(&result, lengths[i]);
+    reading_merged(&source, dim, dims_from(dim, count));
+    return reading_finish(&source);
 }
 
 ir_node *shape_take_along(ir_graph *graph, ir_node *x, int dim, ir_node *positions) {

@@ -43,54 +43,57 @@ static term span_between(const domain *domain, slice bounds, term length) {
     return at_least_zero(domain, term_binary(domain, IR_OP_SUB, end, locate(domain, bounds.start, length)));
 }
 
-void slice_read(reading *reading, int dim, slice bounds) {
-    domain *domain = reading->domain;
-    if (bounds.start.node && ir_is_const(bounds.start.node, 0))
-        bounds.start = (term){0};
-    term length = reading_length(reading, dim);
-    term count = span_between(domain, bounds, length);
-    bool skips = bounds.step.node && !ir_is_const(bounds.step.node, 1);
-    term step = skips ? term_binary(domain, IR_OP_MIN, bounds.step, term_int(domain, far)) : (term){0};
-    if (skips) {
-        term rounding = term_binary(domain, IR_OP_ADD, step, term_int(domain, -1));
-        count = term_binary(domain, IR_OP_DIV, term_binary(domain, IR_OP_ADD, count, rounding), step);
-    }
-    int sliced = domain_push(domain, count);
-    if (!skips && !bounds.start.node) {
-        reading_follow(reading, dim, sliced);
-        return;
-    }
+static bool is_absent_or(term bound, int64_t value) {
+    return !bound.node || ir_is_const(bound.node, value);
+}
 
-    term index = domain_position(domain, sliced);
-    if (skips)
-        index = term_binary(domain, IR_OP_MUL, index, step);
+bool slice_is_whole(slice bounds) {
+    return is_absent_or(bounds.start, 0) && !bounds.stop.node && is_absent_or(bounds.step, 1);
+}
+
+slice_range slice_range_in(const domain *domain, slice bounds, term length) {
+    if (is_absent_or(bounds.start, 0))
+        bounds.start = (term){0};
+    slice_range range = {.count = span_between(domain, bounds, length), .step = term_int(domain, 1)};
+    if (!is_absent_or(bounds.step, 1)) {
+        range.step = term_binary(domain, IR_OP_MIN, bounds.step, term_int(domain, far));
+        term rounding = term_binary(domain, IR_OP_ADD, range.step, term_int(domain, -1));
+        range.count = term_binary(domain, IR_OP_DIV, term_binary(domain, IR_OP_ADD, range.count, rounding), range.step);
+    }
     /* A start past the end needs no clamping, as nothing is read from there. */
     int64_t start;
     bool is_from_front = is_literal(bounds.start, 0, &start) && start >= 0;
-    term offset = is_from_front ? term_int(domain, start) : locate(domain, bounds.start, length);
-    reading_index(reading, dim, term_binary(domain, IR_OP_ADD, index, offset));
+    range.start = is_from_front ? term_int(domain, start) : locate(domain, bounds.start, length);
+    return range;
 }
 
-void slice_read_inverse(reading *reading, int dim, int domain_dim, slice bounds) {
-    const domain *domain = reading->domain;
-    if (!bounds.start.node && !bounds.stop.node && !bounds.step.node && !reading->valid.node) {
-        reading_follow(reading, dim, domain_dim);
+void slice_read_range(reading *reading, int dim, slice_range range) {
+    domain *domain = reading->domain;
+    int sliced = domain_push(domain, range.count);
+    if (ir_is_const(range.step.node, 1) && ir_is_const(range.start.node, 0)) {
+        reading_follow(reading, dim, sliced);
         return;
     }
+    term index = term_binary(domain, IR_OP_MUL, domain_position(domain, sliced), range.step);
+    reading_index(reading, dim, term_binary(domain, IR_OP_ADD, index, range.start));
+}
+
+void slice_read(reading *reading, int dim, slice bounds) {
+    slice_read_range(reading, dim, slice_range_in(reading->domain, bounds, reading_length(reading, dim)));
+}
+
+void slice_read_inverse(reading *reading, int dim, slice_range range) {
+    const domain *domain = reading->domain;
     term zero = term_int(domain, 0);
-    term index = domain_position(domain, domain_dim);
-    term length = domain_length(domain, domain_dim);
-    if (bounds.stop.node)
-        reading_restrict(reading, term_binary(domain, IR_OP_LT, index, locate(domain, bounds.stop, length)));
-    if (bounds.start.node) {
-        index = term_binary(domain, IR_OP_SUB, index, locate(domain, bounds.start, length));
+    term index = term_binary(domain, IR_OP_SUB, domain_position(domain, dim), range.start);
+    if (!ir_is_const(range.start.node, 0))
         reading_restrict(reading, term_binary(domain, IR_OP_LE, zero, index));
-    }
-    if (bounds.step.node) {
+    if (!ir_is_const(range.step.node, 1)) {
         reading_restrict(reading,
-                         term_binary(domain, IR_OP_EQ, term_binary(domain, IR_OP_REM, index, bounds.step), zero));
-        index = term_binary(domain, IR_OP_DIV, index, bounds.step);
+                         term_binary(domain, IR_OP_EQ, term_binary(domain, IR_OP_REM, index, range.step), zero));
+        index = term_binary(domain, IR_OP_DIV, index, range.step);
     }
+    reading_restrict(reading, term_binary(domain, IR_OP_LT, index, range.count));
     reading_index(reading, dim, index);
 }
 

@@ -1,30 +1,24 @@
 /* Making symbols, and reading them. */
 #include "frontend/symbols/symbol.h"
 
-serrate_symbol *symbol_create_view(const serrate_symbol *base, ir_node *node, uint32_t levels) {
-    serrate_builder *builder = base->builder;
+serrate_symbol *symbol_of_view(serrate_builder *builder, view *view, uint32_t levels) {
     serrate_symbol *symbol = ARENA_NEW(&builder->graph->arena, serrate_symbol, 1);
     *symbol = (serrate_symbol){.builder = builder,
-                               .node = node,
+                               .view = view,
                                .levels = levels,
-                               .level_serial = levels ? builder->level_serials[dims_last(levels)] : 0,
-                               .storage = base->storage,
-                               .version = base->version};
+                               .level_serial = levels ? builder->level_serials[dims_last(levels)] : 0};
     return symbol;
 }
 
 serrate_symbol *symbol_create(serrate_builder *builder, ir_node *node, uint32_t levels) {
-    storage *memory = ARENA_NEW(&builder->graph->arena, storage, 1);
-    memory->argument = -1;
-    memory->owner = symbol_create_view(&(serrate_symbol){.builder = builder, .storage = memory}, node, levels);
-    return memory->owner;
+    return symbol_of_view(builder, view_create_base(builder->graph, node), levels);
 }
 
 serrate_symbol *symbol_of_argument(serrate_builder *builder, ir_node *node) {
     void **slot = arena_map_slot(&builder->graph->arena, &builder->arguments, &node->id, sizeof node->id);
     if (!*slot) {
         serrate_symbol *symbol = symbol_create(builder, node, 0);
-        symbol->storage->argument = builder->graph->inputs.items[node->input].argument;
+        symbol->view->input = node;
         *slot = symbol;
     }
     return *slot;
@@ -35,36 +29,47 @@ serrate_value symbol_value(serrate_symbol *symbol) {
 }
 
 int symbol_rank(const serrate_symbol *symbol) {
-    return symbol->node->rank - dims_count(symbol->levels);
+    return symbol->view->node->rank - dims_count(symbol->levels);
 }
 
 domain symbol_level_domain(const serrate_builder *builder, uint32_t levels) {
     return (domain){builder->graph, ir_shape_keep(&builder->levels, levels)};
 }
 
-static ir_node *present_value(const serrate_symbol *symbol) {
-    if (symbol->version != symbol->storage->version)
-        arena_fail(&symbol->builder->graph->arena, SERRATE_UNSUPPORTED,
-                   "this tensor shares its memory with one that has since been changed in place; take the view "
-                   "after the change, or clone() it before");
-    ir_graph *graph = symbol->builder->graph;
-    for (int i = 0; i < graph->inputs.count && graph->writes.count > 0; i++)
-        graph->inputs.items[i].is_read_after_write |= graph->inputs.items[i].argument == symbol->storage->argument;
-    return symbol->node;
-}
-
 reading symbol_start_reading(const serrate_symbol *symbol, domain *domain, uint32_t levels) {
-    reading source = reading_start(domain, present_value(symbol), 0);
+    reading source = reading_start(domain, view_read(symbol->builder->graph, symbol->view), 0);
     for (int level = 0, dim = 0; level <= dims_last(symbol->levels); level++)
         if (dims_have(symbol->levels, level))
             reading_follow(&source, dim++, dims_count(levels & dims_before(level)));
     return source;
 }
 
-ir_node *symbol_read(const serrate_symbol *symbol, uint32_t levels) {
+step symbol_step_to_levels(const serrate_symbol *symbol, uint32_t levels, int mapped) {
+    domain hidden = symbol_level_domain(symbol->builder, levels);
+    int rank = symbol->view->node->rank;
+    step_axis *axes = ARENA_NEW(&hidden.graph->arena, step_axis, hidden.shape.rank + rank);
+    int count = 0;
+    int next = 0;
+    for (int level = 0; level <= dims_last(levels); level++) {
+        if (!dims_have(levels, level))
+            continue;
+        int lacking = level == dims_last(levels) && mapped >= 0 ? mapped : STEP_NEW_AXIS;
+        axes[count] = (step_axis){dims_have(symbol->levels, level) ? next++ : lacking, domain_length(&hidden, count)};
+        count++;
+    }
+    for (; next < rank; next++)
+        if (next != mapped)
+            axes[count++].source = next;
+    return (step){STEP_AXES, .axis_count = count, .axes = axes};
+}
+
+view *symbol_view(const serrate_symbol *symbol, uint32_t levels) {
     if (levels == symbol->levels)
-        return present_value(symbol);
-    domain result = symbol_level_domain(symbol->builder, levels);
-    reading source = symbol_start_reading(symbol, &result, levels);
-    return reading_finish(&source);
+        return symbol->view;
+    step step = symbol_step_to_levels(symbol, levels, -1);
+    return view_take(symbol->builder->graph, symbol->view, &step);
+}
+
+ir_node *symbol_read(const serrate_symbol *symbol, uint32_t levels) {
+    return view_read(symbol->builder->graph, symbol_view(symbol, levels));
 }

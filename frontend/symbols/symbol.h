@@ -3,7 +3,7 @@
 #ifndef SERRATE_FRONTEND_SYMBOLS_SYMBOL_H
 #define SERRATE_FRONTEND_SYMBOLS_SYMBOL_H
 
-#include "frontend/shapes/domain.h"
+#include "frontend/views/view.h"
 
 #include <serrate/serrate.h>
 
@@ -15,35 +15,20 @@ struct serrate_builder {
     arena_map arguments; /* the symbol of each tensor argument's node */
 };
 
-/* What PyTorch would keep in one block of memory: a tensor and its views. */
-typedef struct storage {
-    serrate_symbol *owner;
-    int argument; /* -1 for a temporary */
-    int version;  /* counts writes */
-} storage;
-
-/* A mutable cell: every name for one tensor holds the same symbol, and so sees a write to it. */
+/* Every name for one tensor holds the same symbol. */
 struct serrate_symbol {
     serrate_builder *builder;
-    ir_node *node;
+    view *view;
     bool is_number;
     uint32_t levels;  /* of vmap, with their parents; they are the node's first axes, in order */
     int level_serial; /* of the innermost */
-    storage *storage;
-    int version; /* of the storage, when `node` was its value */
-
-    /* Of a view that a write goes through: the tensor it was taken from, and that one's value once the view has its
-     * present one. `recipe` is for `restore`. */
-    serrate_symbol *source;
-    ir_node *(*restore)(const serrate_symbol *view);
-    const void *recipe;
 };
 
 /* A tensor with memory of its own. */
 serrate_symbol *symbol_create(serrate_builder *builder, ir_node *node, uint32_t levels);
 
-/* A tensor that shares the memory of `base`. */
-serrate_symbol *symbol_create_view(const serrate_symbol *base, ir_node *node, uint32_t levels);
+/* A tensor that may share its memory with others. */
+serrate_symbol *symbol_of_view(serrate_builder *builder, view *view, uint32_t levels);
 
 /* The one symbol of the tensor argument `node`. */
 serrate_symbol *symbol_of_argument(serrate_builder *builder, ir_node *node);
@@ -58,6 +43,13 @@ domain symbol_level_domain(const serrate_builder *builder, uint32_t levels);
 
 /* Starts to read a symbol into the domain of `levels`, which include its own. */
 reading symbol_start_reading(const serrate_symbol *symbol, domain *domain, uint32_t levels);
+
+/* The step that gives a symbol the axes of `levels`, which include its own. Unless `mapped` is -1, that dimension of
+ * its node becomes the last of them. */
+step symbol_step_to_levels(const serrate_symbol *symbol, uint32_t levels, int mapped);
+
+/* The symbol's view, with the axes of `levels`. */
+view *symbol_view(const serrate_symbol *symbol, uint32_t levels);
 
 /* The present value, with the axes of `levels`. */
 ir_node *symbol_read(const serrate_symbol *symbol, uint32_t levels);

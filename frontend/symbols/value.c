@@ -77,7 +77,7 @@ bool value_is_number(const serrate_value *value) {
 
 serrate_dtype value_dtype(const serrate_value *value) {
     if (value->kind == SERRATE_KIND_SYMBOL)
-        return value->as.symbol->node->dtype;
+        return value->as.symbol->view->node->dtype;
     if (value->kind == SERRATE_KIND_BOOL)
         return SERRATE_BOOL;
     return value->kind == SERRATE_KIND_INT ? SERRATE_INT64 : SERRATE_FLOAT64;
@@ -131,7 +131,7 @@ static bool specialize_sources(ir_graph *graph, const ir_node *number, element *
 serrate_value value_specialize(serrate_builder *builder, const serrate_value *number, const char *what) {
     if (number->kind != SERRATE_KIND_SYMBOL)
         return *number;
-    ir_node *node = number->as.symbol->node;
+    ir_node *node = number->as.symbol->view->node;
     element bits;
     if (!number->as.symbol->is_number || node->rank > 0 ||
         !(ir_specialize(builder->graph, node, &bits) || specialize_sources(builder->graph, node, &bits)))

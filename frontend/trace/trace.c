@@ -49,9 +49,9 @@ static void store_results(const serrate_value *result) {
         store_results(&result->as.items[i]);
     if (!value_is_tensor(result))
         return;
-    serrate_symbol *symbol = result->as.symbol;
-    if (symbol->storage->owner == symbol && symbol->storage->argument < 0 && symbol->node->rank > 0)
-        symbol->node = ir_packed(symbol->builder->graph, symbol->node);
+    view *view = result->as.symbol->view;
+    if (!view->source && !view->input && view->node->rank > 0)
+        view->node = ir_packed(result->as.symbol->builder->graph, view->node);
 }
 
 static void apply(void *context) {
@@ -77,6 +77,8 @@ static void apply(void *context) {
     default_dtype_to(&bound, updates ? bound.arguments : &out);
 
     request->result = bound.function->body(&call);
+    if (catalog_keeps_order(bound.function))
+        call_keep_order(&call, &request->result);
     if (builder->graph->is_op_by_op)
         store_results(&request->result);
     if (updates)
@@ -163,13 +165,13 @@ void serrate_symbol_describe(const serrate_symbol *symbol, serrate_symbol_info *
         return;
     int hidden = dims_count(symbol->levels);
     serrate_symbol_info known = {.struct_size = info->struct_size,
-                                 .dtype = symbol->node->dtype,
+                                 .dtype = symbol->view->node->dtype,
                                  .rank = symbol_rank(symbol),
                                  .is_number = symbol->is_number,
                                  .is_batched = hidden > 0,
-                                 .is_written = symbol->storage->version > 0};
+                                 .is_written = view_first_source(symbol->view)->is_written};
     for (int dim = 0; dim < known.rank; dim++)
-        known.ragged |= symbol->node->axes[hidden + dim].parents >> hidden ? dim_bit(dim) : 0;
+        known.ragged |= symbol->view->node->axes[hidden + dim].parents >> hidden ? dim_bit(dim) : 0;
     COPY_SHARED_FIELDS(info, &known, info->struct_size);
 }
 
@@ -242,9 +244,9 @@ static void add_results(serrate_builder *builder, const serrate_value *value) {
     if (graph->results.count == SERRATE_MAX_RESULTS)
         arena_fail(&graph->arena, SERRATE_BAD_CALL, "a kernel can have at most %d results", SERRATE_MAX_RESULTS);
 
-    const storage *memory = value_is_tensor(value) ? value->as.symbol->storage : NULL;
-    bool is_written = memory && memory->owner == value->as.symbol && memory->version > 0;
-    LIST_PUSH(&graph->arena, graph->results, {value_read(builder, value, 0), is_written ? memory->argument : -1});
+    const view *view = value_is_tensor(value) ? value->as.symbol->view : NULL;
+    int argument = view && view->input && view->is_written ? graph->inputs.items[view->input->input].argument : -1;
+    LIST_PUSH(&graph->arena, graph->results, {value_read(builder, value, 0), argument});
 }
 
 static void declare_results(void *context) {

@@ -68,7 +68,7 @@ static serrate_value measure_argument(mapping *mapping, const serrate_value *lea
     int dim = mapped_dim(mapping, leaf, in_dim->as.integer);
     const serrate_symbol *symbol = leaf->as.symbol;
     int hidden = dims_count(symbol->levels);
-    uint32_t parents = symbol->node->axes[hidden + dim].parents >> hidden;
+    uint32_t parents = symbol->view->node->axes[hidden + dim].parents >> hidden;
     if (parents)
         arena_fail(arena_of(mapping), SERRATE_BAD_ARGUMENT,
                    "vmap: cannot map over ragged dimension %d before dimension %d, on which its lengths depend", dim,
@@ -92,36 +92,15 @@ static uint32_t with_innermost(const serrate_builder *builder, uint32_t levels) 
     return levels | dim_bit(innermost) | builder->levels.axes[innermost].parents;
 }
 
-/* The recipe is the mapped dimension. */
-static ir_node *restore_argument(const serrate_symbol *inside) {
-    const ir_node *outside = inside->source->node;
-    domain result = domain_of(inside->builder->graph, outside, outside->rank);
-    int hidden = dims_count(inside->levels) - 1;
-    int mapped = hidden + *(const int *)inside->recipe;
-    reading source = reading_start(&result, inside->node, outside->rank);
-    for (int dim = hidden; dim < mapped; dim++)
-        reading_follow(&source, dim + 1, dim);
-    reading_follow(&source, hidden, mapped);
-    return reading_finish(&source);
-}
-
 static serrate_value hide_dimension(mapping *mapping, const serrate_value *leaf, const serrate_value *in_dim) {
     if (in_dim->kind == SERRATE_KIND_NONE)
         return *leaf;
     int dim = mapped_dim(mapping, leaf, in_dim->as.integer);
     serrate_symbol *outside = leaf->as.symbol;
     uint32_t levels = with_innermost(mapping->builder, outside->levels);
-    domain result = symbol_level_domain(mapping->builder, levels);
-    reading source = symbol_start_reading(outside, &result, levels);
-    reading_follow(&source, dims_count(outside->levels) + dim, result.shape.rank - 1);
-    serrate_symbol *inside = symbol_create_view(outside, reading_finish(&source), levels);
-    /* Otherwise it is repeated along an outer level, and a write to it has no one meaning outside. */
-    if (dims_count(levels) == dims_count(outside->levels) + 1) {
-        inside->source = outside;
-        inside->restore = restore_argument;
-        inside->recipe = arena_copy(arena_of(mapping), &dim, sizeof dim);
-    }
-    return symbol_value(inside);
+    step step = symbol_step_to_levels(outside, levels, dims_count(outside->levels) + dim);
+    return symbol_value(
+        symbol_of_view(mapping->builder, view_take(mapping->builder->graph, outside->view, &step), levels));
 }
 
 static void push_level(mapping *mapping) {
@@ -157,13 +136,16 @@ static void enter(void *context) {
 /* --- On the way out --- */
 
 /* Makes the last of the `hidden` axes the user's dimension `dim`. */
-static ir_node *reveal(ir_graph *graph, ir_node *x, int hidden, int dim) {
+static view *reveal(ir_graph *graph, view *inside, int hidden, int dim) {
+    const ir_node *x = inside->node;
     int order[SERRATE_MAX_RANK];
     int from = hidden - 1;
     for (int at = 0; at < x->rank; at++)
         order[at] = at >= from && at < from + dim ? at + 1 : at;
     order[from + dim] = from;
-    return shape_permute(graph, x, order, "vmap", from);
+    shape_require_order(graph, x, order, "vmap", from);
+    step step = step_permuting(graph, x, order);
+    return view_take(graph, inside, &step);
 }
 
 static serrate_value reveal_dimension(mapping *mapping, const serrate_value *leaf, const serrate_value *out_dim) {
@@ -186,12 +168,12 @@ static serrate_value reveal_dimension(mapping *mapping, const serrate_value *lea
     int dim = shape_wrap_dim(builder->graph, out_dim->as.integer, (inside ? symbol_rank(inside) : 0) + 1);
     uint32_t levels = with_innermost(builder, inside ? inside->levels : 0);
     domain hidden = symbol_level_domain(builder, levels);
-    ir_node *x = value_read(builder, leaf, levels);
-    x = x->rank > 0 ? x : term_fill(&hidden, term_of(x));
-    x = reveal(builder->graph, x, hidden.shape.rank, dim);
-    levels &= ~dim_bit(level);
-    return symbol_value(value_is_tensor(leaf) ? symbol_create_view(inside, x, levels)
-                                              : symbol_create(builder, x, levels));
+    view *batch =
+        value_is_tensor(leaf)
+            ? symbol_view(inside, levels)
+            : view_create_base(builder->graph, term_fill(&hidden, term_of(value_read(builder, leaf, levels))));
+    batch = reveal(builder->graph, batch, hidden.shape.rank, dim);
+    return symbol_value(symbol_of_view(builder, batch, levels & ~dim_bit(level)));
 }
 
 static void leave(void *context) {

@@ -201,12 +201,30 @@ typedef struct serrate_function_info {
     size_t struct_size;
     const char *name; /**< Of the function that is meant, and static: "softmax" for "F.softmax" and for "softmax_". */
     bool is_original; /**< Release 0.1.0 knew the name. */
+    bool gives_views; /**< In PyTorch its results can share an argument's memory; see serrate_function_view(). */
 } serrate_function_info;
 
 /** What serrate_builder_call() takes `name` to mean. A name may say which of PyTorch's modules it is from, as do
  *  "linalg.cross" and "F.unfold"; the others are "torch", "special" and "Tensor". A bare name has torch's meaning.
  *  Returns SERRATE_UNSUPPORTED if only PyTorch has the function, and SERRATE_BAD_SOURCE if neither has. */
 SERRATE_API serrate_status serrate_function_describe(const char *name, serrate_function_info *info, serrate_error *err);
+
+/** Where one result of a function lies. */
+typedef struct serrate_view {
+    serrate_tensor *base; /**< The argument whose memory it shares; or NULL, if PyTorch would make a copy. */
+    /** For serrate_tensor_wrap(). NULL for a copy, and for a view that no layout describes, such as a ragged slice. */
+    const serrate_layout *layout;
+} serrate_view;
+
+/** Gets the results of serrate_function_view(), which last until it returns. */
+typedef void (*serrate_view_fn)(void *context, const serrate_view *views, int count, bool is_tuple);
+
+/** Works out the views that a function such as "reshape", "split" or "[]" gives of real tensors, by their real strides.
+ *  Nothing is compiled or copied. Arguments and errors are those of serrate_builder_call(). On success `receive` has
+ *  been called once. */
+SERRATE_API serrate_status serrate_function_view(const char *function, const serrate_value *arguments,
+                                                 int argument_count, serrate_view_fn receive, void *context,
+                                                 serrate_error *err);
 
 typedef struct serrate_cache_info {
     size_t struct_size;

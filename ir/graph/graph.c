@@ -94,7 +94,8 @@ ir_node *ir_intern(ir_graph *graph, const ir_node *draft) {
     node->indices = draft->indices ? arena_copy(arena, indices, (size_t)index_count * sizeof indices[0]) : NULL;
     node->id = graph->nodes.count;
     node->on_host =
-        (node->kind == IR_CONST || node->kind == IR_NUMBER || node->kind == IR_SIZE) && is_host_dtype(node->dtype);
+        (node->kind == IR_CONST || node->kind == IR_NUMBER || node->kind == IR_SIZE || node->kind == IR_STRIDE) &&
+        is_host_dtype(node->dtype);
     work_out_example(node);
     LIST_PUSH(arena, graph->nodes, node);
     *slot = node;

@@ -39,6 +39,7 @@ typedef enum ir_kind {
     IR_NUMBER,     /* a scalar argument: `input` */
     IR_INPUT,      /* a tensor in memory: `input` */
     IR_SIZE,       /* the size of `input`'s regular dimension `dim` */
+    IR_STRIDE,     /* the stride of `input`'s dimension `dim`, in elements */
     IR_ROW_LENGTH, /* the lengths of `input`'s ragged dimension `dim` */
     IR_IOTA,       /* the index along `dim` */
     IR_MAP,        /* `op` on the operands */
@@ -77,10 +78,10 @@ struct ir_node {
 /* An argument as the graph sees it. */
 typedef struct ir_parameter {
     bool is_number;
-    bool has_example; /* `sizes` or `bits` are those of a real call */
+    bool has_example; /* `sizes` and `strides`, or `bits`, are those of a real call */
     tensor_type type; /* of a number, only the dtype: bool, int64 or float64 */
     uint32_t fixed;   /* dimensions whose sizes are compiled in, besides `type.units` */
-    int64_t sizes[SERRATE_MAX_RANK];
+    int64_t sizes[SERRATE_MAX_RANK], strides[SERRATE_MAX_RANK];
     element bits;
 } ir_parameter;
 
@@ -131,6 +132,7 @@ typedef struct ir_graph {
     LIST(ir_input) inputs;
     LIST(ir_precondition) preconditions;
     LIST(ir_write) writes;
+    int write_count; /* so far, to any tensor */
     LIST(ir_result) results;
     LIST(serrate_tensor *) captures;
     LIST(int) lent; /* the captures that `host` supplies to each call */
@@ -158,6 +160,9 @@ ir_node *ir_argument(ir_graph *graph, const ir_parameter *parameter);
 
 /* Adds an argument that is `tensor` in every call, unless it is one already. */
 ir_node *ir_capture(ir_graph *graph, serrate_tensor *tensor);
+
+/* The stride of the tensor argument `input` along `dim`, which is not before its last ragged dimension. */
+ir_node *ir_stride(ir_graph *graph, const ir_node *input, int dim);
 
 /* --- Shapes --- */
 

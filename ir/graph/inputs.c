@@ -8,6 +8,7 @@ ir_parameter ir_parameter_of(const serrate_value *argument) {
     if (argument->kind == SERRATE_KIND_TENSOR) {
         parameter.type = argument->as.tensor->type;
         memcpy(parameter.sizes, argument->as.tensor->sizes, sizeof parameter.sizes);
+        memcpy(parameter.strides, argument->as.tensor->strides, sizeof parameter.strides);
     } else if (argument->kind == SERRATE_KIND_FLOAT) {
         parameter.type.dtype = SERRATE_FLOAT64;
         parameter.bits = element_from_double(SERRATE_FLOAT64, argument->as.real);
@@ -80,6 +81,20 @@ ir_node *ir_argument(ir_graph *graph, const ir_parameter *parameter) {
     }
     graph->argument_count++;
     return node;
+}
+
+ir_node *ir_stride(ir_graph *graph, const ir_node *input, int dim) {
+    const ir_parameter *parameter = &graph->inputs.items[input->input].parameter;
+    if (parameter->type.packing == TENSOR_UNIT_STRIDE + dim)
+        return ir_int(graph, 1);
+    if (parameter->has_example && dims_have(parameter->fixed, dim))
+        return ir_int(graph, parameter->strides[dim]);
+    return ir_intern(graph, &(ir_node){.kind = IR_STRIDE,
+                                       .dtype = SERRATE_INT64,
+                                       .input = input->input,
+                                       .dim = dim,
+                                       .bits = parameter->strides[dim],
+                                       .has_example = parameter->has_example});
 }
 
 ir_node *ir_capture(ir_graph *graph, serrate_tensor *tensor) {

@@ -149,6 +149,7 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
     case IR_CONST: return node->bits;
     case IR_NUMBER: return ir_parameter_of(&run->arguments[run->graph->inputs.items[node->input].argument]).bits;
     case IR_INPUT: return read_tensor(input_tensor(run, node->input), index);
+    case IR_STRIDE: return input_tensor(run, node->input)->strides[node->dim];
     case IR_SIZE:
     case IR_ROW_LENGTH: return tensor_length_at(input_tensor(run, node->input), node->dim, index);
     case IR_IOTA: return index[node->dim];

@@ -68,6 +68,7 @@ void ir_print_node(const ir_node *node, text *out) {
     case IR_NUMBER: text_append(out, "number of input %d", node->input); break;
     case IR_INPUT: text_append(out, "input %d", node->input); break;
     case IR_SIZE: text_append(out, "size d%d of input %d", node->dim, node->input); break;
+    case IR_STRIDE: text_append(out, "stride d%d of input %d", node->dim, node->input); break;
     case IR_ROW_LENGTH: text_append(out, "lengths d%d of input %d", node->dim, node->input); break;
     case IR_IOTA: text_append(out, "iota d%d", node->dim); break;
     case IR_MAP: text_append(out, "%s", ir_ops[node->op].name); break;

@@ -81,6 +81,7 @@ static const char *fault_of(const ir_node *node) {
     case IR_NUMBER:
     case IR_INPUT:
     case IR_SIZE:
+    case IR_STRIDE:
     case IR_ROW_LENGTH:
     case IR_PACKED: return NULL;
     case IR_IOTA: return row_fault(node);

@@ -264,6 +264,8 @@ static loop_instr *from_input(lowering *lower, const fuse_use *use) {
     const fuse_buffer *input = lower->fusion->buffers.items[node->input];
     if (node->kind == IR_SIZE)
         return lower_slot(lower->program, SERRATE_INT64, frame_size_slot(input->slot, node->dim));
+    if (node->kind == IR_STRIDE)
+        return lower_slot(lower->program, SERRATE_INT64, frame_stride_slot(input->slot, node->dim));
     if (node->kind == IR_NUMBER) {
         serrate_dtype held = node->dtype == SERRATE_BOOL ? SERRATE_INT64 : node->dtype;
         return loop_cast(lower->program, lower_slot(lower->program, held, input->slot), node->dtype);
@@ -278,6 +280,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     switch (node->kind) {
     case IR_NUMBER:
     case IR_SIZE:
+    case IR_STRIDE:
     case IR_ROW_LENGTH: return from_input(lower, use);
     case IR_MAP:
         for (int i = 0; i < node->operand_count; i++)

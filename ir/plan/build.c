@@ -66,6 +66,8 @@ static int place_in_slot(planner *planner, const ir_node *node) {
         return buffers[node->input]->slot;
     if (node->kind == IR_SIZE)
         return frame_size_slot(buffers[node->input]->slot, node->dim);
+    if (node->kind == IR_STRIDE)
+        return frame_stride_slot(buffers[node->input]->slot, node->dim);
     if (!node->on_host)
         return add_slot(planner, (plan_step){PLAN_READ, .from = {planner->fusion->stored[node->id]->id}});
     plan_step step = {PLAN_COMPUTE};

@@ -12,7 +12,7 @@ STEPS = {
     "runtime": "core device tensor exchange plan cpu gpu run aot selftest",
     "ir": "support graph fuse loops schedule plan",
     "codegen": "llvm math scalar cpu gpu compile jit",
-    "frontend": "text shapes symbols calls functions trace kernel language inspect aot cli python",
+    "frontend": "text shapes views symbols calls functions trace kernel language inspect aot cli python",
 }
 FOLDERS = [f"{layer}/{step}/" for layer, steps in STEPS.items() for step in steps.split()]
 MOST_SOURCES = 24  # in one folder

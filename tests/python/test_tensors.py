@@ -200,8 +200,21 @@ def test_assignment_to_parts():
     matrices[1][:, 0] *= 2
     assert matrices.tolist() == [[[2, 2]], [[4], [4]]]
     assert x.select(1, 1, default=0).add_(1).tolist() == [8, 1, 16]
+
+
+def test_writes_reach_a_ragged_tensor_through_views_that_have_no_layout():
+    r = sr.nested_tensor([[3, 1, 2], [], [5, 4]])
+    r[:, 1:] *= 2
+    assert r.tolist() == [[3, 2, 4], [], [5, 8]]
+    tails = r[:, 1:]
+    assert tails.add_(1) is tails
+    tails[::2][:, 0] = 0
+    r.unsqueeze(1).neg_()
+    assert r.tolist() == [[-3, 0, -5], [], [-5, 0]]
+    r[:, 1:].contiguous().zero_()
+    assert r.tolist() == [[-3, 0, -5], [], [-5, 0]]
     with pytest.raises(RuntimeError, match="read-only"):
-        x[:, :2].add_(1)  # a copy, where the write would be lost
+        sr.jit(lambda x: x.add_(1))(tails)  # a kernel would write only the copy
 
 
 def test_views_outlive_a_resize():

@@ -83,7 +83,7 @@ static void apply_every_op(void *context) {
     ir_graph *graph = traced->builder->graph;
     ir_node *operands[3];
     for (int i = 0; i < 3; i++) {
-        operands[i] = traced->arguments[i].as.symbol->node;
+        operands[i] = traced->arguments[i].as.symbol->view->node;
         ir_require_equal(graph, operands[0]->axes[0].length, operands[i]->axes[0].length, SERRATE_BAD_ARGUMENT,
                          "{} {}");
     }

@@ -54,7 +54,7 @@ static void apply_every_op(void *context) {
     ir_graph *graph = traced->builder->graph;
     ir_node *in[4];
     for (size_t i = 0; i < COUNT_OF(in); i++)
-        in[i] = traced->arguments[i].as.symbol->node;
+        in[i] = traced->arguments[i].as.symbol->view->node;
     serrate_dtype dtype = in[0]->dtype;
     for (ir_op op = 0; (int)op < ir_op_count; op++) {
         if (!ir_op_accepts(op, dtype) || op == IR_OP_CAST || op == IR_OP_BITCAST)

@@ -4,6 +4,7 @@
 #include "frontend/functions/structure/subscript.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/symbols/value.h"
+#include "frontend/views/write.h"
 
 static bool is_tensor(const subscript *subscript) {
     return subscript->kind == SUBSCRIPT_POSITIONS || subscript->kind == SUBSCRIPT_MASK;
@@ -108,73 +109,35 @@ static ir_node *read_region(const call *call, ir_node *x, subscript_list subscri
     return reading_finish(&source);
 }
 
-/* --- Writing --- */
-
-/* Narrows a write to one position along a dimension. A row too short has no element that would check it later. */
-static void restrict_to_integer(const call *call, reading *region, const subscript *subscript) {
-    const domain *whole = region->domain;
-    int dim = call->hidden + subscript->dim;
-    term length = domain_length(whole, dim);
-    term position = lookup_wrap(whole, subscript->integer, length);
-    term ok = lookup_is_within(whole, position, length);
-    if (length.dims && region->valid.node)
-        ok = term_binary(whole, IR_OP_LE, region->valid, ok);
-    lookup_rule rule = rule_for(call, subscript);
-    term_require(whole, ok, (term_diagnostic){rule.status, rule.pattern, subscript->integer, length});
-    reading_restrict(region, term_binary(whole, IR_OP_EQ, domain_position(whole, dim), position));
-}
-
-/* `x`, with `value` in the region that the subscripts select. It has the region's shape, or no visible dimensions. */
-static ir_node *write_region(const call *call, ir_node *x, subscript_list subscripts, ir_node *value) {
-    domain whole = domain_of(call->graph, x, x->rank);
-    reading region = reading_start(&whole, value, call->hidden);
+/* The view that the integers, slices and new axes select. Each other subscript is given the view's dimension. */
+static view *take_region(const call *call, subscript_list subscripts) {
+    view *region = call_source(call);
     for (int i = 0, dim = call->hidden; i < subscripts.count; i++) {
-        const subscript *subscript = &subscripts.items[i];
+        subscript *subscript = &subscripts.items[i];
         if (subscript->kind == SUBSCRIPT_NEW_AXIS)
-            reading_index(&region, dim++, term_int(&whole, 0));
+            region = call_step(call, region, step_inserting_units(call->graph, region->node, dim_bit(dim++)));
         else if (subscript->kind == SUBSCRIPT_INTEGER)
-            restrict_to_integer(call, &region, subscript);
-        else if (subscript->kind == SUBSCRIPT_SLICE)
-            slice_read_inverse(&region, dim++, call->hidden + subscript->dim, subscript->bounds);
-        else
-            reading_restrict(&region, read_mask(call, &whole, x, subscript));
+            region = call_step(
+                call, region, (step){STEP_SELECT, dim, .index = subscript->integer, .rule = rule_for(call, subscript)});
+        else if (subscript->kind == SUBSCRIPT_SLICE && !slice_is_whole(subscript->bounds))
+            region = call_step(call, region, (step){STEP_SLICE, dim++, .bounds = subscript->bounds});
+        else {
+            subscript->dim = dim - call->hidden;
+            dim += subscript->dim_count;
+        }
     }
-    return reading_finish_or(&region, term_of(x));
-}
-
-/* How a view was taken. */
-typedef struct recipe {
-    call call;
-    subscript_list subscripts;
-} recipe;
-
-static ir_node *restore_source(const serrate_symbol *view) {
-    const recipe *taken = view->recipe;
-    return write_region(&taken->call, view->source->node, taken->subscripts, view->node);
+    return region;
 }
 
 static serrate_value get_item(call *call) {
     ir_node *x = call_tensor(call, "input");
-    recipe taken = {*call, subscripts_of(call, x)};
-    ir_node *region = read_region(call, x, taken.subscripts);
-    if (place_of_tensors(taken.subscripts) >= 0)
-        return call_result(call, region);
-    serrate_symbol *view = call_view(call, region).as.symbol;
-    if (view->levels == call->arguments[0].as.symbol->levels) {
-        view->source = call->arguments[0].as.symbol;
-        view->restore = restore_source;
-        view->recipe = arena_copy(&call->graph->arena, &taken, sizeof taken);
-    }
-    return symbol_value(view);
+    subscript_list subscripts = subscripts_of(call, x);
+    if (place_of_tensors(subscripts) >= 0)
+        return call_result(call, read_region(call, x, subscripts));
+    return call_view(call, take_region(call, subscripts));
 }
 
-/* Whether the value is the very view that it is assigned to, as at the end of `x[0] += 1`. */
-static bool is_assigned_to_itself(const call *call, subscript_list subscripts) {
-    const serrate_value *value = call_argument(call, "value");
-    const serrate_symbol *view = value_is_tensor(value) ? value->as.symbol : NULL;
-    return view && view->source == call->arguments[0].as.symbol && view->restore == restore_source &&
-           subscripts_are_same(((const recipe *)view->recipe)->subscripts, subscripts);
-}
+/* --- Writing --- */
 
 /* Unlike an in-place form, assignment drops leading dimensions of size one. */
 static ir_node *fit_to_region(const call *call, ir_node *value, ir_node *region) {
@@ -183,21 +146,43 @@ static ir_node *fit_to_region(const call *call, ir_node *value, ir_node *region)
     return call_broadcast_to(call, value, region);
 }
 
+static const subscript *only_mask(const call *call, subscript_list subscripts, bool is_uniform) {
+    const subscript *mask = NULL;
+    for (int i = 0; i < subscripts.count; i++) {
+        if (!is_tensor(&subscripts.items[i]))
+            continue;
+        if (subscripts.items[i].kind != SUBSCRIPT_MASK || !is_uniform || mask)
+            call_fail(call, SERRATE_UNSUPPORTED,
+                      "assignment takes integers and slices as indices, or one mask and a single value; use where()");
+        mask = &subscripts.items[i];
+    }
+    return mask;
+}
+
 static serrate_value set_item(call *call) {
     ir_node *x = call_tensor(call, "input");
     subscript_list subscripts = subscripts_of(call, x);
     ir_node *value = ir_cast(call->graph, call_tensor(call, "value"), x->dtype);
-    if (is_assigned_to_itself(call, subscripts))
-        return call_self(call);
     bool is_uniform = call_rank(call, value) == 0;
-    for (int i = 0, tensor_count = 0; i < subscripts.count; i++)
-        if (is_tensor(&subscripts.items[i]) &&
-            (subscripts.items[i].kind != SUBSCRIPT_MASK || !is_uniform || ++tensor_count > 1))
-            call_fail(call, SERRATE_UNSUPPORTED,
-                      "assignment takes integers and slices as indices, or one mask and a single value; use where()");
+    const subscript *mask = only_mask(call, subscripts, is_uniform);
+    in_place_require_levels(call, call->arguments[0].as.symbol);
+    view *region = take_region(call, subscripts);
+    /* This is how `x[0] += 1` ends. */
+    const serrate_value *given = call_argument(call, "value");
+    if (value == region->node && value_is_tensor(given) && given->as.symbol->view->source)
+        return call_self(call);
+    /* PyTorch reads a single value before it writes. */
     if (!is_uniform)
-        value = fit_to_region(call, value, read_region(call, x, subscripts));
-    return in_place_update(call, call_result(call, write_region(call, x, subscripts, value)));
+        write_require_no_overlap(call->graph, region, given->as.symbol->view);
+    value = fit_to_region(call, value, region->node);
+    if (mask) {
+        domain whole = domain_of(call->graph, region->node, region->node->rank);
+        value = term_select(&whole, read_mask(call, &whole, region->node, mask), term_of(value), term_of(region->node))
+                    .node;
+    }
+    pending_write write = write_prepare(call->graph, region, value, false);
+    write_commit(call->graph, &write);
+    return call_self(call);
 }
 
 const function indexing_functions[] = {

@@ -1,4 +1,4 @@
-/* Putting tensors end to end: cat and stack; and diff, which may start with that. */
+/* Putting tensors end to end: cat, stack and their kin; and diff, which may start with that. */
 #include "frontend/calls/call.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
@@ -195,6 +195,47 @@ static serrate_value cat(call *call) {
     return call_result(call, concatenate(call, nodes, count, call_dim(call, "dim", nodes[0]), false));
 }
 
+/* The tensors of hstack() and its kin, of one dtype and with at least `least_rank` dimensions. */
+static ir_node **raised_to_rank(const call *call, int least_rank, int *count) {
+    const serrate_value *tensors = call_items(call, "tensors", count);
+    if (*count == 0)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "%s expects a non-empty TensorList", call_name(call));
+    ir_node **nodes = promoted(call, tensors, count);
+    for (int i = 0; i < *count; i++)
+        nodes[i] = shape_insert_units(call->graph, nodes[i],
+                                      shape_units_for_rank(call_rank(call, nodes[i]), least_rank) << call->hidden);
+    return nodes;
+}
+
+static serrate_value joined_along(const call *call, ir_node **nodes, int count, int dim) {
+    count = drop_empty_vectors(call, nodes, count);
+    return call_result(call,
+                       concatenate(call, nodes, count, call_wrap_dim(call, dim, call_rank(call, nodes[0])), false));
+}
+
+static serrate_value hstack(call *call) {
+    int count;
+    ir_node **nodes = raised_to_rank(call, 1, &count);
+    return joined_along(call, nodes, count, call_rank(call, nodes[0]) > 1);
+}
+
+/* The variant is the dimension. */
+static serrate_value stack_rows_or_depths(call *call) {
+    int count;
+    int dim = call->function->variant;
+    ir_node **nodes = raised_to_rank(call, dim == 0 ? 2 : 3, &count);
+    return joined_along(call, nodes, count, dim);
+}
+
+static serrate_value column_stack(call *call) {
+    int count;
+    ir_node **nodes = raised_to_rank(call, 1, &count);
+    for (int i = 0; i < count; i++)
+        if (call_rank(call, nodes[i]) == 1)
+            nodes[i] = shape_insert_units(call->graph, nodes[i], dim_bit(call->hidden + 1));
+    return joined_along(call, nodes, count, 1);
+}
+
 static void require_same_sizes(const call *call, ir_node *first, ir_node *other, int entry) {
     ir_graph *graph = call->graph;
     const char *pattern = arena_format(
@@ -258,6 +299,13 @@ static serrate_value diff(call *call) {
 
 const function join_functions[] = {
     {"cat", "tensors: Tensors, dim: int = 0", cat},
+    {"concat", "tensors: Tensors, dim: int = 0", cat},
+    {"concatenate", "tensors: Tensors, dim: int = 0", cat},
+    {"hstack", "tensors: Tensors", hstack},
+    {"vstack", "tensors: Tensors", stack_rows_or_depths, 0},
+    {"row_stack", "tensors: Tensors", stack_rows_or_depths, 0},
+    {"dstack", "tensors: Tensors", stack_rows_or_depths, 2},
+    {"column_stack", "tensors: Tensors", column_stack},
     {"stack", "tensors: Tensors, dim: int = 0", stack},
     {"diff", "input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor = None, append: Tensor = None", diff},
     {0},

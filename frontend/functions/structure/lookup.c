@@ -1,33 +1,9 @@
-/* Reading at positions that come from data: select, gather, embedding and masked_select. */
+/* Reading at positions that come from data: gather, embedding and masked_select. */
 #include "frontend/functions/structure/lookup.h"
 
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/symbol.h"
-
-term lookup_wrap(const domain *domain, term index, term length) {
-    if (index.node->kind == IR_CONST && index.node->bits >= 0)
-        return index;
-    term is_negative = term_binary(domain, IR_OP_LT, index, term_int(domain, 0));
-    return term_select(domain, is_negative, term_binary(domain, IR_OP_ADD, length, index), index);
-}
-
-term lookup_is_within(const domain *domain, term position, term length) {
-    term has_begun = term_binary(domain, IR_OP_LE, term_int(domain, 0), position);
-    return term_binary(domain, IR_OP_AND, has_begun, term_binary(domain, IR_OP_LT, position, length));
-}
-
-void lookup_index(reading *source, int dim, term index, lookup_rule rule) {
-    const domain *domain = source->domain;
-    term length = reading_length(source, dim);
-    term position = rule.wraps ? lookup_wrap(domain, index, length) : index;
-    term ok = lookup_is_within(domain, position, length);
-    if (rule.has_default)
-        reading_restrict(source, ok);
-    else
-        position = term_check(domain, position, ok, (term_diagnostic){rule.status, rule.pattern, index, length});
-    reading_index(source, dim, position);
-}
 
 const char *lookup_pattern(const call *call, const char *prefix, int dim) {
     return arena_format(&call->graph->arena, "%s: index {} is out of bounds for dimension %d with size {}", prefix,
@@ -43,27 +19,6 @@ ir_node *lookup_filter(const call *call, const serrate_value *mask, int first) {
 
 static term default_for(const call *call, const ir_node *x) {
     return call_scalar(call, call_argument(call, "default"), x->dtype);
-}
-
-static serrate_value select_along(call *call) {
-    ir_node *x = call_tensor(call, "input");
-    if (call_rank(call, x) == 0)
-        call_fail(call, SERRATE_OUT_OF_RANGE, "select() cannot be applied to a 0-dim tensor.");
-    int dim = call_dim(call, "dim", x);
-    lookup_rule rule = {true, call_has(call, "default"), SERRATE_OUT_OF_RANGE};
-    static const char pattern[] = "select(): index {} out of range for tensor of size %s at dimension %d";
-    rule.pattern = arena_format(&call->graph->arena, pattern, "{}", dim - call->hidden);
-    domain result = domain_of(call->graph, x, dim);
-    reading source = reading_start(&result, x, dim);
-    term index = call_scalar(call, call_argument(call, "index"), SERRATE_INT64);
-    term length = reading_length(&source, dim);
-    if (!rule.has_default)
-        call_require_sizes(call, lookup_is_within(&result, lookup_wrap(&result, index, length), length), rule.status,
-                           arena_format(&call->graph->arena, pattern, "[]", dim - call->hidden),
-                           (ir_node *[]){index.node, x});
-    lookup_index(&source, dim, index, rule);
-    ir_node *selected = reading_finish_or(&source, default_for(call, x));
-    return rule.has_default ? call_result(call, selected) : call_view(call, selected);
 }
 
 /* Along every dimension but the gathered one, the index may be shorter than the input. */
@@ -192,7 +147,6 @@ static serrate_value masked_select(call *call) {
 }
 
 const function lookup_functions[] = {
-    {"select", "input: Tensor, dim: int, index: int, default: Number = None", select_along},
     {"gather", "input: Tensor, dim: int, index: Tensor, default: Number = None, *, sparse_grad: bool = False", gather},
     {"embedding",
      "input: Tensor, weight: Tensor, padding_idx: int = None, max_norm: float = None, norm_type: float = 2.0, "

@@ -3,21 +3,7 @@
 #define SERRATE_FRONTEND_FUNCTIONS_STRUCTURE_LOOKUP_H
 
 #include "frontend/calls/call.h"
-
-typedef struct lookup_rule {
-    bool wraps;            /* a negative index counts from the end */
-    bool has_default;      /* an index out of range only makes the reading invalid; or else... */
-    serrate_status status; /* ...it is this error */
-    const char *pattern;   /* with a "{}" for the index and one for the length */
-} lookup_rule;
-
-/* Where an index lies in a row of `length`, counting a negative one from the end. */
-term lookup_wrap(const domain *domain, term index, term length);
-
-term lookup_is_within(const domain *domain, term position, term length);
-
-/* Gives `dim` an int64 index that came from the user. */
-void lookup_index(reading *source, int dim, term index, lookup_rule rule);
+#include "frontend/shapes/lookup.h"
 
 /* PyTorch's words for an index out of range along the user's `dim`, after `prefix`. */
 const char *lookup_pattern(const call *call, const char *prefix, int dim);

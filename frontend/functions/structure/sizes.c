@@ -87,6 +87,34 @@ static serrate_value item(call *call) {
     return call_number(call, ir_cast(call->graph, x, of_numbers[dtype_category_of(x->dtype)]));
 }
 
+/* These answer for PyTorch's layout, which the kernel's own need not be. */
+static ir_node *about_strides(const call *call, ir_node *answer) {
+    if (!ir_find(answer)->has_example)
+        call_fail(call, SERRATE_UNSUPPORTED,
+                  "%s() depends on strides or sizes that are not known when the kernel is compiled", call_name(call));
+    return ir_find(answer);
+}
+
+static serrate_value is_contiguous(call *call) {
+    const strides *strides = view_strides(call->graph, call_source(call));
+    return call_number(call, about_strides(call, strides_are_contiguous(call->graph, strides, call->hidden)));
+}
+
+static serrate_value stride(call *call) {
+    view *x = call_source(call);
+    for (int dim = call->hidden; dim < x->node->rank; dim++)
+        if (x->node->axes[dim].parents)
+            call_fail(call, SERRATE_BAD_ARGUMENT, "stride(): a tensor with a ragged dimension has no strides");
+    ir_node *const *strides = view_strides(call->graph, x)->at;
+    if (call_has(call, "dim"))
+        return call_number(call, about_strides(call, strides[existing_dim(call, x->node)]));
+    int rank = call_rank(call, x->node);
+    serrate_value *items = ARENA_NEW(&call->graph->arena, serrate_value, rank);
+    for (int i = 0; i < rank; i++)
+        items[i] = call_number(call, about_strides(call, strides[call->hidden + i]));
+    return (serrate_value){.kind = SERRATE_KIND_TUPLE, .item_count = rank, .as.items = items};
+}
+
 static serrate_value lengths(call *call) {
     ir_node *x = call_tensor(call, "input");
     ir_shape whole = ir_shape_of(x);
@@ -106,6 +134,8 @@ const function sizes_functions[] = {
     {"positions", "input: Tensor, dim: int", positions},
     {"numel", "input: Tensor", numel},
     {"Tensor.size", "input: Tensor, dim: int = None", size},
+    {"Tensor.stride", "input: Tensor, dim: int = None", stride},
+    {"Tensor.is_contiguous", "input: Tensor", is_contiguous},
     {"Tensor.dim", "input: Tensor", ndim},
     {"Tensor.item", "input: Tensor", item},
     {"Tensor.len", "input: Tensor", len},

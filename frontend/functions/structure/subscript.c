@@ -122,18 +122,3 @@ subscript_list subscripts_of(const call *call, const ir_node *x) {
     }
     return list;
 }
-
-static bool are_same(term a, term b) {
-    return a.node && b.node ? a.dims == b.dims && ir_find(a.node) == ir_find(b.node) : a.node == b.node;
-}
-
-bool subscripts_are_same(subscript_list a, subscript_list b) {
-    bool same = a.count == b.count;
-    for (int i = 0; same && i < a.count; i++) {
-        const subscript *p = &a.items[i];
-        const subscript *q = &b.items[i];
-        same = p->kind == q->kind && are_same(p->integer, q->integer) && are_same(p->bounds.start, q->bounds.start) &&
-               are_same(p->bounds.stop, q->bounds.stop) && are_same(p->bounds.step, q->bounds.step);
-    }
-    return same;
-}

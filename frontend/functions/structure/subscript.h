@@ -19,7 +19,4 @@ typedef LIST(subscript) subscript_list;
 /* The subscripts of the call's "index" into `x`. Whole slices stand for `...` and for the dimensions left over. */
 subscript_list subscripts_of(const call *call, const ir_node *x);
 
-/* Whether two lists of integers, slices and new axes are known to select the same. */
-bool subscripts_are_same(subscript_list a, subscript_list b);
-
 #endif

@@ -42,6 +42,11 @@ def is_original(name: str) -> bool:
     return isinstance(found, tuple) and found[1]
 
 
+def gives_views(name: str) -> bool:
+    found = _describe(name)
+    return isinstance(found, tuple) and found[2]
+
+
 def why_missing(name: str) -> str | None:
     """What to tell a user, if PyTorch has the function and Serrate does not."""
     found = _describe(name)

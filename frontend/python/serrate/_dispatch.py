@@ -20,7 +20,7 @@ _REFLECTED_NAMES = {"__rdiv__": "__rtruediv__", "__idiv__": "__itruediv__", "__d
 # Members of Serrate's tensors that are written in Python, and are not in the catalog by these names.
 _ALWAYS_MEMBERS = {"unbind", "numel", "is_floating_point"}
 _MEMBERS = {"to", "type_as", "cpu", "cuda", "detach", "data", "contiguous", "copy_", "T", "mT", "item", "__bool__"}
-_MEMBERS |= {"__getitem__", "__setitem__"}
+_MEMBERS |= {"H", "mH", "__getitem__", "__setitem__"}
 
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "amax", "minimum": "amin", "logaddexp": "logsumexp"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}

@@ -7,9 +7,8 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
-from . import _autocast, _native, _views
+from . import _autocast, _catalog, _native, _views
 from ._dtypes import dtype
-from ._layout import layout_of, read_only, view_of
 from ._program import Args, Importer, Kwargs, Program, find_batched
 
 PARAMETERS: dict[str, list[str]] = {}
@@ -66,36 +65,50 @@ def operation(name: str, default_dtype: dtype | None = None) -> Operation:
     return Operation(name, default_dtype)
 
 
-def _call_for_view(name: str, args: Args, kwargs: Kwargs) -> Any:
-    """Gives a view if there is one. A copy that PyTorch would make a view is read-only, so that no write is lost."""
-    short_name = name.removeprefix("Tensor.")
-    base: Any = Importer()(args[0]) if args else None
-    if _native.is_tracing() or not getattr(base, "_has_values", False):
+def _call_for_views(name: str, args: Args, kwargs: Kwargs) -> Any:
+    if _native.is_tracing() or find_batched(args, kwargs) or kwargs.get("out") is not None:
         return operation(name)(*args, **kwargs)
-    layout = layout_of(base)
-    try:
-        return view_of(base, _views.BY_NAME[short_name](layout, *args[1:], **kwargs))
-    except _views.NO_VIEW:
-        pass
-    copy = operation(name)(*args, **kwargs)
-    if short_name == "[]":
-        is_view_in_pytorch = _views.is_basic_index(args[1])
-    elif short_name == "select":
-        is_view_in_pytorch = len(args) + len(kwargs) == 3  # with no default
-    else:
-        is_view_in_pytorch = "out" not in kwargs and (short_name != "flatten" or bool(layout.rows))
-    return read_only(copy) if is_view_in_pytorch and copy._has_values else copy
+    plain = Importer().deep
+    keywords = {keyword: plain(value) for keyword, value in kwargs.items()}
+    return _views.take(name, plain(args), keywords, lambda: operation(name)(*args, **kwargs))
+
+
+@functools.lru_cache(maxsize=256)
+def _writer_through(moves: tuple[_views.Move, ...], name: str) -> Program:
+    def write(base: Any, values: tuple[Args, ...], /, *args: Any, **kwargs: Any) -> Any:
+        view = _views.replay(base, moves, values)
+        _native.apply(name, (view, *args), kwargs)
+        return view
+
+    return Program(write)
+
+
+def writer(name: str) -> Callable[..., Any]:
+    """An operation that writes its first argument, which may be the shadow of a view."""
+
+    def write(*args: Any, **kwargs: Any) -> Any:
+        origin = _views.origins.get(id(args[0])) if _views.origins and args else None
+        if origin is None or _native.is_tracing():
+            return operation(name)(*args, **kwargs)
+        plain = Importer().deep
+        keywords = {keyword: plain(value) for keyword, value in kwargs.items()}
+        values = _writer_through(origin.moves, name)._run(origin.base, origin.values, *plain(args[1:]), **keywords)
+        operation("Tensor.copy_")(_views.writable(args[0]), values)
+        return args[0]
+
+    return write
 
 
 @functools.cache
 def function(name: str) -> Callable[..., Any]:
     """A Python function, which binds as a method, for a name that `serrate_builder_call` knows."""
     short_name = name.removeprefix("Tensor.")
-    may_be_view = short_name in _views.BY_NAME
+    gives_views = _catalog.gives_views(name)
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return _call_for_view(name, args, kwargs) if may_be_view else operation(name)(*args, **kwargs)
+    def compute(*args: Any, **kwargs: Any) -> Any:
+        return _call_for_views(name, args, kwargs) if gives_views else operation(name)(*args, **kwargs)
 
+    call = writer(name) if name.endswith("_") or name == "[]=" else compute
     call.__name__, call.__qualname__, call.__module__ = short_name, name, "serrate"
     call.__doc__ = _document(short_name)
     return call

@@ -40,9 +40,6 @@ class Rows(NamedTuple):
         """Valid only while the tensor lives."""
         return self.memory().cast("q" if self.dtype is INT64 else "i")
 
-    def skip(self, row_count: int) -> Rows:
-        return Rows(self.address + row_count * self.dtype.itemsize, self.offset_count - row_count, *self[2:])
-
 
 class Layout(NamedTuple):
     """As `serrate_layout`, with None for a ragged size. Its addresses hold until its tensor is released or resized."""
@@ -78,9 +75,6 @@ class Layout(NamedTuple):
             return int(prod(self.sizes))
         *_, (_, first, last) = self._replace(sizes=(*self.sizes, 1)).dimensions()
         return last - first
-
-    def moved(self, element_count: int) -> Layout:
-        return self._replace(address=self.address and self.address + element_count * self.dtype.itemsize)
 
     def packed_memory(self) -> memoryview:
         """The values of a packed tensor whose offsets start at zero."""

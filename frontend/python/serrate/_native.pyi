@@ -60,7 +60,10 @@ def configure(
 def dtypes() -> list[tuple[str, int]]:
     """Each dtype's name and size in bytes."""
 
-def describe_function(name: str, /) -> tuple[str, bool] | str | None: ...
+def describe_function(name: str, /) -> tuple[str, bool, bool] | str | None: ...
+def views(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> tuple[tuple[tuple[Any, Any], ...], bool]:
+    """`serrate_function_view`: each result's base and layout, which may be None, and whether they form a tuple."""
+
 def functions() -> list[tuple[str, str]]:
     """The name and parameters of each overload in the library."""
 

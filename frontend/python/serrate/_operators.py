@@ -17,8 +17,7 @@ def _is_operand(value: object) -> bool:
     return isinstance(value, _native.Value) or _arrays.is_number(value) or _arrays.is_array(value)
 
 
-def _binary(symbol: str) -> Callable[[Any, Any], Any]:
-    run = _functions.operation(symbol)
+def _binary(run: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda self, other: run(self, other) if _is_operand(other) else NotImplemented
 
 
@@ -29,9 +28,9 @@ def _reflected(symbol: str) -> Callable[[Any, Any], Any]:
 
 def define_operators(cls: type) -> None:
     for name, symbol in (ARITHMETIC | COMPARISONS).items():
-        setattr(cls, f"__{name}__", _binary(symbol))
+        setattr(cls, f"__{name}__", _binary(_functions.operation(symbol)))
     for name, symbol in ARITHMETIC.items():
         setattr(cls, f"__r{name}__", _reflected(symbol))
-        setattr(cls, f"__i{name}__", _binary(f"{symbol}="))
+        setattr(cls, f"__i{name}__", _binary(_functions.writer(f"{symbol}=")))
     for name, symbol in UNARY.items():
         setattr(cls, f"__{name}__", _functions.function(symbol))

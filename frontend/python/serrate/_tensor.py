@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import operator
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from . import _arrays, _catalog, _devices, _dtypes, _export, _functions, _native, _pickling, _printing, _views
 from ._dispatch import Dispatching
 from ._layout import Layout, Rows, layout_of, packed_copy, to_lists, view_of
+from ._program import Importer
 
 if TYPE_CHECKING:
     from ._library import Methods
@@ -166,13 +166,14 @@ class Tensor(Methods):
         return part
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        target = self
         if _devices.in_use:
             key, value = _beside(self, (key, value))
+        target, key = self, _index_of(key)
+        # A kernel on the whole tensor would take another part of it, as in `x[0] = x[1]`, for an overlap.
         if self._has_values and not _native.is_tracing():
-            with contextlib.suppress(*_views.NO_VIEW):  # so that the kernel visits only the part
-                target, key = view_of(self, _views.index(layout_of(self), key)), ...
-        _functions.operation("[]=")(target, _index_of(key), value)
+            part = _views.part_to_assign(self, Importer().deep(key))
+            target, key = (self, key) if part is None else (part, ...)
+        _functions.function("[]=")(target, key, value)
 
     @property
     def T(self) -> Tensor:
@@ -183,6 +184,16 @@ class Tensor(Methods):
     def mT(self) -> Tensor:
         """The tensor with its last two dimensions exchanged."""
         return _functions.function(".mT")(self)  # type: ignore[no-any-return]
+
+    @property
+    def H(self) -> Tensor:
+        """The same as `T`, for a matrix. There are no complex numbers."""
+        return _functions.function(".H")(self)  # type: ignore[no-any-return]
+
+    @property
+    def mH(self) -> Tensor:
+        """The same as `mT`."""
+        return _functions.function(".mH")(self)  # type: ignore[no-any-return]
 
     # --- Conversions ---
 
@@ -243,13 +254,26 @@ class Tensor(Methods):
         source = _beside(self, other) if _devices.in_use else other
         return _functions.function("Tensor.copy_")(self, source)  # type: ignore[no-any-return]
 
-    def contiguous(self) -> Tensor:
-        """The tensor itself if its values lie in dimension order without gaps, and otherwise such a copy."""
+    def is_contiguous(self) -> bool:
+        """Whether the values lie in dimension order without gaps."""
         if not self._has_values or _native.is_tracing():
-            return self
+            return bool(_functions.operation("Tensor.is_contiguous")(self))
         layout = layout_of(self)
         packed = layout_of(view_of(self, layout._replace(strides=())))
-        return self if layout.strides == packed.strides else packed_copy(self)
+        return id(self) not in _views.origins and (layout.strides == packed.strides or self.numel() == 0)
+
+    def stride(self, dim: int | None = None) -> Any:
+        """How many elements apart the items of `dim` are, or those of every dimension of a dense tensor."""
+        if not self._has_values or _native.is_tracing() or self.is_nested:
+            return _functions.operation("Tensor.stride")(self, dim)
+        strides = layout_of(self).strides
+        return strides if dim is None else strides[wrap_dim(dim, self.ndim)]
+
+    def contiguous(self, *, memory_format: Any = None) -> Tensor:
+        """The tensor itself if its values lie in dimension order without gaps, and otherwise such a copy."""
+        if not self._has_values or _native.is_tracing() or memory_format is not None:
+            return _functions.function("Tensor.contiguous")(self, memory_format=memory_format)  # type: ignore[no-any-return]
+        return self if self.is_contiguous() else packed_copy(self)
 
     def tolist(self) -> Any:
         """The values as nested lists, or as a number if there are no dimensions."""

@@ -1,0 +1,67 @@
+/* Writing through a view: the new values are carried back, step by step, to the base. */
+#include "frontend/views/write.h"
+
+#include "frontend/shapes/shape.h"
+
+static bool may_repeat(const view *target, const view *base) {
+    bool repeats = false;
+    for (const view *at = target; at != base; at = at->source)
+        for (int dim = 0; at->step->kind == STEP_AXES && dim < at->step->axis_count; dim++)
+            repeats |= at->step->axes[dim].source == STEP_NEW_AXIS && !ir_is_const(at->node->axes[dim].length, 1);
+    return repeats;
+}
+
+/* As in PyTorch, an expanded tensor can be filled with one value, and takes no other write. */
+static void require_distinct_elements(ir_graph *graph, view *target, const ir_node *value) {
+    if (value->kind == IR_REINDEX && value->operands[0]->rank == 0)
+        return;
+    ir_node *repeats = strides_repeat(graph, view_strides(graph, target), 0);
+    ir_require(graph, ir_binary(graph, IR_OP_EQ, repeats, ir_const(graph, SERRATE_BOOL, false)),
+               &(ir_diagnostic){SERRATE_BAD_ARGUMENT,
+                                "unsupported operation: more than one element of the written-to tensor refers to a "
+                                "single memory location. Please clone() the tensor before performing the operation."});
+}
+
+pending_write write_prepare(ir_graph *graph, view *target, ir_node *value, bool may_resize) {
+    view_read(graph, target);
+    view *base = view_settle(graph, target);
+    /* Where it may be a copy, it can be taken for one as long as nobody looks at the original again. */
+    pending_write write = {base, base->source, .may_resize = may_resize};
+    if (write.doubted && view_first_source(base)->input)
+        view_refuse_unknown_strides(graph);
+    if (may_repeat(target, base))
+        require_distinct_elements(graph, target, value);
+    patch written = {value};
+    for (const view *at = target; at != base; at = at->source)
+        written = step_write(graph, at->step, at->source->node, written);
+    write.value = written.mask ? ir_select(graph, written.mask, written.values, base->node) : written.values;
+    return write;
+}
+
+static void record(ir_graph *graph, const pending_write *write) {
+    int argument = graph->inputs.items[write->base->input->input].argument;
+    ir_write *recorded = graph->writes.items;
+    while (recorded < graph->writes.items + graph->writes.count && recorded->argument != argument)
+        recorded++;
+    if (recorded == graph->writes.items + graph->writes.count) {
+        LIST_PUSH(&graph->arena, graph->writes, {argument});
+        recorded = &graph->writes.items[graph->writes.count - 1];
+    }
+    recorded->value = write->value;
+    recorded->may_resize |= write->may_resize;
+}
+
+void write_commit(ir_graph *graph, const pending_write *write) {
+    view *base = write->base;
+    for (view *original = write->doubted; original; original = original->source)
+        original->is_in_doubt = true;
+    if (write->doubted)
+        view_detach(base);
+    if (!shape_is_same(write->value, base->node))
+        *base = (view){.input = base->input};
+    base->node = write->value;
+    base->is_written = true;
+    graph->write_count++;
+    if (base->input)
+        record(graph, write);
+}
