@@ -66,7 +66,16 @@ void block_spread_rows(block *block, const loop *items);
 /* Before a flat pass. Returns whether the fold needs the pass to keep its items. */
 bool block_ready_fold(const block *block, const loop_instr *fold);
 
+/* In each of its steps. */
+void block_keep_items(emitter *emit, const loop_instr *fold);
+
 /* After it: the total of each row. */
 LLVMValueRef block_fold_rows(const block *whole, const loop_instr *fold);
+
+/* --- block_tuples.c: the same for a fold with a combiner --- */
+
+void block_ready_tuple(const block *block, const loop_instr *fold);
+void block_keep_tuple(emitter *emit, const loop_instr *fold);
+code_state block_fold_tuple(const block *block, const loop_instr *fold);
 
 #endif

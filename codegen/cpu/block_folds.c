@@ -21,11 +21,11 @@ static const loop_instr *items_in_memory(const emitter *emit, const loop_instr *
 bool block_ready_fold(const block *block, const loop_instr *fold) {
     if (items_in_memory(block->emit, fold))
         return false;
-    block->emit->instrs[fold->id].carried = block_item_array(block, working_dtype(fold));
+    block->emit->instrs[fold->id].items = state_of_one(block_item_array(block, working_dtype(fold)));
     return true;
 }
 
-void emit_keep_items(emitter *emit, const loop_instr *fold) {
+void block_keep_items(emitter *emit, const loop_instr *fold) {
     if (items_in_memory(emit, fold))
         return;
     const loop_instr *item = emit_counted_bools(fold) ? emit_counted_bools(fold) : fold->operands[0];
@@ -34,7 +34,7 @@ void emit_keep_items(emitter *emit, const loop_instr *fold) {
     if (fold->predicate)
         kept = LLVMBuildSelect(emit->code->builder, emit_vector(emit, fold->predicate), kept,
                                identity_of(emit, fold, emit->lanes), "");
-    block_write(emit, emit->instrs[fold->id].carried, dtype, emit_value(emit, fold->loop->index), kept);
+    block_write(emit, emit->instrs[fold->id].items.parts[0], dtype, emit_value(emit, fold->loop->index), kept);
 }
 
 /* Of two vectors laid end to end and cut into groups of `size`, the first or the second half of every group. */
@@ -119,7 +119,7 @@ LLVMValueRef block_fold_rows(const block *whole, const loop_instr *fold) {
     const loop_instr *load = items_in_memory(emit, fold);
     LLVMValueRef items = load ? block_place(emit, emit_value(emit, load->operands[0]), dtype,
                                             emit->instrs[load->operands[1]->operands[0]->id].first_row)
-                              : emit->instrs[fold->id].carried;
+                              : emit->instrs[fold->id].items.parts[0];
     /* A register holds half as many wide values. */
     block narrowed = *whole;
     unsigned lanes = narrowed.lanes = emit->lanes = dtype_bits(dtype) == 64 ? whole->lanes / 2 : whole->lanes;

@@ -11,13 +11,23 @@ static void write_totals(emitter *emit, const loop_instr *fold, LLVMValueRef fir
     block_write(emit, emit->instrs[fold->id].by_row, fold->dtype, first_row, totals);
 }
 
+void emit_keep_items(emitter *emit, const loop_instr *fold) {
+    (fold->combiner ? block_keep_tuple : block_keep_items)(emit, fold);
+}
+
+static bool is_monoid_fold(const loop_instr *instr) {
+    return instr->kind == LOOP_FOLD && !instr->combiner;
+}
+
 static void emit_flat(block *block, const loop *items) {
     emitter *emit = block->emit;
     bool has_work = false;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
-        has_work |= (instr->kind == LOOP_FOLD && block_ready_fold(block, instr)) || instr->kind == LOOP_STORE ||
-                    instr->kind == LOOP_CHECK || instr->kind == LOOP_PREFETCH;
+        if (instr->combiner)
+            block_ready_tuple(block, instr);
+        has_work |= (is_monoid_fold(instr) && block_ready_fold(block, instr)) || instr->combiner ||
+                    instr->kind == LOOP_STORE || instr->kind == LOOP_CHECK || instr->kind == LOOP_PREFETCH;
     }
     block_spread_rows(block, items);
     emit->keeps_items = true;
@@ -26,7 +36,9 @@ static void emit_flat(block *block, const loop *items) {
     emit->keeps_items = false;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *fold = items->instrs.items[i];
-        if (fold->kind == LOOP_FOLD)
+        if (fold->combiner)
+            emit->instrs[fold->id].total = block_fold_tuple(block, fold);
+        else if (fold->kind == LOOP_FOLD)
             write_totals(emit, fold, emit_index(emit, 0), block_fold_rows(block, fold));
     }
 }
@@ -67,7 +79,8 @@ static void emit_row_by_row(const block *block, const loop *items) {
     emit_row(block, items, rows.index);
     for (int i = 0; i < items->instrs.count; i++)
         if (items->instrs.items[i]->kind == LOOP_FOLD)
-            write_totals(emit, items->instrs.items[i], rows.index, emit_value(emit, items->instrs.items[i]));
+            write_totals(emit, items->instrs.items[i], rows.index,
+                         emit->instrs[items->instrs.items[i]->id].total.parts[0]);
     code_loop_end(code, rows, 1, emit_index(emit, block->row_count));
 }
 
@@ -93,7 +106,7 @@ static void emit_pass(block *block, const loop *items) {
     emitter *emit = block->emit;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
-        if (instr->kind == LOOP_FOLD)
+        if (is_monoid_fold(instr))
             emit->instrs[instr->id].by_row = block_array(emit, instr->dtype, block->row_count);
         if (loop_is_item_position(instr))
             emit->instrs[instr->operands[0]->id].first_row = lane_of(emit, emit_vector(emit, instr->operands[0]), 0);
@@ -109,8 +122,9 @@ static void emit_pass(block *block, const loop *items) {
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *fold = items->instrs.items[i];
         emitted *state = &emit->instrs[fold->id];
-        if (fold->kind == LOOP_FOLD)
-            state->value = block_read(emit, state->by_row, fold->dtype, emit_index(emit, 0), block->row_count);
+        if (is_monoid_fold(fold))
+            state->total =
+                state_of_one(block_read(emit, state->by_row, fold->dtype, emit_index(emit, 0), block->row_count));
     }
     emit->lanes = block->row_count;
 }

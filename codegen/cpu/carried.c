@@ -2,7 +2,7 @@
 #include "codegen/cpu/emit.h"
 
 /* Twins keep their variables in one place. */
-static emitted *state_of(const emitter *emit, const loop_instr *instr) {
+static emitted *variables_of(const emitter *emit, const loop_instr *instr) {
     return &emit->instrs[(instr->twin ? instr->twin : instr)->id];
 }
 
@@ -35,17 +35,28 @@ static LLVMValueRef combine(emitter *emit, const loop_instr *instr, LLVMValueRef
     return emit_binary(emit->code, instr->op, instr->dtype, earlier, later);
 }
 
-/* Halves the lanes until `lanes` are left, or a scalar if that is zero. */
-static LLVMValueRef fold_lanes(emitter *emit, const loop_instr *fold, LLVMValueRef vector, unsigned lanes) {
-    code_builder *code = emit->code;
-    if (fold->dtype == SERRATE_BOOL && lanes == 0)
-        return code_call(code, fold->op == IR_OP_OR ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and", &vector, 1);
-    for (unsigned half = code_lanes(vector) / 2; half >= lanes && half > 1; half /= 2)
-        vector = combine(emit, fold, code_slice(code, vector, 0, half), code_slice(code, vector, half, half));
-    if (lanes)
-        return vector;
-    return combine(emit, fold, LLVMBuildExtractElement(code->builder, vector, emit_index(emit, 0), ""),
-                   LLVMBuildExtractElement(code->builder, vector, emit_index(emit, 1), ""));
+/* `count` lanes of each part from `first` on; or, if that is zero, the one lane as a scalar. */
+static code_state lanes_of(emitter *emit, code_state state, unsigned first, unsigned count) {
+    for (int part = 0; part < state.count; part++)
+        state.parts[part] =
+            count ? code_slice(emit->code, state.parts[part], first, count)
+                  : LLVMBuildExtractElement(emit->code->builder, state.parts[part], emit_index(emit, first), "");
+    return state;
+}
+
+static code_state merge_halves(emitter *emit, const loop_instr *fold, code_state state, unsigned half) {
+    code_state upper = lanes_of(emit, state, half, half > 1 ? half : 0);
+    return state_merge(emit->code, fold, lanes_of(emit, state, 0, half > 1 ? half : 0), upper);
+}
+
+/* Halves the lanes until `lanes` are left, or scalars if that is zero. */
+static code_state fold_lanes(emitter *emit, const loop_instr *fold, code_state state, unsigned lanes) {
+    if (!fold->combiner && fold->dtype == SERRATE_BOOL && lanes == 0)
+        return state_of_one(code_call(
+            emit->code, fold->op == IR_OP_OR ? "llvm.vector.reduce.or" : "llvm.vector.reduce.and", state.parts, 1));
+    while (code_lanes(state.parts[0]) > lanes)
+        state = merge_halves(emit, fold, state, code_lanes(state.parts[0]) / 2);
+    return state;
 }
 
 void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
@@ -54,11 +65,11 @@ void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
         if (!is_carried_fold(emit, instr) && !loop_is_carry(instr))
             continue;
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
-        emitted *state = state_of(emit, instr);
-        LLVMValueRef nothing = identity(emit, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
-        *state = (emitted){.carried = code_variable_from(emit->code, nothing), .by_row = state->by_row};
+        emitted *own = variables_of(emit, instr);
+        code_state nothing = state_init(emit->code, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
+        *own = (emitted){.carried = state_variables_from(emit->code, nothing), .by_row = own->by_row};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
-            state->subtotals = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
+            own->subtotals = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
     }
 }
 
@@ -67,9 +78,9 @@ void emit_folds_widen(emitter *emit, const loop *loop) {
         const loop_instr *fold = loop->instrs.items[i];
         if (!is_vector_fold(fold))
             continue;
-        emitted *state = state_of(emit, fold);
-        state->narrow = state->carried;
-        state->carried = code_variable_from(emit->code, identity(emit, fold, emit->lanes));
+        emitted *own = variables_of(emit, fold);
+        own->narrow = own->carried;
+        own->carried = state_variables_from(emit->code, state_init(emit->code, fold, emit->lanes));
     }
 }
 
@@ -78,38 +89,39 @@ void emit_folds_narrow(emitter *emit, const loop *loop) {
         const loop_instr *fold = loop->instrs.items[i];
         if (!is_vector_fold(fold))
             continue;
-        emitted *state = state_of(emit, fold);
-        code_write(emit->code, state->narrow,
-                   fold_lanes(emit, fold, code_read(emit->code, state->carried), (unsigned)loop->lanes));
-        state->carried = state->narrow;
+        emitted *own = variables_of(emit, fold);
+        state_write(emit->code, own->narrow,
+                    fold_lanes(emit, fold, state_read(emit->code, own->carried), (unsigned)loop->lanes));
+        own->carried = own->narrow;
     }
 }
 
 bool emit_has_subtotals(const emitter *emit, const loop *loop) {
     for (int i = 0; i < loop->instrs.count; i++)
-        if (loop->instrs.items[i]->kind == LOOP_FOLD && state_of(emit, loop->instrs.items[i])->subtotals)
+        if (loop->instrs.items[i]->kind == LOOP_FOLD && variables_of(emit, loop->instrs.items[i])->subtotals)
             return true;
     return false;
 }
 
-static LLVMValueRef total_so_far(emitter *emit, const loop_instr *fold) {
-    LLVMValueRef carried = code_read(emit->code, state_of(emit, fold)->carried);
+static code_state total_so_far(emitter *emit, const loop_instr *fold) {
+    code_state carried = state_read(emit->code, variables_of(emit, fold)->carried);
     return is_vector_fold(fold) ? fold_lanes(emit, fold, carried, 0) : carried;
 }
 
 static LLVMValueRef add_to_subtotals(emitter *emit, const loop_instr *fold, LLVMValueRef subtotal) {
-    return emit_binary(emit->code, IR_OP_ADD, SERRATE_FLOAT64, code_read(emit->code, state_of(emit, fold)->subtotals),
+    return emit_binary(emit->code, IR_OP_ADD, SERRATE_FLOAT64,
+                       code_read(emit->code, variables_of(emit, fold)->subtotals),
                        emit_convert(emit->code, subtotal, fold->dtype, SERRATE_FLOAT64));
 }
 
 void emit_end_subtotals(emitter *emit, const loop *loop) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
-        const emitted *state = state_of(emit, fold);
-        if (fold->kind != LOOP_FOLD || !state->subtotals)
+        const emitted *own = variables_of(emit, fold);
+        if (fold->kind != LOOP_FOLD || !own->subtotals)
             continue;
-        code_write(emit->code, state->subtotals, add_to_subtotals(emit, fold, total_so_far(emit, fold)));
-        code_write(emit->code, state->carried, LLVMConstNull(LLVMGetAllocatedType(state->carried)));
+        code_write(emit->code, own->subtotals, add_to_subtotals(emit, fold, total_so_far(emit, fold).parts[0]));
+        code_write(emit->code, own->carried.parts[0], LLVMConstNull(LLVMGetAllocatedType(own->carried.parts[0])));
     }
 }
 
@@ -118,10 +130,10 @@ void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_subto
         const loop_instr *fold = loop->instrs.items[i];
         if (!is_carried_fold(emit, fold) && !loop_is_carry(fold))
             continue;
-        emitted *state = state_of(emit, fold);
-        LLVMValueRef *value = &emit->instrs[fold->id].value;
-        *value = total_so_far(emit, fold);
-        if (!state->subtotals)
+        emitted *own = variables_of(emit, fold);
+        emit->instrs[fold->id].total = total_so_far(emit, fold);
+        LLVMValueRef *value = emit->instrs[fold->id].total.parts;
+        if (!own->subtotals)
             continue;
         LLVMValueRef total = code_variable_from(emit->code, *value);
         LLVMBasicBlockRef after = code_if_rarely(emit->code, has_subtotals);
@@ -144,32 +156,39 @@ static LLVMValueRef operand_of(emitter *emit, const loop_instr *instr, const loo
     return instr->pattern == LOOP_UNIFORM ? emit_value(emit, operand) : emit_vector(emit, operand);
 }
 
+/* Of a scan, a count, or a fold that is no tuple. */
+static LLVMValueRef variable_of(const emitter *emit, const loop_instr *instr) {
+    return variables_of(emit, instr)->carried.parts[0];
+}
+
 /* Stores `next` where the step counts. Idle lanes of an outer loop need no care: no one reads them. */
-static LLVMValueRef advance(emitter *emit, const loop_instr *instr, LLVMValueRef before, LLVMValueRef next) {
+static code_state advance(emitter *emit, const loop_instr *instr, code_state before, code_state next) {
     LLVMValueRef counts = instr->predicate ? operand_of(emit, instr, instr->predicate) : NULL;
     if (is_across_lanes(instr))
         counts = emit_active(emit, instr);
-    if (counts)
-        next = LLVMBuildSelect(emit->code->builder, counts, next, before, "");
-    code_write(emit->code, state_of(emit, instr)->carried, next);
+    next = state_select(emit->code, counts, next, before);
+    state_write(emit->code, variables_of(emit, instr)->carried, next);
     return next;
 }
 
 static void add_lane_count(emitter *emit, const loop_instr *instr, LLVMValueRef before, LLVMValueRef mask) {
-    code_write(emit->code, state_of(emit, instr)->carried,
+    code_write(emit->code, variable_of(emit, instr),
                LLVMBuildAdd(emit->code->builder, before, emit_lane_count(emit, mask), ""));
 }
 
 void emit_fold_step(emitter *emit, const loop_instr *fold) {
-    LLVMValueRef before = code_read(emit->code, state_of(emit, fold)->carried);
+    code_state before = state_read(emit->code, variables_of(emit, fold)->carried);
     const loop_instr *bools = emit_counted_bools(fold);
     if (!bools) {
-        advance(emit, fold, before, combine(emit, fold, before, operand_of(emit, fold, fold->operands[0])));
+        code_state operands = {fold->operand_count};
+        for (int i = 0; i < operands.count; i++)
+            operands.parts[i] = operand_of(emit, fold, fold->operands[i]);
+        advance(emit, fold, before, state_step(emit->code, fold, before, operands));
         return;
     }
     LLVMValueRef active = emit_active(emit, fold);
     LLVMValueRef holds = emit_vector(emit, bools);
-    add_lane_count(emit, fold, before, active ? LLVMBuildAnd(emit->code->builder, holds, active, "") : holds);
+    add_lane_count(emit, fold, before.parts[0], active ? LLVMBuildAnd(emit->code->builder, holds, active, "") : holds);
 }
 
 /* In the upper half of each group of twice `half` lanes, the last lane of the lower half; elsewhere, `filler`. */
@@ -199,13 +218,13 @@ LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask) {
 
 LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
     code_builder *code = emit->code;
-    LLVMValueRef before = code_read(code, state_of(emit, scan)->carried);
+    LLVMValueRef before = code_read(code, variable_of(emit, scan));
     LLVMValueRef item = operand_of(emit, scan, scan->operands[0]);
     if (!is_across_lanes(scan)) {
         LLVMValueRef kept = scan->operand_count == 1 ? before
                                                      : emit_binary(code, IR_OP_MUL, scan->dtype, before,
                                                                    operand_of(emit, scan, scan->operands[1]));
-        return advance(emit, scan, before, combine(emit, scan, kept, item));
+        return advance(emit, scan, state_of_one(before), state_of_one(combine(emit, scan, kept, item))).parts[0];
     }
     /* Starting each lane from the identity is what makes min and max skip NaN. */
     LLVMValueRef nothing = identity(emit, scan, emit->lanes);
@@ -215,15 +234,16 @@ LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
         item = LLVMBuildSelect(code->builder, active, item, nothing, "");
     LLVMValueRef within = scan_lanes(emit, scan->op, scan->dtype, item);
     LLVMValueRef step = LLVMBuildExtractElement(code->builder, within, emit_index(emit, emit->lanes - 1), "");
-    code_write(code, state_of(emit, scan)->carried, combine(emit, scan, before, step));
+    code_write(code, variable_of(emit, scan), combine(emit, scan, before, step));
     return combine(emit, scan, code_splat(code, before, emit->lanes), within);
 }
 
 LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept) {
-    LLVMValueRef before = code_read(emit->code, state_of(emit, kept)->carried);
+    LLVMValueRef before = code_read(emit->code, variable_of(emit, kept));
     if (is_across_lanes(kept))
         add_lane_count(emit, kept, before, emit_active(emit, kept));
     else
-        advance(emit, kept, before, LLVMBuildAdd(emit->code->builder, before, code_int(LLVMTypeOf(before), 1), ""));
+        advance(emit, kept, state_of_one(before),
+                state_of_one(LLVMBuildAdd(emit->code->builder, before, code_int(LLVMTypeOf(before), 1), "")));
     return before;
 }

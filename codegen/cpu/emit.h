@@ -5,17 +5,19 @@
 #ifndef SERRATE_CODEGEN_CPU_EMIT_H
 #define SERRATE_CODEGEN_CPU_EMIT_H
 
-#include "codegen/scalar/ops.h"
-#include "ir/loops/loops.h"
+#include "codegen/scalar/state.h"
 
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
 typedef struct emitted {
     LLVMValueRef value;
-    LLVMValueRef carried;   /* the variable of a fold, scan or count */
-    LLVMValueRef narrow;    /* a fold's usual variable, while unrolled steps use a wider one */
+    code_state carried;     /* the variables of a fold, scan or count */
+    code_state narrow;      /* a fold's usual variables, while unrolled steps use wider ones */
+    code_state total;       /* after its loop */
     LLVMValueRef subtotals; /* the float64 variable in which a long sum collects its subtotals; or NULL */
 
-    /* In a block of rows. In a flat pass, a fold's `carried` is the array of its items. */
+    /* In a block of rows. */
+    code_state items;       /* in a flat pass, the arrays that keep a fold's operands */
+    LLVMValueRef counted;   /* and, for a tuple with a predicate, the one that keeps that */
     LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
     LLVMValueRef spread;    /* the array that has a row's value, or its number, at each of its items */
     LLVMValueRef of_rows;   /* its value for each row, while `value` is for each item */
@@ -145,7 +147,7 @@ void emit_folds_narrow(emitter *emit, const loop *loop);
 bool emit_has_subtotals(const emitter *emit, const loop *loop);
 void emit_end_subtotals(emitter *emit, const loop *loop);
 
-/* After the loop: sets each one's value to its total. `has_subtotals` says whether a long sum has ended one. */
+/* After the loop: sets each one's total. `has_subtotals` says whether a long sum has ended one. */
 void emit_carried_finish(emitter *emit, const loop *loop, LLVMValueRef has_subtotals);
 
 /* The bools that a fold across lanes counts, if that is what it does; else NULL. */

@@ -219,7 +219,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_PREFETCH: emit_prefetch(emit, instr); return NULL;
     case LOOP_STORE: emit_store(emit, instr); return NULL;
     case LOOP_FOLD: (emit->keeps_items ? emit_keep_items : emit_fold_step)(emit, instr); return NULL;
-    case LOOP_TOTAL: return emit_value(emit, instr->operands[0]);
+    case LOOP_TOTAL: return emit->instrs[instr->operands[0]->id].total.parts[instr->number];
     case LOOP_SCAN: return emit_scan_step(emit, instr);
     case LOOP_KEPT: return emit_kept_step(emit, instr);
     case LOOP_SORT:

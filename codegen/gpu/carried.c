@@ -4,12 +4,11 @@
 /* A float32 sum of more items than this is kept in float64, so that its error does not grow with its length. */
 enum { SHORT_SUM = 64 };
 
-/* A value that a team is combining. Both parts are variables. */
+/* A state that a team is combining, by the op or combiner of `instr`. Both are in variables. */
 typedef struct share {
-    ir_op op;
-    serrate_dtype dtype;
-    LLVMValueRef total;
-    LLVMValueRef prefix; /* unless NULL, the total of the lanes up to this one */
+    const loop_instr *instr;
+    code_state total;
+    code_state prefix; /* unless it has no parts, the total of the lanes up to this one */
 } share;
 
 static LLVMValueRef identity(gpu_emitter *emit, ir_op op, serrate_dtype dtype) {
@@ -25,17 +24,16 @@ static LLVMValueRef recast(gpu_emitter *emit, LLVMValueRef value, serrate_dtype 
                    &value);
 }
 
-static void take_in(gpu_emitter *emit, const share *share, LLVMValueRef other, LLVMValueRef is_upper) {
+static void take_in(gpu_emitter *emit, const share *share, code_state other, LLVMValueRef is_upper) {
     code_builder *code = emit->code;
-    LLVMValueRef own = code_read(code, share->total);
+    code_state own = state_read(code, share->total);
     /* Both partners put the lower one first, since even min and max tell -0 from 0 by order. */
-    LLVMValueRef lower = gpu_choose(emit, is_upper, other, own);
-    code_write(code, share->total,
-               emit_binary(code, share->op, share->dtype, lower, gpu_choose(emit, is_upper, own, other)));
-    if (share->prefix) {
-        LLVMValueRef prefix = code_read(code, share->prefix);
-        code_write(code, share->prefix,
-                   gpu_choose(emit, is_upper, emit_binary(code, share->op, share->dtype, other, prefix), prefix));
+    code_state lower = state_select(code, is_upper, other, own);
+    state_write(code, share->total, state_merge(code, share->instr, lower, state_select(code, is_upper, own, other)));
+    if (share->prefix.count > 0) {
+        code_state prefix = state_read(code, share->prefix);
+        state_write(code, share->prefix,
+                    state_select(code, is_upper, state_merge(code, share->instr, other, prefix), prefix));
     }
 }
 
@@ -44,14 +42,25 @@ static void take_in(gpu_emitter *emit, const share *share, LLVMValueRef other, L
 static void combine_over_team(gpu_emitter *emit, const share *shares, int count) {
     gpu_for rounds = gpu_for_begin(emit, gpu_index(emit, 1), emit->lane_count);
     LLVMValueRef others[GPU_MOST_EXCHANGED];
-    for (int i = 0; i < count; i++)
-        others[i] =
-            recast(emit, code_read(emit->code, shares[i].total), shares[i].dtype, exchanged_dtype(shares[i].dtype));
-    gpu_exchange(emit, others, count, rounds.index);
+    int part_count = 0;
+    for (int i = 0; i < count; i++) {
+        for (int part = 0; part < shares[i].total.count; part++) {
+            serrate_dtype dtype = loop_part_dtype(shares[i].instr, part);
+            others[part_count++] =
+                recast(emit, code_read(emit->code, shares[i].total.parts[part]), dtype, exchanged_dtype(dtype));
+        }
+    }
+    gpu_exchange(emit, others, part_count, rounds.index);
     LLVMValueRef is_upper =
         gpu_arithmetic(emit, IR_OP_NE, gpu_arithmetic(emit, IR_OP_AND, emit->lane, rounds.index), gpu_index(emit, 0));
-    for (int i = 0; i < count; i++)
-        take_in(emit, &shares[i], recast(emit, others[i], exchanged_dtype(shares[i].dtype), shares[i].dtype), is_upper);
+    for (int i = 0, next = 0; i < count; i++) {
+        code_state other = {shares[i].total.count};
+        for (int part = 0; part < other.count; part++) {
+            serrate_dtype dtype = loop_part_dtype(shares[i].instr, part);
+            other.parts[part] = recast(emit, others[next++], exchanged_dtype(dtype), dtype);
+        }
+        take_in(emit, &shares[i], other, is_upper);
+    }
     gpu_for_end(emit, rounds, rounds.index);
 }
 
@@ -67,8 +76,9 @@ void gpu_carried_start(gpu_emitter *emit, const loop *loop) {
         const loop_instr *instr = loop->instrs.items[i];
         if (instr->kind != LOOP_FOLD && !loop_is_carry(instr))
             continue;
-        emit->instrs[instr->id].carried =
-            code_variable_from(emit->code, identity(emit, instr->op, carried_dtype(instr)));
+        code_state nothing = instr->combiner ? state_init(emit->code, instr, 0)
+                                             : state_of_one(identity(emit, instr->op, carried_dtype(instr)));
+        emit->instrs[instr->id].carried = state_variables_from(emit->code, nothing);
     }
 }
 
@@ -78,9 +88,22 @@ static LLVMValueRef item_of(gpu_emitter *emit, const loop_instr *instr, int item
     return gpu_choose(emit, gpu_is_enabled(emit, instr, item), value, identity(emit, instr->op, instr->dtype));
 }
 
-void gpu_fold_step(gpu_emitter *emit, const loop_instr *fold) {
+static void tuple_step(gpu_emitter *emit, const loop_instr *fold) {
     code_builder *code = emit->code;
-    LLVMValueRef carried = emit->instrs[fold->id].carried;
+    code_state state = state_read(code, emit->instrs[fold->id].carried);
+    for (int item = 0; item < emit->items; item++) {
+        code_state operands = {fold->operand_count};
+        for (int i = 0; i < operands.count; i++)
+            operands.parts[i] = gpu_value(emit, fold->operands[i], item);
+        LLVMValueRef is_enabled = gpu_is_enabled(emit, fold, item);
+        state = state_select(code, is_enabled, state_step(code, fold, state, operands), state);
+    }
+    state_write(code, emit->instrs[fold->id].carried, state);
+}
+
+static void monoid_step(gpu_emitter *emit, const loop_instr *fold) {
+    code_builder *code = emit->code;
+    LLVMValueRef carried = emit->instrs[fold->id].carried.parts[0];
     serrate_dtype dtype = carried_dtype(fold);
     /* Most GPUs are slow in float64, so a step's items are added up first. */
     LLVMValueRef step = item_of(emit, fold, 0);
@@ -94,6 +117,10 @@ void gpu_fold_step(gpu_emitter *emit, const loop_instr *fold) {
     code_write(code, carried, step);
 }
 
+void gpu_fold_step(gpu_emitter *emit, const loop_instr *fold) {
+    (fold->combiner ? tuple_step : monoid_step)(emit, fold);
+}
+
 static LLVMValueRef serial_carry_step(gpu_emitter *emit, const loop_instr *carry, LLVMValueRef before) {
     code_builder *code = emit->code;
     LLVMValueRef kept = carry->operand_count < 2 ? before
@@ -101,13 +128,13 @@ static LLVMValueRef serial_carry_step(gpu_emitter *emit, const loop_instr *carry
                                                                gpu_value(emit, carry->operands[1], 0));
     LLVMValueRef next = emit_binary(code, carry->op, carry->dtype, kept, item_of(emit, carry, 0));
     next = gpu_choose(emit, gpu_is_enabled(emit, carry, 0), next, before);
-    code_write(code, emit->instrs[carry->id].carried, next);
+    code_write(code, emit->instrs[carry->id].carried.parts[0], next);
     return carry->kind == LOOP_KEPT ? before : next;
 }
 
 LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry) {
     code_builder *code = emit->code;
-    LLVMValueRef before = code_read(code, emit->instrs[carry->id].carried);
+    LLVMValueRef before = code_read(code, emit->instrs[carry->id].carried.parts[0]);
     if (carry->loop != emit->divided)
         return serial_carry_step(emit, carry, before);
     ir_op op = carry->op;
@@ -116,26 +143,31 @@ LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry) {
     LLVMValueRef item = emit_binary(code, op, dtype, identity(emit, op, dtype),
                                     emit_convert(code, item_of(emit, carry, 0), carry->dtype, dtype));
     LLVMValueRef own = carry->kind == LOOP_KEPT ? identity(emit, op, dtype) : item;
-    share scanned = {op, dtype, code_variable_from(code, item), code_variable_from(code, own)};
+    share scanned = {&(loop_instr){.kind = LOOP_SCAN, .dtype = dtype, .op = op},
+                     state_of_one(code_variable_from(code, item)), state_of_one(code_variable_from(code, own))};
     combine_over_team(emit, &scanned, 1);
-    LLVMValueRef step = emit_convert(code, code_read(code, scanned.total), dtype, carry->dtype);
-    code_write(code, emit->instrs[carry->id].carried, emit_binary(code, op, carry->dtype, before, step));
+    LLVMValueRef step = emit_convert(code, code_read(code, scanned.total.parts[0]), dtype, carry->dtype);
+    code_write(code, emit->instrs[carry->id].carried.parts[0], emit_binary(code, op, carry->dtype, before, step));
     return emit_binary(code, op, carry->dtype, before,
-                       emit_convert(code, code_read(code, scanned.prefix), dtype, carry->dtype));
+                       emit_convert(code, code_read(code, scanned.prefix.parts[0]), dtype, carry->dtype));
 }
 
+/* As many at once as one exchange holds. */
 static void combine_folds(gpu_emitter *emit, const loop *loop) {
-    share shares[GPU_MOST_EXCHANGED] = {{IR_OP_AND, SERRATE_BOOL, emit->is_running}};
+    static const loop_instr all_running = {.kind = LOOP_FOLD, .dtype = SERRATE_BOOL, .op = IR_OP_AND};
+    share shares[GPU_MOST_EXCHANGED] = {{&all_running, state_of_one(emit->is_running)}};
     int count = loop->may_stop;
+    int part_count = count;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
         if (fold->kind != LOOP_FOLD)
             continue;
-        if (count == GPU_MOST_EXCHANGED) {
+        if (part_count + loop_part_count(fold) > GPU_MOST_EXCHANGED) {
             combine_over_team(emit, shares, count);
-            count = 0;
+            count = part_count = 0;
         }
-        shares[count++] = (share){fold->op, fold->dtype, emit->instrs[fold->id].carried};
+        shares[count++] = (share){fold, emit->instrs[fold->id].carried};
+        part_count += loop_part_count(fold);
     }
     if (count > 0)
         combine_over_team(emit, shares, count);
@@ -145,7 +177,7 @@ void gpu_carried_finish(gpu_emitter *emit, const loop *loop) {
     code_builder *code = emit->code;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *fold = loop->instrs.items[i];
-        LLVMValueRef *carried = &emit->instrs[fold->id].carried;
+        LLVMValueRef *carried = emit->instrs[fold->id].carried.parts;
         if (fold->kind == LOOP_FOLD)
             *carried = code_variable_from(
                 code, emit_convert(code, code_read(code, *carried), carried_dtype(fold), fold->dtype));
@@ -155,6 +187,6 @@ void gpu_carried_finish(gpu_emitter *emit, const loop *loop) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
         if (instr->kind == LOOP_FOLD || loop_is_carry(instr))
-            emit->instrs[instr->id].values[0] = code_read(code, emit->instrs[instr->id].carried);
+            emit->instrs[instr->id].total = state_read(code, emit->instrs[instr->id].carried);
     }
 }

@@ -6,14 +6,15 @@
 #ifndef SERRATE_CODEGEN_GPU_EMITTER_H
 #define SERRATE_CODEGEN_GPU_EMITTER_H
 
-#include "codegen/scalar/ops.h"
+#include "codegen/scalar/state.h"
 #include "ir/schedule/schedule.h"
 #include "runtime/plan/device_stage.h"
 
 /* What is known of one instruction, in the copy of its loop that is being emitted. */
 typedef struct gpu_emitted {
     LLVMValueRef values[SCHEDULE_THREAD_ITEMS];
-    LLVMValueRef carried; /* the variable of a fold, scan or count */
+    code_state carried; /* the variables of a fold, scan or count */
+    code_state total;   /* after its loop */
 } gpu_emitted;
 
 typedef struct gpu_emitter {
@@ -82,7 +83,7 @@ void gpu_team_barrier(gpu_emitter *emit);
 /* Starts a step of the kernel's outermost loop, which ends in `done`. */
 void gpu_begin_share(gpu_emitter *emit, LLVMValueRef share, LLVMBasicBlockRef done);
 
-enum { GPU_MOST_EXCHANGED = 4 };
+enum { GPU_MOST_EXCHANGED = IR_MAX_PARTS };
 
 /* Replaces int32 or int64 values by those of the thread whose lane differs by the bit `distance`. */
 void gpu_exchange(gpu_emitter *emit, LLVMValueRef *values, int count, LLVMValueRef distance);
@@ -145,7 +146,7 @@ void gpu_carried_start(gpu_emitter *emit, const loop *loop);
 void gpu_fold_step(gpu_emitter *emit, const loop_instr *fold);
 LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry);
 
-/* After the loop: sets each one's value to its total, and has a team that divided it stop if any thread did. */
+/* After the loop: sets each one's total, and has a team that divided it stop if any thread did. */
 void gpu_carried_finish(gpu_emitter *emit, const loop *loop);
 
 /* --- sort.c --- */

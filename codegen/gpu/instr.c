@@ -89,7 +89,7 @@ void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
     case LOOP_LOAD: gpu_emit_load(emit, instr); break;
     case LOOP_STORE: gpu_emit_store(emit, instr); break;
     case LOOP_FOLD: gpu_fold_step(emit, instr); break;
-    case LOOP_TOTAL: values[0] = gpu_value(emit, instr->operands[0], 0); break;
+    case LOOP_TOTAL: values[0] = emit->instrs[instr->operands[0]->id].total.parts[instr->number]; break;
     case LOOP_SCAN:
     case LOOP_KEPT: values[0] = gpu_carry_step(emit, instr); break;
     case LOOP_SORT:

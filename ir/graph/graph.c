@@ -33,8 +33,10 @@ static void **known_node(ir_graph *graph, const ir_node *node) {
         node->input,
         node->dims,
         node->kind == IR_CONST ? node->bits : 0,
-        (intptr_t)(node->message ? node->message->pattern : NULL)};
-    size_t used = 6;
+        (intptr_t)(node->message ? node->message->pattern : NULL),
+        (intptr_t)node->combiner,
+        (intptr_t)node->finish};
+    size_t used = node->combiner ? 8 : 6;
     for (int i = 0; i < node->operand_count; i++)
         key[used++] = node->operands[i]->id;
     /* Axes that follow from the operands stay out of the key, so the node is still found after lengths are merged. */

@@ -15,6 +15,8 @@
 enum { IR_MAX_NODES = 1 << 17, IR_MAX_CAPTURES = 1024 };
 
 typedef struct ir_node ir_node;
+typedef struct ir_formula ir_formula;
+typedef struct ir_combiner ir_combiner;
 
 /* An axis's length is itself a value: an int64 node, never negative, whose axes are the axis's parents in order.
  * A regular axis has no parents. Parents come before the axis, and include their own parents. */
@@ -45,11 +47,12 @@ typedef enum ir_kind {
     IR_MAP,        /* `op` on the operands */
     IR_CHECK,      /* operand 0, once operand 1 is seen to hold; the rest are the details of `message` */
     IR_REINDEX,    /* operand 0 at `indices`; if there is an operand 1, only where that holds */
-    IR_REDUCE,     /* `op` over `dims` */
+    IR_REDUCE,     /* `op` over `dims`; or, if there is a `combiner`, that and then `finish` */
     IR_SCAN,       /* `op` along `dim`; or ir_linear_scan(), whose operands are b and a */
     IR_ARGSORT,    /* along `dim`; operand 1 is how many are wanted */
     IR_FILTER,     /* the positions at which operand 0 holds, along its last dimension */
     IR_PACKED,     /* operand 0, stored in dimension order */
+    IR_VARIABLE,   /* number `input` of a combiner's formula */
 } ir_kind;
 
 struct ir_node {
@@ -66,6 +69,8 @@ struct ir_node {
     element bits; /* of a constant; or, if `has_example`, the value in the call being traced */
     const ir_index *indices;
     const message *message;
+    const ir_combiner *combiner;
+    const ir_formula *finish;
 
     int id;           /* its place in the graph; all that it refers to comes earlier */
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */
@@ -219,8 +224,17 @@ ir_node *ir_expand(ir_graph *graph, ir_node *x, const ir_shape *shape, uint32_t 
  * Long float sums keep their subtotals in float64, so they are accurate without widening. */
 ir_node *ir_reduce(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
 
-/* The same, but if the last axis of `x` is one of `dims`, and was merged from several and perhaps filtered, it folds
- * those instead where it can. Nothing then needs to be stored. */
+/* What a fold takes in. Unless `keeps` is NULL, only the items at which that bool holds count. */
+typedef struct ir_items {
+    ir_node *x, *keeps;
+    uint32_t dims;
+} ir_items;
+
+/* If the last axis of `x` is one of `dims`, and was merged from several and perhaps filtered, the same items over those
+ * axes where that is possible; else `x` and `dims`. A fold of them needs nothing stored. */
+ir_items ir_unmerge(ir_graph *graph, ir_node *x, uint32_t dims);
+
+/* ir_reduce() of ir_unmerge(). */
 ir_node *ir_reduce_unmerged(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
 
 /* An inclusive scan in the dtype of `x`, each result cast to `dtype`. Axis `dim` is no other's parent. */

@@ -5,6 +5,8 @@
  * spoiled one or lies in a row of spoiled length. A spoiled element holds 1, so such a row has one spoiled item. */
 #include "ir/graph/interpret.h"
 
+#include "ir/graph/combiner.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -125,7 +127,7 @@ static void fail_check(interpreter *run, const ir_node *check, const element *de
     run->any_failed = run->saw_spoiled = true;
 }
 
-/* The operands of a map or a check. */
+/* The operands of a map, a check or an item. */
 static void read_operands(interpreter *run, const ir_node *node, const int64_t *index, element *operands) {
     for (int i = 0; i < node->operand_count; i++)
         operands[i] = read(run, node->operands[i], index);
@@ -167,7 +169,8 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
     case IR_REDUCE:
     case IR_SCAN:
     case IR_ARGSORT:
-    case IR_FILTER: break;
+    case IR_FILTER:
+    case IR_VARIABLE: break;
     }
     return 0;
 }
@@ -182,25 +185,51 @@ static element accumulate(interpreter *run, ir_op op, element total, const ir_no
     return ir_evaluate(op, wide, wide, (element[]){total, ir_convert(read(run, x, index), x->dtype, wide)});
 }
 
+/* A state has one part for a monoid. */
+static void start_state(const ir_node *node, element *state) {
+    if (node->combiner)
+        memcpy(state, node->combiner->init, (size_t)node->combiner->part_count * sizeof *state);
+    else
+        *state = ir_identity(node->op, accumulator_of(node->dtype));
+}
+
+static void step_state(interpreter *run, const ir_node *node, const int64_t *index, element *state) {
+    const ir_combiner *combiner = node->combiner;
+    if (!combiner) {
+        *state = accumulate(run, node->op, *state, node->operands[0], index);
+        return;
+    }
+    element variables[2 * IR_MAX_PARTS];
+    memcpy(variables, state, (size_t)combiner->part_count * sizeof *state);
+    read_operands(run, node, index, variables + combiner->part_count);
+    ir_evaluate_formula(combiner->step, variables, state);
+}
+
+static element finish_state(const ir_node *node, element *state) {
+    if (!node->combiner)
+        return ir_convert(*state, accumulator_of(node->dtype), node->dtype);
+    ir_evaluate_formula(node->finish, state, state);
+    return *state;
+}
+
 static void reduce(interpreter *run, const ir_node *node, serrate_tensor *result) {
     const ir_node *x = node->operands[0];
     const serrate_tensor *items = run->values[x->id];
-    serrate_dtype wide = accumulator_of(x->dtype);
     int64_t count = tensor_position_count(result, node->rank);
-    element *totals = ARENA_NEW(&run->graph->arena, element, count);
+    int part_count = node->combiner ? node->combiner->part_count : 1;
+    element *states = ARENA_NEW(&run->graph->arena, element, count * part_count);
     for (int64_t at = 0; at < count; at++)
-        totals[at] = ir_identity(node->op, wide);
+        start_state(node, &states[at * part_count]);
     index_array index;
     index_array kept = {0};
     for (bool more = tensor_first_index(items, x->rank, index); more; more = tensor_next_index(items, x->rank, index)) {
         keep_dims(index, x->rank, ~node->dims, kept);
-        element *total = &totals[tensor_element_offset(result, kept)];
         run->saw_spoiled = false;
-        *total = accumulate(run, node->op, *total, x, index);
+        step_state(run, node, index, &states[tensor_element_offset(result, kept) * part_count]);
         pass_on_spoilage(run, node, kept);
     }
     for (int64_t at = 0; at < count; at++)
-        element_store(node->dtype, result->data, at, ir_convert(totals[at], wide, node->dtype));
+        element_store(node->dtype, result->data, at, finish_state(node, &states[at * part_count]));
 }
 
 /* Each of these fills one row of `result`, along the node's dimension. `length` is the row's in the operand. */

@@ -23,6 +23,9 @@ enum {
     IR_ON_ALL = IR_ON_BOOL | IR_ON_NUMBERS,
 };
 
+/* The `op` of a fold that has a combiner instead. */
+#define IR_NO_MONOID IR_OP_SELECT
+
 typedef struct ir_op_facts {
     const char *name;
     int arity;

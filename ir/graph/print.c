@@ -1,5 +1,5 @@
 /* The graph as text. It holds no addresses, so tests can pin it. */
-#include "ir/graph/graph.h"
+#include "ir/graph/combiner.h"
 
 #include <inttypes.h>
 
@@ -77,24 +77,39 @@ void ir_print_node(const ir_node *node, text *out) {
         break;
     case IR_REINDEX: print_reindex(node, out); return;
     case IR_REDUCE:
-        text_append(out, "reduce %s", ir_ops[node->op].name);
+        text_append(out, "reduce %s", node->combiner ? "tuple" : ir_ops[node->op].name);
         print_dims(node->dims, out);
         break;
     case IR_SCAN: text_append(out, "scan %s(d%d)", ir_ops[node->op].name, node->dim); break;
     case IR_ARGSORT: text_append(out, "argsort(d%d)", node->dim); break;
     case IR_FILTER: text_append(out, "filter"); break;
     case IR_PACKED: text_append(out, "packed"); break;
+    case IR_VARIABLE: text_append(out, "v%d", node->input); break;
     }
     print_operands(node, 0, out);
 }
 
-void ir_print(const ir_graph *graph, text *out) {
+/* The nodes of formulas are shown under the folds that have them. */
+static void print_nodes(const ir_graph *graph, text *out) {
+    bool *is_in_formula = ARENA_NEW(out->arena, bool, graph->nodes.count);
     for (int id = 0; id < graph->nodes.count; id++) {
-        if (graph->nodes.items[id]->kind == IR_CONST)
+        const ir_node *node = graph->nodes.items[id];
+        is_in_formula[id] = node->kind == IR_VARIABLE;
+        for (int i = 0; i < node->operand_count; i++)
+            is_in_formula[id] |= is_in_formula[node->operands[i]->id];
+        if (node->kind == IR_CONST || is_in_formula[id])
             continue;
-        ir_print_node(graph->nodes.items[id], out);
+        ir_print_node(node, out);
         text_append(out, "\n");
+        if (node->combiner) {
+            ir_print_combiner(node->combiner, 2, out);
+            ir_print_formula("finish", node->finish, 2, out);
+        }
     }
+}
+
+void ir_print(const ir_graph *graph, text *out) {
+    print_nodes(graph, out);
     for (int i = 0; i < graph->preconditions.count; i++) {
         const ir_precondition *precondition = &graph->preconditions.items[i];
         if (precondition->kind == IR_REQUIRE)

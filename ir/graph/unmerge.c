@@ -83,7 +83,7 @@ static ir_node *unmerged(unmerging *walk, ir_node *node, const ir_node *filter) 
     return ir_map_like(walk->graph, node, operands);
 }
 
-ir_node *ir_reduce_unmerged(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims) {
+ir_items ir_unmerge(ir_graph *graph, ir_node *x, uint32_t dims) {
     unmerging walk = {graph};
     ir_node *filter = NULL;
     int last = x->rank - 1;
@@ -92,11 +92,15 @@ ir_node *ir_reduce_unmerged(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims
     walk.visits = 0;
     bool has_model = walk.model && ir_same_axes(x->axes, walk.model->axes, last);
     ir_node *items = has_model ? unmerged(&walk, x, filter) : NULL;
-    if (items && filter) {
-        ir_node *keeps = unmerged(&walk, filter->operands[0], NULL);
-        items = keeps ? ir_select(graph, keeps, items, ir_const(graph, x->dtype, ir_identity(op, x->dtype))) : NULL;
-    }
-    if (!items || items->rank == 0)
-        return ir_reduce(graph, op, x, dims);
-    return ir_reduce(graph, op, items, dims | (dims_before(items->rank) & ~dims_before(last)));
+    ir_node *keeps = items && filter ? unmerged(&walk, filter->operands[0], NULL) : NULL;
+    if (!items || (filter && !keeps) || (items->rank == 0 && (!keeps || keeps->rank == 0)))
+        return (ir_items){x, NULL, dims};
+    return (ir_items){items, keeps, dims | (dims_before(walk.model->rank) & ~dims_before(last))};
+}
+
+ir_node *ir_reduce_unmerged(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims) {
+    ir_items items = ir_unmerge(graph, x, dims);
+    if (items.keeps)
+        items.x = ir_select(graph, items.keeps, items.x, ir_const(graph, x->dtype, ir_identity(op, x->dtype)));
+    return ir_reduce(graph, op, items.x, items.dims);
 }

@@ -1,5 +1,5 @@
 /* The graph's rules, as far as they can be checked without the data. */
-#include "ir/graph/graph.h"
+#include "ir/graph/combiner.h"
 
 static bool has_shape_or_none(const ir_node *operand, const ir_node *node) {
     return operand->rank == 0 || operand->rank == node->rank;
@@ -66,6 +66,21 @@ static const char *monoid_fault(const ir_node *node) {
     return node->dims & ~dims_before(x->rank) ? "a dimension is out of range" : NULL;
 }
 
+static const char *combiner_fault(const ir_node *node) {
+    const ir_combiner *combiner = node->combiner;
+    const ir_node *x = node->operands[0];
+    if (node->operand_count > IR_MAX_PARTS || combiner->merge->result_count != combiner->part_count)
+        return "an item or a merged state has the wrong number of parts";
+    for (int i = 1; i < node->operand_count; i++)
+        if (node->operands[i]->rank != x->rank)
+            return "the operands' ranks differ";
+    for (int part = 0; part < combiner->part_count; part++)
+        if (combiner->step->lines[combiner->step->results[part]].dtype != combiner->dtypes[part] ||
+            combiner->merge->lines[combiner->merge->results[part]].dtype != combiner->dtypes[part])
+            return "a formula changes the dtype of a part";
+    return node->dims & ~dims_before(x->rank) ? "a dimension is out of range" : NULL;
+}
+
 static const char *row_fault(const ir_node *node) {
     if (node->dim < 0 || node->dim >= node->rank)
         return "the dimension is out of range";
@@ -83,12 +98,13 @@ static const char *fault_of(const ir_node *node) {
     case IR_SIZE:
     case IR_STRIDE:
     case IR_ROW_LENGTH:
+    case IR_VARIABLE:
     case IR_PACKED: return NULL;
     case IR_IOTA: return row_fault(node);
     case IR_MAP: return map_fault(node);
     case IR_CHECK: return check_fault(node);
     case IR_REINDEX: return reindex_fault(node);
-    case IR_REDUCE: return monoid_fault(node);
+    case IR_REDUCE: return node->combiner ? combiner_fault(node) : monoid_fault(node);
     case IR_SCAN: return monoid_fault(node) ? monoid_fault(node) : row_fault(node);
     case IR_ARGSORT: return node->operands[0]->dtype == SERRATE_INT64 ? row_fault(node) : "the keys are not int64";
     case IR_FILTER: return node->operands[0]->dtype == SERRATE_BOOL ? row_fault(node) : "the mask is not bool";

@@ -45,13 +45,17 @@ loop_instr *loop_add(loop_program *program, const loop_instr *draft) {
         follow(&placed, draft->operands[i]);
     follow(&placed, draft->predicate);
 
-    int64_t key[5 + IR_MAX_OPERANDS + SERRATE_MAX_RANK] = {placed.kind | (placed.dtype << 8) | (placed.op << 16),
-                                                           placed.number, (intptr_t)placed.predicate,
-                                                           (intptr_t)placed.loop, (intptr_t)placed.inner};
+    int64_t key[6 + IR_MAX_OPERANDS + SERRATE_MAX_RANK] = {placed.kind | (placed.dtype << 8) | (placed.op << 16) |
+                                                               (placed.merges << 24),
+                                                           placed.number,
+                                                           (intptr_t)placed.predicate,
+                                                           (intptr_t)placed.loop,
+                                                           (intptr_t)placed.inner,
+                                                           (intptr_t)placed.combiner};
     for (int i = 0; i < placed.operand_count; i++)
-        key[5 + i] = placed.operands[i]->id;
+        key[6 + i] = placed.operands[i]->id;
     void **slot =
-        arena_map_slot(program->arena, &program->known, key, (size_t)(5 + placed.operand_count) * sizeof *key);
+        arena_map_slot(program->arena, &program->known, key, (size_t)(6 + placed.operand_count) * sizeof *key);
     if (!*slot)
         *slot = loop_append(program, &placed);
     return *slot;

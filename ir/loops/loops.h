@@ -3,7 +3,7 @@
 #ifndef SERRATE_IR_LOOPS_LOOPS_H
 #define SERRATE_IR_LOOPS_LOOPS_H
 
-#include "ir/graph/graph.h"
+#include "ir/graph/combiner.h"
 
 typedef struct loop loop;
 typedef struct loop_instr loop_instr;
@@ -20,8 +20,8 @@ typedef enum loop_kind {
     LOOP_LOAD,     /* operand 0 [operand 1]; zero where the predicate fails */
     LOOP_PREFETCH, /* a hint that what lies `number` bytes past operand 0 [operand 1] will be read, if it exists */
     LOOP_STORE,    /* operand 0 [operand 1] = operand 2; unless zero, what lies `number` bytes on will be written too */
-    LOOP_FOLD,     /* takes operand 0 into a total over its loop, by `op` */
-    LOOP_TOTAL,    /* the total of the fold, scan or count operand 0, after its loop */
+    LOOP_FOLD,     /* takes its operands into a total over its loop, by `op` or `combiner` */
+    LOOP_TOTAL,    /* part `number` of the total of the fold, scan or count operand 0, after its loop */
     LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
     LOOP_KEPT,     /* how many earlier iterations of its loop passed the predicate */
     LOOP_SORT,     /* stage_sort() of the three operands */
@@ -63,6 +63,8 @@ struct loop_instr {
     loop_instr **operands;
     loop_instr *predicate; /* NULL if it always holds */
     loop *inner;
+    const ir_combiner *combiner; /* of a fold with a tuple state; `dtype` is that of the first part */
+    bool merges;                 /* such a fold's operands are a state, and not an item */
 
     int id;
     loop *loop;       /* the one it is directly in */
@@ -199,6 +201,24 @@ static inline bool loop_is_counter(const loop_instr *instr) {
 /* Whether its value at one step depends on the steps before. */
 static inline bool loop_is_carry(const loop_instr *instr) {
     return instr->kind == LOOP_SCAN || instr->kind == LOOP_KEPT;
+}
+
+/* Of a fold, scan or count. */
+static inline int loop_part_count(const loop_instr *instr) {
+    return instr->combiner ? instr->combiner->part_count : 1;
+}
+
+static inline serrate_dtype loop_part_dtype(const loop_instr *instr, int part) {
+    return instr->combiner ? instr->combiner->dtypes[part] : instr->dtype;
+}
+
+/* What one step of a fold costs, and one merge of two of its states. */
+static inline int loop_merge_cost(const loop_instr *fold) {
+    return fold->combiner ? fold->combiner->merge->cost : 1;
+}
+
+static inline int loop_step_cost(const loop_instr *fold) {
+    return fold->combiner && !fold->merges ? fold->combiner->step->cost : loop_merge_cost(fold);
 }
 
 static inline bool loop_has_carries(const loop *loop) {

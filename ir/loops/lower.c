@@ -199,27 +199,76 @@ static loop_instr *fold_one(lowering *lower, ir_op op, loop_instr *item) {
     return map(lower, op, item->dtype, (loop_instr *[]){identity, item});
 }
 
-static loop_instr *reduce(lowering *lower, const fuse_use *use) {
-    loop_instr *value = value_of(lower, use->operands[0]);
-    if (use->fold == use->scope)
-        return fold_one(lower, use->node->op, value);
-    for (const fuse_loop *fused = use->fold; fused != use->scope; fused = flat_start(fused)->parent) {
-        loop *over = loop_of(lower, fused);
-        loop_instr *fold = loop_add(lower->program, &(loop_instr){.kind = LOOP_FOLD,
-                                                                  .dtype = value->dtype,
-                                                                  .op = use->node->op,
-                                                                  .operand_count = 1,
-                                                                  .operands = &value,
-                                                                  .predicate = mask_of(lower, fused),
-                                                                  .loop = over});
-        value = loop_add(lower->program, &(loop_instr){.kind = LOOP_TOTAL,
-                                                       .dtype = value->dtype,
-                                                       .operand_count = 1,
-                                                       .operands = &fold,
-                                                       .loop = over->parent,
-                                                       .order = flat_start(fused)->order});
+/* `results` may be `variables`. */
+static void apply_formula(lowering *lower, const ir_formula *formula, loop_instr *const *variables,
+                          loop_instr **results) {
+    loop_instr *values[IR_MAX_FORMULA_LINES] = {0};
+    for (int i = 0; i < formula->line_count; i++) {
+        const ir_formula_line *line = &formula->lines[i];
+        loop_instr *operands[] = {values[line->operands[0]], values[line->operands[1]], values[line->operands[2]]};
+        if (line->kind == IR_MAP)
+            values[i] = map(lower, line->op, line->dtype, operands);
+        else
+            values[i] =
+                line->kind == IR_CONST ? loop_const(lower->program, line->dtype, line->bits) : variables[line->bits];
     }
-    return value;
+    for (int i = 0; i < formula->result_count; i++)
+        results[i] = values[formula->results[i]];
+}
+
+/* Replaces the `values` of a single item by the state that it makes. */
+static void step_once(lowering *lower, const ir_node *node, loop_instr **values) {
+    const ir_combiner *combiner = node->combiner;
+    if (!combiner) {
+        values[0] = fold_one(lower, node->op, values[0]);
+        return;
+    }
+    loop_instr *variables[2 * IR_MAX_PARTS];
+    for (int part = 0; part < combiner->part_count; part++)
+        variables[part] = loop_const(lower->program, combiner->dtypes[part], combiner->init[part]);
+    for (int i = 0; i < node->operand_count; i++)
+        variables[combiner->part_count + i] = values[i];
+    apply_formula(lower, combiner->step, variables, values);
+}
+
+/* Replaces `values` by the state that they make over a loop. The innermost loop takes in items, and the others take in
+ * the states of the loop inside. */
+static void fold_over(lowering *lower, const fuse_use *use, const fuse_loop *fused, loop_instr **values) {
+    const ir_node *node = use->node;
+    const ir_combiner *combiner = node->combiner;
+    bool merges = combiner && fused != use->fold;
+    loop *over = loop_of(lower, fused);
+    loop_instr *fold =
+        loop_add(lower->program, &(loop_instr){.kind = LOOP_FOLD,
+                                               .dtype = combiner ? combiner->dtypes[0] : node->dtype,
+                                               .op = node->op,
+                                               .operand_count = merges ? combiner->part_count : node->operand_count,
+                                               .operands = values,
+                                               .predicate = mask_of(lower, fused),
+                                               .combiner = combiner,
+                                               .merges = merges,
+                                               .loop = over});
+    for (int part = 0; part < loop_part_count(fold); part++)
+        values[part] = loop_add(lower->program, &(loop_instr){.kind = LOOP_TOTAL,
+                                                              .dtype = loop_part_dtype(fold, part),
+                                                              .number = part,
+                                                              .operand_count = 1,
+                                                              .operands = &fold,
+                                                              .loop = over->parent,
+                                                              .order = flat_start(fused)->order});
+}
+
+static loop_instr *reduce(lowering *lower, const fuse_use *use) {
+    loop_instr *values[IR_MAX_PARTS] = {value_of(lower, use->operands[0])};
+    for (int i = 1; i < use->node->operand_count; i++)
+        values[i] = value_of(lower, use->operands[i]);
+    if (use->fold == use->scope)
+        step_once(lower, use->node, values);
+    for (const fuse_loop *fused = use->fold; fused != use->scope; fused = flat_start(fused)->parent)
+        fold_over(lower, use, fused, values);
+    if (use->node->combiner)
+        apply_formula(lower, use->node->finish, values, values);
+    return values[0];
 }
 
 static loop_instr *scan(lowering *lower, const fuse_use *use) {
@@ -295,6 +344,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_IOTA:
     case IR_REINDEX:
     case IR_FILTER:
+    case IR_VARIABLE:
     case IR_PACKED: break;
     }
     arena_fail(lower->program->arena, SERRATE_INTERNAL, "fusion left %%%d to be computed", node->id);

@@ -97,8 +97,14 @@ static void print_instr(const loop_instr *instr, text *out) {
         first_operand = 2;
         break;
     case LOOP_PREFETCH: text_append(out, "prefetch %" PRId64 " bytes past", instr->number); break;
-    case LOOP_FOLD: text_append(out, "fold %s", ir_ops[instr->op].name); break;
-    case LOOP_TOTAL: text_append(out, "total"); break;
+    case LOOP_FOLD:
+        text_append(out, "%s %s", instr->merges ? "merge" : "fold", instr->combiner ? "tuple" : ir_ops[instr->op].name);
+        break;
+    case LOOP_TOTAL:
+        if (instr->operands[0]->combiner)
+            text_append(out, "part %" PRId64 " of ", instr->number);
+        text_append(out, "total");
+        break;
     case LOOP_SCAN: text_append(out, "scan %s", ir_ops[instr->op].name); break;
     case LOOP_KEPT: text_append(out, "count so far"); break;
     case LOOP_SORT: text_append(out, "sort"); break;
@@ -120,6 +126,8 @@ static void print_instr(const loop_instr *instr, text *out) {
     if (instr->twin)
         text_append(out, ", as one with %%%d", instr->twin->id);
     text_append(out, "\n");
+    if (instr->combiner)
+        ir_print_combiner(instr->combiner, 2 * (instr->loop->depth + 2), out);
 }
 
 static void print_body(const loop *loop, text *out) {

@@ -24,13 +24,15 @@ static int operands_read(const loop_instr *instr) {
     return instr->kind == LOOP_CHECK ? 2 : instr->operand_count;
 }
 
-/* Flat over a block, an item's counter is right only where it is added to the start of its row, or indexes scratch. */
+/* Flat over a block, an item's counter is right only where it is added to the start of its row, or indexes scratch.
+ * A tuple is folded afterwards, a position at a time, so it may take the counter too. */
 static bool can_run_flat(const loop_instr *instr, const loop *rows) {
     for (int i = 0; i < operands_read(instr); i++) {
         const loop_instr *operand = instr->operands[i];
         bool is_placed =
             i == 1 && (instr->operands[0]->is_lane_local || (instr->is_position && instr->operands[0]->loop == rows));
-        if (operand->loop == instr->loop && loop_is_counter(operand) && !is_placed)
+        bool is_position = instr->combiner && operand->kind == LOOP_INDEX;
+        if (operand->loop == instr->loop && loop_is_counter(operand) && !is_placed && !is_position)
             return false;
     }
     return instr->kind != LOOP_SCAN;
@@ -53,7 +55,8 @@ static int by_row_length(const loop *items) {
     const loop_instr *fold = NULL;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
-        if (instr->kind == LOOP_STORE || instr->kind == LOOP_KEPT || (instr->kind == LOOP_LOAD && !loop_is_run(instr)))
+        if (instr->kind == LOOP_STORE || instr->kind == LOOP_KEPT || instr->combiner ||
+            (instr->kind == LOOP_LOAD && !loop_is_run(instr)))
             return 0;
         cost += instr->kind == LOOP_MAP && instr->pattern == LOOP_VARYING ? ir_ops[instr->op].cost : 0;
         fold = instr->kind == LOOP_FOLD ? instr : fold;
@@ -63,6 +66,14 @@ static int by_row_length(const loop *items) {
     if (loop_count(items, LOOP_FOLD) > 1)
         return SEVERAL_FOLDS_LENGTH;
     return fold->predicate || fold->operands[0]->kind != LOOP_LOAD ? ONE_FOLD_LENGTH : 0;
+}
+
+/* What a flat pass keeps of each item of a fold. A tuple's items are then transposed into a second array. */
+static int64_t kept_bytes(const loop_instr *fold) {
+    int64_t size_bytes = 0;
+    for (int i = 0; i < fold->operand_count; i++)
+        size_bytes += max_i64(serrate_dtype_size(fold->operands[i]->dtype), 4);
+    return fold->combiner ? 2 * size_bytes : size_bytes;
 }
 
 /* Adds to `*item_bytes` what the loop's arrays take. */
@@ -82,7 +93,7 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
                 return false;
         if (is_run && instr->operands[1] == items->index)
             program->row_start = instr->operands[0];
-        own_bytes += instr->kind == LOOP_FOLD ? max_i64(serrate_dtype_size(instr->dtype), 4) : 0;
+        own_bytes += instr->kind == LOOP_FOLD ? kept_bytes(instr) : 0;
     }
     for (int i = 0; i < items->spread.count; i++)
         own_bytes += serrate_dtype_size(items->spread.items[i]->dtype);

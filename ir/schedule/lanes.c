@@ -12,6 +12,8 @@ enum {
     UNROLL = 4,
     /* A body cheaper than this waits on its accumulators, or on the loop itself, unless it is unrolled. */
     LIGHT_BODY = 12,
+    /* A tuple's steps wait longer for each other, but the registers hold only two of its states. */
+    LIGHT_TUPLE_BODY = 16,
     /* Up to this cost a flat loop takes two vectors a step, which overlaps the long chains of math functions. */
     HEAVY_BODY = 80,
 };
@@ -103,7 +105,7 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_SCRATCH:
     case LOOP_SORT: return wide ? INFINITY : 1;
     case LOOP_FOR: return instr->inner && pattern_of(instr->inner->length) == LOOP_UNIFORM ? 1 : INFINITY;
-    case LOOP_FOLD:
+    case LOOP_FOLD: return loop_step_cost(instr);
     case LOOP_KEPT:
     case LOOP_CHECK:
     case LOOP_BRANCH:
@@ -133,7 +135,7 @@ static double body_cost(const loop *loop, const struct loop *wide, int lanes) {
 static double cost_in_lanes(loop *loop, int lanes) {
     schedule_patterns(loop, loop);
     double cost = (fmax(ceil(trips(loop) / lanes), 1) * body_cost(loop, loop, lanes)) +
-                  (LANE_FOLD_COST * loop_count(loop, LOOP_FOLD));
+                  schedule_merging_cost(loop, LANE_FOLD_COST);
     schedule_patterns(loop, NULL);
     return cost;
 }
@@ -170,6 +172,13 @@ static bool stores_narrow_values(const loop *loop) {
     return false;
 }
 
+static bool has_tuple(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->combiner)
+            return true;
+    return false;
+}
+
 static void choose_width(loop *loop, bool is_for_chunks) {
     double step_cost = body_cost(loop, loop, loop->lanes);
     bool is_leaf = loop_count(loop, LOOP_FOR) == 0;
@@ -179,6 +188,8 @@ static void choose_width(loop *loop, bool is_for_chunks) {
     if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && !loop->is_chunked) {
         for (loop->lanes = 4; loop->lanes < length;)
             loop->lanes *= 2;
+    } else if (has_tuple(loop)) {
+        loop->unroll = is_carried || step_cost >= (double)LIGHT_TUPLE_BODY ? 1 : 2;
     } else if (!is_leaf) {
         loop->unroll = is_carried ? 1 : UNROLL;
     } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_for_chunks) {

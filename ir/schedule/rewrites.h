@@ -52,6 +52,15 @@ static inline bool schedule_prefers(schedule_preference preference, const loop *
     return divides[preference];
 }
 
+/* What it costs to bring the lanes or threads of `loop` together after it, if that is `plain_cost` for a monoid. */
+static inline double schedule_merging_cost(const loop *loop, double plain_cost) {
+    double cost = 0;
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->kind == LOOP_FOLD)
+            cost += plain_cost * (1 + loop_merge_cost(loop->instrs.items[i])) / 2;
+    return cost;
+}
+
 /* Sets the patterns within `loop` for the lanes of `wide`, or makes them uniform if that is NULL. */
 void schedule_patterns(loop *loop, const struct loop *wide);
 

@@ -18,11 +18,17 @@ typedef struct splitter {
     loop_instr **carried_in;  /* by id: what the earlier chunks bring to a scan or count */
 } splitter;
 
+/* One part of the total of a fold, scan or count of the source. */
+typedef struct total {
+    const loop_instr *of;
+    int part;
+} total;
+
 /* One launch over the chunks, and what it saves. */
 typedef struct phase {
     int number, first_total;
     const loop *pass;
-    loop_instr_list saved; /* the pass's folds or, in a rehearsal, its scans and counts */
+    LIST(total) saved; /* of the pass's folds or, in a rehearsal, its scans and counts */
 } phase;
 
 static loop_instr *integer(const loop_rewriter *rewriter, int64_t value) {
@@ -41,9 +47,12 @@ static loop_instr *times(const loop_rewriter *rewriter, loop_instr *a, loop_inst
     return loop_binary(rewriter->program, IR_OP_MUL, a, b);
 }
 
-static loop_instr *total_of(loop_rewriter *rewriter, loop_instr *carried) {
-    return loop_put(
-        rewriter, (loop_instr){.kind = LOOP_TOTAL, .dtype = carried->dtype, .operand_count = 1, .operands = &carried});
+static loop_instr *total_of(loop_rewriter *rewriter, loop_instr *carried, int part) {
+    return loop_put(rewriter, (loop_instr){.kind = LOOP_TOTAL,
+                                           .dtype = loop_part_dtype(carried, part),
+                                           .number = part,
+                                           .operand_count = 1,
+                                           .operands = &carried});
 }
 
 /* --- Where totals are saved --- */
@@ -89,12 +98,13 @@ static loop_instr *saved_address(loop_rewriter *rewriter, const phase *phase, co
 /* Loads the phase's total `number` from `address`, or stores `value` as that. */
 static loop_instr *access_total(loop_rewriter *rewriter, const phase *phase, const loop *parent, loop_instr *address,
                                 int number, loop_instr *value) {
-    const loop_instr *total = phase->saved.items[number];
-    turn turn = turn_in(rewriter, parent, total->pattern == LOOP_UNIFORM);
-    loop_instr *skipped = integer(rewriter, (int64_t)number * TOTAL_BYTES / serrate_dtype_size(total->dtype));
+    total total = phase->saved.items[number];
+    serrate_dtype dtype = loop_part_dtype(total.of, total.part);
+    turn turn = turn_in(rewriter, parent, total.of->pattern == LOOP_UNIFORM);
+    loop_instr *skipped = integer(rewriter, (int64_t)number * TOTAL_BYTES / serrate_dtype_size(dtype));
     loop_instr *element = plus(rewriter, times(rewriter, turn.count, skipped), turn.number);
     return loop_put(rewriter, (loop_instr){.kind = value ? LOOP_STORE : LOOP_LOAD,
-                                           .dtype = total->dtype,
+                                           .dtype = dtype,
                                            .operand_count = value ? 3 : 2,
                                            .operands = (loop_instr *[]){address, element, value}});
 }
@@ -105,8 +115,9 @@ static void save_totals(loop_rewriter *rewriter, const phase *phase) {
     const loop *parent = rewriter->open;
     loop_instr *address = saved_address(rewriter, phase, parent, task_value(rewriter, TASK_CHUNK));
     for (int i = 0; i < phase->saved.count; i++)
-        access_total(rewriter, phase, parent, address, i,
-                     total_of(rewriter, loop_rewritten(rewriter, phase->saved.items[i])));
+        access_total(
+            rewriter, phase, parent, address, i,
+            total_of(rewriter, loop_rewritten(rewriter, phase->saved.items[i].of), phase->saved.items[i].part));
 }
 
 /* --- Merging them --- */
@@ -116,8 +127,8 @@ static void save_totals(loop_rewriter *rewriter, const phase *phase) {
  */
 static bool must_keep_order(const phase *phase) {
     for (int i = 0; i < phase->saved.count; i++) {
-        const loop_instr *total = phase->saved.items[i];
-        if (total->kind == LOOP_SCAN && total->op == IR_OP_ADD && dtype_is_float(total->dtype))
+        const loop_instr *scan = phase->saved.items[i].of;
+        if (scan->kind == LOOP_SCAN && scan->op == IR_OP_ADD && dtype_is_float(scan->dtype))
             return true;
     }
     return false;
@@ -130,6 +141,19 @@ static bool has_idle_team(const loop_rewriter *rewriter) {
     return rewriter->program->has_teams;
 }
 
+/* A fold of `parts`, which are one chunk's total of `source`. */
+static loop_instr *merging_fold(loop_rewriter *rewriter, const loop_instr *source, loop_instr **parts) {
+    if (source->kind == LOOP_FOLD)
+        parts[0] = loop_cast(rewriter->program, parts[0], loop_long_total_dtype(source));
+    return loop_put(rewriter, (loop_instr){.kind = LOOP_FOLD,
+                                           .dtype = parts[0]->dtype,
+                                           .op = source->op,
+                                           .operand_count = loop_part_count(source),
+                                           .operands = parts,
+                                           .combiner = source->combiner,
+                                           .merges = source->combiner != NULL});
+}
+
 /* Folds what the first `chunk_count` chunks saved. Each such fold then stands for the source's fold, scan or count. */
 static void merge_totals(loop_rewriter *rewriter, const phase *phase, loop_instr *chunk_count) {
     if (phase->saved.count == 0)
@@ -140,16 +164,12 @@ static void merge_totals(loop_rewriter *rewriter, const phase *phase, loop_instr
     chunks->thread_items = is_divided;
     chunks->folds_in_order = !is_divided;
     loop_instr *address = saved_address(rewriter, phase, parent, chunks->index);
+    loop_instr *parts[IR_MAX_PARTS];
     for (int i = 0; i < phase->saved.count; i++) {
-        const loop_instr *total = phase->saved.items[i];
-        serrate_dtype dtype = total->kind == LOOP_FOLD ? loop_long_total_dtype(total) : total->dtype;
-        loop_instr *saved =
-            loop_cast(rewriter->program, access_total(rewriter, phase, parent, address, i, NULL), dtype);
-        loop_replace(
-            rewriter, total,
-            loop_put(rewriter,
-                     (loop_instr){
-                         .kind = LOOP_FOLD, .dtype = dtype, .op = total->op, .operand_count = 1, .operands = &saved}));
+        total total = phase->saved.items[i];
+        parts[total.part] = access_total(rewriter, phase, parent, address, i, NULL);
+        if (total.part == loop_part_count(total.of) - 1)
+            loop_replace(rewriter, total.of, merging_fold(rewriter, total.of, parts));
     }
     loop_close(rewriter);
 }
@@ -160,9 +180,10 @@ static phase begin_phase(loop_rewriter *rewriter, const loop *pass, bool is_rehe
     loop_program *program = rewriter->program;
     phase made = {program->phase_count++, program->total_count, pass};
     for (int i = 0; i < pass->instrs.count; i++) {
-        loop_instr *instr = pass->instrs.items[i];
-        if (is_rehearsal ? loop_is_carry(instr) : instr->kind == LOOP_FOLD)
-            LIST_PUSH(program->arena, made.saved, instr);
+        const loop_instr *instr = pass->instrs.items[i];
+        bool is_saved = is_rehearsal ? loop_is_carry(instr) : instr->kind == LOOP_FOLD;
+        for (int part = 0; is_saved && part < loop_part_count(instr); part++)
+            LIST_PUSH(program->arena, made.saved, ((total){instr, part}));
     }
     program->total_count += made.saved.count;
     loop_open_branch(rewriter);
@@ -221,8 +242,8 @@ static void split_pass(loop_rewriter *rewriter, const loop *pass) {
     phase own = begin_phase(rewriter, pass, false);
     merge_totals(rewriter, &rehearsal, task_value(rewriter, TASK_CHUNK));
     for (int i = 0; i < rehearsal.saved.count; i++) {
-        const loop_instr *carry = rehearsal.saved.items[i];
-        split->carried_in[carry->id] = total_of(rewriter, loop_rewritten(rewriter, carry));
+        const loop_instr *carry = rehearsal.saved.items[i].of;
+        split->carried_in[carry->id] = total_of(rewriter, loop_rewritten(rewriter, carry), 0);
     }
     end_phase(rewriter, &own);
     merge_totals(rewriter, &own, task_value(rewriter, TASK_CHUNK_COUNT));
@@ -246,7 +267,7 @@ static void split_chunks(loop_rewriter *rewriter, const loop_instr *instr) {
     if (instr->inner && instr->inner->is_chunked) {
         split_pass(rewriter, instr->inner);
     } else if (instr->kind == LOOP_TOTAL && instr->operands[0]->loop->is_chunked) {
-        loop_instr *merged = total_of(rewriter, loop_rewritten(rewriter, instr->operands[0]));
+        loop_instr *merged = total_of(rewriter, loop_rewritten(rewriter, instr->operands[0]), (int)instr->number);
         loop_replace(rewriter, instr, loop_cast(rewriter->program, merged, instr->dtype));
     } else if (split->carried_in[instr->id]) {
         loop_copy(rewriter, instr);

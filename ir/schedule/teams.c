@@ -31,6 +31,8 @@ static double instr_cost(const loop_instr *instr, const loop *divided) {
         return divided ? INFINITY : 1;
     if (loop_is_carry(instr) && instr->loop == divided)
         return loop_can_regroup(instr) ? (double)TEAM_STEP_COST : INFINITY;
+    if (instr->kind == LOOP_FOLD)
+        return loop_step_cost(instr);
     return instr->kind == LOOP_MAP ? ir_ops[instr->op].cost : 1;
 }
 
@@ -63,8 +65,8 @@ static double choose(loop *loop, schedule_preference preference) {
         return step_cost;
     double serial = trips(loop) * step_cost;
     schedule_patterns(loop, loop);
-    double divided = (ceil(trips(loop) / (double)DEVICE_WARP) * body_cost(loop, loop)) +
-                     (TEAM_STEP_COST * loop_count(loop, LOOP_FOLD));
+    double divided =
+        (ceil(trips(loop) / (double)DEVICE_WARP) * body_cost(loop, loop)) + schedule_merging_cost(loop, TEAM_STEP_COST);
     schedule_patterns(loop, NULL);
     if (isinf(divided) || !schedule_prefers(preference, loop, divided < serial))
         return serial;

@@ -72,6 +72,7 @@ static row_case cases[] = {
     {"cumsum(table[ids].sum(1), 1)"},
     {"argsort(n[:, :2000], dim=1, stable=True).flip(1)"},
     {"tall.sum(0), tall.sum()"},
+    {"x.argmax(1), masked_select(x, n > 0, dim=1).var(1), tall.argmin(0)", 1e-6},
     /* Scratch that a team fills again and again. */
     {"cumsum(table[ids[:, :3]], 2).flip(2)"},
     /* Scratch that is larger than was guessed, and far smaller. */

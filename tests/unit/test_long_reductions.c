@@ -1,4 +1,5 @@
 /* Long float32 reductions keep their accuracy, where a running float32 total would not. */
+#include "runtime/tensor/tensor.h"
 #include "tests/support/samples.h"
 
 #include <math.h>
@@ -53,6 +54,10 @@ static void check_moments(double mean, double spread) {
     }
     assert_gives("def f(x): return x.std(1)", x, (double)sqrtl(squares / (SOME - 1)), 0x1p-23);
     assert_gives("def f(x): return x.std()", x, (double)sqrtl(squares / (SOME - 1)), 0x1p-23);
+    assert_gives("def f(x): return (x * 2).std(1)", x, 2 * (double)sqrtl(squares / (SOME - 1)), 0x1p-23);
+    /* This has no first item at hand, so each lane and chunk finds an origin of its own. */
+    assert_gives("def f(x): return masked_select(x, x > 0, dim=1).std(1)", x, (double)sqrtl(squares / (SOME - 1)),
+                 0x1p-23);
     assert_gives("def f(x): return x.cumsum(1)[:, -1]", x, (double)total, 0x1p-23);
     assert_gives("def f(x): return x.sum(1)", x, (double)total, 0x1p-21);
     serrate_tensor_release(x);
@@ -77,6 +82,17 @@ static void logcumsumexp_of_a_rising_row_does_not_drift(void **state) {
     serrate_tensor_release(x);
 }
 
+/* The worst origin there is. One item of 2^30 among n - 1 of 0.1 has a variance of (2^30 - 0.1)^2 / n. */
+static void a_first_item_far_from_the_rest_does_no_harm(void **state) {
+    (void)state;
+    serrate_tensor *x = one_ragged_row(SOME, 0.1, 0);
+    ((float *)x->data)[0] = 0x1p30F;
+    double expected = (0x1p30 - 0.1) * (0x1p30 - 0.1) / SOME;
+    assert_gives("def f(x): return x.var(1)", x, expected, 0x1p-23);
+    assert_gives("def f(x): return masked_select(x, x > 0, dim=1).var(1)", x, expected, 0x1p-23);
+    serrate_tensor_release(x);
+}
+
 static void equal_float64_items_have_no_variance(void **state) {
     (void)state;
     serrate_tensor *x = one_ragged_row(1003, 1, 0);
@@ -91,6 +107,7 @@ int main(void) {
         cmocka_unit_test(a_large_mean_does_not_drown_the_spread),
         cmocka_unit_test(squares_beyond_float32_do_not_overflow),
         cmocka_unit_test(logcumsumexp_of_a_rising_row_does_not_drift),
+        cmocka_unit_test(a_first_item_far_from_the_rest_does_no_harm),
         cmocka_unit_test(equal_float64_items_have_no_variance),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,6 +47,24 @@ static void sizes_are_multiplied_only_if_a_tensor_bounds_them(void **state) {
     serrate_text_destroy(text);
 }
 
+static void variances_and_positions_take_one_pass(void **state) {
+    (void)state;
+    static const char *const sources[] = {"def f(x): return x.var(1)",
+                                          "def f(x): return (x * 2).var(1)",
+                                          "def f(x): return exp(x).std(1)",
+                                          "def f(x): return x.cumsum(1).var(1)",
+                                          "def f(x): return x.argmax(1)",
+                                          "def f(x): return x.min(1)",
+                                          "def f(x): return masked_select(x, x > 0, dim=1).var(1)"};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        char *text = explain(sources[i], "f(float32[b, *])", "stages", NULL);
+        const char *pass = strstr(text, "    for ");
+        if (!pass || strstr(pass + 1, "    for ") || strstr(text, "scratch") || strstr(text, "stage 1"))
+            fail_msg("%s is not one pass:\n%s", sources[i], text);
+        serrate_text_destroy(text);
+    }
+}
+
 typedef struct golden_case {
     const char *name, *stage, *source, *signature;
     const char *target; /* NULL for AVX2 */
@@ -61,6 +79,7 @@ static golden_case golden_cases[] = {
     {"attention_pool_stages", "stages", POOL, "f(float32[b, *, 64], float32[b, 64])"},
     {"cumsum_rewrites", "rewrites", "def f(x): return x.cumsum(1)", "f(float64[b, *])"},
     {"cumsum_rewrites_on_a_gpu", "rewrites", "def f(x): return x.cumsum(1)", "f(float64[b, *])", "spirv"},
+    {"argmax", "lowered", "def f(x): return x.argmax(1)", "f(int32[b, *])"},
     {"column_sums", "loops", "def f(x): return x.sum(0)", "f(float32[b, n])"},
     {"centred_both_ways", "plan", "def f(x): return x - x.mean(0) - x.mean(1, keepdim=True)", "f(float32[b, n])"},
     {"in_place", "plan", "def f(x, y): return x.add_(y)", "f(float32[n], float32[n])"},
@@ -157,14 +176,15 @@ static void only_a_few_widths_are_compiled_in(void **state) {
 }
 
 int main(void) {
-    struct CMUnitTest tests[4 + COUNT_OF(golden_cases)] = {
+    struct CMUnitTest tests[5 + COUNT_OF(golden_cases)] = {
         cmocka_unit_test(sizes_are_multiplied_only_if_a_tensor_bounds_them),
+        cmocka_unit_test(variances_and_positions_take_one_pass),
         cmocka_unit_test(attention_pool_is_one_stage_of_vector_code),
         cmocka_unit_test(one_compile_serves_all_rows_on_all_threads),
         cmocka_unit_test(only_a_few_widths_are_compiled_in),
     };
     for (size_t i = 0; i < COUNT_OF(golden_cases); i++)
-        tests[4 + i] =
+        tests[5 + i] =
             (struct CMUnitTest){golden_cases[i].name, matches_its_golden_file, .initial_state = &golden_cases[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

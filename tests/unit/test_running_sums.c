@@ -30,7 +30,7 @@ static sum_case cases[] = {
     {"float16 rows", ROWS, SERRATE_FLOAT16},
     {"bfloat16 rows", ROWS, SERRATE_BFLOAT16},
     {"bfloat16 columns", COLUMNS, SERRATE_BFLOAT16, true},
-    {"items that are sums", "def f(x): return (x[:, :, None] * (positions(x, 1)[:, None, :3] + 1)).sum(2).cumsum(1)",
+    {"items that are sums", "def f(x): return (x[:, :, None] * tensor([1.0, 0.3, 0.7])).sum(2).cumsum(1)",
      SERRATE_FLOAT64},
     {"logcumsumexp", "def f(x): return (x.log() / 1024).logcumsumexp(1)", SERRATE_FLOAT32},
 };
@@ -95,15 +95,14 @@ static void never_steps_down(void **state) {
     serrate_tensor_release(x);
 }
 
-/* Late items add less than the rounding of the two terms that make the result. */
+/* Late on, a new maximum adds less than the rounding of the two terms that make the result. */
 static void logcumsumexp_of_a_long_row_never_steps_down(void **state) {
     (void)state;
     enum { LENGTH = 1 << 22 };
     differential_cut_finely(0);
     serrate_tensor *x =
         sample_tensor((serrate_layout){.dtype = SERRATE_FLOAT32, .rank = 1, .sizes = (int64_t[]){LENGTH}}, 2, 1, 0);
-    serrate_tensor *sums =
-        sample_run("def f(x): return (positions(x, 0) / 2 ** 24 - x / 2 ** 18 - 15).logcumsumexp(0)", &x, 1);
+    serrate_tensor *sums = sample_run("def f(x): return (positions(x, 0) // 1024 / 77777).logcumsumexp(0)", &x, 1);
     check_steps(x, sums, 0, LENGTH, 1);
     serrate_tensor_release(sums);
     serrate_tensor_release(x);

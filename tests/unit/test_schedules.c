@@ -48,6 +48,15 @@ static shape_case cases[] = {
     {"x.flip(1), wide.flip((0, 1)), topk(x, k, 1).indices, topk(wide, k, 1, largest=False).values", SERRATE_INT8},
     {"sort(x, dim=1, descending=True).indices, cat([z, x], 1)", SERRATE_FLOAT32},
     {"masked_select(w, m[:, 0] > 0, dim=0).sum(), masked_select(w, m[:, 0] > 0, dim=0).sum(dim=(1, 2))", SERRATE_INT32},
+    /* Folds with a tuple state: along rows and columns, under a filter, over nested loops, and beside plain folds. */
+    {"(x / y).argmax(1), x.argmin(1), (m / 0).argmin(1), w.argmax(1), t.flatten(1).argmax(1)", SERRATE_FLOAT32},
+    {"x.max(1).indices, x.max(1).values, (x > 0).min(1).indices, masked_select(x, y > 0, dim=1).argmax(1)",
+     SERRATE_INT8},
+    {"masked_select(x, y > 0, dim=1).var(1), x - (x * x / 8 / (abs(y) + 1)).std(1, keepdim=True)", SERRATE_FLOAT32,
+     1e-6},
+    {"t.var(dim=(1, 2)), x.var(), exp(w).var(1), (x * 2 - y).var(1), (m + 1).var()", SERRATE_FLOAT32, 1e-6},
+    {"(x[:, :, None] * z[:, None, :2]).flatten(1).var(1), cumsum(m[:, :1], 1).var(1, correction=0)", SERRATE_FLOAT16,
+     1e-3},
     /* A count of bools that belong to the row. */
     {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */

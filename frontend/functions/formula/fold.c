@@ -20,6 +20,69 @@ expr fold_with(const fold *along, ir_op op, expr x) {
     return along->dims ? (expr){x.call, ir_reduce_unmerged(x.call->graph, op_for(x, op), x.node, along->dims)} : x;
 }
 
+static int count_parts(const fold_tuple *tuple) {
+    int count = 0;
+    while (count < IR_MAX_PARTS && tuple->parts[count].node)
+        count++;
+    return count;
+}
+
+/* With the dtypes of `model`, and numbered from `first` on. */
+static fold_tuple variables_like(fold_tuple model, int first) {
+    for (int i = 0; i < count_parts(&model); i++)
+        model.parts[i].node = ir_variable(model.parts[i].call->graph, model.parts[i].node->dtype, first + i);
+    return model;
+}
+
+/* Returns how many there are. */
+static int nodes_of(const fold_tuple *tuple, ir_node *nodes[IR_MAX_PARTS]) {
+    for (int i = 0; i < IR_MAX_PARTS; i++)
+        nodes[i] = tuple->parts[i].node;
+    return count_parts(tuple);
+}
+
+static const ir_formula *formula_of(fold_tuple results) {
+    ir_node *nodes[IR_MAX_PARTS];
+    int count = nodes_of(&results, nodes);
+    return ir_formula_of(results.parts[0].call->graph, nodes, count);
+}
+
+/* If `is_filtered`, the last part of an item says whether it counts. */
+static const ir_combiner *combiner_of(const fold_rule *rule, fold_tuple init, fold_tuple item, bool is_filtered) {
+    ir_node *constants[IR_MAX_PARTS];
+    int count = nodes_of(&init, constants);
+    fold_tuple state = variables_like(init, 0);
+    fold_tuple stepped = state;
+    item = variables_like(item, count);
+    rule->step(stepped.parts, item.parts);
+    for (int i = 0; is_filtered && i < count; i++)
+        stepped.parts[i] = choose(item.parts[count_parts(&item) - 1], stepped.parts[i], state.parts[i]);
+    fold_tuple other = variables_like(init, count);
+    rule->merge(state.parts, other.parts);
+    return ir_combiner_of(init.parts[0].call->graph, constants, formula_of(stepped), formula_of(state));
+}
+
+expr fold_by_rule(const fold *along, const fold_rule *rule, fold_tuple init, fold_tuple item) {
+    const call *call = along->input.call;
+    for (int i = 0; i < count_parts(&item); i++)
+        item.parts[i] = expr_expand(item.parts[i], along->input);
+    ir_items items = {.dims = along->dims};
+    if (along->dims && count_parts(&item) == 1) {
+        items = ir_unmerge(call->graph, item.parts[0].node, along->dims);
+        item.parts[0].node = items.x;
+    }
+    if (items.keeps) {
+        expr keeps = {call, items.keeps};
+        item = (fold_tuple){{expr_expand(item.parts[0], keeps), expr_expand(keeps, item.parts[0])}};
+    }
+    const ir_combiner *combiner = combiner_of(rule, init, item, items.keeps != NULL);
+    fold_tuple state = variables_like(init, 0);
+    const ir_formula *finish = formula_of((fold_tuple){{rule->finish(state.parts)}});
+    ir_node *operands[IR_MAX_PARTS];
+    int count = nodes_of(&item, operands);
+    return (expr){call, ir_reduce_tuple(call->graph, combiner, finish, operands, count, items.dims)};
+}
+
 expr fold_expand(const fold *along, expr x) {
     ir_shape shape = ir_shape_of(along->input.node);
     return (expr){x.call, ir_expand(x.call->graph, x.node, &shape, dims_before(shape.rank) & ~along->dims)};

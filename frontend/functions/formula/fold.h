@@ -3,6 +3,7 @@
 #define SERRATE_FRONTEND_FUNCTIONS_FORMULA_FOLD_H
 
 #include "frontend/functions/formula/operands.h"
+#include "ir/graph/combiner.h"
 
 /* A tensor and the dimensions to work along. A tensor with no dimensions has none: it is its own single item. */
 typedef struct fold {
@@ -18,6 +19,22 @@ fold fold_take(const call *call);
 
 /* `x` has the shape of the input; the result lacks the folded dimensions. */
 expr fold_with(const fold *along, ir_op op, expr x);
+
+/* A fold whose state is a tuple. Its functions are formulas: they may use their arguments and constants, and nothing
+ * else. ir/graph/combiner.h says what they may count on. */
+typedef struct fold_rule {
+    void (*step)(expr *state, const expr *item);
+    void (*merge)(expr *state, const expr *other);
+    expr (*finish)(const expr *state);
+} fold_rule;
+
+/* Up to IR_MAX_PARTS values; the first that has no node ends them. */
+typedef struct fold_tuple {
+    expr parts[IR_MAX_PARTS];
+} fold_tuple;
+
+/* As fold_with(). The parts of `init` are constants, and those of `item` have the shape of the input. */
+expr fold_by_rule(const fold *along, const fold_rule *rule, fold_tuple init, fold_tuple item);
 
 /* The other way: `x` lacks the folded dimensions, and the result has the shape of the input. */
 expr fold_expand(const fold *along, expr x);

@@ -35,14 +35,49 @@ static expr widened_input(const fold *along) {
     return rounded_to(along->input, dtype);
 }
 
-/* A second pass, so that both are plain vector folds. An empty row gives -1. */
-static expr first_position(const fold *along, expr x, expr extreme) {
-    expr positions = fold_positions(along);
-    expr nowhere = identity_like(positions, IR_OP_MIN);
-    expr is_hit = either(equal(x, fold_expand(along, extreme)), is_nan(x));
-    expr first = fold_with(along, IR_OP_MIN, choose(is_hit, positions, nowhere));
-    return choose(equal(first, nowhere), like(first, -1), first);
+/* --- The position of the first extreme item, in one pass --- */
+
+enum { BEST, POSITION_OF_BEST };
+
+static expr beats(expr a, expr b) {
+    bool wants_largest = op_of(a.call) == IR_OP_MAX;
+    if (!is_float(a))
+        return wants_largest ? below(b, a) : below(a, b);
+    return both(inverted(wants_largest ? at_most(a, b) : at_most(b, a)), equal(b, b));
 }
+
+static void replace_best(expr *state, const expr *other, expr is_better) {
+    state[BEST] = choose(is_better, other[BEST], state[BEST]);
+    state[POSITION_OF_BEST] = choose(is_better, other[POSITION_OF_BEST], state[POSITION_OF_BEST]);
+}
+
+static void step_best(expr *state, const expr *item) {
+    replace_best(state, item, beats(item[BEST], state[BEST]));
+}
+
+static void merge_best(expr *state, const expr *other) {
+    expr is_earlier = below(other[POSITION_OF_BEST], state[POSITION_OF_BEST]);
+    expr wins_tie = both(is_earlier, inverted(beats(state[BEST], other[BEST])));
+    replace_best(state, other, either(beats(other[BEST], state[BEST]), wins_tie));
+}
+
+static expr finish_best(const expr *state) {
+    return state[POSITION_OF_BEST];
+}
+
+/* An empty row gives -1. */
+static expr first_position(const fold *along) {
+    static const fold_rule rule = {step_best, merge_best, finish_best};
+    expr x = widened_input(along);
+    expr positions = fold_positions(along);
+    fold_tuple init = {{identity_like(x, op_for(x, op_of(x.call))), like(positions, -1)}};
+    expr found = fold_by_rule(along, &rule, init, (fold_tuple){{x, positions}});
+    /* If no item beats the identity then all are equal to it, and the first one wins. */
+    expr count = fold_count(along, SERRATE_INT64);
+    return combine(IR_OP_MAX, found, choose(is_zero(count), like(count, -1), like(count, 0)));
+}
+
+/* --- The functions --- */
 
 static serrate_value extreme_value(call *call) {
     fold along = fold_take(call);
@@ -61,23 +96,20 @@ static serrate_value extreme_position(call *call) {
         call_fail(call, SERRATE_BAD_ARGUMENT, "%s(): does not support bool input", call->function->name);
     fold along = fold_take(call);
     require_items(&along, true);
-    expr x = widened_input(&along);
-    expr extreme = fold_extreme(&along, op_of(call), x);
     fold flat = along;
     if (dims_count(along.dims) > 1) {
-        expr items = {call, shape_flatten(call->graph, along.input.node, call->hidden, x.node->rank - 1)};
+        expr items = {call, shape_flatten(call->graph, along.input.node, call->hidden, along.input.node->rank - 1)};
         flat = fold_over(items, dim_bit(call->hidden));
     }
-    return fold_result(&along, first_position(&flat, widened_input(&flat), extreme), SERRATE_INT64);
+    return fold_result(&along, first_position(&flat), SERRATE_INT64);
 }
 
 static serrate_value value_and_position(call *call) {
     fold along = fold_take(call);
     require_items(&along, true);
-    expr x = widened_input(&along);
-    expr extreme = fold_extreme(&along, op_of(call), x);
+    expr extreme = fold_extreme(&along, op_of(call), widened_input(&along));
     expr values = fold_finish(&along, extreme, along.input.node->dtype);
-    expr indices = fold_finish(&along, first_position(&along, x, extreme), SERRATE_INT64);
+    expr indices = fold_finish(&along, first_position(&along), SERRATE_INT64);
     return call_values_and_indices(call, values.node, indices.node);
 }
 

@@ -1,5 +1,5 @@
 /* Reductions that total their items: sums, products, truth, and moments. */
-#include "frontend/functions/formula/fold.h"
+#include "frontend/functions/reduce/moments.h"
 
 /* --- Sums and products --- */
 
@@ -55,55 +55,16 @@ static serrate_value count_nonzero(call *call) {
 
 /* --- Moments --- */
 
-/* The first item of each fold along one dimension; unspecified where there is none. */
-static expr first_items(const fold *along) {
-    const call *call = along->input.call;
-    ir_node *x = along->input.node;
-    ir_shape whole = ir_shape_of(x);
-    ir_shape kept = ir_shape_keep(&whole, ~along->dims);
-    ir_index indices[SERRATE_MAX_RANK];
-    for (int dim = 0, next = 0; dim < x->rank; dim++)
-        indices[dim] = dims_have(along->dims, dim) ? (ir_index){ir_int(call->graph, 0)} : (ir_index){.dim = next++};
-    expr count = fold_count(along, SERRATE_INT64);
-    expr exists = expr_expand(below(like(count, 0), count),
-                              (expr){call, ir_expand(call->graph, ir_int(call->graph, 0), &kept, 0)});
-    return (expr){call, ir_reindex(call->graph, x, &kept, indices, exists.node)};
-}
-
-/* One pass, about the first item. No item is further from the mean than sqrt(n) standard deviations, so the
- * subtraction loses at most log2(n) bits, which float64 has to spare for narrower floats. */
-static expr squared_deviations_at_once(const fold *along) {
-    expr origin = fold_expand(along, cast(first_items(along), SERRATE_FLOAT64));
-    expr distance = minus(cast(along->input, SERRATE_FLOAT64), origin);
-    expr excess = times(fold_with(along, IR_OP_ADD, distance), fold_mean(along, distance));
-    return extreme_of(IR_OP_MAX, like(excess, 0), minus(fold_with(along, IR_OP_ADD, squared(distance)), excess));
-}
-
-/* In two passes, in float64, so that neither a large mean nor squares beyond float32's range do harm. */
-static expr squared_deviations(const fold *along) {
-    /* Only an argument's first items are to be had for free. */
-    const ir_node *input = along->input.node;
-    if (input->kind == IR_INPUT && input->dtype != SERRATE_FLOAT64 && dims_count(along->dims) == 1)
-        return squared_deviations_at_once(along);
-    expr x = cast(along->input, SERRATE_FLOAT64);
-    expr deviation = minus(x, fold_expand(along, fold_mean(along, x)));
-    expr squares = fold_with(along, IR_OP_ADD, squared(deviation));
-    if (along->input.node->dtype != SERRATE_FLOAT64)
-        return squares;
-    /* With no digits to spare, take out what the mean's own rounding added: equal items must give zero. */
-    expr excess = times(fold_with(along, IR_OP_ADD, deviation), fold_mean(along, deviation));
-    return choose(is_infinite(squares), squares, combine(IR_OP_MAX, minus(squares, excess), like(x, 0)));
-}
-
 static serrate_value variance(call *call) {
     if (!is_float(operand_at(call, 0)))
         call_fail(call, SERRATE_BAD_ARGUMENT, "std and var only support floating point and complex dtypes");
     fold along = fold_take(call);
-    expr count = fold_count(&along, SERRATE_FLOAT64);
+    moments found = moments_of(&along);
+    expr count = found.count;
     const char *correction = call_has(call, "unbiased") ? "unbiased" : "correction";
     expr freedom = minus(count, call_has(call, correction) ? scalar_like(count, correction) : like(count, 1));
     freedom = choose(is_zero(count), count, combine(IR_OP_MAX, freedom, like(count, 0)));
-    expr result = over(squared_deviations(&along), freedom);
+    expr result = over(found.squared_deviations, freedom);
     return fold_result(&along, call->function->variant ? apply(IR_OP_SQRT, result) : result, along.input.node->dtype);
 }
 
