@@ -1,5 +1,7 @@
 """Includes go only downwards, through the layers that docs/architecture.md lists."""
 
+import ast
+import graphlib
 import re
 from collections import Counter
 
@@ -66,6 +68,25 @@ def test_layer(layer):
 def test_no_folder_is_crowded():
     sources = Counter(path.parent for layer in STEPS for path in (ROOT / layer).rglob("*.c"))
     assert {folder: count for folder, count in sources.items() if count > MOST_SOURCES} == {}
+
+
+def test_the_python_package_imports_one_way():
+    """Imports for annotations alone do not count."""
+    imports = {}
+    for path in (ROOT / "frontend/python/serrate").glob("*.py"):
+        tree = ast.parse(path.read_text())
+        tree.body = [
+            node for node in tree.body if "TYPE_CHECKING" not in ast.unparse(getattr(node, "test", ast.Pass()))
+        ]
+        own = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level == 1]
+        imports[path.stem] = {node.module or alias.name for node in own for alias in node.names}
+    assert "_tensor" in imports["_traced"]
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_the_extension_takes_a_reference_to_each_singleton():
+    """Python 3.12's Py_RETURN_NONE takes none, which is unsafe when the same module runs on 3.11."""
+    assert [path.name for path in (ROOT / "frontend/python").glob("*.c") if "Py_RETURN_" in path.read_text()] == []
 
 
 def test_public_headers_need_only_each_other():

@@ -165,7 +165,7 @@ class Survey:
         self._watch(container, None, LENGTH, None)
         keys = list(container) if isinstance(container, dict) else range(len(container))
         for key in () if isinstance(container, set) else keys:
-            self._watch(container, key, ITEM, key if are_attributes else None)
+            self._watch(container, key, ITEM, str(key) if are_attributes else None)
 
     def _visit_attributes(self, value: Any, names: set[str]) -> None:
         own = getattr(value, "__dict__", {})

@@ -92,8 +92,8 @@ class Captures:
                 self.slot_of(args[0])
             return function(*args, **kwargs)
         memories = [self.slot_of(leaf).memory for leaf in leaves if is_tensor(leaf)]
-        if name in _QUESTIONS and not values:
-            is_described = self.slot_of(args[0]).step is None
+        if (name in _QUESTIONS or name == "grad") and not values:
+            is_described = self.slot_of(args[0]).step is None and name != "grad"
             return function(*args, **kwargs) if is_described else self._record(function, args, kwargs)
         targets = [self.slot_of(x).memory for x in _dispatch.targets_of(function, args, kwargs) if is_tensor(x)]
         is_written = any(map(self.is_written, memories))
@@ -242,7 +242,7 @@ def as_symbol(tensor: Any) -> Any:
 
 @functools.cache
 def mode_class() -> Any:
-    class Mode(sys.modules["torch"].overrides.TorchFunctionMode):  # type: ignore[misc, name-defined]
+    class Mode(sys.modules["torch"].overrides.TorchFunctionMode):  # type: ignore[misc]
         """Hands every call of a PyTorch function on this thread to a trace."""
 
         def __init__(self, captures: Captures, traces_constructors: bool) -> None:

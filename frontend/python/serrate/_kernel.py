@@ -277,5 +277,5 @@ class Source:
 
 
 def compile(text: str, kernel: str | None = None, *, returns: str = "serrate") -> Kernel:
-    """A kernel from text in the kernel language: the `def` named `kernel`, or the last one. `returns` is as in `jit`."""
+    """A kernel from text in the kernel language: the `def` named `kernel`, or the last. `returns` is as in `jit`."""
     return Kernel(Source(text, kernel), returns)

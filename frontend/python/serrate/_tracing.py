@@ -266,8 +266,8 @@ def warn_of_compiles(name: str | None, cause: str) -> None:
         (at for at, (frame, _) in enumerate(frames) if frame.f_globals.get("__package__") != __package__), 0
     )
     warnings.warn(
-        f"the kernel {name or ''} has been traced and compiled many times over, for {cause}. A number or a size stays a "
-        "run-time value if it is an argument, and Python does not need it: write `lr ** 0.5` for `math.sqrt(lr)`",
+        f"the kernel '{name}' has been traced many times over, for {cause}. A number or a size stays a run-time value "
+        "if it is an argument and Python does not need it: write `lr ** 0.5` for `math.sqrt(lr)`",
         RuntimeWarning,
         stacklevel=1 + own_frame_count,
     )

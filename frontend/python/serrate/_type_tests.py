@@ -33,7 +33,7 @@ def _isinstance_of_traced(value: Any, classes: Any, /) -> bool:
 @contextlib.contextmanager
 def as_in_eager_code() -> Iterator[None]:
     _traces.append(None)
-    builtins.isinstance = _isinstance_of_traced  # type: ignore[assignment]
+    builtins.isinstance = _isinstance_of_traced
     try:
         yield
     finally:
