@@ -2,7 +2,9 @@
 #include "frontend/python/native.h"
 
 bool native_follow_loans(PyObject *value, bool is_for_call) {
-    if (!((value_object *)value)->loans)
+    bool is_current = !((value_object *)value)->loans || ((value_object *)value)->was_just_followed;
+    ((value_object *)value)->was_just_followed = false;
+    if (is_current)
         return true;
     PyObject *result =
         PyObject_CallFunctionObjArgs(package.follow_loans, value, is_for_call ? Py_True : Py_False, NULL);

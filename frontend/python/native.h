@@ -20,6 +20,7 @@ typedef struct value_object {
     serrate_symbol *symbol;
     uint64_t trace_id; /* of the trace that owns `symbol` */
     PyObject *loans;   /* NULL, unless another library may move the memory of `tensor` */
+    char was_just_followed;
 } value_object;
 
 /* What the package defines in Python, and hands over in configure(). */

@@ -28,6 +28,9 @@ PyType_Spec value_spec = {
     .basicsize = sizeof(value_object),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .slots = (PyType_Slot[]){{Py_tp_dealloc, value_dealloc},
+                             {Py_tp_members,
+                              (PyMemberDef[]){{"_was_just_followed", T_BOOL, offsetof(value_object, was_just_followed)},
+                                              {0}}},
                              {Py_tp_getset, (PyGetSetDef[]){{"_loans", get_loans, set_loans}, {0}}},
                              {0}},
 };

@@ -20,7 +20,7 @@ QUESTIONS = [
     lambda x, n, r: (x.dtype is torch.float32, x.dtype in {torch.float32}, {torch.float32: "a"}.get(x.dtype)),
     lambda x, n, r: (torch.finfo(x.dtype).eps, torch.iinfo(x.int().dtype).max, x.dtype.is_complex, str(x.dtype)),
     lambda x, n, r: (torch.promote_types(x.dtype, torch.float16), x.layout == torch.strided, x.device.type),
-    lambda x, n, r: (x.shape.numel(), x.size()[1:].numel(), (x.shape[:1] + (2,)).numel(), x.shape == (2, 3)),
+    lambda x, n, r: (x.shape.numel(), x.size()[1:].numel(), (x.shape[:1] + x.shape).numel(), x.shape == (2, 3)),
     lambda x, n, r: (math.ceil(n), math.floor(n), math.trunc(n), math.ceil(r), round(r), divmod(7, x.shape[0])),
     lambda x, n, r: (n.bit_length(), r.is_integer(), (r * 2).is_integer(), r.real, f"{r:.2f} {n}", str(r)),
     lambda x, n, r: (x is x.float(), x.clone() is x, x.add_(0) is x),

@@ -93,9 +93,7 @@ def as_dtype(value: object) -> dtype:
     """Accepts a dtype of Serrate, PyTorch or NumPy, or its name."""
     if isinstance(value, dtype):
         return value
-    if is_instance(value, "torch", "dtype") or is_instance(value, "numpy", "dtype"):
-        return _find_foreign(value)
-    return _find(value)
+    return _find_foreign(value) if type(value).__module__.startswith(("torch", "numpy.dtypes")) else _find(value)
 
 
 def _find(value: object) -> dtype:

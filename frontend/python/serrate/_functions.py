@@ -48,13 +48,12 @@ class Operation(Program):
         importer = Importer()
         given = args
         args, kwargs = importer.deep(args), {name: importer.deep(value) for name, value in kwargs.items()}
-        scope = _native.scope()
-        autocast = scope.autocast() if scope else _autocast.state() if importer.has_torch else ()
+        autocast = importer.autocast()
         if autocast and kwargs.get("out") is None and kwargs.get("dtype") is None:
             args, kwargs = _autocast.cast(self._name, (args, kwargs), autocast)
         if not _native.is_tracing():
-            run = operation(self._name, importer.default_dtype())._run if importer.has_torch else self._run
-            return importer.finish(run(*args, **kwargs))
+            program = operation(self._name, importer.default_dtype()) if importer.has_torch else self
+            return importer.run(program, args, kwargs)
         result = self._body(*args, **kwargs)
         # So that `total += x` leaves a captured tensor in its variable.
         return given[0] if self._is_in_place and given and getattr(given[0], "_has_values", False) else result

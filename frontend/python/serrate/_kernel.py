@@ -18,7 +18,7 @@ from ._pickling import Wrapper
 from ._program import Args, Importer, Kwargs, Program, find_batched, is_constant, is_plain, refuse_leaf
 from ._traced import TracedNumber, TracedTensor
 from ._tracing import FunctionProgram, warn_of_compiles
-from .pytree import TreeSpec, tree_flatten, tree_map
+from .pytree import TreeSpec, tree_flatten, tree_is_leaf, tree_map
 
 MOST_PROGRAMS = 1024
 MANY_PROGRAMS = 128
@@ -83,6 +83,7 @@ class Kernel(FunctionProgram, Wrapper):
         self._returns = returns
         self._flat, self._is_indirect = True, returns != "serrate"
         self._programs: dict[_Form, Program] = {}  # oldest first. It is its own for a flat list of plain values.
+        self._shortcuts: dict[tuple[Any, ...], Program] = {}  # to those for flat lists, by the classes in them
         self._owner_classes: set[type] = set()  # whose method it is
         self._form_count = 0
 
@@ -117,19 +118,33 @@ class Kernel(FunctionProgram, Wrapper):
 
     def _bind(self, args: Args, kwargs: Kwargs, importer: Importer) -> tuple[Program, Args, Kwargs]:
         """The program for the form of these arguments, and what to pass to it."""
+        values = (*args, *kwargs.values())
+        if not all(map(tree_is_leaf, values)):
+            return self._bind_trees(args, kwargs, importer)
+        leaves = tuple(map(importer, values))
+        if not all(map(is_plain, leaves)):
+            return self._bind_trees(args, kwargs, importer)
+        if not importer.arrays:
+            return self, leaves[: len(args)], dict(zip(kwargs, leaves[len(args) :], strict=True))
+        key = *map(type, values), *kwargs, importer.default_dtype(), importer.autocast()
+        if (program := self._shortcuts.get(key)) is None:
+            if len(self._shortcuts) >= MOST_PROGRAMS:
+                self._shortcuts.clear()
+            program = self._shortcuts[key] = self._bind_trees(args, kwargs, importer)[0]
+        return program, leaves, {}
+
+    def _bind_trees(self, args: Args, kwargs: Kwargs, importer: Importer) -> tuple[Program, Args, Kwargs]:
         trees = [tree_flatten(value) for value in (*args, *kwargs.values())]
         given = [leaf for tree_leaves, _ in trees for leaf in tree_leaves]
         leaves = list(map(importer, given))
         constants = tuple([(at, self._constant(leaf)) for at, leaf in enumerate(leaves) if not is_plain(leaf)])
-        if not constants and not importer.arrays and all(spec.is_leaf() for _, spec in trees):
-            return self, tuple(leaves[: len(args)]), dict(zip(kwargs, leaves[len(args) :], strict=True))
         form = _Form(
             tuple([spec for _, spec in trees]),
             tuple(kwargs),
             tuple([type(leaf) if _arrays.is_array(leaf) else None for leaf in given]),
             constants,
             importer.default_dtype(),
-            _autocast.state() if importer.has_torch else (),
+            importer.autocast(),
         )
         for at, _ in constants:
             leaves[at] = None
@@ -186,7 +201,7 @@ class Kernel(FunctionProgram, Wrapper):
             )
             return self._enter(*args, **kwargs)
         program, plain_args, plain_kwargs = self._bind(args, kwargs, importer)
-        result = importer.finish(program._run(*plain_args, **plain_kwargs))
+        result = importer.run(program, plain_args, plain_kwargs)
         if type(result) is _mutation.Changed:
             library = getattr(getattr(program, "_array_class", None), "__module__", "")
             export = functools.partial(_exported, library if library in ("torch", "numpy") else self._returns, importer)

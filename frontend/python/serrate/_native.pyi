@@ -15,6 +15,7 @@ class Value:
     """Holds a tensor in memory, or a symbol of one trace."""
 
     _loans: tuple[Loan, ...]
+    _was_just_followed: bool  # so that the next call need not; that call clears it
 
 class Dtype:
     _torch_number: int

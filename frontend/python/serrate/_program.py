@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
-from . import _arrays, _jagged, _loans, _native
+from . import _arrays, _autocast, _jagged, _loans, _native
 from ._constants import is_same
 from ._dtypes import DTYPES, as_dtype, dtype, foreign_dtype_name, is_instance, layout
 from ._layout import layout_of
@@ -51,6 +51,7 @@ class Importer:
     def __init__(self) -> None:
         self.arrays: dict[int, tuple[Any, Any]] = {}  # each with Serrate's tensor over it
         self.has_torch = False
+        self._dense: list[tuple[Any, Any]] = []
         self._jagged: list[Any] = []
         self._scope = _native.scope()
 
@@ -82,7 +83,8 @@ class Importer:
             self._jagged += [array] * hasattr(array, "offsets")
             return importer(array)
         _loans.refuse_autograd(array)
-        return _loans.borrow(array, resizable=True)
+        self._dense.append((array, _loans.borrow(array, resizable=True)))
+        return self._dense[-1][1]
 
     def default_dtype(self) -> dtype | None:
         """PyTorch's, if it has a say."""
@@ -104,11 +106,17 @@ class Importer:
             return str(value).partition(".")[2]
         return _arrays.as_number(value) if isinstance(value, enum.IntEnum) else self(value)
 
-    def finish(self, result: Any) -> Any:
-        """Brings PyTorch's tensors up to date with a call, and gives its result."""
-        for original, tensor in self.arrays.values() if self.has_torch and not self._scope else ():
+    def autocast(self) -> _autocast.State:
+        return self._scope.autocast() if self._scope else _autocast.state() if self.has_torch else ()
+
+    def run(self, program: Program, args: Args, kwargs: Kwargs) -> Any:
+        """Calls `program` on what this has made, and brings PyTorch's tensors up to date with the call."""
+        for _, tensor in self._dense:
+            tensor._was_just_followed = True
+        result = program._run(*args, **kwargs)
+        for original, tensor in self._dense:
             # A tensor that `out=` resized has left its PyTorch tensor's memory.
-            if hasattr(tensor, "_geometry") and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
+            if tensor._loans and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
                 if resized.is_nested:
                     raise RuntimeError(
                         "a dense PyTorch tensor cannot take a ragged result: pass a serrate.Tensor as out"

@@ -147,7 +147,7 @@ class Mapped(Wrapper):
         # come out alike share their machine code, for as long as one of them lives.
         program = FunctionProgram(trace, None, importer.default_dtype())
         program._describe_arguments([type(given[at]) for at in places])
-        result = importer.finish(program._run(*(leaves[at] for at in places)))
+        result = importer.run(program, tuple(leaves[at] for at in places), {})
         del program._body  # which holds the arguments
         self._latest = program
         return result
