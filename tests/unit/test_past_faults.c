@@ -8,7 +8,10 @@
 
 static void check_case(const char *path, bool guards_start) {
     FILE *in = fopen(path, "r");
-    assert_non_null(in);
+    if (!in) {
+        fail_msg("cannot open %s", path);
+        return;
+    }
     frozen_program program;
     frozen_read_program(in, &program);
     fuse_set_stage_size(program.stage_size);
