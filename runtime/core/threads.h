@@ -6,7 +6,7 @@
 
 enum {
     THREADS_MAX = 1024,
-    THREADS_STACK_BYTES = 1 << 20, /* what a thread that compiles must have; musl's default is less */
+    THREADS_STACK_BYTES = 1 << 20, /* twice what a compile needs; musl's default is less than that */
 };
 
 /* Runs `work(context)` on the calling thread and on up to `wanted - 1` others, and returns when all have. How many

@@ -41,6 +41,26 @@ int main(void) {
 }
 """
 
+TRAPPING = """
+#define _GNU_SOURCE
+#include <fenv.h>
+#include <second.h>
+
+int main(void) {
+    serrate_layout layout = {sizeof layout, SERRATE_FLOAT32, 1, (int64_t[]){5}, .data = (float[]){1, 2, 3, 4, 5}};
+    serrate_tensor *tensor, *result;
+    if (serrate_tensor_wrap(&layout, NULL, NULL, &tensor, NULL) != SERRATE_OK)
+        return 1;
+    serrate_value x = serrate_tensor_value(tensor);
+    fesetround(FE_DOWNWARD);
+    feenableexcept(FE_ALL_EXCEPT);
+    if (second_inverse(&x, 1, &result, 1, NULL, NULL) != SERRATE_OK)
+        return 2;
+    serrate_tensor_layout(result, &layout);
+    return ((float *)layout.data)[2] != 0x1.555556p-2f || fetestexcept(FE_ALL_EXCEPT) || fegetround() != FE_DOWNWARD;
+}
+"""
+
 ON_CUDA = """
 #include <first.h>
 #include <stdio.h>
@@ -66,9 +86,20 @@ def built(tmp_path_factory):
     (folder / 'a "b" ??= é*.py').write_text(
         'def f(x):\n    return x * 2  # */ "\\ ??/\ndef g(x):\n    return x[2].tan()\n'
     )
-    (folder / "second.py").write_text("def sums(x, by):\n    return (x // by).sum(1)\ndef f(x):\n    return x + 1\n")
+    (folder / "second.py").write_text(
+        "def sums(x, by):\n    return (x // by).sum(1)\ndef inverse(x):\n    return 1 / x\n"
+        "def f(x):\n    return x + 1\n"
+    )
     build(folder / 'a "b" ??= é*.py', "first", folder / "first", "--sig", "f(float) # */ \\", "g(float32[n, 8])")
-    build(folder / "second.py", "second", folder / "second", "--sig", "(float)", "sums(int64[n, *], int)")
+    build(
+        folder / "second.py",
+        "second",
+        folder / "second",
+        "--sig",
+        "(float)",
+        "sums(int64[n, *], int)",
+        "inverse(float32[n])",
+    )
     (folder / "both.c").write_text(BOTH)
     (folder / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.16)\nproject(both C)\nadd_subdirectory(first)\nadd_subdirectory(second)\n"
@@ -117,6 +148,12 @@ def test_either_link_order_gives_one_runtime(built, tmp_path, is_first):
 @pytest.mark.parametrize("release", sorted((ROOT / "tests/interface/samples").iterdir()), ids=lambda path: path.name)
 def test_a_released_library_that_comes_first_shares_its_allocator(release, tmp_path):
     run_with_own_allocator(tmp_path, release / "library.x86_64.o", True)
+
+
+def test_a_host_may_trap_and_round_as_it_likes(built):
+    (built / "trap.c").write_text(TRAPPING)
+    run("cc", "trap.c", "-Isecond/include", "build/second/libsecond.a", "-lm", "-pthread", "-o", "trap", cwd=built)
+    run(built / "trap")
 
 
 def test_code_for_the_cpu_refuses_a_device_tensor(built, monkeypatch):
