@@ -210,9 +210,9 @@ static void discard_code(void *state) {
     LLVMDisposeMemoryBuffer(((translation *)state)->code);
 }
 
-/* Whether LLVM may take more than about a tenth of a second over it. */
+/* Whether LLVM may take long over it. Most instructions take some microseconds, but a gather can take far more. */
 static bool is_large(LLVMModuleRef module) {
-    enum { MANY_INSTRUCTIONS = 2000 };
+    enum { MANY_INSTRUCTIONS = 700 };
     int count = 0;
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function; function = LLVMGetNextFunction(function))
         for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block; block = LLVMGetNextBasicBlock(block))

@@ -4,6 +4,7 @@
 #include "codegen/compile/listing.h"
 #include "frontend/text/signature.h"
 #include "frontend/trace/trace.h"
+#include "runtime/core/stop.h"
 
 #include <string.h>
 
@@ -105,6 +106,7 @@ static serrate_status explain_to(explanation *explain, char **out, serrate_error
     TRY(target_parse(explain->options.target, &explain->machine, err));
     explain->printed.arena = &explain->arena;
     TRY(arena_try(&explain->arena, explain_all, explain, err));
+    TRY(stop_check(err));
     return text_export(&explain->printed, out, err);
 }
 
@@ -118,8 +120,11 @@ serrate_status serrate_kernel_explain(serrate_kernel *kernel, const serrate_valu
     if (options)
         COPY_SHARED_FIELDS(&explain.options, options, options->struct_size);
     serrate_status status = flat_call_begin(&call, arguments, argument_count, explain.options.default_dtype, err);
+    stop_request stop = {explain.options.should_stop, explain.options.context};
+    stop_scope outer = stop_enter((stop_scope){&stop, true});
     if (status == SERRATE_OK)
         status = explain_to(&explain, text, err);
+    stop_enter(outer);
     flat_call_end(&call);
     ir_graph_clear(&explain.graph);
     arena_clear(&explain.arena);

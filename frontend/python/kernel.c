@@ -231,6 +231,8 @@ static PyObject *kernel_explain(PyObject *self, PyObject *parameters) {
     if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
         begin_call(&call, self, &state, &arguments)) {
         options.default_dtype = default_dtype_of(&call);
+        options.should_stop = native_should_stop;
+        options.context = &call;
         char *text = NULL;
         serrate_error err;
         serrate_status status;

@@ -87,7 +87,9 @@ typedef struct serrate_explain_options {
     const char *target;    /**< "host", "spirv", or a triple or "cuda" with an optional ":cpu". The default is where the
                               arguments are. */
     const char *signature; /**< Stands in for the arguments: "f(float32[b, *, 64], float)". */
-    serrate_dtype default_dtype; /**< As in serrate_kernel_options. */
+    serrate_dtype default_dtype;        /**< As in serrate_kernel_options. */
+    bool (*should_stop)(void *context); /**< Likewise. */
+    void *context;
 } serrate_explain_options;
 
 /** Shows what a call would compile, without running it. `options` may be NULL.

@@ -203,8 +203,7 @@ static const char *const float_kernels[] = {
     "(x * 0.7).exp().log(), (x / 3).sin(), (x / 7).bfloat16(), x.softmax(1)",
     "x.double() * (1 / 3 + 0.1 ** 2) + 1e-320 * 1e300 * 1e20, x * 1e39",
     "(x - x) / 0, (x * 1e30).square(), (x * 1e30).int(), (-x).sqrt(), x.double().tan()",
-    "(1 / (x[:, :, None, None, None, None] * x[0, :, None, None, None] * x[0, :, None, None] + x[1, :, None] + "
-    "x[0])).sum()",
+    "(1 / (x[:, :, None, None, None] * x[0, :, None, None] * x[0, :, None] + x[0])).log().sum()",
 };
 
 /* A result's bytes, without printing it, since that is done in the host's modes. */

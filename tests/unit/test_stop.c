@@ -115,6 +115,11 @@ static void a_long_compile_stops(void **state) {
         assert_int_equal(call(kernel, ones(3, 2), &(asking){.stop_at = stop_at}, &written), SERRATE_STOPPED);
         assert_true(written == 0);
     }
+    asking asked = {pthread_self(), .stop_at = 1};
+    serrate_explain_options options = {sizeof options, "asm", .signature = "f(float32[n, *], float32[])",
+                                       .should_stop = count_and_stop, .context = &asked};
+    assert_refused(serrate_kernel_explain(kernel, NULL, 0, &options, &(char *){0}, &err), &err, SERRATE_STOPPED,
+                   "stopped");
     serrate_cache_describe(&after);
     assert_int_equal(after.compiles, before.compiles);
     serrate_kernel_destroy(kernel);
