@@ -34,6 +34,7 @@ typedef struct emitter {
 
     unsigned lanes;            /* zero outside a loop with lanes */
     LLVMValueRef mask;         /* the active lanes; NULL if all are */
+    bool has_known_length;     /* the loop with lanes has, so LLVM may work out its masks */
     bool keeps_items;          /* in a flat pass over a block of rows, where folds are finished afterwards */
     LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the plain form; else NULL */
 } emitter;

@@ -107,6 +107,7 @@ void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
         return;
     }
     emit->lanes = (unsigned)loop->lanes;
+    emit->has_known_length = is_known;
     if (loop->is_one_step || (known_length > 0 && known_length <= loop->lanes)) {
         emit->mask = known_length == loop->lanes ? NULL : emit_first_lanes(emit, range.end);
         emit_carried_start(emit, loop, false);
@@ -116,6 +117,7 @@ void emit_range_of(emitter *emit, const loop *loop, emit_range range) {
         emit_many_steps(emit, loop, range, known_length);
     }
     emit->lanes = 0;
+    emit->has_known_length = false;
     emit->mask = NULL;
 }
 

@@ -45,21 +45,21 @@ static LLVMValueRef whole_registers(emitter *emit, LLVMValueRef mask) {
 }
 
 /* The mask to give LLVM for an access; `mask` is NULL for all lanes. LLVM 22 goes past the end of a buffer where it
- * knows which lanes are active: for AVX2 it may load the whole register, and for AVX-512 it turns a narrowing store of
- * one lane into a store of the wide value. So such masks are made to depend on a truth that it cannot know. */
+ * knows a mask. For AVX2 it may load a whole register, even one with no active lane. For AVX-512 it turns a narrowing
+ * store of one lane into a store of the wide value. So each lane of such a mask, active or not, is made to depend on a
+ * zero that LLVM cannot know. */
 static LLVMValueRef safe_mask(emitter *emit, LLVMValueRef mask, bool may_narrow) {
     code_builder *code = emit->code;
     if (!mask)
         return emit_const(code, SERRATE_BOOL, true, emit->lanes);
-    bool is_known_on_avx2 = code->target->vector_bytes == 32 && emit->mask && LLVMIsConstant(emit->mask);
-    if (!is_known_on_avx2 && !(code->target->has_avx512 && may_narrow))
+    bool may_be_known_on_avx2 = code->target->vector_bytes == 32 && emit->has_known_length;
+    if (!may_be_known_on_avx2 && !(code->target->has_avx512 && may_narrow))
         return mask;
     LLVMValueRef zero = emit_arithmetic(emit, IR_OP_SHR, emit->stays_in_cache, emit_index(emit, 1));
-    LLVMValueRef truth = code_splat(code, emit_arithmetic(emit, IR_OP_EQ, zero, emit_index(emit, 0)), emit->lanes);
+    LLVMValueRef never = code_splat(code, emit_arithmetic(emit, IR_OP_NE, zero, emit_index(emit, 0)), emit->lanes);
+    LLVMValueRef hidden = LLVMBuildXor(code->builder, mask, never, "");
     /* A register that is wholly active is safe, and better loaded without a mask. */
-    if (is_known_on_avx2)
-        truth = LLVMBuildOr(code->builder, truth, whole_registers(emit, mask), "");
-    return LLVMBuildAnd(code->builder, mask, truth, "");
+    return may_be_known_on_avx2 ? LLVMBuildOr(code->builder, hidden, whole_registers(emit, mask), "") : hidden;
 }
 
 LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef address, LLVMValueRef mask) {

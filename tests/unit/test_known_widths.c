@@ -27,6 +27,8 @@ int main(void) {
     static const char *const results[] = {
         "a.int(), a.short(), a.char(), a.bfloat16()",
         "a[..., ::2].int(), a[..., ::2].short(), a[..., ::2].int() % 5 < 2",
+        /* Of a vector that fills two registers, the second has no active lane. */
+        "a.sum(1).diff(dim=1), cat([a[..., :1], a], 2)",
         "masked_select(a.char(), positions(a, 2) == 0, dim=2)",
     };
     memory_use(&guarded_allocator);
