@@ -139,7 +139,7 @@ typedef struct fusion {
     arena_map known;
 } fusion;
 
-/* --- The passes --- */
+/* --- The steps of ir/plan/pipeline.c --- */
 
 fusion *ir_fuse(ir_graph *graph);
 

@@ -109,3 +109,7 @@ def test_public_headers_need_only_each_other():
 )
 def test_a_wrong_include_is_caught(path, header):
     assert not may_include(path, header)
+
+
+def test_the_manual_lists_the_folders_in_order():
+    assert re.findall(r"^\| `(\w+/\w+/)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE) == FOLDERS
