@@ -44,8 +44,11 @@ TYPES = {
 }
 SELECTIONS = ("sort", "topk", "cummax", "cummin", "max", "min")
 # The parameters of functions that also take their sizes or tensors one by one, and the names of those that give tuples.
-VARIADIC = re.compile(r"\w+: Tensor, \w+: (Ints|Shape)|tensors: Tensor \| Tensors.*")
+VARIADIC = re.compile(r"(\w+: Tensor, )?\w+: (Ints|Shape)(, \*.*)?|tensors: Tensor \| Tensors.*")
 PIECES = re.compile(r".*split.*|chunk|unbind.*|broadcast_tensors|meshgrid")
+RESULTS = dict.fromkeys(("numel", "aminmax", "frexp", "nonzero", "where"), "Any")
+RESULTS |= dict.fromkeys(("var_mean", "std_mean", "unravel_index"), "tuple[Tensor, ...]")
+RESULTS |= dict.fromkeys(("allclose", "equal"), "builtins.bool")
 
 
 def parameters_of(text: str, is_method: bool, takes_out: bool) -> str:
@@ -68,7 +71,7 @@ def parameters_of(text: str, is_method: bool, takes_out: bool) -> str:
 def definition(name: str, suffix: str = "", is_method: bool = False) -> str:
     """A function with several overloads takes any arguments."""
     overloads = _functions.PARAMETERS[name]
-    result = "_Selection" if name in SELECTIONS else "Any" if name == "numel" else "Tensor"
+    result = "_Selection" if name in SELECTIONS else RESULTS.get(name, "Tensor")
     result = "tuple[Tensor, ...]" if PIECES.fullmatch(name) else "Any" if name.startswith("atleast") else result
     if len(overloads) > 1 or VARIADIC.fullmatch(overloads[0]) or (is_method and name == "where"):
         parameters = f"{'self, ' * is_method}*args: Any, **kwargs: Any"

@@ -114,6 +114,30 @@ static LLVMValueRef integer_power(code_builder *code, serrate_dtype dtype, LLVMV
     return code_read(code, power);
 }
 
+/* Euclid's algorithm, on magnitudes taken as unsigned. A lane that is done divides by one, and keeps its value. */
+static LLVMValueRef greatest_common_divisor(code_builder *code, serrate_dtype dtype, LLVMValueRef a, LLVMValueRef b) {
+    LLVMBuilderRef builder = code->builder;
+    LLVMTypeRef type = LLVMTypeOf(a);
+    LLVMValueRef first = code_variable(code, type);
+    LLVMValueRef second = code_variable(code, type);
+    code_write(code, first, emit_binary(code, IR_OP_ABS, dtype, a, a));
+    code_write(code, second, emit_binary(code, IR_OP_ABS, dtype, b, b));
+
+    LLVMBasicBlockRef step = code_basic_block(code, "euclid");
+    LLVMBasicBlockRef done = code_basic_block(code, "divisor");
+    code_continue_in(code, step);
+    LLVMValueRef dividend = code_read(code, first);
+    LLVMValueRef divisor = code_read(code, second);
+    LLVMValueRef is_done = equals(code, divisor, 0);
+    LLVMValueRef rest = LLVMBuildURem(builder, dividend, choose(code, is_done, code_int(type, 1), divisor), "");
+    code_write(code, first, choose(code, is_done, dividend, divisor));
+    code_write(code, second, rest);
+    LLVMBuildCondBr(builder, code_any(code, LLVMBuildICmp(builder, LLVMIntNE, rest, code_int(type, 0), "")), step,
+                    done);
+    code_continue_in(code, done);
+    return code_read(code, first);
+}
+
 /* Without a rounding instruction: adding 2^(digits - 1) leaves no room for a fraction. */
 static LLVMValueRef round_by_adding(code_builder *code, ir_op op, serrate_dtype dtype, LLVMValueRef x) {
     LLVMBuilderRef builder = code->builder;
@@ -183,6 +207,7 @@ LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_
     case IR_OP_TRUNC: return round_float(code, op, "llvm.trunc", dtype, a);
     case IR_OP_SQRT: return code_call(code, "llvm.sqrt", operands, 1);
     case IR_OP_IPOW: return integer_power(code, dtype, a, b);
+    case IR_OP_GCD: return greatest_common_divisor(code, dtype, a, b);
     case IR_OP_EXP:
     case IR_OP_EXP2:
     case IR_OP_EXPM1:

@@ -126,6 +126,18 @@ static uint64_t integer_power(const operands *in) {
     return power;
 }
 
+static uint64_t greatest_common_divisor(const operands *in) {
+    bool is_signed = !dtype_is_unsigned(in->dtype);
+    uint64_t a = is_signed && in->a < 0 ? -in->ua : in->ua;
+    uint64_t b = is_signed && in->b < 0 ? -in->ub : in->ub;
+    while (b) {
+        uint64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 static element fused_multiply_add(const operands *in) {
     return real(in, in->dtype == SERRATE_FLOAT32 ? fmaf((float)in->x, (float)in->y, (float)in->z)
                                                  : fma(in->x, in->y, in->z));
@@ -177,6 +189,7 @@ element ir_evaluate(ir_op op, serrate_dtype dtype, serrate_dtype result_dtype, c
     case IR_OP_TRUNC: return real(in, trunc(in->x));
     case IR_OP_SQRT: return real(in, sqrt(in->x));
     case IR_OP_IPOW: return wrapped(in, integer_power(in));
+    case IR_OP_GCD: return wrapped(in, greatest_common_divisor(in));
     case IR_OP_EXP: return real(in, exp(in->x));
     case IR_OP_EXP2: return real(in, exp2(in->x));
     case IR_OP_EXPM1: return real(in, expm1(in->x));

@@ -10,6 +10,8 @@ enum {
     /* A loop of a known length up to this many vectors is one wide step. */
     MOST_VECTORS = 8,
     UNROLL = 4,
+    /* Unrolling around more loops than this, as a search has, takes LLVM most of a second. */
+    MOST_UNROLLED_LOOPS = 6,
     /* A body cheaper than this waits on its accumulators, or on the loop itself, unless it is unrolled. */
     LIGHT_BODY = 12,
     /* A tuple's steps wait longer for each other, but the registers hold only two of its states. */
@@ -191,7 +193,7 @@ static void choose_width(loop *loop, bool is_for_chunks) {
     } else if (has_tuple(loop)) {
         loop->unroll = is_carried || step_cost >= (double)LIGHT_TUPLE_BODY ? 1 : 2;
     } else if (!is_leaf) {
-        loop->unroll = is_carried ? 1 : UNROLL;
+        loop->unroll = is_carried || loop_count(loop, LOOP_FOR) > MOST_UNROLLED_LOOPS ? 1 : UNROLL;
     } else if (step_cost < (double)LIGHT_BODY && !is_carried && !is_for_chunks) {
         int fold_count = loop_count(loop, LOOP_FOLD);
         loop->unroll = fold_count == 1 || fold_count == 2 || stores_narrow_values(loop) ? UNROLL : 1;

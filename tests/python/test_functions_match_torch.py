@@ -78,6 +78,13 @@ ELEMENTWISE = [
     *table(FEW_ULP, calls("absolute negative sgn fix arcsin arccos arctan arcsinh arccosh arctanh special.expit", "a")),
     *table(FEW_ULP, calls("subtract multiply divide true_divide arctan2 not_equal less less_equal greater", "x, y")),
     *table(SAME_BITS, "x.greater_equal(y); a.bool().short(); a.bool().int(); F.relu(a.clone(), inplace=True)"),
+    *table(SAME_BITS, calls("deg2rad rad2deg angle isreal frexp conj conj_physical resolve_conj resolve_neg", "a")),
+    *table(SAME_BITS, calls("heaviside nextafter isclose", "x, y") + "; torch.isclose(x, y, p, 3, True)"),
+    *table(SAME_BITS, "F.hardshrink(a, p); F.threshold(a, p, 7); torch.gcd(a // 2, b // 2); torch.lcm(x // 2, y // 2)"),
+    *table(SAME_VALUE, "F.softshrink(a.float(), p)"),
+    *table(FEW_ULP, "F.celu(a, p); F.softsign(a.float()); torch.special.entr(a); torch.special.xlog1py(a, b)"),
+    *table(FEW_ULP, "torch.float_power(a, b); torch.ldexp(a.float(), b.bool() * 9); torch.erfinv(a)"),
+    *table(NEAR, "torch.sinc(a.float()); F.tanhshrink(a); torch.logaddexp2(a, b); torch.lgamma(a); torch.digamma(a)"),
     # Some of PyTorch's kernels make gelu(inf) NaN.
     *table(NEAR, "F.gelu(torch.nan_to_num(a, 0, 100)); F.gelu(a, approximate='fast')"),
 ]
@@ -97,6 +104,9 @@ ALONG_ROWS = [
         torch.linalg.vector_norm(x, p + 0.5, 1); torch.linalg.vector_norm(x, 0, 1); torch.linalg.vector_norm(x, 1, 1)
         torch.linalg.vector_norm(x, math.inf, 1); torch.linalg.vector_norm(x, -math.inf, (1, 2), True)
         torch.linalg.vector_norm(x, -1, 1); torch.linalg.vector_norm(x, dim=1, dtype=torch.float32)
+        x.nanmean(1); torch.var_mean(x.nan_to_num(0, 9, -9), 1); torch.std_mean(x.sign(), (1, 2), correction=0)
+        F.softmin(x.float(), 1)
+        torch.trapz(x.float().sign(), dx=p, dim=1); torch.cumulative_trapezoid(x.float(), x.float().abs(), dim=1)
         x.sign().prod(1); x.prod(1, dtype=torch.float64)
         F.normalize(x); F.normalize(x, 1, -1, 1e-3); F.layer_norm(x, (5,)); F.rms_norm(x, (5,), eps=p)
         """,

@@ -89,6 +89,45 @@ static serrate_value selu(call *call) {
     return operands_result(&in, exponential_unit(in.a, like(in.a, 1.6732632423543772), like(in.a, 1.0507009873554805)));
 }
 
+static serrate_value celu(call *call) {
+    operands in = operands_take(call, 1, TAKES_FLOATS, "elu_cpu");
+    expr x = in.a;
+    expr alpha = scalar_like(x, "alpha");
+    expr_require(inverted(is_zero(alpha)), SERRATE_BAD_ARGUMENT, "ZeroDivisionError: alpha cannot be 0 for CELU");
+    expr curve = times(apply(IR_OP_EXPM1, times(x, reciprocal_of(alpha))), alpha);
+    return operands_result(&in, choose(is_negative(x), curve, x));
+}
+
+static serrate_value softsign(call *call) {
+    operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
+    return operands_result(&in, over(in.a, plus(magnitude(in.a), like(in.a, 1))));
+}
+
+static serrate_value tanhshrink(call *call) {
+    operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
+    return operands_result(&in, minus(in.a, apply(IR_OP_TANH, in.a)));
+}
+
+static serrate_value hardshrink(call *call) {
+    operands in = operands_take(call, 1, TAKES_FLOATS, NULL);
+    expr limit = rounded_to(scalar_named(call, "lambd"), in.dtype);
+    return operands_result(&in, choose(at_most(magnitude(in.a), limit), like(in.a, 0), in.a));
+}
+
+static serrate_value softshrink(call *call) {
+    operands in = operands_take(call, 1, TAKES_FLOATS, NULL);
+    expr limit = scalar_like(in.a, "lambd");
+    expr_require(at_most(like(limit, 0), limit), SERRATE_BAD_ARGUMENT, "lambda must be greater or equal to 0");
+    return operands_result(&in, minus(in.a, clamped(in.a, negated(limit), limit)));
+}
+
+static serrate_value threshold(call *call) {
+    operands in = operands_take(call, 1, TAKES_NUMBERS, NULL);
+    expr limit = scalar_converted(scalar_named(call, "threshold"), in.a.node->dtype);
+    expr value = rounded_to(scalar_converted(scalar_named(call, "value"), in.dtype), in.dtype);
+    return operands_result(&in, choose(at_most(in.a, limit), value, in.a));
+}
+
 static operands take_for_hardtanh(const call *call) {
     if (is_bool(operand_at(call, 0)))
         call_fail(call, SERRATE_BAD_ARGUMENT, "Bool inputs not supported for hardtanh");
@@ -141,6 +180,12 @@ const function activation_functions[] = {
     {"leaky_relu", "input, negative_slope: Number = 0.01, inplace: bool = False", leaky_relu},
     {"elu", "input, alpha: Number = 1.0, inplace: bool = False", elu},
     {"selu", "input, inplace: bool = False", selu},
+    {"celu", "input, alpha: Number = 1.0, inplace: bool = False", celu},
+    {"softsign", "input", softsign},
+    {"tanhshrink", "input", tanhshrink},
+    {"hardshrink", "input, lambd: Number = 0.5", hardshrink},
+    {"softshrink", "input, lambd: Number = 0.5", softshrink},
+    {"threshold", "input, threshold: Number, value: Number, inplace: bool = False", threshold},
     {"hardtanh", "input, min_val: Number = -1.0, max_val: Number = 1.0, inplace: bool = False", hardtanh},
     {"hardsigmoid", "input, inplace: bool = False", hard_gate, 0},
     {"hardswish", "input, inplace: bool = False", hard_gate, 1},

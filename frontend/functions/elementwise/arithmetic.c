@@ -1,4 +1,5 @@
 /* Sums, products and powers. The order of the steps, and which are fused, is that of PyTorch's vector kernels. */
+#include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/numbers.h"
 #include "frontend/functions/formula/operands.h"
 
@@ -143,6 +144,15 @@ static serrate_value power(call *call) {
     return operands_result(&in, is_float(in.a) ? float_power(in.a, exponent, in.dtype) : integer_power(in.a, exponent));
 }
 
+static serrate_value as_float64(const call *call, int index) {
+    expr x = cast(operand_at(call, index), SERRATE_FLOAT64);
+    return operand_is_number(call, index) ? number_result(x) : tensor_value(x);
+}
+
+static serrate_value power_in_float64(call *call) {
+    return COMPOSE_VALUE(call, "pow", as_float64(call, 0), as_float64(call, 1));
+}
+
 const function arithmetic_functions[] = {
     {"add", "input, other, *, alpha: Number = 1", add_scaled, AS_ADD},
     {"sub", "input, other, *, alpha: Number = 1", add_scaled, AS_SUB},
@@ -151,6 +161,7 @@ const function arithmetic_functions[] = {
     {"mul", "input, other", multiply},
     {"multiply", "input, other", multiply},
     {"pow", "input, exponent", power},
+    {"float_power", "input, exponent", power_in_float64},
     {"addcmul", "input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1", addcmul},
     {"addcdiv", "input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1", addcdiv},
     {"lerp", "input: Tensor, end: Tensor, weight", lerp},

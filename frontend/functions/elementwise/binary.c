@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include <math.h>
+
 static ir_op op_of(const call *call) {
     return (ir_op)call->function->variant;
 }
@@ -103,10 +105,39 @@ static serrate_value logaddexp(call *call) {
     return operands_result(&in, plus(combine(IR_OP_MAX, in.a, in.b), apply(IR_OP_LOG1P, exp_of_gap(in.a, in.b))));
 }
 
+static serrate_value logaddexp2(call *call) {
+    operands in = operands_take(call, 2, TAKES_FLOATS, NULL);
+    expr gap = choose(equal(in.a, in.b), like(in.a, 0), magnitude(minus(in.a, in.b)));
+    expr rest = times(apply(IR_OP_LOG1P, apply(IR_OP_EXP2, negated(gap))), like(gap, M_LOG2E));
+    return operands_result(&in, plus(larger(in.a, in.b), rest));
+}
+
+static serrate_value heaviside(call *call) {
+    if (operand_at(call, 0).node->dtype != operand_at(call, 1).node->dtype)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "heaviside is not yet implemented for tensors with different dtypes.");
+    operands in = operands_take(call, 2, TAKES_ALL, NULL);
+    return operands_result(&in, choose(is_zero(in.a), in.b, cast(below(like(in.a, 0), in.a), in.a.node->dtype)));
+}
+
+static serrate_value gcd(call *call) {
+    operands in = operands_take(call, 2, TAKES_INTEGERS, NULL);
+    return operands_result(&in, combine(IR_OP_GCD, in.a, in.b));
+}
+
+/* Narrow integers are multiplied in 32 bits, as in C. Two zeros divide by zero, which the graph defines as zero. */
+static serrate_value lcm(call *call) {
+    operands in = operands_take(call, 2, TAKES_INTEGERS, NULL);
+    serrate_dtype wide = dtype_bits(in.dtype) < 32 ? SERRATE_INT32 : in.dtype;
+    expr a = cast(in.a, wide);
+    expr b = cast(in.b, wide);
+    return operands_result(&in, magnitude(times(over(a, combine(IR_OP_GCD, a, b)), b)));
+}
+
+/* x times the logarithm that the variant names, or zero for an x of zero. */
 static serrate_value xlogy(call *call) {
     operands in = operands_take(call, 2, MAKES_FLOATS, NULL);
     expr vanishes = both(is_zero(in.a), equal(in.b, in.b));
-    return operands_result(&in, choose(vanishes, like(in.a, 0), times(in.a, apply(IR_OP_LOG, in.b))));
+    return operands_result(&in, choose(vanishes, like(in.a, 0), times(in.a, apply(op_of(call), in.b))));
 }
 
 const function binary_functions[] = {
@@ -141,6 +172,11 @@ const function binary_functions[] = {
     {"hypot", "input, other", math_function, IR_OP_HYPOT},
     {"copysign", "input, other", math_function, IR_OP_COPYSIGN},
     {"logaddexp", "input, other", logaddexp},
-    {"xlogy", "input, other", xlogy},
+    {"logaddexp2", "input, other", logaddexp2},
+    {"xlogy", "input, other", xlogy, IR_OP_LOG},
+    {"xlog1py", "input, other", xlogy, IR_OP_LOG1P},
+    {"heaviside", "input: Tensor, values: Tensor", heaviside},
+    {"gcd", "input, other", gcd},
+    {"lcm", "input, other", lcm},
     {0},
 };

@@ -1,4 +1,5 @@
 /* Functions that pick among values and compute nothing: where, masked_fill and clamp. */
+#include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/operands.h"
 
 static expr chosen(ir_node **nodes, const call *call) {
@@ -25,6 +26,11 @@ static serrate_value where(call *call) {
     call_broadcast(call, nodes, 3);
     require_dtype(call, dtype, TAKES_ALL, "where_cpu");
     return tensor_result(chosen(nodes, call), dtype);
+}
+
+static serrate_value where_it_holds(call *call) {
+    serrate_value as_tuple = {SERRATE_KIND_BOOL, .name = "as_tuple", .as.boolean = true};
+    return COMPOSE_VALUE(call, "nonzero", given_value(call, "condition"), as_tuple);
 }
 
 static serrate_value masked_fill(call *call) {
@@ -99,6 +105,7 @@ static serrate_value clamp(call *call) {
 
 const function selection_functions[] = {
     {"where", "condition: Tensor, input, other", where},
+    {"where", "condition: Tensor", where_it_holds},
     {"Tensor.where", "input: Tensor, condition: Tensor, other", where},
     {"masked_fill", "input: Tensor, mask: Tensor, value", masked_fill},
     {"clamp", "input: Tensor, min = None, max = None", clamp},

@@ -110,6 +110,44 @@ static serrate_value logit(call *call) {
     return operands_result(&in, apply(IR_OP_LOG, over(x, minus(like(x, 1), x))));
 }
 
+static serrate_value sinc(call *call) {
+    operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
+    expr angle = times(in.a, like(in.a, M_PI));
+    return operands_result(&in, choose(is_zero(angle), like(angle, 1), over(apply(IR_OP_SIN, angle), angle)));
+}
+
+static serrate_value entr(call *call) {
+    operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
+    expr x = in.a;
+    expr entropy = choose(is_zero(x), like(x, 0), times(negated(x), apply(IR_OP_LOG, x)));
+    return operands_result(&in, choose(is_negative(x), like(x, -INFINITY), entropy));
+}
+
+enum { TO_RADIANS, TO_DEGREES };
+
+static serrate_value convert_angle(call *call) {
+    operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
+    return operands_result(&in,
+                           times(in.a, like(in.a, call->function->variant == TO_RADIANS ? M_PI / 180 : 180 / M_PI)));
+}
+
+/* --- What the functions for complex numbers give for real ones --- */
+
+static serrate_value angle(call *call) {
+    operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
+    expr x = in.a;
+    return operands_result(&in, choose(is_nan(x), x, choose(is_negative(x), like(x, M_PI), like(x, 0))));
+}
+
+static serrate_value isreal(call *call) {
+    operands in = operands_take(call, 1, TAKES_ALL, NULL);
+    return operands_result(&in, (expr){call, ir_const(call->graph, SERRATE_BOOL, true)});
+}
+
+static serrate_value unchanged(call *call) {
+    return call_self(call);
+}
+
 /* --- Special values --- */
 
 enum { TEST_NAN, TEST_INFINITE, TEST_FINITE, TEST_PLUS_INFINITY, TEST_MINUS_INFINITY };
@@ -193,6 +231,17 @@ const function unary_functions[] = {
     {"erf", "input", math_function, IR_OP_ERF},
     {"erfc", "input", math_function, IR_OP_ERFC},
     {"logit", "input, eps: float = None", logit},
+    {"sinc", "input", sinc},
+    {"entr", "input", entr},
+    {"deg2rad", "input", convert_angle, TO_RADIANS},
+    {"rad2deg", "input", convert_angle, TO_DEGREES},
+
+    {"angle", "input", angle},
+    {"isreal", "input", isreal},
+    {"conj", "input: Tensor", unchanged},
+    {"conj_physical", "input: Tensor", unchanged},
+    {"resolve_conj", "input: Tensor", unchanged},
+    {"resolve_neg", "input: Tensor", unchanged},
 
     {"isnan", "input", test_special, TEST_NAN},
     {"isinf", "input", test_special, TEST_INFINITE},

@@ -1,5 +1,5 @@
 /* Vector norms, and dividing by them. */
-#include "frontend/functions/formula/fold.h"
+#include "frontend/functions/formula/norm.h"
 
 #include <math.h>
 #include <string.h>
@@ -33,12 +33,8 @@ static expr order_of(const call *call) {
     return cast(operand_at(call, 1), SERRATE_FLOAT64);
 }
 
-static expr order_is(expr order, double value) {
-    return equal(order, like(order, value));
-}
-
 static void require_identity(const fold *along, expr order) {
-    expr has_identity = inverted(either(is_negative(order), order_is(order, INFINITY)));
+    expr has_identity = inverted(either(is_negative(order), equal(order, like(order, INFINITY))));
     if (ir_is_const(has_identity.node, true))
         return;
     ir_require(order.call->graph, either(has_identity, fold_has_items(along, along->dims)).node,
@@ -47,24 +43,10 @@ static void require_identity(const fold *along, expr order) {
                                 "empty tensor because the operation does not have an identity"});
 }
 
-/* The special orders are selected, not branched on, so that a run-time order gives the bits of a constant one; for a
- * constant, all but one fall away. */
 static expr norm_of(const fold *along, serrate_dtype dtype) {
     expr order = order_of(along->input.call);
     require_identity(along, order);
-    expr x = rounded_to(along->input, dtype);
-    expr size = apply(IR_OP_ABS, x);
-    expr share = combine(IR_OP_POW, size, cast(order, x.node->dtype));
-    share = choose(order_is(order, 0), cast(cast(x, SERRATE_BOOL), x.node->dtype), share);
-    share = choose(order_is(order, 1), size, choose(order_is(order, 2), squared(x), share));
-
-    expr total = fold_with(along, IR_OP_ADD, share);
-    expr norm = combine(IR_OP_POW, total, cast(reciprocal_of(order), x.node->dtype));
-    norm = choose(either(order_is(order, 0), order_is(order, 1)), total, norm);
-    norm = choose(order_is(order, 2), apply(IR_OP_SQRT, total), norm);
-    expr largest = combine(IR_OP_MAX, fold_extreme(along, IR_OP_MAX, size), like(x, 0));
-    norm = choose(order_is(order, INFINITY), largest, norm);
-    return choose(order_is(order, -INFINITY), fold_extreme(along, IR_OP_MIN, size), norm);
+    return fold_norm(along, rounded_to(along->input, dtype), order);
 }
 
 static serrate_value vector_norm(call *call) {

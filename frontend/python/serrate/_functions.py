@@ -20,6 +20,8 @@ for _name, _parameters in _native.functions():
 FACTORIES = frozenset(name for name, (first, *_) in PARAMETERS.items() if "device" in first and "input" not in first)
 """The functions that make a tensor from no other, and so are not methods."""
 
+_GIVE_BOOL = ("allclose", "equal")  # a kernel would return a tensor
+
 _ADDITIONS = {
     "from_padded": "The ragged tensor that has the first `lengths` items of each row.",
     "gather": "As in PyTorch, with indices that count within a row. `default` stands in where there is no such item.",
@@ -107,7 +109,10 @@ def function(name: str) -> Callable[..., Any]:
     def compute(*args: Any, **kwargs: Any) -> Any:
         return _call_for_views(name, args, kwargs) if gives_views else operation(name)(*args, **kwargs)
 
-    call = writer(name) if name.endswith("_") or name == "[]=" else compute
+    def decide(*args: Any, **kwargs: Any) -> Any:
+        return compute(*args, **kwargs) if _native.is_tracing() else bool(compute(*args, **kwargs))
+
+    call = writer(name) if name.endswith("_") or name == "[]=" else decide if short_name in _GIVE_BOOL else compute
     call.__name__, call.__qualname__, call.__module__ = short_name, name, "serrate"
     call.__doc__ = _document(short_name)
     return call

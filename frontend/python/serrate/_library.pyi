@@ -27,8 +27,12 @@ __all__ = [
     "adjoint",
     "alias_copy",
     "all",
+    "allclose",
+    "alpha_dropout",
     "amax",
     "amin",
+    "aminmax",
+    "angle",
     "any",
     "arange",
     "arccos",
@@ -41,6 +45,7 @@ __all__ = [
     "argmax",
     "argmin",
     "argsort",
+    "argwhere",
     "as_tensor",
     "asin",
     "asinh",
@@ -50,6 +55,9 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "batch_norm",
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
     "bitwise_and",
     "bitwise_left_shift",
     "bitwise_not",
@@ -58,9 +66,12 @@ __all__ = [
     "bitwise_xor",
     "broadcast_tensors",
     "broadcast_to",
+    "bucketize",
     "byte",
     "cat",
+    "cdist",
     "ceil",
+    "celu",
     "char",
     "chunk",
     "clamp",
@@ -71,15 +82,25 @@ __all__ = [
     "column_stack",
     "concat",
     "concatenate",
+    "conj",
+    "conj_physical",
     "constant_pad_nd",
     "copysign",
+    "corrcoef",
     "cos",
     "cosh",
+    "cosine_embedding_loss",
+    "cosine_similarity",
     "count_nonzero",
+    "cov",
+    "cross",
+    "cross_entropy",
     "cummax",
     "cummin",
     "cumprod",
     "cumsum",
+    "cumulative_trapezoid",
+    "deg2rad",
     "diag",
     "diag_embed",
     "diagflat",
@@ -87,17 +108,27 @@ __all__ = [
     "diagonal_copy",
     "diagonal_scatter",
     "diff",
+    "digamma",
+    "dist",
     "div",
     "divide",
+    "dropout",
+    "dropout1d",
+    "dropout2d",
+    "dropout3d",
     "dsplit",
     "dstack",
     "elu",
     "embedding",
     "empty",
     "empty_like",
+    "entr",
     "eq",
+    "equal",
     "erf",
     "erfc",
+    "erfcx",
+    "erfinv",
     "exp",
     "exp2",
     "expand",
@@ -106,52 +137,82 @@ __all__ = [
     "expit",
     "expm1",
     "eye",
+    "feature_alpha_dropout",
     "fix",
     "flatten",
     "flip",
     "fliplr",
     "flipud",
+    "float_power",
     "floor",
     "floor_divide",
     "fmax",
     "fmin",
     "fmod",
     "frac",
+    "frexp",
     "from_padded",
     "full",
     "full_like",
+    "gammaln",
     "gather",
+    "gaussian_nll_loss",
+    "gcd",
     "ge",
     "gelu",
+    "ger",
+    "glu",
     "greater",
     "greater_equal",
+    "group_norm",
     "gt",
+    "hardshrink",
     "hardsigmoid",
     "hardswish",
     "hardtanh",
+    "heaviside",
+    "hinge_embedding_loss",
     "hsplit",
     "hstack",
+    "huber_loss",
     "hypot",
+    "i0",
+    "i0e",
+    "i1",
+    "i1e",
+    "index_select",
+    "instance_norm",
+    "isclose",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
     "isneginf",
     "isposinf",
+    "isreal",
+    "kl_div",
+    "kron",
+    "l1_loss",
     "layer_norm",
+    "lcm",
+    "ldexp",
     "le",
     "leaky_relu",
     "lengths",
     "lerp",
     "less",
     "less_equal",
+    "lgamma",
     "linear_scan",
     "linspace",
     "log",
     "log1p",
     "log2",
     "log10",
+    "log_ndtr",
     "log_softmax",
     "logaddexp",
+    "logaddexp2",
     "logcumsumexp",
     "logical_and",
     "logical_not",
@@ -162,6 +223,7 @@ __all__ = [
     "logspace",
     "logsumexp",
     "lt",
+    "margin_ranking_loss",
     "masked_fill",
     "masked_select",
     "matmul",
@@ -174,12 +236,20 @@ __all__ = [
     "mish",
     "moveaxis",
     "movedim",
+    "mse_loss",
+    "msort",
     "mul",
+    "multigammaln",
+    "multilabel_soft_margin_loss",
     "multiply",
+    "mvlgamma",
     "nan_to_num",
+    "nanmean",
     "nansum",
     "narrow",
     "narrow_copy",
+    "ndtr",
+    "ndtri",
     "ne",
     "neg",
     "negative",
@@ -188,28 +258,43 @@ __all__ = [
     "new_ones",
     "new_tensor",
     "new_zeros",
+    "nextafter",
+    "nll_loss",
+    "nonzero",
+    "nonzero_static",
     "norm",
     "normalize",
     "not_equal",
     "numel",
+    "one_hot",
     "ones",
     "ones_like",
+    "outer",
     "pad",
+    "pairwise_distance",
+    "pdist",
     "permute",
     "permute_copy",
+    "poisson_nll_loss",
     "positions",
     "positive",
     "pow",
+    "prelu",
     "prod",
+    "psi",
+    "rad2deg",
     "ravel",
     "reciprocal",
     "relu",
     "relu6",
     "remainder",
+    "renorm",
     "repeat",
     "repeat_interleave",
     "reshape",
     "reshape_as",
+    "resolve_conj",
+    "resolve_neg",
     "rms_norm",
     "roll",
     "rot90",
@@ -218,6 +303,7 @@ __all__ = [
     "rsqrt",
     "rsub",
     "scalar_tensor",
+    "searchsorted",
     "select",
     "select_copy",
     "select_scatter",
@@ -228,10 +314,16 @@ __all__ = [
     "signbit",
     "silu",
     "sin",
+    "sinc",
     "sinh",
     "slice_scatter",
+    "smooth_l1_loss",
+    "soft_margin_loss",
     "softmax",
+    "softmin",
     "softplus",
+    "softshrink",
+    "softsign",
     "sort",
     "split",
     "split_copy",
@@ -243,6 +335,7 @@ __all__ = [
     "squeeze_copy",
     "stack",
     "std",
+    "std_mean",
     "sub",
     "subtract",
     "sum",
@@ -250,17 +343,25 @@ __all__ = [
     "swapdims",
     "t",
     "t_copy",
+    "take",
+    "take_along_dim",
     "tan",
     "tanh",
+    "tanhshrink",
     "tensor_split",
+    "threshold",
     "tile",
     "to",
     "to_padded_tensor",
     "topk",
+    "trace",
     "transpose",
     "transpose_copy",
+    "trapezoid",
+    "trapz",
     "tril",
     "tril_indices",
+    "triplet_margin_loss",
     "triu",
     "triu_indices",
     "true_divide",
@@ -271,9 +372,12 @@ __all__ = [
     "unflatten",
     "unfold",
     "unfold_copy",
+    "unravel_index",
     "unsqueeze",
     "unsqueeze_copy",
     "var",
+    "var_mean",
+    "vecdot",
     "vector_norm",
     "view",
     "view_as",
@@ -281,6 +385,7 @@ __all__ = [
     "vsplit",
     "vstack",
     "where",
+    "xlog1py",
     "xlogy",
     "zeros",
     "zeros_like",
@@ -334,6 +439,16 @@ def arctanh(input: _Array, *, out: _Array = None) -> Tensor: ...
 def erf(input: _Array, *, out: _Array = None) -> Tensor: ...
 def erfc(input: _Array, *, out: _Array = None) -> Tensor: ...
 def logit(input: _Array, eps: _Number | None = None, *, out: _Array = None) -> Tensor: ...
+def sinc(input: _Array, *, out: _Array = None) -> Tensor: ...
+def entr(input: _Array, *, out: _Array = None) -> Tensor: ...
+def deg2rad(input: _Array, *, out: _Array = None) -> Tensor: ...
+def rad2deg(input: _Array, *, out: _Array = None) -> Tensor: ...
+def angle(input: _Array, *, out: _Array = None) -> Tensor: ...
+def isreal(input: _Array, *, out: _Array = None) -> Tensor: ...
+def conj(input: _Array, *, out: _Array = None) -> Tensor: ...
+def conj_physical(input: _Array, *, out: _Array = None) -> Tensor: ...
+def resolve_conj(input: _Array, *, out: _Array = None) -> Tensor: ...
+def resolve_neg(input: _Array, *, out: _Array = None) -> Tensor: ...
 def isnan(input: _Array, *, out: _Array = None) -> Tensor: ...
 def isinf(input: _Array, *, out: _Array = None) -> Tensor: ...
 def isfinite(input: _Array, *, out: _Array = None) -> Tensor: ...
@@ -361,6 +476,14 @@ def leaky_relu(
 ) -> Tensor: ...
 def elu(input: _Array, alpha: _Number = 1.0, inplace: builtins.bool = False, *, out: _Array = None) -> Tensor: ...
 def selu(input: _Array, inplace: builtins.bool = False, *, out: _Array = None) -> Tensor: ...
+def celu(input: _Array, alpha: _Number = 1.0, inplace: builtins.bool = False, *, out: _Array = None) -> Tensor: ...
+def softsign(input: _Array, *, out: _Array = None) -> Tensor: ...
+def tanhshrink(input: _Array, *, out: _Array = None) -> Tensor: ...
+def hardshrink(input: _Array, lambd: _Number = 0.5, *, out: _Array = None) -> Tensor: ...
+def softshrink(input: _Array, lambd: _Number = 0.5, *, out: _Array = None) -> Tensor: ...
+def threshold(
+    input: _Array, threshold: _Number, value: _Number, inplace: builtins.bool = False, *, out: _Array = None
+) -> Tensor: ...
 def hardtanh(
     input: _Array,
     min_val: _Number = -1.0,
@@ -382,6 +505,7 @@ def rsub(input: _Array, other: _Array, *, alpha: _Number = 1, out: _Array = None
 def mul(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def multiply(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def pow(input: _Array, exponent: _Array, *, out: _Array = None) -> Tensor: ...
+def float_power(input: _Array, exponent: _Array, *, out: _Array = None) -> Tensor: ...
 def addcmul(input: _Array, tensor1: _Array, tensor2: _Array, *, value: _Number = 1, out: _Array = None) -> Tensor: ...
 def addcdiv(input: _Array, tensor1: _Array, tensor2: _Array, *, value: _Number = 1, out: _Array = None) -> Tensor: ...
 def lerp(input: _Array, end: _Array, weight: _Array, *, out: _Array = None) -> Tensor: ...
@@ -419,44 +543,58 @@ def arctan2(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def hypot(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def copysign(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def logaddexp(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def logaddexp2(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
 def xlogy(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
-def where(condition: _Array, input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def xlog1py(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def heaviside(input: _Array, values: _Array, *, out: _Array = None) -> Tensor: ...
+def gcd(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def lcm(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def where(*args: Any, **kwargs: Any) -> Any: ...
 def masked_fill(input: _Array, mask: _Array, value: _Array, *, out: _Array = None) -> Tensor: ...
 def clamp(input: _Array, min: _Array | None = None, max: _Array | None = None, *, out: _Array = None) -> Tensor: ...
 def clip(input: _Array, min: _Array | None = None, max: _Array | None = None, *, out: _Array = None) -> Tensor: ...
 def clamp_min(input: _Array, min: _Array, *, out: _Array = None) -> Tensor: ...
 def clamp_max(input: _Array, max: _Array, *, out: _Array = None) -> Tensor: ...
-def zeros(
-    size: _Ints,
+def frexp(input: _Array, *, out: _Array = None) -> Any: ...
+def ldexp(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def nextafter(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def isclose(
+    input: _Array,
+    other: _Array,
+    rtol: _Number = 1e-05,
+    atol: _Number = 1e-08,
+    equal_nan: builtins.bool = False,
     *,
-    dtype: Any | None = None,
-    layout: str | None = None,
-    device: str | _Int | None = None,
-    requires_grad: builtins.bool = False,
-    pin_memory: builtins.bool | None = False,
     out: _Array = None,
 ) -> Tensor: ...
-def ones(
-    size: _Ints,
+def allclose(
+    input: _Array,
+    other: _Array,
+    rtol: _Number = 1e-05,
+    atol: _Number = 1e-08,
+    equal_nan: builtins.bool = False,
     *,
-    dtype: Any | None = None,
-    layout: str | None = None,
-    device: str | _Int | None = None,
-    requires_grad: builtins.bool = False,
-    pin_memory: builtins.bool | None = False,
     out: _Array = None,
-) -> Tensor: ...
-def empty(
-    size: _Ints,
-    *,
-    dtype: Any | None = None,
-    layout: str | None = None,
-    device: str | _Int | None = None,
-    requires_grad: builtins.bool = False,
-    pin_memory: builtins.bool | None = False,
-    memory_format: str | None = None,
-    out: _Array = None,
-) -> Tensor: ...
+) -> builtins.bool: ...
+def equal(input: _Array, other: _Array, *, out: _Array = None) -> builtins.bool: ...
+def lgamma(input: _Array, *, out: _Array = None) -> Tensor: ...
+def gammaln(input: _Array, *, out: _Array = None) -> Tensor: ...
+def digamma(input: _Array, *, out: _Array = None) -> Tensor: ...
+def psi(input: _Array, *, out: _Array = None) -> Tensor: ...
+def mvlgamma(input: _Array, p: _Int, *, out: _Array = None) -> Tensor: ...
+def multigammaln(input: _Array, p: _Int, *, out: _Array = None) -> Tensor: ...
+def erfinv(input: _Array, *, out: _Array = None) -> Tensor: ...
+def erfcx(input: _Array, *, out: _Array = None) -> Tensor: ...
+def ndtr(input: _Array, *, out: _Array = None) -> Tensor: ...
+def log_ndtr(input: _Array, *, out: _Array = None) -> Tensor: ...
+def ndtri(input: _Array, *, out: _Array = None) -> Tensor: ...
+def i0(input: _Array, *, out: _Array = None) -> Tensor: ...
+def i0e(input: _Array, *, out: _Array = None) -> Tensor: ...
+def i1(input: _Array, *, out: _Array = None) -> Tensor: ...
+def i1e(input: _Array, *, out: _Array = None) -> Tensor: ...
+def zeros(*args: Any, **kwargs: Any) -> Tensor: ...
+def ones(*args: Any, **kwargs: Any) -> Tensor: ...
+def empty(*args: Any, **kwargs: Any) -> Tensor: ...
 def full(
     size: _Ints,
     fill_value: _Number,
@@ -523,39 +661,9 @@ def full_like(
     memory_format: str | None = None,
     out: _Array = None,
 ) -> Tensor: ...
-def new_zeros(
-    input: _Array,
-    size: _Ints,
-    *,
-    dtype: Any | None = None,
-    layout: str | None = None,
-    device: str | _Int | None = None,
-    requires_grad: builtins.bool = False,
-    pin_memory: builtins.bool | None = False,
-    out: _Array = None,
-) -> Tensor: ...
-def new_ones(
-    input: _Array,
-    size: _Ints,
-    *,
-    dtype: Any | None = None,
-    layout: str | None = None,
-    device: str | _Int | None = None,
-    requires_grad: builtins.bool = False,
-    pin_memory: builtins.bool | None = False,
-    out: _Array = None,
-) -> Tensor: ...
-def new_empty(
-    input: _Array,
-    size: _Ints,
-    *,
-    dtype: Any | None = None,
-    layout: str | None = None,
-    device: str | _Int | None = None,
-    requires_grad: builtins.bool = False,
-    pin_memory: builtins.bool | None = False,
-    out: _Array = None,
-) -> Tensor: ...
+def new_zeros(*args: Any, **kwargs: Any) -> Tensor: ...
+def new_ones(*args: Any, **kwargs: Any) -> Tensor: ...
+def new_empty(*args: Any, **kwargs: Any) -> Tensor: ...
 def new_full(
     input: _Array,
     size: _Ints,
@@ -720,6 +828,32 @@ def norm(
 ) -> Tensor: ...
 def normalize(
     input: _Array, p: _Number = 2.0, dim: _Ints = 1, eps: _Number = 1e-12, *, out: _Array = None
+) -> Tensor: ...
+def aminmax(input: _Array, *, dim: _Int | None = None, keepdim: builtins.bool = False, out: _Array = None) -> Any: ...
+def var_mean(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+def std_mean(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+def nanmean(
+    input: _Array,
+    dim: _Ints | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    dtype: Any | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def renorm(input: _Array, p: _Number, dim: _Int, maxnorm: _Number, *, out: _Array = None) -> Tensor: ...
+def cov(
+    input: _Array,
+    *,
+    correction: _Int = 1,
+    fweights: _Array | None = None,
+    aweights: _Array | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def corrcoef(input: _Array, *, out: _Array = None) -> Tensor: ...
+def trapezoid(y: _Array, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1, out: _Array = None) -> Tensor: ...
+def trapz(y: _Array, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1, out: _Array = None) -> Tensor: ...
+def cumulative_trapezoid(
+    y: _Array, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1, out: _Array = None
 ) -> Tensor: ...
 def softmax(input: _Array, dim: _Int | None = None, dtype: Any | None = None, *, out: _Array = None) -> Tensor: ...
 def log_softmax(input: _Array, dim: _Int | None = None, dtype: Any | None = None, *, out: _Array = None) -> Tensor: ...
@@ -908,7 +1042,299 @@ def to_padded_tensor(
     input: _Array, padding: _Number, output_size: _Ints | None = None, *, out: _Array = None
 ) -> Tensor: ...
 def from_padded(input: _Array, lengths: _Array | _Int, *, out: _Array = None) -> Tensor: ...
+def index_select(input: _Array, dim: _Int, index: _Array, *, out: _Array = None) -> Tensor: ...
+def take(input: _Array, index: _Array, *, out: _Array = None) -> Tensor: ...
+def take_along_dim(input: _Array, indices: _Array, dim: _Int | None = None, *, out: _Array = None) -> Tensor: ...
+def one_hot(input: _Array, num_classes: _Int = -1, *, out: _Array = None) -> Tensor: ...
+def nonzero(input: _Array, *, as_tuple: builtins.bool = False, out: _Array = None) -> Any: ...
+def argwhere(input: _Array, *, out: _Array = None) -> Tensor: ...
+def nonzero_static(input: _Array, *, size: _Int, fill_value: _Int = -1, out: _Array = None) -> Tensor: ...
+def unravel_index(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+def searchsorted(
+    sorted_sequence: _Array,
+    input: _Array,
+    *,
+    out_int32: builtins.bool = False,
+    right: builtins.bool = False,
+    side: str | None = None,
+    sorter: _Array | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def bucketize(
+    input: _Array,
+    boundaries: _Array,
+    *,
+    out_int32: builtins.bool = False,
+    right: builtins.bool = False,
+    out: _Array = None,
+) -> Tensor: ...
+def isin(
+    elements: _Array,
+    test_elements: _Array,
+    *,
+    assume_unique: builtins.bool = False,
+    invert: builtins.bool = False,
+    out: _Array = None,
+) -> Tensor: ...
+def msort(input: _Array, *, out: _Array = None) -> Tensor: ...
 def matmul(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def outer(input: _Array, vec2: _Array, *, out: _Array = None) -> Tensor: ...
+def ger(input: _Array, vec2: _Array, *, out: _Array = None) -> Tensor: ...
+def kron(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def cross(input: _Array, other: _Array, dim: _Int | None = None, *, out: _Array = None) -> Tensor: ...
+def vecdot(x: _Array, y: _Array, *, dim: _Int = -1, out: _Array = None) -> Tensor: ...
+def trace(input: _Array, *, out: _Array = None) -> Tensor: ...
+def glu(input: _Array, dim: _Int = -1, *, out: _Array = None) -> Tensor: ...
+def prelu(input: _Array, weight: _Array, *, out: _Array = None) -> Tensor: ...
+def softmin(input: _Array, dim: _Int | None = None, *, dtype: Any | None = None, out: _Array = None) -> Tensor: ...
+def dropout(*args: Any, **kwargs: Any) -> Tensor: ...
+def dropout1d(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def dropout2d(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def dropout3d(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def alpha_dropout(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def feature_alpha_dropout(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def batch_norm(*args: Any, **kwargs: Any) -> Tensor: ...
+def instance_norm(*args: Any, **kwargs: Any) -> Tensor: ...
+def group_norm(
+    input: _Array,
+    num_groups: _Int,
+    weight: _Array | None = None,
+    bias: _Array | None = None,
+    eps: _Number = 1e-05,
+    cudnn_enabled: builtins.bool = True,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def cosine_similarity(x1: _Array, x2: _Array, dim: _Int = 1, eps: _Number = 1e-08, *, out: _Array = None) -> Tensor: ...
+def pairwise_distance(
+    x1: _Array,
+    x2: _Array,
+    p: _Number = 2.0,
+    eps: _Number = 1e-06,
+    keepdim: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def dist(input: _Array, other: _Array, p: _Number = 2, *, out: _Array = None) -> Tensor: ...
+def cdist(
+    x1: _Array, x2: _Array, p: _Number = 2.0, compute_mode: str | _Int | None = None, *, out: _Array = None
+) -> Tensor: ...
+def pdist(input: _Array, p: _Number = 2, *, out: _Array = None) -> Tensor: ...
+def mse_loss(
+    input: _Array,
+    target: _Array,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    weight: _Array | None = None,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def l1_loss(
+    input: _Array,
+    target: _Array,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    weight: _Array | None = None,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def smooth_l1_loss(
+    input: _Array,
+    target: _Array,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    beta: _Number = 1.0,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def huber_loss(
+    input: _Array,
+    target: _Array,
+    reduction: str = "mean",
+    delta: _Number = 1.0,
+    weight: _Array | None = None,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def poisson_nll_loss(
+    input: _Array,
+    target: _Array,
+    log_input: builtins.bool = True,
+    full: builtins.bool = False,
+    size_average: builtins.bool | None = None,
+    eps: _Number = 1e-08,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def gaussian_nll_loss(
+    input: _Array,
+    target: _Array,
+    var: _Array,
+    full: builtins.bool = False,
+    eps: _Number = 1e-06,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def nll_loss(
+    input: _Array,
+    target: _Array,
+    weight: _Array | None = None,
+    size_average: builtins.bool | None = None,
+    ignore_index: _Int = -100,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def cross_entropy(
+    input: _Array,
+    target: _Array,
+    weight: _Array | None = None,
+    size_average: builtins.bool | None = None,
+    ignore_index: _Int = -100,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: _Number = 0.0,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def binary_cross_entropy(
+    input: _Array,
+    target: _Array,
+    weight: _Array | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def binary_cross_entropy_with_logits(
+    input: _Array,
+    target: _Array,
+    weight: _Array | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    pos_weight: _Array | None = None,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def multilabel_soft_margin_loss(
+    input: _Array,
+    target: _Array,
+    weight: _Array | None = None,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def kl_div(
+    input: _Array,
+    target: _Array,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    log_target: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def soft_margin_loss(
+    input: _Array,
+    target: _Array,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def hinge_embedding_loss(
+    input: _Array,
+    target: _Array,
+    margin: _Number = 1.0,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def margin_ranking_loss(
+    input1: _Array,
+    input2: _Array,
+    target: _Array,
+    margin: _Number = 0,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def cosine_embedding_loss(
+    input1: _Array,
+    input2: _Array,
+    target: _Array,
+    margin: _Number = 0,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def triplet_margin_loss(
+    anchor: _Array,
+    positive: _Array,
+    negative: _Array,
+    margin: _Number = 1.0,
+    p: _Number = 2,
+    eps: _Number = 1e-06,
+    swap: builtins.bool = False,
+    size_average: builtins.bool | None = None,
+    reduce: builtins.bool | None = None,
+    reduction: str = "mean",
+    *,
+    out: _Array = None,
+) -> Tensor: ...
 
 class Methods(Dispatching):
     def abs(self) -> Tensor: ...
@@ -1007,6 +1433,26 @@ class Methods(Dispatching):
     def erfc_(self) -> Tensor: ...
     def logit(self, eps: _Number | None = None) -> Tensor: ...
     def logit_(self, eps: _Number | None = None) -> Tensor: ...
+    def sinc(self) -> Tensor: ...
+    def sinc_(self) -> Tensor: ...
+    def entr(self) -> Tensor: ...
+    def entr_(self) -> Tensor: ...
+    def deg2rad(self) -> Tensor: ...
+    def deg2rad_(self) -> Tensor: ...
+    def rad2deg(self) -> Tensor: ...
+    def rad2deg_(self) -> Tensor: ...
+    def angle(self) -> Tensor: ...
+    def angle_(self) -> Tensor: ...
+    def isreal(self) -> Tensor: ...
+    def isreal_(self) -> Tensor: ...
+    def conj(self) -> Tensor: ...
+    def conj_(self) -> Tensor: ...
+    def conj_physical(self) -> Tensor: ...
+    def conj_physical_(self) -> Tensor: ...
+    def resolve_conj(self) -> Tensor: ...
+    def resolve_conj_(self) -> Tensor: ...
+    def resolve_neg(self) -> Tensor: ...
+    def resolve_neg_(self) -> Tensor: ...
     def isnan(self) -> Tensor: ...
     def isnan_(self) -> Tensor: ...
     def isinf(self) -> Tensor: ...
@@ -1047,6 +1493,18 @@ class Methods(Dispatching):
     def elu_(self, alpha: _Number = 1.0, inplace: builtins.bool = False) -> Tensor: ...
     def selu(self, inplace: builtins.bool = False) -> Tensor: ...
     def selu_(self, inplace: builtins.bool = False) -> Tensor: ...
+    def celu(self, alpha: _Number = 1.0, inplace: builtins.bool = False) -> Tensor: ...
+    def celu_(self, alpha: _Number = 1.0, inplace: builtins.bool = False) -> Tensor: ...
+    def softsign(self) -> Tensor: ...
+    def softsign_(self) -> Tensor: ...
+    def tanhshrink(self) -> Tensor: ...
+    def tanhshrink_(self) -> Tensor: ...
+    def hardshrink(self, lambd: _Number = 0.5) -> Tensor: ...
+    def hardshrink_(self, lambd: _Number = 0.5) -> Tensor: ...
+    def softshrink(self, lambd: _Number = 0.5) -> Tensor: ...
+    def softshrink_(self, lambd: _Number = 0.5) -> Tensor: ...
+    def threshold(self, threshold: _Number, value: _Number, inplace: builtins.bool = False) -> Tensor: ...
+    def threshold_(self, threshold: _Number, value: _Number, inplace: builtins.bool = False) -> Tensor: ...
     def hardtanh(self, min_val: _Number = -1.0, max_val: _Number = 1.0, inplace: builtins.bool = False) -> Tensor: ...
     def hardtanh_(self, min_val: _Number = -1.0, max_val: _Number = 1.0, inplace: builtins.bool = False) -> Tensor: ...
     def hardsigmoid(self, inplace: builtins.bool = False) -> Tensor: ...
@@ -1067,6 +1525,8 @@ class Methods(Dispatching):
     def multiply_(self, other: _Array) -> Tensor: ...
     def pow(self, exponent: _Array) -> Tensor: ...
     def pow_(self, exponent: _Array) -> Tensor: ...
+    def float_power(self, exponent: _Array) -> Tensor: ...
+    def float_power_(self, exponent: _Array) -> Tensor: ...
     def addcmul(self, tensor1: _Array, tensor2: _Array, *, value: _Number = 1) -> Tensor: ...
     def addcmul_(self, tensor1: _Array, tensor2: _Array, *, value: _Number = 1) -> Tensor: ...
     def addcdiv(self, tensor1: _Array, tensor2: _Array, *, value: _Number = 1) -> Tensor: ...
@@ -1141,10 +1601,20 @@ class Methods(Dispatching):
     def copysign_(self, other: _Array) -> Tensor: ...
     def logaddexp(self, other: _Array) -> Tensor: ...
     def logaddexp_(self, other: _Array) -> Tensor: ...
+    def logaddexp2(self, other: _Array) -> Tensor: ...
+    def logaddexp2_(self, other: _Array) -> Tensor: ...
     def xlogy(self, other: _Array) -> Tensor: ...
     def xlogy_(self, other: _Array) -> Tensor: ...
-    def where(self, *args: Any, **kwargs: Any) -> Tensor: ...
-    def where_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def xlog1py(self, other: _Array) -> Tensor: ...
+    def xlog1py_(self, other: _Array) -> Tensor: ...
+    def heaviside(self, values: _Array) -> Tensor: ...
+    def heaviside_(self, values: _Array) -> Tensor: ...
+    def gcd(self, other: _Array) -> Tensor: ...
+    def gcd_(self, other: _Array) -> Tensor: ...
+    def lcm(self, other: _Array) -> Tensor: ...
+    def lcm_(self, other: _Array) -> Tensor: ...
+    def where(self, *args: Any, **kwargs: Any) -> Any: ...
+    def where_(self, *args: Any, **kwargs: Any) -> Any: ...
     def masked_fill(self, mask: _Array, value: _Array) -> Tensor: ...
     def masked_fill_(self, mask: _Array, value: _Array) -> Tensor: ...
     def clamp(self, min: _Array | None = None, max: _Array | None = None) -> Tensor: ...
@@ -1155,6 +1625,56 @@ class Methods(Dispatching):
     def clamp_min_(self, min: _Array) -> Tensor: ...
     def clamp_max(self, max: _Array) -> Tensor: ...
     def clamp_max_(self, max: _Array) -> Tensor: ...
+    def frexp(self) -> Any: ...
+    def frexp_(self) -> Any: ...
+    def ldexp(self, other: _Array) -> Tensor: ...
+    def ldexp_(self, other: _Array) -> Tensor: ...
+    def nextafter(self, other: _Array) -> Tensor: ...
+    def nextafter_(self, other: _Array) -> Tensor: ...
+    def isclose(
+        self, other: _Array, rtol: _Number = 1e-05, atol: _Number = 1e-08, equal_nan: builtins.bool = False
+    ) -> Tensor: ...
+    def isclose_(
+        self, other: _Array, rtol: _Number = 1e-05, atol: _Number = 1e-08, equal_nan: builtins.bool = False
+    ) -> Tensor: ...
+    def allclose(
+        self, other: _Array, rtol: _Number = 1e-05, atol: _Number = 1e-08, equal_nan: builtins.bool = False
+    ) -> builtins.bool: ...
+    def allclose_(
+        self, other: _Array, rtol: _Number = 1e-05, atol: _Number = 1e-08, equal_nan: builtins.bool = False
+    ) -> builtins.bool: ...
+    def equal(self, other: _Array) -> builtins.bool: ...
+    def equal_(self, other: _Array) -> builtins.bool: ...
+    def lgamma(self) -> Tensor: ...
+    def lgamma_(self) -> Tensor: ...
+    def gammaln(self) -> Tensor: ...
+    def gammaln_(self) -> Tensor: ...
+    def digamma(self) -> Tensor: ...
+    def digamma_(self) -> Tensor: ...
+    def psi(self) -> Tensor: ...
+    def psi_(self) -> Tensor: ...
+    def mvlgamma(self, p: _Int) -> Tensor: ...
+    def mvlgamma_(self, p: _Int) -> Tensor: ...
+    def multigammaln(self, p: _Int) -> Tensor: ...
+    def multigammaln_(self, p: _Int) -> Tensor: ...
+    def erfinv(self) -> Tensor: ...
+    def erfinv_(self) -> Tensor: ...
+    def erfcx(self) -> Tensor: ...
+    def erfcx_(self) -> Tensor: ...
+    def ndtr(self) -> Tensor: ...
+    def ndtr_(self) -> Tensor: ...
+    def log_ndtr(self) -> Tensor: ...
+    def log_ndtr_(self) -> Tensor: ...
+    def ndtri(self) -> Tensor: ...
+    def ndtri_(self) -> Tensor: ...
+    def i0(self) -> Tensor: ...
+    def i0_(self) -> Tensor: ...
+    def i0e(self) -> Tensor: ...
+    def i0e_(self) -> Tensor: ...
+    def i1(self) -> Tensor: ...
+    def i1_(self) -> Tensor: ...
+    def i1e(self) -> Tensor: ...
+    def i1e_(self) -> Tensor: ...
     def zeros_like(
         self,
         *,
@@ -1237,66 +1757,12 @@ class Methods(Dispatching):
         pin_memory: builtins.bool | None = False,
         memory_format: str | None = None,
     ) -> Tensor: ...
-    def new_zeros(
-        self,
-        size: _Ints,
-        *,
-        dtype: Any | None = None,
-        layout: str | None = None,
-        device: str | _Int | None = None,
-        requires_grad: builtins.bool = False,
-        pin_memory: builtins.bool | None = False,
-    ) -> Tensor: ...
-    def new_zeros_(
-        self,
-        size: _Ints,
-        *,
-        dtype: Any | None = None,
-        layout: str | None = None,
-        device: str | _Int | None = None,
-        requires_grad: builtins.bool = False,
-        pin_memory: builtins.bool | None = False,
-    ) -> Tensor: ...
-    def new_ones(
-        self,
-        size: _Ints,
-        *,
-        dtype: Any | None = None,
-        layout: str | None = None,
-        device: str | _Int | None = None,
-        requires_grad: builtins.bool = False,
-        pin_memory: builtins.bool | None = False,
-    ) -> Tensor: ...
-    def new_ones_(
-        self,
-        size: _Ints,
-        *,
-        dtype: Any | None = None,
-        layout: str | None = None,
-        device: str | _Int | None = None,
-        requires_grad: builtins.bool = False,
-        pin_memory: builtins.bool | None = False,
-    ) -> Tensor: ...
-    def new_empty(
-        self,
-        size: _Ints,
-        *,
-        dtype: Any | None = None,
-        layout: str | None = None,
-        device: str | _Int | None = None,
-        requires_grad: builtins.bool = False,
-        pin_memory: builtins.bool | None = False,
-    ) -> Tensor: ...
-    def new_empty_(
-        self,
-        size: _Ints,
-        *,
-        dtype: Any | None = None,
-        layout: str | None = None,
-        device: str | _Int | None = None,
-        requires_grad: builtins.bool = False,
-        pin_memory: builtins.bool | None = False,
-    ) -> Tensor: ...
+    def new_zeros(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def new_zeros_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def new_ones(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def new_ones_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def new_empty(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def new_empty_(self, *args: Any, **kwargs: Any) -> Tensor: ...
     def new_full(
         self,
         size: _Ints,
@@ -1409,6 +1875,34 @@ class Methods(Dispatching):
     ) -> Tensor: ...
     def normalize(self, p: _Number = 2.0, dim: _Ints = 1, eps: _Number = 1e-12) -> Tensor: ...
     def normalize_(self, p: _Number = 2.0, dim: _Ints = 1, eps: _Number = 1e-12) -> Tensor: ...
+    def aminmax(self, *, dim: _Int | None = None, keepdim: builtins.bool = False) -> Any: ...
+    def aminmax_(self, *, dim: _Int | None = None, keepdim: builtins.bool = False) -> Any: ...
+    def var_mean(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+    def var_mean_(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+    def std_mean(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+    def std_mean_(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+    def nanmean(
+        self, dim: _Ints | None = None, keepdim: builtins.bool = False, *, dtype: Any | None = None
+    ) -> Tensor: ...
+    def nanmean_(
+        self, dim: _Ints | None = None, keepdim: builtins.bool = False, *, dtype: Any | None = None
+    ) -> Tensor: ...
+    def renorm(self, p: _Number, dim: _Int, maxnorm: _Number) -> Tensor: ...
+    def renorm_(self, p: _Number, dim: _Int, maxnorm: _Number) -> Tensor: ...
+    def cov(
+        self, *, correction: _Int = 1, fweights: _Array | None = None, aweights: _Array | None = None
+    ) -> Tensor: ...
+    def cov_(
+        self, *, correction: _Int = 1, fweights: _Array | None = None, aweights: _Array | None = None
+    ) -> Tensor: ...
+    def corrcoef(self) -> Tensor: ...
+    def corrcoef_(self) -> Tensor: ...
+    def trapezoid(self, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1) -> Tensor: ...
+    def trapezoid_(self, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1) -> Tensor: ...
+    def trapz(self, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1) -> Tensor: ...
+    def trapz_(self, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1) -> Tensor: ...
+    def cumulative_trapezoid(self, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1) -> Tensor: ...
+    def cumulative_trapezoid_(self, x: _Array | None = None, *, dx: _Number = 1, dim: _Int = -1) -> Tensor: ...
     def softmax(self, dim: _Int | None = None, dtype: Any | None = None) -> Tensor: ...
     def softmax_(self, dim: _Int | None = None, dtype: Any | None = None) -> Tensor: ...
     def log_softmax(self, dim: _Int | None = None, dtype: Any | None = None) -> Tensor: ...
@@ -1657,8 +2151,408 @@ class Methods(Dispatching):
     def to_padded_tensor_(self, padding: _Number, output_size: _Ints | None = None) -> Tensor: ...
     def from_padded(self, lengths: _Array | _Int) -> Tensor: ...
     def from_padded_(self, lengths: _Array | _Int) -> Tensor: ...
+    def index_select(self, dim: _Int, index: _Array) -> Tensor: ...
+    def index_select_(self, dim: _Int, index: _Array) -> Tensor: ...
+    def take(self, index: _Array) -> Tensor: ...
+    def take_(self, index: _Array) -> Tensor: ...
+    def take_along_dim(self, indices: _Array, dim: _Int | None = None) -> Tensor: ...
+    def take_along_dim_(self, indices: _Array, dim: _Int | None = None) -> Tensor: ...
+    def one_hot(self, num_classes: _Int = -1) -> Tensor: ...
+    def one_hot_(self, num_classes: _Int = -1) -> Tensor: ...
+    def nonzero(self, *, as_tuple: builtins.bool = False) -> Any: ...
+    def nonzero_(self, *, as_tuple: builtins.bool = False) -> Any: ...
+    def argwhere(self) -> Tensor: ...
+    def argwhere_(self) -> Tensor: ...
+    def nonzero_static(self, *, size: _Int, fill_value: _Int = -1) -> Tensor: ...
+    def nonzero_static_(self, *, size: _Int, fill_value: _Int = -1) -> Tensor: ...
+    def unravel_index(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+    def unravel_index_(self, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]: ...
+    def searchsorted(
+        self,
+        input: _Array,
+        *,
+        out_int32: builtins.bool = False,
+        right: builtins.bool = False,
+        side: str | None = None,
+        sorter: _Array | None = None,
+    ) -> Tensor: ...
+    def searchsorted_(
+        self,
+        input: _Array,
+        *,
+        out_int32: builtins.bool = False,
+        right: builtins.bool = False,
+        side: str | None = None,
+        sorter: _Array | None = None,
+    ) -> Tensor: ...
+    def bucketize(
+        self, boundaries: _Array, *, out_int32: builtins.bool = False, right: builtins.bool = False
+    ) -> Tensor: ...
+    def bucketize_(
+        self, boundaries: _Array, *, out_int32: builtins.bool = False, right: builtins.bool = False
+    ) -> Tensor: ...
+    def isin(
+        self, test_elements: _Array, *, assume_unique: builtins.bool = False, invert: builtins.bool = False
+    ) -> Tensor: ...
+    def isin_(
+        self, test_elements: _Array, *, assume_unique: builtins.bool = False, invert: builtins.bool = False
+    ) -> Tensor: ...
+    def msort(self) -> Tensor: ...
+    def msort_(self) -> Tensor: ...
     def matmul(self, other: _Array) -> Tensor: ...
     def matmul_(self, other: _Array) -> Tensor: ...
+    def outer(self, vec2: _Array) -> Tensor: ...
+    def outer_(self, vec2: _Array) -> Tensor: ...
+    def ger(self, vec2: _Array) -> Tensor: ...
+    def ger_(self, vec2: _Array) -> Tensor: ...
+    def kron(self, other: _Array) -> Tensor: ...
+    def kron_(self, other: _Array) -> Tensor: ...
+    def cross(self, other: _Array, dim: _Int | None = None) -> Tensor: ...
+    def cross_(self, other: _Array, dim: _Int | None = None) -> Tensor: ...
+    def vecdot(self, y: _Array, *, dim: _Int = -1) -> Tensor: ...
+    def vecdot_(self, y: _Array, *, dim: _Int = -1) -> Tensor: ...
+    def trace(self) -> Tensor: ...
+    def trace_(self) -> Tensor: ...
+    def glu(self, dim: _Int = -1) -> Tensor: ...
+    def glu_(self, dim: _Int = -1) -> Tensor: ...
+    def prelu(self, weight: _Array) -> Tensor: ...
+    def prelu_(self, weight: _Array) -> Tensor: ...
+    def softmin(self, dim: _Int | None = None, *, dtype: Any | None = None) -> Tensor: ...
+    def softmin_(self, dim: _Int | None = None, *, dtype: Any | None = None) -> Tensor: ...
+    def dropout(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def dropout_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def dropout1d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
+    def dropout1d_(
+        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def dropout2d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
+    def dropout2d_(
+        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def dropout3d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
+    def dropout3d_(
+        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def alpha_dropout(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def alpha_dropout_(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def feature_alpha_dropout(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def feature_alpha_dropout_(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def batch_norm(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def batch_norm_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def instance_norm(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def instance_norm_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def group_norm(
+        self,
+        num_groups: _Int,
+        weight: _Array | None = None,
+        bias: _Array | None = None,
+        eps: _Number = 1e-05,
+        cudnn_enabled: builtins.bool = True,
+    ) -> Tensor: ...
+    def group_norm_(
+        self,
+        num_groups: _Int,
+        weight: _Array | None = None,
+        bias: _Array | None = None,
+        eps: _Number = 1e-05,
+        cudnn_enabled: builtins.bool = True,
+    ) -> Tensor: ...
+    def cosine_similarity(self, x2: _Array, dim: _Int = 1, eps: _Number = 1e-08) -> Tensor: ...
+    def cosine_similarity_(self, x2: _Array, dim: _Int = 1, eps: _Number = 1e-08) -> Tensor: ...
+    def pairwise_distance(
+        self, x2: _Array, p: _Number = 2.0, eps: _Number = 1e-06, keepdim: builtins.bool = False
+    ) -> Tensor: ...
+    def pairwise_distance_(
+        self, x2: _Array, p: _Number = 2.0, eps: _Number = 1e-06, keepdim: builtins.bool = False
+    ) -> Tensor: ...
+    def dist(self, other: _Array, p: _Number = 2) -> Tensor: ...
+    def dist_(self, other: _Array, p: _Number = 2) -> Tensor: ...
+    def cdist(self, x2: _Array, p: _Number = 2.0, compute_mode: str | _Int | None = None) -> Tensor: ...
+    def cdist_(self, x2: _Array, p: _Number = 2.0, compute_mode: str | _Int | None = None) -> Tensor: ...
+    def pdist(self, p: _Number = 2) -> Tensor: ...
+    def pdist_(self, p: _Number = 2) -> Tensor: ...
+    def mse_loss(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        weight: _Array | None = None,
+    ) -> Tensor: ...
+    def mse_loss_(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        weight: _Array | None = None,
+    ) -> Tensor: ...
+    def l1_loss(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        weight: _Array | None = None,
+    ) -> Tensor: ...
+    def l1_loss_(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        weight: _Array | None = None,
+    ) -> Tensor: ...
+    def smooth_l1_loss(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        beta: _Number = 1.0,
+    ) -> Tensor: ...
+    def smooth_l1_loss_(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        beta: _Number = 1.0,
+    ) -> Tensor: ...
+    def huber_loss(
+        self, target: _Array, reduction: str = "mean", delta: _Number = 1.0, weight: _Array | None = None
+    ) -> Tensor: ...
+    def huber_loss_(
+        self, target: _Array, reduction: str = "mean", delta: _Number = 1.0, weight: _Array | None = None
+    ) -> Tensor: ...
+    def poisson_nll_loss(
+        self,
+        target: _Array,
+        log_input: builtins.bool = True,
+        full: builtins.bool = False,
+        size_average: builtins.bool | None = None,
+        eps: _Number = 1e-08,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def poisson_nll_loss_(
+        self,
+        target: _Array,
+        log_input: builtins.bool = True,
+        full: builtins.bool = False,
+        size_average: builtins.bool | None = None,
+        eps: _Number = 1e-08,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def gaussian_nll_loss(
+        self, target: _Array, var: _Array, full: builtins.bool = False, eps: _Number = 1e-06, reduction: str = "mean"
+    ) -> Tensor: ...
+    def gaussian_nll_loss_(
+        self, target: _Array, var: _Array, full: builtins.bool = False, eps: _Number = 1e-06, reduction: str = "mean"
+    ) -> Tensor: ...
+    def nll_loss(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        ignore_index: _Int = -100,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def nll_loss_(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        ignore_index: _Int = -100,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def cross_entropy(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        ignore_index: _Int = -100,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        label_smoothing: _Number = 0.0,
+    ) -> Tensor: ...
+    def cross_entropy_(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        ignore_index: _Int = -100,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        label_smoothing: _Number = 0.0,
+    ) -> Tensor: ...
+    def binary_cross_entropy(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def binary_cross_entropy_(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def binary_cross_entropy_with_logits(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        pos_weight: _Array | None = None,
+    ) -> Tensor: ...
+    def binary_cross_entropy_with_logits_(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        pos_weight: _Array | None = None,
+    ) -> Tensor: ...
+    def multilabel_soft_margin_loss(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def multilabel_soft_margin_loss_(
+        self,
+        target: _Array,
+        weight: _Array | None = None,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def kl_div(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        log_target: builtins.bool = False,
+    ) -> Tensor: ...
+    def kl_div_(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+        log_target: builtins.bool = False,
+    ) -> Tensor: ...
+    def soft_margin_loss(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def soft_margin_loss_(
+        self,
+        target: _Array,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def hinge_embedding_loss(
+        self,
+        target: _Array,
+        margin: _Number = 1.0,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def hinge_embedding_loss_(
+        self,
+        target: _Array,
+        margin: _Number = 1.0,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def margin_ranking_loss(
+        self,
+        input2: _Array,
+        target: _Array,
+        margin: _Number = 0,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def margin_ranking_loss_(
+        self,
+        input2: _Array,
+        target: _Array,
+        margin: _Number = 0,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def cosine_embedding_loss(
+        self,
+        input2: _Array,
+        target: _Array,
+        margin: _Number = 0,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def cosine_embedding_loss_(
+        self,
+        input2: _Array,
+        target: _Array,
+        margin: _Number = 0,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def triplet_margin_loss(
+        self,
+        positive: _Array,
+        negative: _Array,
+        margin: _Number = 1.0,
+        p: _Number = 2,
+        eps: _Number = 1e-06,
+        swap: builtins.bool = False,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
+    def triplet_margin_loss_(
+        self,
+        positive: _Array,
+        negative: _Array,
+        margin: _Number = 1.0,
+        p: _Number = 2,
+        eps: _Number = 1e-06,
+        swap: builtins.bool = False,
+        size_average: builtins.bool | None = None,
+        reduce: builtins.bool | None = None,
+        reduction: str = "mean",
+    ) -> Tensor: ...
     def bool(self) -> Tensor: ...
     def byte(self) -> Tensor: ...
     def char(self) -> Tensor: ...

@@ -1,0 +1,139 @@
+"""PyTorch as people write it runs unchanged under `sr.jit`, and gives PyTorch's answers."""
+
+import math
+
+import pytest
+
+import serrate as sr
+
+torch = pytest.importorskip("torch")
+nn, F, randn = torch.nn, torch.nn.functional, torch.randn
+
+torch.manual_seed(0)
+CASES = []
+
+
+def case(*arguments):
+    """Adds a function, with the arguments to call it on."""
+
+    def add(function):
+        CASES.append(pytest.param(function, arguments, id=function.__name__))
+        return function
+
+    return add
+
+
+class RMSNorm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(randn(16))
+
+    def forward(self, x):
+        dtype = x.dtype
+        x = x.to(torch.float32)
+        x = x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
+        return self.weight * x.to(dtype)
+
+
+CASES.append(pytest.param(RMSNorm().forward, [randn(2, 5, 16)], id="rms_norm"))
+ln, drop = nn.LayerNorm(16), nn.Dropout(0.1).eval()
+tok, pos = nn.Embedding(11, 8), nn.Embedding(16, 8)
+
+
+@case(randn(2, 5, 16))
+def tanh_gelu(x):
+    return 0.5 * x * (1.0 + torch.tanh(math.sqrt(2.0 / math.pi) * (x + 0.044715 * torch.pow(x, 3.0))))
+
+
+@case(randn(2, 5, 16), randn(2, 5, 16))
+def residual_dropout_norm(x, y):
+    return ln(x + drop(y))
+
+
+@case(randn(2, 5, 16), torch.tensor([[1, 1, 1, 0, 0], [1] * 5]))
+def mean_pooling(h, attention_mask):
+    m = attention_mask.unsqueeze(-1).expand(h.size()).float()
+    return torch.sum(h * m, 1) / torch.clamp(m.sum(1), min=1e-9)
+
+
+@case(randn(2, 5, 8), randn(2, 5, 8), randn(2, 5, 8), randn(2, 1, 5) > -1)
+def masked_attention(q, k, v, mask):
+    scores = torch.matmul(q, k.transpose(-2, -1)) / math.sqrt(q.size(-1))
+    return torch.matmul(scores.masked_fill(mask == 0, -1e9).softmax(dim=-1), v)
+
+
+@case(randn(2, 5, 5))
+def causal_mask(s):
+    T = s.size(-1)
+    return F.softmax(s.masked_fill(torch.tril(torch.ones(T, T)) == 0, float("-inf")), dim=-1)
+
+
+@case(randn(2, 5), torch.tensor([3, 5]))
+def length_mask(x, lengths):
+    mask = torch.arange(x.size(1), device=x.device)[None, :] < lengths[:, None]
+    return (x * mask).sum(1) / lengths
+
+
+@case(randn(2, 4, 5, 8), randn(2, 5, 8), randn(2, 5, 8))
+def rotary(q, cos, sin):
+    x1, x2 = q[..., : q.shape[-1] // 2], q[..., q.shape[-1] // 2 :]
+    return q * cos.unsqueeze(1) + torch.cat((-x2, x1), dim=-1) * sin.unsqueeze(1)
+
+
+@case(randn(4, 16))
+def swiglu(x):
+    a, b = x.chunk(2, dim=-1)
+    return F.silu(a) * b
+
+
+@case(randn(2, 5, 11), torch.randint(11, (2, 5)))
+def lm_loss(logits, labels):
+    return F.cross_entropy(
+        logits[..., :-1, :].contiguous().view(-1, logits.size(-1)), labels[..., 1:].contiguous().view(-1)
+    )
+
+
+@case(randn(6), torch.rand(6).round())
+def focal_loss(x, y):
+    ce = F.binary_cross_entropy_with_logits(x, y, reduction="none")
+    return (0.25 * (1 - torch.exp(-ce)) ** 2 * ce).mean()
+
+
+@case(randn(4, 8), randn(4, 8))
+def clip_logits(a, b):
+    return 100 * F.normalize(a, dim=-1) @ F.normalize(b, dim=-1).t()
+
+
+@case(randn(3, 11))
+def top_k_filter(logits):
+    v, _ = torch.topk(logits, min(5, logits.size(-1)))
+    logits[logits < v[:, [-1]]] = -float("Inf")
+    return F.softmax(logits, dim=-1)
+
+
+@case(torch.randint(11, (2, 5)))
+def gpt_embeddings(idx):
+    _, t = idx.size()
+    return tok(idx) + pos(torch.arange(0, t, dtype=torch.long, device=idx.device))
+
+
+@case(torch.rand(3, 4).cumsum(1), torch.rand(5, 4).cumsum(1))
+def box_iou(a, b):
+    def area(t):
+        return (t[:, 2] - t[:, 0]) * (t[:, 3] - t[:, 1])
+
+    wh = (torch.min(a[:, None, 2:], b[:, 2:]) - torch.max(a[:, None, :2], b[:, :2])).clamp(min=0)
+    inter = wh[:, :, 0] * wh[:, :, 1]
+    return inter / (area(a)[:, None] + area(b) - inter)
+
+
+@case(randn(4, 7), torch.randint(7, (4,)))
+def pick_log_probs(logits, y):
+    return -F.log_softmax(logits, -1)[torch.arange(len(y)), y].mean()
+
+
+@pytest.mark.parametrize(("function", "arguments"), CASES)
+def test_runs_unchanged(function, arguments):
+    with torch.no_grad():
+        got = sr.jit(function)(*map(torch.clone, arguments))
+        torch.testing.assert_close(got.torch(), function(*map(torch.clone, arguments)))
