@@ -155,3 +155,13 @@ def test_others_files_are_not_replaced(build):
 def test_refusals_write_nothing(build, words, name, status, phrase):
     assert phrase in build(*words, name=name, status=status)
     assert not Path("out").exists()
+
+
+def test_a_loop_needs_its_length_in_the_signature(build):
+    Path("k.py").write_text(
+        "def f(x, stack, *biases):\n    for w, b in zip(stack, biases): x = x @ w + b\n    return x\n"
+    )
+    build("--sig", "f(float32[n, 4], float32[2, 4, 4], float32[4], float32[4])")
+    assert manifest()["kernels"][0]["variants"][0]["error"] is None
+    message = build("--sig", "f(float32[n, 4], float32[depth, 4, 4], float32[4], float32[4])", status=1)
+    assert "k.py:2:17" in message
