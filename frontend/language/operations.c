@@ -37,6 +37,15 @@ static const object *apply_to(evaluator *ev, const char *name, const object *a, 
 
 /* --- Constants --- */
 
+static _Noreturn void refuse_unknown_number(evaluator *ev) {
+    if (!strstr(ev->error.message, "must be known"))
+        evaluator_raise(ev);
+    EVALUATOR_FAIL(ev, ev->error.status,
+                   "%s. Loops, conditions and indices into lists are worked out while compiling: write the size or "
+                   "number in the signature, or use where() to choose by a tensor's values",
+                   ev->error.message);
+}
+
 static serrate_value constant_value(evaluator *ev, const serrate_value *value) {
     serrate_value constant = *value;
     if (value->kind == SERRATE_KIND_TUPLE) {
@@ -46,7 +55,7 @@ static serrate_value constant_value(evaluator *ev, const serrate_value *value) {
         constant.as.items = items;
     } else if (value_is_number(value) &&
                serrate_builder_specialize(ev->builder, value, &constant, &ev->error) != SERRATE_OK) {
-        evaluator_raise(ev);
+        refuse_unknown_number(ev);
     }
     constant.name = value->name;
     return constant;

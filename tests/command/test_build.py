@@ -164,4 +164,4 @@ def test_a_loop_needs_its_length_in_the_signature(build):
     build("--sig", "f(float32[n, 4], float32[2, 4, 4], float32[4], float32[4])")
     assert manifest()["kernels"][0]["variants"][0]["error"] is None
     message = build("--sig", "f(float32[n, 4], float32[depth, 4, 4], float32[4], float32[4])", status=1)
-    assert "k.py:2:17" in message
+    assert "k.py:2:17" in message and "write the size or number in the signature" in message

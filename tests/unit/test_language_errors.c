@@ -85,6 +85,7 @@ static error_case cases[] = {
     /* Branches, loops and comprehensions */
     {F "if x.sum() > 0:\n        return x", SOURCE, "2:8: a tensor cannot be a condition"},
     {F "if n: pass\n    else if n: pass", SOURCE, "3:10: invalid syntax: expected ':'"},
+    {F "if x.sum().item() > 0: pass", SERRATE_UNSUPPORTED, "2:8: this number must be known when the kernel is"},
     {F "else: pass", SOURCE, "2:5: invalid syntax"},
     {F "break", SOURCE, "2:5: 'break' outside loop"},
     {F "for i in (): pass\n    else: continue", SOURCE, "3:11: 'continue' outside loop"},
