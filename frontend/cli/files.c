@@ -37,16 +37,20 @@ static bool copy_standard_input(FILE *copy) {
     return fflush(copy) == 0;
 }
 
+static FILE *stream_of(int descriptor, const char *mode) {
+    return descriptor < 0 ? NULL : fdopen(descriptor, mode);
+}
+
 /* It is read once, into a file in memory: several arguments may name it, and the reader of .npz must seek. */
 static FILE *open_standard_input(void) {
     static FILE *copy;
     static int failure;
     if (!copy) {
-        copy = allocated(fdopen(memfd_create("standard input", MFD_CLOEXEC), "w+b"));
-        failure = copy_standard_input(copy) ? 0 : errno;
+        copy = stream_of(memfd_create("standard input", MFD_CLOEXEC), "w+b");
+        failure = copy && copy_standard_input(copy) ? 0 : errno;
     }
     errno = failure;
-    return failure || lseek(fileno(copy), 0, SEEK_SET) != 0 ? NULL : fdopen(dup(fileno(copy)), "rb");
+    return !copy || failure || lseek(fileno(copy), 0, SEEK_SET) != 0 ? NULL : stream_of(dup(fileno(copy)), "rb");
 }
 
 FILE *open_file(const char *path, serrate_error *err) {

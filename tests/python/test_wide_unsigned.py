@@ -101,3 +101,10 @@ def test_indices_and_lengths(dtype):
     assert [each.tolist() for each in kernel(table, np.array([2, 0], dtype))] == [[30, 10], [30, 10], [[10, 20], []]]
     with pytest.raises(IndexError, match="out of bounds"):
         sr.compile("def f(t, i): return t[i]")(table, edges(dtype)[-1:])
+
+
+def test_a_number_does_not_wrap():
+    kernel = sr.compile("def f(x): return int(x.max())")
+    assert kernel(np.array([2**63 - 1], "uint64")).item() == 2**63 - 1
+    with pytest.raises(RuntimeError, match="does not fit"):
+        kernel(np.array([2**63], "uint64"))

@@ -139,6 +139,7 @@ static error_case cases[] = {
     {"=x.det()", SOURCE, "1:3: Serrate does not have PyTorch's 'Tensor.det'"},
     {"=x.cholesky_()", SOURCE, "1:3: Serrate does not have PyTorch's 'Tensor.cholesky_'"},
     {"=torch.linalg.inv(x)", SOURCE, "1:14: Serrate does not have PyTorch's 'torch.linalg.inv'"},
+    {"=F.unfold(x, 1, 2, 1)", SOURCE, "1:3: Serrate does not have PyTorch's 'torch.nn.functional.unfold'"},
     {"=torch.fft.fft(x)", SOURCE, "1:7: Serrate does not have PyTorch's 'torch.fft'"},
     {"from torch import svd\n" F "return svd(x)", SOURCE, "3:12: Serrate does not have PyTorch's 'torch.svd'"},
     {"=x * lu", SOURCE, "1:5: unknown name 'lu': it is no variable, and Serrate does not have PyTorch's function"},

@@ -49,6 +49,9 @@ static value_case cases[] = {
     {"linalg's own norm",
      "=torch.linalg.norm(x, ord=1, dim=1), torch.linalg.norm(x[0], 1), torch.linalg.norm(x[:, :2] * 0 + 2, None)",
      "[6.0, 15.0], 6.0, 4.0"},
+    {"a name has its module's meaning",
+     "=diagonal(x[None]), torch.diagonal(x[None]), x[None].diagonal(), torch.linalg.diagonal(x[None])",
+     "[[1.0], [2.0], [3.0]], [[1.0], [2.0], [3.0]], [[1.0], [2.0], [3.0]], [[1.0, 5.0]]"},
     {"constants", "=math.pi, torch.e, -math.inf, torch.inf, math.tau",
      "3.14159265359, 2.71828182846, -inf, inf, 6.28318530718"},
     {"dtypes", "=x[0].to(torch.long), x[0].to(int8), x[0].to(bool), long(x[0])",
@@ -266,6 +269,7 @@ static void new_names_leave_old_expressions_alone(void **state) {
     } expressions[] = {
         {"zip * 10 + a", 52},
         {"range * 10 + zip", 52},
+        {"t * 10 + diagonal", 52},
         {"len(range(range)) * 10 + a", 52},
         {"len(range(a)) * 10 + zip", 52},
         {"(lambda f: len(f(a)))(range) * 10 + b", 52},

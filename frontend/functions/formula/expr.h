@@ -6,6 +6,7 @@
 #define SERRATE_FRONTEND_FUNCTIONS_FORMULA_EXPR_H
 
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 
 typedef struct expr {
     const call *call;

@@ -1,5 +1,6 @@
 /* matmul, as a product and a sum that fuse with what surrounds them. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 

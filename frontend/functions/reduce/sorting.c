@@ -1,5 +1,6 @@
 /* sort, argsort and topk: stable, with NaN the largest value and the two zeros equal. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/shapes/shape.h"
 
 /* A float's bits are a sign and a magnitude; as a two's complement number they order as the float does. */

@@ -1,4 +1,5 @@
 /* Copies that PyTorch lays out as it does the original: clone and flip; and overwriting a tensor whole. */
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/construct/options.h"
 #include "frontend/shapes/shape.h"
 

@@ -1,4 +1,5 @@
 /* Copies that keep or fill a part of a tensor: triangles, diagonals, and select_scatter and its kin. */
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/views/parts.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/views/write.h"

@@ -1,5 +1,6 @@
 /* x[index], and x[index] = value. */
 #include "frontend/calls/in_place.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/structure/lookup.h"
 #include "frontend/functions/structure/subscript.h"
 #include "frontend/shapes/broadcast.h"

@@ -1,5 +1,6 @@
 /* Putting tensors end to end: cat, stack and their kin; and diff, which may start with that. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/shapes/slice.h"

@@ -1,6 +1,7 @@
 /* Reading at positions that come from data: gather, embedding and masked_select. */
 #include "frontend/functions/structure/lookup.h"
 
+#include "frontend/functions/catalog.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/symbol.h"

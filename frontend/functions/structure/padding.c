@@ -1,5 +1,6 @@
 /* Between ragged tensors and padded dense ones. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/shapes/broadcast.h"
 
 /* The size that the user asked for, which must hold every row of `dim`. */

@@ -1,4 +1,5 @@
 /* Copies that repeat or turn a tensor's items: repeat, tile, repeat_interleave and roll. */
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/views/new_shape.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"

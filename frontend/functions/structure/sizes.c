@@ -1,5 +1,6 @@
 /* What a tensor says about itself: its sizes, lengths and positions, and its attributes. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/formula/expr.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/value.h"
 
@@ -84,7 +85,11 @@ static serrate_value item(call *call) {
         reading_index(&source, call->hidden, term_int(&result, 0));
         x = reading_finish(&source);
     }
-    return call_number(call, ir_cast(call->graph, x, of_numbers[dtype_category_of(x->dtype)]));
+    expr number = cast((expr){call, x}, of_numbers[dtype_category_of(x->dtype)]);
+    if (x->dtype == SERRATE_UINT64)
+        number = expr_checked(number, inverted(is_negative(number)), SERRATE_BAD_ARGUMENT,
+                              "item(): a number inside a kernel is an int64, and this uint64 does not fit one");
+    return call_number(call, number.node);
 }
 
 /* These answer for PyTorch's layout, which the kernel's own need not be. */

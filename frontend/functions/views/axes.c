@@ -1,4 +1,5 @@
 /* Views that add, drop or reorder dimensions: unsqueeze, squeeze, transpose, permute and their kin. */
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/construct/options.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"

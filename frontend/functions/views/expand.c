@@ -1,4 +1,5 @@
 /* Views that repeat items without copying them: expand, broadcast_tensors and meshgrid. */
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/views/new_shape.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"

@@ -1,6 +1,7 @@
 /* Views of a part of a tensor: select, narrow, diagonal and unfold. */
 #include "frontend/functions/views/parts.h"
 
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/views/new_shape.h"
 #include "frontend/shapes/broadcast.h"
 

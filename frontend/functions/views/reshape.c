@@ -1,5 +1,6 @@
 /* Views with the same elements in the same order: reshape, view, flatten and unflatten. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/views/new_shape.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/views/regroup.h"

@@ -1,6 +1,7 @@
 /* Cutting a tensor into views along a dimension: split, chunk, tensor_split and unbind.
  *
  * How many pieces there are is compiled in. Where they start and end stays a run-time number. */
+#include "frontend/functions/catalog.h"
 #include "frontend/functions/views/new_shape.h"
 #include "frontend/functions/views/parts.h"
 #include "frontend/shapes/broadcast.h"
