@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
 import serrate as sr
 
@@ -143,6 +144,17 @@ def test_unaligned_arrays_are_read_and_never_written(offer):
     assert (tensor + 1).tolist() == (array + 1).tolist()
     with pytest.raises(RuntimeError, match="read-only"):
         tensor.add_(1)
+
+
+def test_an_unaligned_pytorch_tensor_is_read_afresh():
+    array = shifted(range(4), np.float32, 1)
+    tensor = torch.frombuffer(array, dtype=torch.float32)
+    kernel = sr.jit(lambda x: x + tensor)
+    for first in (0, 10):
+        array[0] = first
+        assert kernel(tensor).tolist() == (2 * array).tolist()
+    with pytest.raises(RuntimeError, match="read-only"):
+        sr.jit(lambda x: x.add_(1))(tensor)
 
 
 def test_a_slice_of_booleans_holds_only_its_own():

@@ -57,8 +57,8 @@ def borrow(tensor: Any, resizable: bool = False) -> Tensor:
     if not is_on_cpu and (not tensor.is_cuda or sys.modules["torch"].version.hip):
         raise NotImplementedError(f"the tensor is on the device '{tensor.device}': move it with tensor.cpu()")
     kind = as_dtype(tensor.dtype)
-    if tensor.is_neg():
-        return read_only(borrow(tensor.resolve_neg()))
+    if tensor.is_neg() or tensor.data_ptr() % kind.itemsize:
+        return read_only(_native.without_loans(borrow(tensor.detach().resolve_neg().clone())))
     geometry = _, shape, strides, address = _geometry(tensor)
     storage = tensor.untyped_storage()
     loan = Loan(tensor, storage, storage.data_ptr(), storage.nbytes(), tensor.requires_grad)
