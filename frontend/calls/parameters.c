@@ -143,15 +143,13 @@ static unsigned roles_of(const serrate_value *value) {
 }
 
 static int find_parameter(const parameter_list *list, const char *keyword) {
-    /* PyTorch takes NumPy's spellings too. */
-    if (strcmp(keyword, "axis") == 0)
-        keyword = "dim";
-    else if (strcmp(keyword, "keepdims") == 0)
-        keyword = "keepdim";
     for (int i = 0; i < list->all.count; i++)
         if (strcmp(list->all.items[i].name, keyword) == 0)
             return i;
-    return -1;
+    /* PyTorch takes NumPy's spellings too. */
+    if (strcmp(keyword, "axis") == 0)
+        return find_parameter(list, "dim");
+    return strcmp(keyword, "keepdims") == 0 ? find_parameter(list, "keepdim") : -1;
 }
 
 /* One attempt to bind. Each step returns what is wrong, to follow the function's name; or NULL. */

@@ -54,7 +54,8 @@ static bool add_slot(argument_list *list, const char *label, slot *slot, serrate
     if (!parse_label_type(label, &slot->type, err))
         return false;
     slot->json = (json_reading){slot->type.has_dtype ? &slot->type.dtype : NULL,
-                                list->default_dtype ? list->default_dtype : SERRATE_FLOAT32, slot->type.has_shape};
+                                list->default_dtype ? list->default_dtype : SERRATE_FLOAT32, slot->type.has_shape,
+                                .nulls = list->nulls};
     return true;
 }
 
@@ -230,7 +231,8 @@ static bool add_field(argument_list *list, const char *label, json_object *value
     bool ok = data_path_length(text) ? read_reference(text, data_path_length(text), origin, &slot, err)
                                      : json_to_value(&(json_place){value, ""}, &slot.json, slot.value, err);
     /* No function takes a string with a dot, so that is meant as a file. */
-    return !(strchr(text, '.') && !*slot.path && names_other_format(text, origin, err)) && ok && finish_slot(list, &slot, err);
+    return !(strchr(text, '.') && !*slot.path && names_other_format(text, origin, err)) && ok &&
+           finish_slot(list, &slot, err);
 }
 
 static bool add_fields(argument_list *list, json_object *object, const char *origin, serrate_error *err) {

@@ -8,6 +8,7 @@
 typedef struct argument_list {
     serrate_dtype default_dtype; /* of JSON's floats; zero means float32 */
     FILE *warnings;              /* or NULL, to give none */
+    const char *nulls;           /* NULL, or as --nulls gives it */
     int count;
     serrate_value values[SERRATE_MAX_ARGUMENTS];
     char *paths[SERRATE_MAX_ARGUMENTS];             /* the file that each came from, or NULL */

@@ -37,6 +37,7 @@ static const char help[] =
     "  f.npz#member           one array of the archive\n"
     "  f.npz#values,offsets   a ragged tensor from two of them\n"
     "  -  -#field             standard input, in any of these formats\n"
+    "  --nulls error|drop|NUMBER  what a null in JSON's lists becomes; a null list is then an empty one\n"
     "\n"
     "Option of run, explain, bench and build:\n"
     "  --default-dtype DTYPE  the float that integers promote to, and that JSON's floats have; by default, float32\n"

@@ -64,7 +64,9 @@ static bool measure_number(list_reader *reader, json_object *value, int depth) {
         char found[64];
         json_describe(value, found, sizeof found);
         set_message(reader->err, "%s where a number or a list should be%s", found,
-                    type == json_type_object ? "; name one of its fields with #FIELD after the file" : "");
+                    type == json_type_object ? "; name one of its fields with #FIELD after the file"
+                    : type == json_type_null ? "; say what to do with --nulls drop, or --nulls 0"
+                                             : "");
         return fail_here(reader, depth);
     }
     if (depth < reader->rank)

@@ -8,8 +8,8 @@
 /* A value in a document, and what messages call it. */
 typedef struct json_place {
     json_object *value;
-    const char *name;     /* "pt" makes "pt[3][1]" */
-    const int64_t *lines; /* of the items of `value`, in JSON Lines: "line 4: pt[1]" */
+    const char *name; /* "pt" makes "pt[3][1]" */
+    int64_t *lines;   /* of the items of `value`, in JSON Lines: "line 4: pt[1]" */
 } json_place;
 
 /* How to read numbers, and what came of it. */
@@ -19,6 +19,7 @@ typedef struct json_reading {
     bool is_tensor;          /* even if it is one number, as it is with a `dtype` */
     char rounding[160];      /* set to say so, if that dtype loses digits of a number */
     bool has_inferred_shape; /* set if lists alone said which dimensions are ragged */
+    const char *nulls;       /* NULL, or as --nulls gives it */
 } json_reading;
 
 /* Puts the place of the item at the first `depth` numbers of `index` before the message. */

@@ -2,6 +2,7 @@
 #include "frontend/cli/json_values.h"
 
 #include "frontend/cli/files.h"
+#include "frontend/cli/json_nulls.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,8 @@ bool json_to_value(const json_place *place, json_reading *reading, serrate_value
     bool is_object = json_object_is_type(place->value, json_type_object);
     if (!is_object && !reading->dtype && !reading->is_tensor && !json_object_is_type(place->value, json_type_array))
         return read_scalar(place->value, out, err);
+    if (!is_object)
+        json_remove_nulls(place->value, place->lines, reading->nulls);
     out->kind = SERRATE_KIND_TENSOR;
     reading->has_inferred_shape = !is_object;
     out->as.tensor =
@@ -187,6 +190,7 @@ static bool pick_field(field_picker *picker, json_object *value, const char *fie
 
 static bool read_field(const json_document *document, const char *field, json_reading *reading, serrate_value *out,
                        serrate_error *err) {
+    json_remove_nulls(document->root, document->lines, reading->nulls);
     field_picker picker = {.root = {document->root, "", document->lines}, .err = err};
     json_place picked = {NULL, field, document->lines};
     bool ok = pick_field(&picker, document->root, field, 0, &picked.value) && json_to_value(&picked, reading, out, err);

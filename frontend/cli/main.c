@@ -129,7 +129,7 @@ typedef bool kernel_use(const options *options, serrate_kernel *kernel, const ar
 static int use_kernel(const options *options, kernel_use *use, serrate_error *err) {
     serrate_threads_set(options->thread_count);
     serrate_kernel *kernel = NULL;
-    argument_list arguments = {options->default_dtype, stderr};
+    argument_list arguments = {options->default_dtype, stderr, options->nulls};
     int status = EXIT_FAILURE;
     if (load_kernel(options, &kernel, err) && load_arguments(options, &arguments, err)) {
         if (!check_outputs(options, &arguments, err))

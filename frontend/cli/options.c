@@ -3,6 +3,7 @@
 
 #include "frontend/cli/arguments.h"
 #include "frontend/cli/files.h"
+#include "frontend/cli/json_nulls.h"
 #include "frontend/cli/number.h"
 #include "runtime/core/util.h"
 
@@ -18,6 +19,7 @@ enum {
     OPTION_ARGS = 256, /* past the letters */
     OPTION_DEFAULT_DTYPE,
     OPTION_DEVICE,
+    OPTION_NULLS,
     OPTION_JSON,
     OPTION_KEEP_REFUSALS,
     OPTION_KERNEL,
@@ -36,6 +38,7 @@ static const struct option run_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
     {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"device", required_argument, NULL, OPTION_DEVICE},
+    {"nulls", required_argument, NULL, OPTION_NULLS},
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
@@ -48,6 +51,7 @@ static const struct option explain_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
     {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"device", required_argument, NULL, OPTION_DEVICE},
+    {"nulls", required_argument, NULL, OPTION_NULLS},
     {"help", no_argument, NULL, 'h'},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
     {"sig", required_argument, NULL, OPTION_SIG},
@@ -60,6 +64,7 @@ static const struct option bench_options[] = {
     {"args", required_argument, NULL, OPTION_ARGS},
     {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
     {"device", required_argument, NULL, OPTION_DEVICE},
+    {"nulls", required_argument, NULL, OPTION_NULLS},
     {"help", no_argument, NULL, 'h'},
     {"json", no_argument, NULL, OPTION_JSON},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
@@ -207,6 +212,7 @@ static bool apply_option(options *options, int option, const char *word, serrate
     case OPTION_WORD: return add_word(options, optarg, err);
     case OPTION_ARGS: return set_once(&options->arguments_path, "--args", optarg, err);
     case OPTION_DEFAULT_DTYPE: return set_default_dtype(options, optarg, err);
+    case OPTION_NULLS: return json_check_null_policy(optarg, err) && set_once(&options->nulls, "--nulls", optarg, err);
     case OPTION_DEVICE: return set_device(options, optarg, err);
     case OPTION_JSON: options->json = true; return true;
     case OPTION_KERNEL: return set_once(&options->kernel_name, "--kernel", optarg, err);

@@ -29,6 +29,7 @@ typedef struct options {
     const char *outputs[SERRATE_MAX_RESULTS];
     int output_count;
     const char *signature, *stage, *target, *device;
+    const char *nulls;
     serrate_dtype default_dtype; /* 0 for float32 */
     int thread_count;            /* 0 for the default */
     bool json;

@@ -176,6 +176,8 @@ static const object *tensor_index(evaluator *ev, const object *index) {
 const object *operation_index(evaluator *ev, const object *x, const object *index) {
     if (x->kind == OBJECT_RANGE)
         x = sequence_create(ev, OBJECT_TUPLE, iterator_items(ev, x));
+    if (x->kind == OBJECT_TUPLE && object_is(index, SERRATE_KIND_TEXT))
+        return operation_attribute(ev, x, index->value.as.text);
     if (object_is_sequence(x))
         return sequence_index(ev, x, index);
     if (!object_is_tensor(x))

@@ -60,33 +60,6 @@ static PyObject *to_dlpack(PyObject *Py_UNUSED(module), PyObject *args) {
     return capsule;
 }
 
-static PyObject *from_arrow(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *schema_capsule;
-    PyObject *array_capsule;
-    if (!PyArg_ParseTuple(args, "OO", &schema_capsule, &array_capsule))
-        return NULL;
-    struct ArrowSchema *schema = PyCapsule_GetPointer(schema_capsule, schema_name);
-    struct ArrowArray *array = schema ? PyCapsule_GetPointer(array_capsule, array_name) : NULL;
-    if (!array)
-        return NULL;
-    serrate_tensor *tensor;
-    serrate_error err;
-    serrate_status status = serrate_tensor_from_arrow(schema, array, &tensor, &err);
-    return native_tensor_or_raise(status, tensor, &err);
-}
-
-static PyObject *from_arrow_stream(PyObject *Py_UNUSED(module), PyObject *capsule) {
-    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, stream_name);
-    if (!stream)
-        return NULL;
-    serrate_tensor *tensor;
-    serrate_error err;
-    PyThreadState *thread = PyEval_SaveThread(); /* the producer may wait on threads that need the GIL */
-    serrate_status status = serrate_tensor_from_arrow_stream(stream, &tensor, &err);
-    PyEval_RestoreThread(thread);
-    return native_tensor_or_raise(status, tensor, &err);
-}
-
 static void destroy_schema_capsule(PyObject *capsule) {
     struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, schema_name);
     if (schema->release)
@@ -125,8 +98,115 @@ static PyObject *to_arrow(PyObject *Py_UNUSED(module), PyObject *object) {
     return pair;
 }
 
+static PyObject *stream_failure(struct ArrowArrayStream *stream, int code) {
+    const char *reason = stream->get_last_error(stream);
+    return PyErr_Format(PyExc_ValueError, "reading the Arrow stream failed with code %d: %s", code,
+                        reason ? reason : "it gave no reason");
+}
+
+/* The schema if `wants_schema`, or else the next array, or None after the last. */
+static PyObject *read_stream(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule;
+    int wants_schema;
+    struct ArrowArrayStream *stream =
+        PyArg_ParseTuple(args, "Op", &capsule, &wants_schema) ? PyCapsule_GetPointer(capsule, stream_name) : NULL;
+    if (!stream || !stream->release)
+        return stream ? PyErr_Format(PyExc_ValueError, "the Arrow stream has already been released or moved") : NULL;
+    PyObject *part = wants_schema ? zeroed_capsule(sizeof(struct ArrowSchema), schema_name, destroy_schema_capsule)
+                                  : zeroed_capsule(sizeof(struct ArrowArray), array_name, destroy_array_capsule);
+    if (!part)
+        return NULL;
+    void *contents = PyCapsule_GetPointer(part, wants_schema ? schema_name : array_name);
+    PyThreadState *thread = PyEval_SaveThread(); /* the producer may wait on threads that need the GIL */
+    int code = wants_schema ? stream->get_schema(stream, contents) : stream->get_next(stream, contents);
+    PyEval_RestoreThread(thread);
+    if (code == 0 && (wants_schema || ((struct ArrowArray *)contents)->release))
+        return part;
+    Py_DECREF(part);
+    return code ? stream_failure(stream, code) : Py_NewRef(Py_None);
+}
+
+/* None, or for records a tuple of each field's name and fields. Lists around them are passed through. */
+static PyObject *fields_of(const struct ArrowSchema *schema) {
+    while ((arrow_is_list(schema) || arrow_is_fixed_list(schema)) && schema->n_children == 1)
+        schema = schema->children[0];
+    if (!arrow_is_record(schema))
+        return Py_NewRef(Py_None);
+    if (Py_EnterRecursiveCall(" while reading an Arrow schema"))
+        return NULL;
+    PyObject *fields = PyTuple_New(schema->n_children);
+    for (Py_ssize_t i = 0; fields && i < schema->n_children; i++) {
+        const struct ArrowSchema *field = schema->children[i];
+        PyObject *pair = Py_BuildValue("sN", field->name ? field->name : "", fields_of(field));
+        if (!pair || PyTuple_SetItem(fields, i, pair) < 0)
+            Py_CLEAR(fields);
+    }
+    Py_LeaveRecursiveCall();
+    return fields;
+}
+
+static PyObject *arrow_fields(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, schema_name);
+    if (schema && !schema->release)
+        return PyErr_Format(PyExc_ValueError, "the Arrow array has already been released or moved");
+    return schema ? fields_of(schema) : NULL;
+}
+
+/* An array of what `read` makes of each item of `tuple`, which `state` holds. */
+static const void **pointers_of(converter *state, PyObject *tuple, const void *(*read)(PyObject *item)) {
+    PyObject *memory = PyByteArray_FromStringAndSize(NULL, PyTuple_Size(tuple) * (Py_ssize_t)sizeof(void *));
+    const void **pointers = native_hold(state, memory) ? (const void **)PyByteArray_AsString(memory) : NULL;
+    for (Py_ssize_t i = 0; pointers && i < PyTuple_Size(tuple); i++) {
+        pointers[i] = read(PyTuple_GetItem(tuple, i));
+        pointers = pointers[i] ? pointers : NULL;
+    }
+    return pointers;
+}
+
+static const void *array_of(PyObject *capsule) {
+    return PyCapsule_GetPointer(capsule, array_name);
+}
+
+static const void *name_of(PyObject *text) {
+    return PyUnicode_AsUTF8AndSize(text, NULL);
+}
+
+static PyObject *from_arrow(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *capsule;
+    PyObject *chunks;
+    PyObject *path;
+    PyObject *nulls;
+    if (!PyArg_ParseTuple(args, "OO!O!O", &capsule, &PyTuple_Type, &chunks, &PyTuple_Type, &path, &nulls))
+        return NULL;
+    converter state = {.must_convert = true};
+    const struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, schema_name);
+    const void **arrays = schema ? pointers_of(&state, chunks, array_of) : NULL;
+    serrate_arrow_options options = {sizeof options, arrays ? (const char **)pointers_of(&state, path, name_of) : NULL,
+                                     (int)PyTuple_Size(path), .release = native_release_owner, .owner = chunks};
+    PyObject *result = NULL;
+    if (options.fields && native_convert(&state, nulls, &options.nulls) == CONVERTED) {
+        serrate_tensor *tensor;
+        serrate_error err;
+        int chunk_count = (int)PyTuple_Size(chunks);
+        Py_INCREF(chunks);
+        PyThreadState *thread = PyEval_SaveThread();
+        serrate_status status = serrate_tensor_borrow_arrow(schema, (const struct ArrowArray **)arrays, chunk_count,
+                                                            &options, &tensor, &err);
+        PyEval_RestoreThread(thread);
+        if (status != SERRATE_OK)
+            Py_DECREF(chunks);
+        result = native_tensor_or_raise(status, tensor, &err);
+    }
+    Py_XDECREF(state.held);
+    return result;
+}
+
 PyMethodDef exchange_functions[] = {
-    {"from_dlpack", from_dlpack, METH_O},     {"to_dlpack", to_dlpack, METH_VARARGS},
-    {"from_arrow", from_arrow, METH_VARARGS}, {"from_arrow_stream", from_arrow_stream, METH_O},
-    {"to_arrow", to_arrow, METH_O},           {0},
+    {"from_dlpack", from_dlpack, METH_O},
+    {"to_dlpack", to_dlpack, METH_VARARGS},
+    {"from_arrow", from_arrow, METH_VARARGS},
+    {"read_arrow_stream", read_stream, METH_VARARGS},
+    {"arrow_fields", arrow_fields, METH_O},
+    {"to_arrow", to_arrow, METH_O},
+    {0},
 };

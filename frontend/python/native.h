@@ -51,6 +51,9 @@ PyObject *native_tensor_object(serrate_tensor *tensor);
 /* The outcome of a C function that makes a tensor. */
 PyObject *native_tensor_or_raise(serrate_status status, serrate_tensor *tensor, const serrate_error *err);
 
+/* Drops a reference to an object, on any thread, perhaps after the interpreter has ended. */
+void native_release_owner(void *owner);
+
 /* A converter for "O&": the borrowed serrate_tensor of an object. */
 int native_tensor_of(PyObject *object, void *out);
 

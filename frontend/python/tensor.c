@@ -216,8 +216,7 @@ static int layout_of(PyObject *tuple, void *out) {
     return ok;
 }
 
-/* Runs on any thread, perhaps after the interpreter has ended. */
-static void release_owner(void *owner) {
+void native_release_owner(void *owner) {
     if (!Py_IsInitialized())
         return;
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -237,7 +236,7 @@ static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
     full.layout.resizable = resizable;
     serrate_tensor *tensor;
     serrate_error err;
-    if (serrate_tensor_wrap(&full.layout, release_owner, owner, &tensor, &err) != SERRATE_OK)
+    if (serrate_tensor_wrap(&full.layout, native_release_owner, owner, &tensor, &err) != SERRATE_OK)
         return native_raise(&err);
     Py_INCREF(owner);
     return native_tensor_object(tensor);

@@ -48,9 +48,25 @@ static PyObject *slice_parts(PyObject *slice) {
                          PyObject_GetAttrString(slice, "step"));
 }
 
+/* A record's fields, as a tuple whose items have names. */
+static conversion convert_fields(converter *state, PyObject *dict, serrate_value *out) {
+    PyObject *names = PyDict_Keys(dict);
+    PyObject *fields = native_hold(state, names) ? PyDict_Values(dict) : NULL;
+    conversion outcome = convert_items(state, SERRATE_KIND_TUPLE, fields ? PySequence_Tuple(fields) : NULL, out);
+    Py_XDECREF(fields);
+    for (int i = 0; outcome == CONVERTED && i < out->item_count; i++) {
+        serrate_value *field = (serrate_value *)&out->as.items[i];
+        field->name = text_of(PyList_GetItem(names, i));
+        outcome = field->name ? CONVERTED : CONVERSION_FAILED;
+    }
+    return outcome;
+}
+
 static conversion convert_other(converter *state, PyObject *object, serrate_value *out) {
     if (!state->flat && (PyTuple_CheckExact(object) || PyList_CheckExact(object)))
         return convert_items(state, SERRATE_KIND_TUPLE, PySequence_Tuple(object), out);
+    if (state->must_convert && PyDict_CheckExact(object))
+        return convert_fields(state, object, out);
     if (!state->flat && PySlice_Check(object))
         return convert_items(state, SERRATE_KIND_SLICE, slice_parts(object), out);
     if (PyUnicode_CheckExact(object)) {

@@ -54,6 +54,25 @@ SERRATE_API serrate_status serrate_tensor_from_arrow(const struct ArrowSchema *s
 SERRATE_API serrate_status serrate_tensor_from_arrow_stream(struct ArrowArrayStream *stream, serrate_tensor **out,
                                                             serrate_error *err);
 
+typedef struct serrate_arrow_options {
+    size_t struct_size;
+    /** Where the data is a table or holds structs: the name of the field to take at each level of them. */
+    const char *const *fields;
+    int field_count;
+    /** None or the text "error"; the text "drop"; or a number to fill in. Unless it is an error, a null list is an
+     * empty one. To drop a null field drops its record, whichever field is taken. Data with nulls is copied. */
+    serrate_value nulls;
+    void (*release)(void *owner); /**< Unless NULL, called on any thread once the tensor needs the chunks no more. */
+    void *owner;
+} serrate_arrow_options;
+
+/** As serrate_tensor_from_arrow(), but the `chunks`, which are joined if there are several, stay yours. So one table
+ *  can give a tensor for each of its fields. `options` may be NULL. After a failure, `release` is not called. */
+SERRATE_API serrate_status serrate_tensor_borrow_arrow(const struct ArrowSchema *schema,
+                                                       const struct ArrowArray *const *chunks, int chunk_count,
+                                                       const serrate_arrow_options *options, serrate_tensor **out,
+                                                       serrate_error *err);
+
 /** Lends out a CPU tensor of at least one dimension, and of any dtype but bfloat16. Booleans and strided values are
  * copied. On success `*schema` and `*array` are yours to release. */
 SERRATE_API serrate_status serrate_tensor_to_arrow(const serrate_tensor *tensor, struct ArrowSchema *schema,

@@ -3,6 +3,7 @@
 #define SERRATE_RUNTIME_EXCHANGE_ARROW_H
 
 #include <serrate/exchange.h>
+#include <string.h>
 
 enum { ARROW_NULLABLE = 2 };
 
@@ -34,6 +35,23 @@ struct ArrowArrayStream {
     void (*release)(struct ArrowArrayStream *self);
     void *private_data;
 };
+
+static inline bool arrow_bit_at(const uint8_t *bits, int64_t index) {
+    return (bits[index / 8] >> (index % 8)) & 1;
+}
+
+static inline bool arrow_is_record(const struct ArrowSchema *schema) {
+    return strcmp(schema->format, "+s") == 0;
+}
+
+/* Of any length. */
+static inline bool arrow_is_list(const struct ArrowSchema *schema) {
+    return strcmp(schema->format, "+l") == 0 || strcmp(schema->format, "+L") == 0;
+}
+
+static inline bool arrow_is_fixed_list(const struct ArrowSchema *schema) {
+    return strncmp(schema->format, "+w:", 3) == 0;
+}
 
 /* The format string of a dtype; NULL for bfloat16, which Arrow lacks. */
 static inline const char *arrow_format_of(serrate_dtype dtype) {

@@ -2,11 +2,14 @@
 #include "runtime/core/error.h"
 #include "runtime/core/util.h"
 #include "runtime/exchange/arrow_extension.h"
+#include "runtime/exchange/arrow_nulls.h"
 #include "runtime/tensor/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { MOST_RECORD_LEVELS = 16 };
 
 /* A tensor being described. A schema gives its type, which on its own is a tensor with no rows. */
 typedef struct draft {
@@ -18,6 +21,11 @@ typedef struct draft {
     serrate_rows rows[SERRATE_MAX_RANK]; /* by dimension */
     const void *data;
     int64_t item_count;
+
+    const struct ArrowSchema *schema;
+    int64_t fields[MOST_RECORD_LEVELS]; /* which child to take of each record on the way */
+    bool drops_nulls, fills_nulls;
+    serrate_value fill;
 } draft;
 
 /* The dimensions that users see. They are a draft's, but that a fixed-shape tensor's list stands for all of its own. */
@@ -53,9 +61,6 @@ static serrate_status wrap(const draft *from, void (*release)(void *owner), void
 static serrate_status read_dtype(const struct ArrowSchema *schema, draft *type, serrate_error *err) {
     if (schema->dictionary)
         return error_set(err, SERRATE_BAD_CALL, "the Arrow array is dictionary-encoded: decode it first");
-    if (strcmp(schema->format, "+s") == 0)
-        return error_set(err, SERRATE_BAD_CALL,
-                         "the Arrow data is a table or holds structs: pass each column or field as its own tensor");
     type->is_bool8 = strcmp(schema->format, "c") == 0 && arrow_is_extension(schema, "arrow.bool8");
     if (type->is_bool8) {
         type->dtype = SERRATE_BOOL;
@@ -99,13 +104,41 @@ static serrate_status present_list(const struct ArrowSchema *list, int stored_di
     return SERRATE_OK;
 }
 
-static serrate_status read_schema(const struct ArrowSchema *schema, draft *type, presentation *shown,
-                                  serrate_error *err) {
+static serrate_status find_field(const struct ArrowSchema *record, const serrate_arrow_options *options, int depth,
+                                 int64_t *field, serrate_error *err) {
+    if (depth >= options->field_count)
+        return error_set(err, SERRATE_BAD_CALL,
+                         "the Arrow data is a table or holds structs: take each column or field by its name");
+    for (*field = 0; *field < record->n_children; ++*field)
+        if (record->children[*field]->name && strcmp(record->children[*field]->name, options->fields[depth]) == 0)
+            return SERRATE_OK;
+    return error_set(err, SERRATE_BAD_VALUE, "the Arrow data has no field '%s'", options->fields[depth]);
+}
+
+static serrate_status read_null_policy(const serrate_value *nulls, draft *type, serrate_error *err) {
+    const char *text = nulls->kind == SERRATE_KIND_TEXT && nulls->as.text ? nulls->as.text : "";
+    type->fill = *nulls;
+    type->fills_nulls =
+        nulls->kind == SERRATE_KIND_BOOL || nulls->kind == SERRATE_KIND_INT || nulls->kind == SERRATE_KIND_FLOAT;
+    type->drops_nulls = strcmp(text, "drop") == 0;
+    if (!type->fills_nulls && !type->drops_nulls && nulls->kind != SERRATE_KIND_NONE && strcmp(text, "error") != 0)
+        return error_set(err, SERRATE_BAD_VALUE, "nulls= takes \"error\", \"drop\" or a number");
+    return SERRATE_OK;
+}
+
+static serrate_status read_schema(const struct ArrowSchema *schema, const serrate_arrow_options *options, draft *type,
+                                  presentation *shown, serrate_error *err) {
     *shown = (presentation){.rank = 1, .steps = {1}};
-    for (*type = (draft){.rank = 1};; schema = schema->children[0]) {
+    *type = (draft){.rank = 1, .schema = schema};
+    TRY(read_null_policy(&options->nulls, type, err));
+    for (int depth = 0;; schema = schema->children[0]) {
+        for (; arrow_is_record(schema); schema = schema->children[type->fields[depth++]])
+            TRY(find_field(schema, options, depth, &type->fields[depth], err));
         bool is_large = strcmp(schema->format, "+L") == 0;
-        bool is_fixed = strncmp(schema->format, "+w:", 3) == 0;
-        if (!is_large && !is_fixed && strcmp(schema->format, "+l") != 0)
+        bool is_fixed = arrow_is_fixed_list(schema);
+        if (!is_fixed && !arrow_is_list(schema) && depth < options->field_count)
+            return error_set(err, SERRATE_BAD_VALUE, "the Arrow data has no field '%s'", options->fields[depth]);
+        if (!is_fixed && !arrow_is_list(schema))
             return read_dtype(schema, type, err);
         if (type->rank == SERRATE_MAX_RANK)
             return refuse_rank(err);
@@ -151,20 +184,6 @@ typedef struct reach {
     int64_t origin, first, last;
 } reach;
 
-static bool bit_at(const uint8_t *bits, int64_t index) {
-    return (bits[index / 8] >> (index % 8)) & 1;
-}
-
-static bool reaches_null(const reach *at, bool only_nulls) {
-    if (only_nulls)
-        return at->first < at->last;
-    const uint8_t *validity = at->array->buffers[ARROW_VALIDITY];
-    for (int64_t position = at->first; validity && at->array->null_count != 0 && position < at->last; position++)
-        if (!bit_at(validity, at->origin + position))
-            return true;
-    return false;
-}
-
 static serrate_status check_reach(const draft *type, int dim, const reach *at, serrate_error *err) {
     const struct ArrowArray *array = at->array;
     bool is_leaf = dim == type->rank - 1;
@@ -180,10 +199,6 @@ static serrate_status check_reach(const draft *type, int dim, const reach *at, s
                          dim, array->length, at->first, at->last);
     if (!only_nulls && buffer_count == 2 && !array->buffers[ARROW_VALUES] && at->first < at->last)
         return error_set(err, SERRATE_BAD_VALUE, "dimension %d of the Arrow array has no buffer", dim);
-    if (reaches_null(at, only_nulls))
-        return error_set(err, SERRATE_BAD_VALUE,
-                         "dimension %d of the Arrow array has nulls: replace them (fill_null) or drop them (drop_null)",
-                         dim);
     return SERRATE_OK;
 }
 
@@ -263,13 +278,15 @@ static serrate_status copy_values(draft *into, const uint8_t *values, const reac
     uint8_t *bytes = copy->data;
     into->data = bytes;
     for (int64_t i = 0; into->dtype == SERRATE_BOOL && i < count; i++)
-        bytes[i] = into->is_bool8 ? values[start + i] != 0 : bit_at(values, start + i);
-    if (into->dtype != SERRATE_BOOL && count > 0)
+        bytes[i] = into->is_bool8 ? values[start + i] != 0 : arrow_bit_at(values, start + i);
+    if (into->dtype != SERRATE_BOOL && count > 0 && values)
         memcpy(bytes, values + (start * item_bytes), (size_t)(count * item_bytes));
     return SERRATE_OK;
 }
 
 static bool can_borrow_values(const draft *type, const uint8_t *values, const reach *at) {
+    if (type->only_nulls)
+        return at->first == at->last;
     if (type->is_bool8)
         return !values || !has_other_truths(values + at->origin + at->first, at->last - at->first);
     return type->dtype != SERRATE_BOOL && tensor_is_aligned(values, type->dtype);
@@ -296,35 +313,105 @@ static serrate_status find_buffers(draft *into, const reach *reaches, holding *h
     return SERRATE_OK;
 }
 
+/* Goes from the records at one depth to the field that is wanted, noting the nulls among them. */
+static serrate_status enter_records(const draft *type, const struct ArrowSchema **schema, int *depth, reach *at,
+                                    null_marks *found, serrate_error *err) {
+    while (arrow_is_record(*schema)) {
+        const struct ArrowArray *records = at->array;
+        if (records->n_children != (*schema)->n_children || records->offset < 0 || at->first < 0 ||
+            at->first > at->last ||
+            saturating_add(at->origin, at->last) > saturating_add(records->offset, records->length))
+            return error_set(err, SERRATE_BAD_VALUE,
+                             "the records of the Arrow array do not match its schema or its lists");
+        TRY(type->drops_nulls ? arrow_mark_incomplete(found, *schema, records, at->origin, err)
+                              : arrow_mark_nulls(found, *schema, records, at->origin, NULL_REPLACED, err));
+        int64_t field = type->fields[(*depth)++];
+        *schema = (*schema)->children[field];
+        at->array = records->children[field];
+        at->origin = saturating_add(at->origin, at->array->offset);
+    }
+    return SERRATE_OK;
+}
+
+static serrate_status find_reaches(draft *made, const struct ArrowArray *array, reach *reaches, null_marks *found,
+                                   serrate_error *err) {
+    const struct ArrowSchema *schema = made->schema;
+    for (int dim = 0, depth = 0; dim < made->rank; dim++) {
+        reach *at = &reaches[dim];
+        *at = dim == 0 ? (reach){array, array->offset, 0, array->length} : descend(made, dim, at - 1);
+        schema = dim == 0 ? schema : schema->children[0];
+        found[dim] = (null_marks){at->first, at->last};
+        TRY(enter_records(made, &schema, &depth, at, &found[dim], err));
+        TRY(check_reach(made, dim, at, err));
+        null_mark mark = made->drops_nulls && !arrow_is_list(schema) ? NULL_DROPPED : NULL_REPLACED;
+        TRY(arrow_mark_nulls(&found[dim], schema, at->array, at->origin, mark, err));
+        if (found[dim].marks && !made->drops_nulls && !made->fills_nulls)
+            return error_set(
+                err, SERRATE_BAD_VALUE,
+                "dimension %d of the Arrow array has nulls: read it with from_arrow(x, nulls=\"drop\"), or "
+                "give nulls= a number to fill them with. Arrow's own fill_null reaches only the outer dimension",
+                dim);
+    }
+    return SERRATE_OK;
+}
+
+/* Takes over the reference to `*tensor`, and leaves that NULL if it fails. */
+static serrate_status remove_nulls(const draft *type, const null_marks *found, serrate_tensor **tensor,
+                                   serrate_error *err) {
+    bool has_nulls = false;
+    for (int dim = 0; dim < type->rank; dim++)
+        has_nulls |= found[dim].marks != NULL;
+    if (!has_nulls)
+        return SERRATE_OK;
+    serrate_tensor *source = *tensor;
+    *tensor = NULL;
+    element fill = 0;
+    serrate_status status = type->fills_nulls ? arrow_fill_element(&type->fill, type->dtype, &fill, err) : SERRATE_OK;
+    if (status == SERRATE_OK)
+        status = arrow_remove_nulls(source, found, fill, tensor, err);
+    serrate_tensor_release(source);
+    return status;
+}
+
+static serrate_status wrap_buffers(draft *made, const reach *reaches, holding *held, serrate_tensor **out,
+                                   serrate_error *err) {
+    serrate_status status = find_buffers(made, reaches, held, err);
+    if (status == SERRATE_OK)
+        status = wrap(made, release_holding, held, out, err);
+    if (status != SERRATE_OK)
+        release_holding(held);
+    return status;
+}
+
+/* On success `array` has been moved into the tensor, unless that is a copy. */
 static serrate_status import(const draft *type, const presentation *shown, struct ArrowArray *array,
                              serrate_tensor **out, serrate_error *err) {
     draft made = *type;
     made.sizes[0] = array->length;
-    reach reaches[SERRATE_MAX_RANK] = {{array, array->offset, 0, array->length}};
-    for (int dim = 0; dim < made.rank; dim++) {
-        if (dim > 0)
-            reaches[dim] = descend(&made, dim, &reaches[dim - 1]);
-        TRY(check_reach(&made, dim, &reaches[dim], err));
-    }
-    holding *held = memory_allocate(sizeof *held);
-    if (!held)
-        return error_set(err, SERRATE_NO_MEMORY, "no memory for an Arrow array");
-    serrate_tensor *stored;
-    serrate_status status = find_buffers(&made, reaches, held, err);
+    reach reaches[SERRATE_MAX_RANK];
+    null_marks found[SERRATE_MAX_RANK] = {0};
+    serrate_status status = find_reaches(&made, array, reaches, found, err);
+    holding *held = status == SERRATE_OK ? memory_allocate(sizeof *held) : NULL;
+    if (status == SERRATE_OK && !held)
+        status = error_set(err, SERRATE_NO_MEMORY, "no memory for an Arrow array");
+    serrate_tensor *borrowed = NULL;
     if (status == SERRATE_OK)
-        status = wrap(&made, release_holding, held, &stored, err);
-    if (status != SERRATE_OK) {
-        release_holding(held);
-        return status;
-    }
+        status = wrap_buffers(&made, reaches, held, &borrowed, err);
+    serrate_tensor *stored = borrowed;
+    if (status == SERRATE_OK)
+        status = remove_nulls(&made, found, &stored, err);
+    for (int dim = 0; dim < made.rank; dim++)
+        memory_free(found[dim].marks);
+    TRY(status);
+    bool is_copy = stored != borrowed;
     status = present(stored, shown, out, err);
     if (status != SERRATE_OK) {
         serrate_tensor_release(stored);
-        return status;
+    } else if (!is_copy) {
+        held->array = *array;
+        array->release = NULL;
     }
-    held->array = *array;
-    array->release = NULL;
-    return SERRATE_OK;
+    return status;
 }
 
 serrate_status serrate_tensor_from_arrow(const struct ArrowSchema *schema, struct ArrowArray *array,
@@ -337,11 +424,11 @@ serrate_status serrate_tensor_from_arrow(const struct ArrowSchema *schema, struc
         return error_set(err, SERRATE_BAD_VALUE, "the Arrow array has already been released or moved");
     draft type;
     presentation shown;
-    TRY(read_schema(schema, &type, &shown, err));
+    TRY(read_schema(schema, &(serrate_arrow_options){0}, &type, &shown, err));
     return import(&type, &shown, array, out, err);
 }
 
-/* --- Streams --- */
+/* --- Several chunks --- */
 
 typedef struct chunk {
     serrate_tensor *tensor;
@@ -429,6 +516,27 @@ static serrate_status join(const chunk *chunks, draft *type, serrate_tensor **ou
     return SERRATE_OK;
 }
 
+/* Makes one tensor of the chunks, if `status` says that they were all read, and frees them. */
+static serrate_status finish_chunks(serrate_status status, chunk *chunks, draft *type, const presentation *shown,
+                                    serrate_tensor **out, serrate_error *err) {
+    serrate_tensor *stored = NULL;
+    if (status == SERRATE_OK && chunks && !chunks->next)
+        stored = serrate_tensor_retain(chunks->tensor);
+    else if (status == SERRATE_OK)
+        status = join(chunks, type, &stored, err);
+    if (status == SERRATE_OK)
+        status = present(stored, shown, out, err);
+    if (status != SERRATE_OK)
+        serrate_tensor_release(stored);
+    while (chunks) {
+        chunk *next = chunks->next;
+        serrate_tensor_release(chunks->tensor);
+        memory_free(chunks);
+        chunks = next;
+    }
+    return status;
+}
+
 serrate_status serrate_tensor_from_arrow_stream(struct ArrowArrayStream *stream, serrate_tensor **out,
                                                 serrate_error *err) {
     NEED(out, err);
@@ -442,26 +550,77 @@ serrate_status serrate_tensor_from_arrow_stream(struct ArrowArrayStream *stream,
         return stream_failure(stream, code, err);
     draft type;
     presentation shown;
-    serrate_status status = read_schema(&schema, &type, &shown, err);
-    schema.release(&schema);
-    TRY(status);
-
     chunk *chunks = NULL;
-    serrate_tensor *stored = NULL;
-    status = read_chunks(stream, &type, &chunks, err);
-    if (status == SERRATE_OK && chunks && !chunks->next)
-        stored = serrate_tensor_retain(chunks->tensor);
-    else if (status == SERRATE_OK)
-        status = join(chunks, &type, &stored, err);
+    serrate_status status = read_schema(&schema, &(serrate_arrow_options){0}, &type, &shown, err);
     if (status == SERRATE_OK)
-        status = present(stored, &shown, out, err);
-    if (status != SERRATE_OK)
-        serrate_tensor_release(stored);
-    while (chunks) {
-        chunk *next = chunks->next;
-        serrate_tensor_release(chunks->tensor);
-        memory_free(chunks);
-        chunks = next;
+        status = read_chunks(stream, &type, &chunks, err);
+    schema.release(&schema);
+    return finish_chunks(status, chunks, &type, &shown, out, err);
+}
+
+/* The caller's arrays stay its own. Each is lent to import() as a copy, whose release drops one share in them all. */
+typedef struct lending {
+    atomic_int shares;
+    void (*release)(void *owner);
+    void *owner;
+} lending;
+
+static void drop_share(lending *loan) {
+    if (atomic_fetch_sub(&loan->shares, 1) > 1)
+        return;
+    if (loan->release)
+        loan->release(loan->owner);
+    memory_free(loan);
+}
+
+static void release_lent(struct ArrowArray *array) {
+    drop_share(array->private_data);
+    array->release = NULL;
+}
+
+static serrate_status borrow_chunks(const struct ArrowArray *const *arrays, int count, const draft *type, lending *loan,
+                                    chunk **end, serrate_error *err) {
+    for (int i = 0; i < count; i++) {
+        if (!arrays[i] || !arrays[i]->release)
+            return error_set(err, SERRATE_BAD_VALUE, "the Arrow array has already been released or moved");
+        struct ArrowArray lent = *arrays[i];
+        if (lent.length == 0 && count > 1)
+            continue;
+        lent.release = release_lent;
+        lent.private_data = loan;
+        serrate_status status = import_chunk(type, &lent, end, err);
+        atomic_fetch_add(&loan->shares, lent.release == NULL);
+        TRY(status);
+        end = &(*end)->next;
     }
+    return SERRATE_OK;
+}
+
+serrate_status serrate_tensor_borrow_arrow(const struct ArrowSchema *schema, const struct ArrowArray *const *chunks,
+                                           int chunk_count, const serrate_arrow_options *options, serrate_tensor **out,
+                                           serrate_error *err) {
+    NEED(out, err);
+    *out = NULL;
+    NEED(schema, err);
+    serrate_arrow_options known = {0};
+    if (options)
+        COPY_SHARED_FIELDS(&known, options, options->struct_size);
+    if (chunk_count < 0 || (chunk_count > 0 && !chunks) || !schema->release || known.field_count < 0 ||
+        known.field_count > MOST_RECORD_LEVELS || (known.field_count > 0 && !known.fields))
+        return error_set(err, SERRATE_BAD_CALL,
+                         "borrowing Arrow data needs its schema, its chunks and at most %d field names",
+                         MOST_RECORD_LEVELS);
+    draft type;
+    presentation shown;
+    TRY(read_schema(schema, &known, &type, &shown, err));
+    lending *loan = memory_allocate(sizeof *loan);
+    if (!loan)
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for an Arrow array");
+    *loan = (lending){1, NULL, known.owner};
+    chunk *parts = NULL;
+    serrate_status status = borrow_chunks(chunks, chunk_count, &type, loan, &parts, err);
+    status = finish_chunks(status, parts, &type, &shown, out, err);
+    loan->release = status == SERRATE_OK ? known.release : NULL;
+    drop_share(loan);
     return status;
 }

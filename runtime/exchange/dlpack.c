@@ -158,7 +158,8 @@ static serrate_status lend(const serrate_tensor *tensor, loan **out, serrate_err
                          tensor->device->label);
     if (tensor->type.ragged)
         return error_set(err, SERRATE_BAD_VALUE,
-                         "DLPack has no ragged tensors: export the values and the offsets separately");
+                         "DLPack has no ragged tensors: export the values and the offsets separately, or use Arrow. "
+                         "In Python, call the tensor's awkward(), arrow() or torch()");
     serrate_tensor *share;
     TRY(serrate_tensor_share(tensor, &share, err));
     loan *made = memory_allocate(sizeof *made);

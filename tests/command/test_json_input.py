@@ -217,3 +217,28 @@ def test_args_file(serrate):
 def test_bad_args_file(serrate, text, message):
     Path("args.json").write_text(text)
     assert message in serrate.refusal("run", "-e", "x", "--args", "args.json", "x=[1]")
+
+
+@pytest.mark.parametrize(
+    ("text", "dropped", "filled"),
+    [
+        ("[1, null, 3]", [1, 3], [1, 7, 3]),
+        ("[null, [1, null], [null], []]", [[], [1], [], []], [[], [1, 7], [7], []]),
+        ("[[[null, 2], null], null]", [[[2], []], []], [[[7, 2], []], []]),
+    ],
+)
+def test_nulls(serrate, text, dropped, filled):
+    read = [serrate.results("-e", "x", f"x={text}", "--nulls", nulls)[0][2] for nulls in ("drop", "7")]
+    assert read == [dropped, filled]
+    assert "--nulls drop" in serrate.read_refusal(text)
+
+
+def test_a_null_field_drops_its_record(serrate):
+    lines = ['{"n": 1, "v": [1]}', '{"n": null, "v": [2]}', '{"v": [3]}', "null", '{"n": 5}', '{"n": 6, "v": ["a"]}']
+    Path("f.jsonl").write_text("\n".join(lines[:-1]))
+    call = ["-e", "n, v", "n=f.jsonl#n", "v=f.jsonl#v", "--nulls"]
+    assert [data for *_, data in serrate.results(*call, "drop")] == [[1, 5], [[1], []]]
+    assert [data for *_, data in serrate.results(*call, "0")] == [[1, 0, 0, 0, 5], [[1], [2], [3], [], []]]
+    Path("f.jsonl").write_text("\n".join(lines))
+    assert "line 6" in serrate.refusal("run", *call, "drop")
+    assert "takes error, drop or a number" in serrate.refusal("run", *call, "skip", status=2)

@@ -86,10 +86,7 @@ static serrate_value lerp(call *call) {
     operands in =
         operands_take(call, is_number ? 2 : 3, TAKES_FLOATS, is_number ? "lerp_kernel_scalar" : "lerp_kernel_tensor");
     expr weight = is_number ? scalar_like(in.a, "weight") : in.c;
-    /* Starting from the nearer end makes both ends exact. */
-    expr is_small = below(apply(IR_OP_ABS, weight), like(weight, 0.5));
-    expr factor = choose(is_small, weight, minus(weight, like(weight, 1)));
-    return operands_result(&in, multiply_add(factor, minus(in.b, in.a), choose(is_small, in.a, in.b)));
+    return operands_result(&in, interpolated_between(in.a, in.b, weight));
 }
 
 /* --- pow --- */

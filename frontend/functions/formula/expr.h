@@ -144,6 +144,13 @@ static inline expr reciprocal_of(expr x) {
     return over(like(x, 1), x);
 }
 
+/* Starting from the nearer end makes both ends exact. */
+static inline expr interpolated_between(expr start, expr end, expr weight) {
+    expr is_small = below(magnitude(weight), like(weight, 0.5));
+    expr factor = choose(is_small, weight, minus(weight, like(weight, 1)));
+    return multiply_add(factor, minus(end, start), choose(is_small, start, end));
+}
+
 /* IR_OP_MAX or IR_OP_MIN, but NaN if either is. A tie gives `a`. */
 static inline expr extreme_of(ir_op op, expr a, expr b) {
     return choose(is_nan(b), b, combine(op_for(a, op), a, b));

@@ -1,5 +1,6 @@
 /* sort, argsort and topk: stable, with NaN the largest value and the two zeros equal. */
-#include "frontend/calls/call.h"
+#include "frontend/functions/reduce/sorting.h"
+
 #include "frontend/functions/catalog.h"
 #include "frontend/shapes/shape.h"
 
@@ -15,7 +16,7 @@ static ir_node *float_keys(ir_graph *graph, ir_node *x) {
     return ir_select(graph, ir_binary(graph, IR_OP_NE, x, x), highest, keys);
 }
 
-static ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending, ir_node *wanted) {
+ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending, ir_node *wanted) {
     ir_graph *graph = call->graph;
     call_require_independent(call, x, dim_bit(dim));
     ir_node *keys = ir_cast(graph, dtype_is_float(x->dtype) ? float_keys(graph, x) : x, SERRATE_INT64);

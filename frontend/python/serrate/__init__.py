@@ -13,7 +13,6 @@ import typing as _typing
 from . import (
     _catalog,
     _dtypes,
-    _foreign as _foreign,
     _functions,
     _loans,
     _native,
@@ -23,7 +22,7 @@ from . import (
     lod as lod,
     pytree as pytree,
 )
-from ._arrays import from_arrow as from_arrow, from_dlpack as from_dlpack
+from ._arrays import from_dlpack as from_dlpack
 from ._create import (
     as_nested_tensor as as_nested_tensor,
     nested_tensor as nested_tensor,
@@ -32,7 +31,9 @@ from ._create import (
 )
 from ._devices import device as device, devices as devices, synchronize as synchronize
 from ._dtypes import dtype as dtype, layout as layout
+from ._foreign import from_arrow as from_arrow
 from ._kernel import Kernel as Kernel, compile as compile, jit as jit
+from ._records import Record as Record
 from ._settings import (
     CacheInfo as CacheInfo,
     cache_info as cache_info,

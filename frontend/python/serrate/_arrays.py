@@ -11,6 +11,7 @@ from . import _native
 from ._devices import as_device, stream_of
 from ._dtypes import as_dtype, is_instance
 from ._layout import Layout, read_only
+from ._records import Record, read_or_defer, refuse_record
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -53,16 +54,18 @@ def from_producer(source: Any) -> Tensor:
     return _ask_for_capsule(source)
 
 
-def from_arrow(source: Any) -> Tensor:
-    """A read-only tensor over an Arrow array of numbers, or of lists, large lists and fixed-size lists of them.
-
-    Several chunks are joined by copying, and booleans are copied. Nulls are refused.
-    """
+def read_arrow(source: Any, nulls: Any = "error") -> Tensor | Record:
     if hasattr(source, "__arrow_c_array__"):
-        return _native.from_arrow(*source.__arrow_c_array__())
-    if hasattr(source, "__arrow_c_stream__"):
-        return _native.from_arrow_stream(source.__arrow_c_stream__())
-    raise TypeError(f"from_arrow() needs an Arrow array or chunked array, not {type(source).__name__}")
+        schema, *chunks = source.__arrow_c_array__()
+    elif hasattr(source, "__arrow_c_stream__"):
+        stream = source.__arrow_c_stream__()
+        schema = _native.read_arrow_stream(stream, True)
+        chunks = list(iter(lambda: _native.read_arrow_stream(stream, False), None))
+    else:
+        raise TypeError(f"from_arrow() needs an Arrow array, chunked array or table, not {type(source).__name__}")
+    return read_or_defer(
+        _native.arrow_fields(schema), lambda path: _native.from_arrow(schema, tuple(chunks), path, nulls)
+    )
 
 
 def _from_numpy(array: Any) -> Tensor:
@@ -85,7 +88,7 @@ def _from_numpy(array: Any) -> Tensor:
     return _native.wrap(Layout(kind, array.shape, strides, address, (), 0, is_read_only), array)
 
 
-IMPORTERS: list[tuple[str, str, Callable[[Any], Tensor]]] = [("numpy", "ndarray", _from_numpy)]
+IMPORTERS: list[tuple[str, str, Callable[[Any], Any]]] = [("numpy", "ndarray", _from_numpy)]
 """By module and class. `_foreign` adds those that build on the package's own functions."""
 
 
@@ -97,8 +100,8 @@ def _known_importer(cls: type) -> Callable[[Any], Tensor] | None:
 
 
 @lru_cache(maxsize=256)
-def importer_for(cls: type) -> Callable[[Any], Tensor] | None:
-    """What makes a tensor over an instance of `cls`, or None if it is no kind of array."""
+def importer_for(cls: type) -> Callable[[Any], Any] | None:
+    """What makes a tensor or a record of an instance of `cls`, or None if it is no kind of array."""
     if issubclass(cls, _native.Value):
         return (lambda tensor: tensor) if hasattr(cls, "_has_values") else None
     if importer := _known_importer(cls):
@@ -106,7 +109,7 @@ def importer_for(cls: type) -> Callable[[Any], Tensor] | None:
     if hasattr(cls, "_as_serrate_tensor"):
         return lambda value: value._as_serrate_tensor()
     if hasattr(cls, "__arrow_c_array__") or hasattr(cls, "__arrow_c_stream__"):
-        return from_arrow
+        return read_arrow
     return from_producer if hasattr(cls, "__dlpack__") else None
 
 
@@ -119,7 +122,8 @@ def as_tensor(value: object) -> Tensor:
     importer = importer_for(type(value))  # type: ignore[arg-type]
     if importer is None:
         raise TypeError(f"expected a tensor or an array, not {type(value).__name__}")
-    return importer(value)
+    tensor: Tensor = refuse_record(importer(value))
+    return tensor
 
 
 def is_number(value: object) -> bool:

@@ -12,6 +12,7 @@ from ._arrays import as_number, is_number
 from ._devices import CPU, as_device
 from ._dtypes import BOOL, FLOAT32, INT32, INT64, as_dtype, dtype, is_instance
 from ._layout import FORMATS, Layout, Rows, from_bytes, host_copy, layout_of, packed_copy, view_of
+from ._nesting import leaves_of
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -279,6 +280,8 @@ def ragged(values: Any, offsets: Any = None, *, lengths: Any = None, device: Any
     """
     if (offsets is None) == (lengths is None):
         raise TypeError("ragged() needs either offsets or lengths")
+    if _native.is_tracing() and not all(getattr(x, "_has_values", True) for x in leaves_of([values, offsets, lengths])):
+        return _functions.function("ragged")(values, offsets, lengths=lengths, device=device)  # type: ignore[no-any-return]
     result = _arrays.as_tensor(values) if _arrays.is_array(values) else from_nested(values, None)
     if device is not None:
         result = result.to(device=device) if _arrays.is_array(values) else _placed(result, device)

@@ -1,4 +1,4 @@
-"""Tensors from PyTorch's tensors, nested ones too, and from Awkward's and JAX's arrays."""
+"""Tensors from PyTorch's tensors, nested ones too, and from the arrays of Arrow, Awkward and JAX."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from . import _arrays, _create, _jagged, _loans, _native
-from ._arrays import as_tensor
-from ._dtypes import as_dtype
+from ._awkward import from_awkward
+from ._dtypes import as_dtype, is_instance
 from ._layout import read_only
 
 if TYPE_CHECKING:
@@ -34,33 +34,16 @@ def _from_torch(tensor: Any) -> Tensor:
     return scope.share(tensor) if scope else share_torch(tensor)
 
 
-def _from_awkward_content(content: Any) -> Tensor:
-    import awkward
+def from_arrow(source: Any, *, nulls: Any = "error") -> Any:
+    """A read-only tensor over an Arrow or Awkward array of numbers or lists of them; of structs or a table, a record.
 
-    if content.is_option and awkward.any(awkward.is_none(content)):
-        raise ValueError("the array has nulls: replace them (ak.fill_none) or drop them (ak.drop_none)")
-    if content.is_option or content.is_indexed:
-        return _from_awkward_content(content.project())
-    if content.is_unknown:
-        return _create.from_nested([], None)
-    if content.is_numpy and content.parameter("__array__") is None:
-        return as_tensor(content.data)
-    if not content.is_list or content.parameter("__array__") is not None:
-        raise TypeError(f"an array of {content.form.type} is not supported: pass each numeric field as its own tensor")
-    if content.is_regular:
-        items = _from_awkward_content(content.content[: content.length * content.size])
-        return _create.split_first_dimension(items, content.length, content.size)
-    if not isinstance(content, awkward.contents.ListOffsetArray):
-        return _from_awkward_content(content.to_ListOffsetArray64(True))
-    offsets = content.offsets.data
-    if content.content.is_numpy:
-        return _create.ragged(_from_awkward_content(content.content), offsets)
-    start, stop = offsets[0], offsets[-1]  # what the rows do not reach may hold nulls
-    return _create.ragged(_from_awkward_content(content.content[start:stop]), offsets - start if start else offsets)
-
-
-def _from_awkward(array: Any) -> Tensor:
-    return read_only(_from_awkward_content(array.layout))  # Awkward arrays are immutable
+    `nulls` is "error", "drop" or a number to fill in. Unless it is "error", a null list is an empty one. To drop a
+    record's field drops the record. Booleans, several chunks, and data with nulls are copied.
+    """
+    nulls = _arrays.as_number(nulls) if _arrays.is_number(nulls) else nulls
+    if not _arrays.is_number(nulls) and nulls not in ("error", "drop"):
+        raise ValueError(f'nulls= takes "error", "drop" or a number, not {nulls!r}')
+    return (from_awkward if is_instance(source, "awkward", "Array") else _arrays.read_arrow)(source, nulls)
 
 
 def _from_immutable(array: Any) -> Tensor:
@@ -71,7 +54,7 @@ def _from_immutable(array: Any) -> Tensor:
 _arrays.IMPORTERS.extend(
     [
         ("torch", "Tensor", _from_torch),
-        ("awkward", "Array", _from_awkward),
+        ("awkward", "Array", from_awkward),
         ("jax", "Array", _from_immutable),
         ("tensorflow", "Tensor", _from_immutable),
     ]

@@ -6,16 +6,19 @@ import contextlib
 import functools
 import inspect
 import operator
+import re
 import weakref
 from collections.abc import Callable
 from types import MethodType
 from typing import Any, NamedTuple, overload
 
-from . import _arrays, _autocast, _export, _mutation, _native
+from . import _autocast, _export, _mutation, _native
 from ._constants import Constant, Identity
 from ._dtypes import BOOL, dtype, is_instance
 from ._pickling import Wrapper
 from ._program import Args, Importer, Kwargs, Program, find_batched, is_constant, is_plain, refuse_leaf
+from ._records import Record, RecordType, current_call
+from ._tensor import Tensor
 from ._traced import TracedNumber, TracedTensor
 from ._tracing import FunctionProgram, warn_of_compiles
 from .pytree import TreeSpec, tree_flatten, tree_is_leaf, tree_map
@@ -112,6 +115,8 @@ class Kernel(FunctionProgram, Wrapper):
     def _constant(self, value: Any) -> Constant | Identity:
         if is_constant(value):
             return Constant(value)
+        if isinstance(value, Record):
+            return Constant(RecordType(value._fields))
         if type(value) not in self._owner_classes and not is_instance(value, "torch.nn", "Module"):
             raise refuse_leaf(value, "take")
         return Identity(value, functools.partial(_drop_programs_of_the_dead, weakref.ref(self)))
@@ -141,11 +146,12 @@ class Kernel(FunctionProgram, Wrapper):
         form = _Form(
             tuple([spec for _, spec in trees]),
             tuple(kwargs),
-            tuple([type(leaf) if _arrays.is_array(leaf) else None for leaf in given]),
+            tuple([type(old) if isinstance(new, Tensor) else None for old, new in zip(given, leaves, strict=True)]),
             constants,
             importer.default_dtype(),
             importer.autocast(),
         )
+        current_call.records = {at: leaf for at, leaf in enumerate(leaves) if isinstance(leaf, Record)}
         for at, _ in constants:
             leaves[at] = None
         return self._programs.get(form) or self._add_program(form), tuple(leaves), {}
@@ -182,6 +188,7 @@ class Kernel(FunctionProgram, Wrapper):
             if isinstance(leaf, TracedTensor):
                 leaf.array_class = cls
         constants = {at: find() for at, find in form.constants}
+        constants |= {at: _native.scope().traced_record(at) for at, x in constants.items() if type(x) is RecordType}
         remaining = (constants.get(at, _known_if_bool(leaf)) for at, leaf in enumerate(leaves))
         values = [spec.unflatten([next(remaining) for _ in range(spec.num_leaves)]) for spec in form.specs]
         count = len(values) - len(form.keywords)
@@ -201,7 +208,10 @@ class Kernel(FunctionProgram, Wrapper):
             )
             return self._enter(*args, **kwargs)
         program, plain_args, plain_kwargs = self._bind(args, kwargs, importer)
-        result = importer.run(program, plain_args, plain_kwargs)
+        try:
+            result = importer.run(program, plain_args, plain_kwargs)
+        finally:
+            current_call.records = {}
         if type(result) is _mutation.Changed:
             library = getattr(getattr(program, "_array_class", None), "__module__", "")
             export = functools.partial(_exported, library if library in ("torch", "numpy") else self._returns, importer)
@@ -283,8 +293,21 @@ class Source:
         self.text, self.kernel = text, kernel
         self._parsed = _native.parse(text, kernel)
 
+    def _mentions(self, field: str) -> bool:
+        return bool(re.search(rf"""\.\s*{re.escape(field)}\b|["']{re.escape(field)}["']""", self.text))
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        plain = Importer().deep
+        importer = Importer()
+
+        def plain(value: Any) -> Any:
+            """Of a record, the text is given the fields that it mentions."""
+            if isinstance(value, tuple | list):
+                return tuple(map(plain, value))
+            if not isinstance(value, Record | dict):
+                return importer.deep(value)
+            names = filter(self._mentions, value.fields) if isinstance(value, Record) else value
+            return {name: plain(value[name]) for name in names}
+
         return _native.apply_parsed(self._parsed, plain(args), {name: plain(kwargs[name]) for name in kwargs})
 
     def __repr__(self) -> str:

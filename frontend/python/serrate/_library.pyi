@@ -120,6 +120,7 @@ __all__ = [
     "dstack",
     "elu",
     "embedding",
+    "embedding_bag",
     "empty",
     "empty_like",
     "entr",
@@ -192,6 +193,7 @@ __all__ = [
     "isreal",
     "kl_div",
     "kron",
+    "kthvalue",
     "l1_loss",
     "layer_norm",
     "lcm",
@@ -230,10 +232,12 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "median",
     "meshgrid",
     "min",
     "minimum",
     "mish",
+    "mode",
     "moveaxis",
     "movedim",
     "mse_loss",
@@ -245,6 +249,8 @@ __all__ = [
     "mvlgamma",
     "nan_to_num",
     "nanmean",
+    "nanmedian",
+    "nanquantile",
     "nansum",
     "narrow",
     "narrow_copy",
@@ -282,6 +288,7 @@ __all__ = [
     "prelu",
     "prod",
     "psi",
+    "quantile",
     "rad2deg",
     "ravel",
     "reciprocal",
@@ -304,6 +311,7 @@ __all__ = [
     "rsub",
     "scalar_tensor",
     "searchsorted",
+    "segment_reduce",
     "select",
     "select_copy",
     "select_scatter",
@@ -906,6 +914,57 @@ def topk(
     *,
     out: _Array = None,
 ) -> _Selection: ...
+def median(*args: Any, **kwargs: Any) -> Tensor: ...
+def nanmedian(*args: Any, **kwargs: Any) -> Tensor: ...
+def kthvalue(
+    input: _Array, k: _Int, dim: _Int = -1, keepdim: builtins.bool = False, *, out: _Array = None
+) -> Tensor: ...
+def mode(input: _Array, dim: _Int = -1, keepdim: builtins.bool = False, *, out: _Array = None) -> Tensor: ...
+def quantile(
+    input: _Array,
+    q: _Array,
+    dim: _Int | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    interpolation: str = "linear",
+    out: _Array = None,
+) -> Tensor: ...
+def nanquantile(
+    input: _Array,
+    q: _Array,
+    dim: _Int | None = None,
+    keepdim: builtins.bool = False,
+    *,
+    interpolation: str = "linear",
+    out: _Array = None,
+) -> Tensor: ...
+def segment_reduce(
+    data: _Array,
+    reduce: str,
+    *,
+    lengths: _Array | None = None,
+    indices: _Array | None = None,
+    offsets: _Array | None = None,
+    axis: _Int = 0,
+    unsafe: builtins.bool = False,
+    initial: _Number | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def embedding_bag(
+    input: _Array,
+    weight: _Array,
+    offsets: _Array | None = None,
+    max_norm: _Number | None = None,
+    norm_type: _Number = 2.0,
+    scale_grad_by_freq: builtins.bool = False,
+    mode: str = "mean",
+    sparse: builtins.bool = False,
+    per_sample_weights: _Array | None = None,
+    include_last_offset: builtins.bool = False,
+    padding_idx: _Int | None = None,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
 def lengths(input: _Array, dim: _Int, *, out: _Array = None) -> Tensor: ...
 def positions(input: _Array, dim: _Int, *, out: _Array = None) -> Tensor: ...
 def numel(input: _Array, *, out: _Array = None) -> Any: ...
@@ -1949,6 +2008,74 @@ class Methods(Dispatching):
     def topk_(
         self, k: _Int, dim: _Int = -1, largest: builtins.bool = True, sorted: builtins.bool = True
     ) -> _Selection: ...
+    def median(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def median_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def nanmedian(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def nanmedian_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def kthvalue(self, k: _Int, dim: _Int = -1, keepdim: builtins.bool = False) -> Tensor: ...
+    def kthvalue_(self, k: _Int, dim: _Int = -1, keepdim: builtins.bool = False) -> Tensor: ...
+    def mode(self, dim: _Int = -1, keepdim: builtins.bool = False) -> Tensor: ...
+    def mode_(self, dim: _Int = -1, keepdim: builtins.bool = False) -> Tensor: ...
+    def quantile(
+        self, q: _Array, dim: _Int | None = None, keepdim: builtins.bool = False, *, interpolation: str = "linear"
+    ) -> Tensor: ...
+    def quantile_(
+        self, q: _Array, dim: _Int | None = None, keepdim: builtins.bool = False, *, interpolation: str = "linear"
+    ) -> Tensor: ...
+    def nanquantile(
+        self, q: _Array, dim: _Int | None = None, keepdim: builtins.bool = False, *, interpolation: str = "linear"
+    ) -> Tensor: ...
+    def nanquantile_(
+        self, q: _Array, dim: _Int | None = None, keepdim: builtins.bool = False, *, interpolation: str = "linear"
+    ) -> Tensor: ...
+    def segment_reduce(
+        self,
+        reduce: str,
+        *,
+        lengths: _Array | None = None,
+        indices: _Array | None = None,
+        offsets: _Array | None = None,
+        axis: _Int = 0,
+        unsafe: builtins.bool = False,
+        initial: _Number | None = None,
+    ) -> Tensor: ...
+    def segment_reduce_(
+        self,
+        reduce: str,
+        *,
+        lengths: _Array | None = None,
+        indices: _Array | None = None,
+        offsets: _Array | None = None,
+        axis: _Int = 0,
+        unsafe: builtins.bool = False,
+        initial: _Number | None = None,
+    ) -> Tensor: ...
+    def embedding_bag(
+        self,
+        weight: _Array,
+        offsets: _Array | None = None,
+        max_norm: _Number | None = None,
+        norm_type: _Number = 2.0,
+        scale_grad_by_freq: builtins.bool = False,
+        mode: str = "mean",
+        sparse: builtins.bool = False,
+        per_sample_weights: _Array | None = None,
+        include_last_offset: builtins.bool = False,
+        padding_idx: _Int | None = None,
+    ) -> Tensor: ...
+    def embedding_bag_(
+        self,
+        weight: _Array,
+        offsets: _Array | None = None,
+        max_norm: _Number | None = None,
+        norm_type: _Number = 2.0,
+        scale_grad_by_freq: builtins.bool = False,
+        mode: str = "mean",
+        sparse: builtins.bool = False,
+        per_sample_weights: _Array | None = None,
+        include_last_offset: builtins.bool = False,
+        padding_idx: _Int | None = None,
+    ) -> Tensor: ...
     def lengths(self, dim: _Int) -> Tensor: ...
     def lengths_(self, dim: _Int) -> Tensor: ...
     def positions(self, dim: _Int) -> Tensor: ...

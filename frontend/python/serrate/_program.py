@@ -13,6 +13,7 @@ from . import _arrays, _autocast, _jagged, _loans, _native
 from ._constants import is_same
 from ._dtypes import DTYPES, as_dtype, dtype, foreign_dtype_name, is_instance, layout
 from ._layout import layout_of
+from ._records import Record, refuse_record
 from .pytree import TreeSpec, tree_flatten
 
 Args = tuple[Any, ...]
@@ -73,7 +74,7 @@ class Importer:
     def _import(self, array: Any, importer: Callable[[Any], Any]) -> Any:
         if not is_instance(array, "torch", "Tensor"):
             tensor = importer(array)
-            if self._scope:
+            if self._scope and not isinstance(tensor, Record):
                 self._scope.capture(tensor, array)
             return tensor
         self.has_torch = True
@@ -104,7 +105,7 @@ class Importer:
             return slice(self(value.start), self(value.stop), self(value.step))
         if isinstance(value, layout) or (type(value).__module__, type(value).__name__) in _TORCH_OPTIONS:
             return str(value).partition(".")[2]
-        return _arrays.as_number(value) if isinstance(value, enum.IntEnum) else self(value)
+        return _arrays.as_number(value) if isinstance(value, enum.IntEnum) else refuse_record(self(value))
 
     def autocast(self) -> _autocast.State:
         return self._scope.autocast() if self._scope else _autocast.state() if self.has_torch else ()
@@ -116,7 +117,7 @@ class Importer:
         result = program._run(*args, **kwargs)
         for original, tensor in self._dense:
             # A tensor that `out=` resized has left its PyTorch tensor's memory.
-            if tensor._loans and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
+            if hasattr(tensor, "_geometry") and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
                 if resized.is_nested:
                     raise RuntimeError(
                         "a dense PyTorch tensor cannot take a ragged result: pass a serrate.Tensor as out"
@@ -173,7 +174,7 @@ class Program(_native.Kernel):
 
     def _trace(self, args: Args, kwargs: Kwargs) -> Args:
         leaves, spec = tree_flatten(self._body(*args, **kwargs))
-        leaves = list(map(Importer(), leaves))
+        leaves = list(map(refuse_record, map(Importer(), leaves)))
         results, places = [], []
         for leaf in leaves:
             is_computed = isinstance(leaf, _native.Value) or type(leaf) in (bool, int, float)

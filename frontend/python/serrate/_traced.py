@@ -66,6 +66,9 @@ class TracedTensor(StandIn):
         size = _native.apply("Tensor.size", (self, dim))
         return Size(size) if dim is None else size
 
+    def values(self) -> Any:
+        return _native.apply("Tensor.values", (self,))
+
     def numel(self) -> Any:
         return _native.apply("numel", (self,))
 

@@ -19,6 +19,7 @@ from ._layout import host_copy, layout_of
 from ._nesting import leaves_of
 from ._prelude import Prelude, Slot
 from ._program import Args, Kwargs, Program
+from ._records import Path, Record, current_call, field_at
 
 _SEEDING = {"manual_seed", "set_rng_state", "set_state", "fork_rng"}
 
@@ -57,7 +58,8 @@ class Dependency:
         self.settings: tuple[Any, ...] | None = None
         self.needs_grad = False
         self.prelude: Prelude | None = None
-        self.borrowed: list[Any] = []  # lent before the prelude's tensors
+        self.borrowed: list[Any] = []  # these are lent first, then the fields, then the prelude's tensors
+        self.fields: list[tuple[int, Path]] = []
 
     def _changed(self, cause: str, may_come_back: bool = False) -> bool | None:
         self._program._last_change = cause
@@ -81,12 +83,13 @@ class Dependency:
         for array, contents in self.contents:
             if _contents(array) != contents:
                 return self._changed("Python reads the values of an array that changes")
+        lent = self.borrowed + [field_at(current_call.records[at], path) for at, path in self.fields]
         if self.prelude is None:
-            return self.borrowed
+            return lent
         computed = self.prelude.run()
         if computed is None:
             return self._changed("Python reads the values of a tensor that changes", True)
-        return [*self.borrowed, *map(_foreign.share_torch, computed)]
+        return [*lent, *map(_foreign.share_torch, computed)]
 
     def release(self) -> None:
         self._program._dependencies.discard(self)
@@ -101,6 +104,7 @@ class Scope:
         self._reason_to_forget: str | None = None
         self.captures = _captures.Captures(self.forget)
         self._borrowed: dict[int, Any] = {}
+        self._fields: dict[tuple[int, Path], Any] = {}
         self._captured_arrays: list[Any] = []
         self._contents: list[tuple[Any, Any]] = []
         self._has_torch = "torch" in sys.modules
@@ -121,6 +125,16 @@ class Scope:
             self._borrowed[id(tensor)] = tensor
         elif is_instance(original, "numpy", "ndarray"):
             self._captured_arrays.append(original)
+
+    def traced_record(self, place: int) -> Record:
+        """The record argument at `place`, with traced tensors as its fields."""
+        record = current_call.records[place]
+
+        def read(path: Path) -> Any:
+            self._fields[place, path] = _native.share(field_at(record, path))  # its own, even if passed twice
+            return _captures.as_symbol(self._fields[place, path])
+
+        return Record(record._fields, read)
 
     def share(self, tensor: Any) -> Any:
         return _foreign.share_torch(tensor) if self.captures.is_busy else self.captures.share(tensor)
@@ -180,17 +194,19 @@ class Scope:
                 self._borrowed[id(tensor)] = tensor
             elif slot.symbol is not None:
                 fresh[slot] = self._borrowed.pop(id(tensor), tensor)
-        dependency.borrowed = list(self._borrowed.values())
+        dependency.borrowed, dependency.fields = list(self._borrowed.values()), list(self._fields)
         if fresh or any(step.is_guard for step in captures.steps):
             dependency.prelude = Prelude(captures.steps, fresh)
 
         if self._reason_to_forget:
             self._program._last_change = self._reason_to_forget
-        elif not (dependency.contents or dependency.settings or dependency.borrowed or dependency.prelude):
+        elif not (
+            dependency.contents or dependency.settings or dependency.borrowed or self._fields or dependency.prelude
+        ):
             dependency.only_bindings = dependency.bindings
         if dependency.only_bindings == ():
             return
-        _native.depend(dependency, [*dependency.borrowed, *fresh.values()])
+        _native.depend(dependency, [*dependency.borrowed, *self._fields.values(), *fresh.values()])
         if survey and not self._reason_to_forget:  # otherwise it dies here, and so has expired
             self._program._dependencies.add(dependency)
 
