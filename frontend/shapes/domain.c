@@ -62,6 +62,14 @@ term domain_count(const domain *domain, uint32_t dims) {
 }
 
 term domain_flat_position(const domain *domain, uint32_t dims) {
+    uint32_t ragged = 0;
+    for (int dim = 0; dim <= dims_last(dims); dim++)
+        ragged |= dims_have(dims, dim) && dims & dims_before(dim) && domain->shape.axes[dim].parents ? dim_bit(dim) : 0;
+    if (dims_count(dims) > 1 && !ragged) {
+        uint32_t lineage = lineage_of(domain, dims);
+        ir_shape shape = ir_shape_keep(&domain->shape, lineage);
+        return (term){ir_flat_iota(domain->graph, &shape, dims_among(lineage, dims)), lineage};
+    }
     term position = term_int(domain, 0);
     for (int dim = 0; dim <= dims_last(dims); dim++) {
         if (!dims_have(dims, dim) || ir_is_const(domain->shape.axes[dim].length, 1))
@@ -257,7 +265,8 @@ void reading_merged(reading *reading, int dim, uint32_t domain_dims) {
     if (dims_count(varying) == 1)
         reading_follow(reading, dim, dims_last(varying));
     else
-        reading_index(reading, dim, domain_flat_position(reading->domain, domain_dims));
+        reading_index(reading, dim,
+                      !varying ? term_int(reading->domain, 0) : domain_flat_position(reading->domain, domain_dims));
 }
 
 void reading_keep(reading *reading, int dim) {

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-enum { MAX_FLATTENED_OPS = 256 };
-
 int shape_wrap_dim(ir_graph *graph, int64_t dim, int rank) {
     if (dim < -rank || dim >= rank)
         arena_fail(&graph->arena, SERRATE_OUT_OF_RANGE,
@@ -95,37 +93,6 @@ static term flattened_length(const reading *source, const domain *before, uint32
     return reading_term(&lengths);
 }
 
-/* Whether `x` is elementwise over arguments that are already packed, within a budget of visits. */
-static bool is_over_packed_inputs(const ir_graph *graph, const ir_node *x, int *budget) {
-    if (x->kind == IR_INPUT && x->rank > 0)
-        return graph->inputs.items[x->input].parameter.type.packing == TENSOR_PACKED;
-    bool holds = x->rank == 0 || (x->kind == IR_MAP && --*budget >= 0);
-    for (int i = 0; holds && x->rank > 0 && i < x->operand_count; i++)
-        holds = is_over_packed_inputs(graph, x->operands[i], budget);
-    return holds;
-}
-
-static ir_node *read_merged(reading *source, ir_node *x, uint32_t merged) {
-    source->source = ir_packed(source->domain->graph, x);
-    ir_node *node = reading_finish(source);
-    if (node->kind == IR_REINDEX && node->operands[0] == source->source && x->kind != IR_PACKED)
-        node->merged = merged;
-    return node;
-}
-
-/* The expression `x`, with each of its arguments read as `source` reads. */
-static ir_node *read_each_input(reading *source, ir_node *x, uint32_t merged) {
-    ir_graph *graph = source->domain->graph;
-    if (x->rank == 0)
-        return x;
-    if (x->kind == IR_INPUT)
-        return read_merged(source, x, merged);
-    ir_node *operands[3] = {0};
-    for (int i = 0; i < x->operand_count; i++)
-        operands[i] = read_each_input(source, x->operands[i], merged);
-    return ir_map_like(graph, x, operands);
-}
-
 ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
     if (last < first)
         return shape_insert_units(graph, x, dim_bit(first));
@@ -138,15 +105,13 @@ ir_node *shape_flatten(ir_graph *graph, ir_node *x, int first, int last) {
 
     domain before = domain_of(graph, x, x->rank);
     domain result = domain_of(graph, x, first);
-    reading source = reading_start(&result, ir_packed(graph, x), first);
+    reading source = reading_start(&result, x, first);
     for (int dim = first; dim < last; dim++)
         reading_index(&source, dim, term_int(&result, 0));
     reading_index(&source, last, domain_position(&result, domain_push(&result, domain_count(&before, merged))));
     for (int dim = last + 1; dim < x->rank; dim++)
         reading_follow(&source, dim, domain_push(&result, flattened_length(&source, &before, merged, dim)));
-    /* Packing a computed value stores it, but packing such an argument is free. */
-    int budget = MAX_FLATTENED_OPS;
-    return (is_over_packed_inputs(graph, x, &budget) ? read_each_input : read_merged)(&source, x, merged);
+    return ir_merge(graph, x, merged, &result.shape);
 }
 
 ir_node *shape_flatten_from(ir_graph *graph, ir_node *x, int first) {

@@ -97,32 +97,33 @@ static group end_of(group all, bool at_back, int dim_count, int size_count) {
                    : (group){all.first, all.first + dim_count, all.sizes, size_count};
 }
 
-/* Takes the smallest group off one end. Sizes that are equal in the call being traced are guarded to stay so. */
+/* Whether a group's two sides have equally many elements. If that only shows in the call being traced, a guard makes
+ * it hold in the others. An answer of no needs none, since larger groups are always right. */
+static bool is_balanced(const planner *planner, group group) {
+    term old = old_count(planner, group);
+    term new = new_count(planner, group);
+    bool is_unequal = is_known(old) && is_known(new) && ir_find(old.node)->bits != ir_find(new.node)->bits;
+    return find_size(group, SIZE_INFERRED) < 0 && !is_unequal && broadcast_are_equal(planner->whole.graph, old, new);
+}
+
+/* Takes the smallest group off one end. A size that is always one is a group by itself. */
 static bool peel(const planner *planner, group *rest, bool at_back, group *peeled) {
     int dim_limit = rest->end - rest->first;
-    for (int dim_count = 1, size_count = 1; dim_count <= dim_limit && size_count <= rest->count;) {
-        group part = end_of(*rest, at_back, dim_count, size_count);
-        term old = old_count(planner, part);
-        term new = new_count(planner, part);
-        bool is_inferred = find_size(part, SIZE_INFERRED) >= 0;
-        bool old_is_unit = dim_count == 1 && ir_is_const(old.node, 1);
-        bool new_is_unit = size_count == 1 && ir_is_const(new.node, 1) && !is_inferred;
-        bool can_tell = is_known(old) && is_known(new);
-        int64_t excess = ir_find(old.node)->bits - ir_find(new.node)->bits;
-        if (old_is_unit || new_is_unit) {
-            dim_count = old_is_unit;
-            size_count = new_is_unit;
-        } else if (is_inferred) {
-            return false;
-        } else if ((can_tell && excess != 0) || !broadcast_are_equal(planner->whole.graph, old, new)) {
-            if (!can_tell)
-                return false;
-            *(excess < 0 ? &dim_count : &size_count) += 1;
-            continue;
+    for (int total = 1; total <= dim_limit + rest->count; total++) {
+        for (int dim_count = (int)max_i64(total - rest->count, 0); dim_count <= min_i64(total, dim_limit);
+             dim_count++) {
+            int size_count = total - dim_count;
+            group part = end_of(*rest, at_back, dim_count, size_count);
+            bool fits = dim_count > 0 && size_count > 0
+                            ? is_balanced(planner, part)
+                            : total == 1 && find_size(part, SIZE_INFERRED) < 0 &&
+                                  ir_find(old_count(planner, part).node) == new_count(planner, part).node;
+            if (!fits)
+                continue;
+            *peeled = part;
+            *rest = end_of(*rest, !at_back, dim_limit - dim_count, rest->count - size_count);
+            return true;
         }
-        *peeled = end_of(*rest, at_back, dim_count, size_count);
-        *rest = end_of(*rest, !at_back, dim_limit - dim_count, rest->count - size_count);
-        return true;
     }
     return false;
 }

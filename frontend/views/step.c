@@ -52,7 +52,7 @@ slice_range step_range(const domain *domain, const step *step, term length) {
     if (step->kind == STEP_SELECT)
         return (slice_range){lookup_wrap(domain, step->index, length), one, one};
     if (step->size.node)
-        return (slice_range){lookup_wrap(domain, step->index, length), step->size, one};
+        return (slice_range){step->index, step->size, one};
     return slice_range_in(domain, step->bounds, length);
 }
 

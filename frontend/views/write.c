@@ -22,6 +22,15 @@ static void require_distinct_elements(ir_graph *graph, view *target, const ir_no
                                 "single memory location. Please clone() the tensor before performing the operation."});
 }
 
+/* The view that `target` is of the argument as it was passed. */
+static ir_node *part_of_argument(ir_graph *graph, view *target) {
+    view_list path = view_path(graph, target);
+    ir_node *part = path.items[0]->input;
+    for (int i = 1; i < path.count; i++)
+        part = step_read(graph, path.items[i]->step, part);
+    return part;
+}
+
 pending_write write_prepare(ir_graph *graph, view *target, ir_node *value, bool may_resize) {
     view_read(graph, target);
     view *base = view_settle(graph, target);
@@ -29,12 +38,15 @@ pending_write write_prepare(ir_graph *graph, view *target, ir_node *value, bool 
     pending_write write = {base, base->source, .may_resize = may_resize};
     if (write.doubted && view_first_source(base)->input)
         view_refuse_unknown_strides(graph);
-    if (may_repeat(target, base))
+    bool repeats = may_repeat(target, base);
+    if (repeats)
         require_distinct_elements(graph, target, value);
     patch written = {value};
     for (const view *at = target; at != base; at = at->source)
         written = step_write(graph, at->step, at->source->node, written);
     write.value = written.mask ? ir_select(graph, written.mask, written.values, base->node) : written.values;
+    if (written.mask && base->input && !repeats && shape_is_same(base->node, base->input))
+        write.patch = (ir_patch){part_of_argument(graph, target), value};
     return write;
 }
 
@@ -47,6 +59,10 @@ static void record(ir_graph *graph, const pending_write *write) {
         LIST_PUSH(&graph->arena, graph->writes, {argument});
         recorded = &graph->writes.items[graph->writes.count - 1];
     }
+    if (write->patch.part && (!recorded->value || recorded->patches.count > 0))
+        LIST_PUSH(&graph->arena, recorded->patches, write->patch);
+    else
+        recorded->patches.count = 0;
     recorded->value = write->value;
     recorded->may_resize |= write->may_resize;
 }

@@ -10,6 +10,7 @@ typedef struct pending_write {
     view *doubted;  /* the tensor that `base` may or may not be a view of; or NULL */
     ir_node *value; /* the base's, afterwards */
     bool may_resize;
+    ir_patch patch; /* the same write, if it is to a part of an argument; else empty */
 } pending_write;
 
 /* `value` has the dtype of `target`, and its shape unless `may_resize`, which is only for a base. */

@@ -14,7 +14,9 @@ static void keep_apart(const fuse_coord *coord) {
     if (!coord)
         return;
     keep_apart_from_child(coord->scope);
-    if (coord->kind != COORD_VALUE)
+    for (int i = 0; coord->kind == COORD_SPLIT && i < coord->context_count; i++)
+        keep_apart(coord->context[i]);
+    if (coord->kind == COORD_INDEX || coord->kind == COORD_KEPT)
         keep_apart_from_child(coord->scope->parent);
 }
 
@@ -52,7 +54,8 @@ static bool continues_parent(const fuse_access *access, int dim, const fuse_loop
 /* A store's loops are made from its own axes, so it writes all of each row. */
 static bool is_whole_filtered_row(const fuse_access *access, int dim) {
     int outer = neighbour(access, dim, -1);
-    return !access->use && outer >= 0 && access->coords[outer] == &access->coords[dim]->scope->parent->index;
+    return access->buffer->input < 0 && !access->use && outer >= 0 &&
+           access->coords[outer] == &access->coords[dim]->scope->parent->index;
 }
 
 /* A computed index may be just a loop's counter, under a guard. The rows that it reads are then not the loop's own. */
@@ -61,6 +64,36 @@ static void note_guarded_counter(const fuse_coord *coord) {
         coord = coord->value->is_index ? coord->value->index : NULL;
     if (coord)
         coord->scope->leaves_gaps = true;
+    for (int i = 0; coord && coord->kind == COORD_SPLIT && i < coord->context_count; i++)
+        note_guarded_counter(coord->context[i]);
+}
+
+/* A split coordinate into packed memory is as good as an index for each factor, into a buffer of that many axes. */
+static fuse_access with_factors(fusion *fusion, fuse_access access) {
+    const fuse_buffer *buffer = access.buffer;
+    for (int dim = access.rank - 1; dim > dims_last(buffer->type.ragged) && buffer->type.packing == TENSOR_PACKED;
+         dim--) {
+        const fuse_coord *coord = access.coords[dim];
+        if (!coord || coord->kind != COORD_SPLIT || access.rank + coord->context_count - 1 > SERRATE_MAX_RANK)
+            continue;
+        arena *arena = &fusion->graph->arena;
+        fuse_buffer *reshaped = arena_copy(arena, access.buffer, sizeof *reshaped);
+        ir_axis *axes = ARENA_NEW(arena, ir_axis, SERRATE_MAX_RANK);
+        const fuse_coord **coords = ARENA_NEW(arena, const fuse_coord *, SERRATE_MAX_RANK);
+        int rank = 0;
+        for (int at = 0; at < access.rank; at++) {
+            for (int i = 0; i < (at == dim ? coord->context_count : 1); i++, rank++) {
+                axes[rank] = i > 0 ? (ir_axis){coord->lengths[i]->node} : access.buffer->axes[at];
+                coords[rank] = at == dim ? coord->context[i] : access.coords[at];
+            }
+        }
+        if (coord->whole && coord->whole == ir_find(axes[dim].length))
+            axes[dim].length = coord->context[0]->scope->length->node;
+        note_guarded_counter(coord);
+        reshaped->axes = axes;
+        access = (fuse_access){reshaped, coords, rank, access.use};
+    }
+    return access;
 }
 
 static void examine_access(const fuse_access *access) {
@@ -68,7 +101,7 @@ static void examine_access(const fuse_access *access) {
         const fuse_coord *coord = access->coords[dim];
         if (coord && coord->kind == COORD_KEPT)
             coord->scope->leaves_gaps |= !is_whole_filtered_row(access, dim);
-        if (coord && coord->kind == COORD_VALUE)
+        if (coord && (coord->kind == COORD_VALUE || coord->kind == COORD_SPLIT))
             note_guarded_counter(coord);
         if (!coord || coord->kind != COORD_INDEX) {
             keep_apart(coord);
@@ -140,8 +173,10 @@ static void collapse_stage(fusion *fusion, fuse_stage *stage) {
             keep_all_apart(use->scratch->fill.coords.at, use->node->rank);
     }
     fuse_access_list accesses = fuse_accesses(fusion, stage);
-    for (int i = 0; i < accesses.count; i++)
+    for (int i = 0; i < accesses.count; i++) {
+        accesses.items[i] = with_factors(fusion, accesses.items[i]);
         examine_access(&accesses.items[i]);
+    }
     keep_unspanned_apart(fusion, stage, accesses);
     for (int i = 1; i < stage->loops.count; i++)
         if (stage->loops.items[i]->joins_child && !has_flat_length(fusion, stage, stage->loops.items[i]))

@@ -1,31 +1,8 @@
 /* Coordinates, uses and loops, each made once for a stage and then shared. */
-#include "ir/fuse/fusion.h"
+#include "ir/fuse/known.h"
 #include "ir/graph/node.h"
 
 #include <string.h>
-
-typedef struct key {
-    enum { KEY_USE, KEY_COORD, KEY_LOOP } kind;
-    int count;
-    uint64_t number;
-    const void *first, *second;
-    const fuse_coord *coords[2 * SERRATE_MAX_RANK];
-} key;
-
-static void **known(fusion *fusion, key wanted, const fuse_coord *const *coords) {
-    for (int dim = 0; dim < wanted.count; dim++)
-        wanted.coords[dim] = coords[dim];
-    return arena_map_slot(&fusion->graph->arena, &fusion->known, &wanted,
-                          offsetof(key, coords) + ((size_t)wanted.count * sizeof(fuse_coord *)));
-}
-
-static fuse_loop *scope_of(const fuse_stage *stage, const fuse_coord *const *coords, int count) {
-    fuse_loop *scope = stage->body;
-    for (int dim = 0; dim < count; dim++)
-        if (coords[dim] && coords[dim]->scope->depth > scope->depth)
-            scope = coords[dim]->scope;
-    return scope;
-}
 
 static const fuse_coord **copy_coords(arena *arena, const fuse_coord *const *coords, int count) {
     return arena_copy(arena, coords, (size_t)count * sizeof(fuse_coord *));
@@ -46,6 +23,8 @@ static bool is_a_parent(const ir_node *node, int dim) {
     return false;
 }
 
+static ir_node *resolve(fuse_reader reader, ir_node *node, const fuse_coord *const *coords, fuse_coords *resolved);
+
 /* The coordinate for the index that `reindex` computes for dimension `dim` of its operand, at `coordinates`. */
 static const fuse_coord *computed_coord(fuse_reader reader, const ir_node *reindex, int dim,
                                         const fuse_coord *const *coords) {
@@ -53,7 +32,11 @@ static const fuse_coord *computed_coord(fuse_reader reader, const ir_node *reind
     bool is_guarded = reindex->operand_count > 1;
     if (!is_guarded && ir_is_const(index, 0))
         return NULL;
-    fuse_use *value = fuse_demand(reader, index, coords);
+    fuse_coords at;
+    index = resolve(reader, index, coords, &at);
+    if (!is_guarded && index->kind == IR_IOTA && index->dims)
+        return fuse_join_coords(reader, index->axes, index->dims, at.at, reindex->operands[0]->axes[dim].length);
+    fuse_use *value = fuse_demand(reader, index, at.at);
     ir_kind kind = value->node->kind;
     /* A row that a filter drops has not had its length checked, so it must not be read. */
     bool needs_mask = kind == IR_FILTER && is_a_parent(reindex->operands[0], dim);
@@ -62,35 +45,55 @@ static const fuse_coord *computed_coord(fuse_reader reader, const ir_node *reind
     fuse_use *valid = is_guarded ? fuse_demand(reader, reindex->operands[1], coords) : NULL;
 
     /* Some indices are in range wherever they exist. The rest only are where the result has an element. */
-    bool stands_alone = !is_guarded && (index->rank == 0 || kind == IR_CHECK || kind == IR_FILTER);
+    bool stands_alone =
+        !is_guarded && (reindex->indices[dim].value->rank == 0 || kind == IR_CHECK || kind == IR_FILTER);
     const fuse_coord *const *context = stands_alone ? value->coords : coords;
     int count = stands_alone ? value->node->rank : reindex->rank;
-    void **slot = known(reader.fusion, (key){KEY_COORD, count, 0, value, valid}, context);
+    void **slot = fuse_known(reader.fusion, (fuse_key){KEY_COORD, count, 0, value, valid}, context);
     if (!*slot) {
         arena *arena = &reader.fusion->graph->arena;
-        fuse_coord made = {COORD_VALUE, scope_of(reader.stage, context, count), value,
-                           valid,       copy_coords(arena, context, count),     count};
+        fuse_coord made = {COORD_VALUE, fuse_scope_of(reader.stage, context, count), value,
+                           valid,       copy_coords(arena, context, count),          count};
         *slot = arena_copy(arena, &made, sizeof made);
     }
     return *slot;
 }
 
+/* Loops that could not run over the factors go through a merged axis in order, and are best served from memory.
+ * A patch must reach the argument itself. */
+static int way_to_read(const ir_node *merge, const fuse_coord *coord, bool may_store) {
+    bool is_counter = coord && (coord->kind == COORD_INDEX || coord->kind == COORD_KEPT);
+    return merge->operand_count > IR_MERGE_DIVIDED && !(is_counter && may_store) ? IR_MERGE_DIVIDED : IR_MERGE_FLAT;
+}
+
+/* Goes through one reindex or merge. */
+static ir_node *look_through(fuse_reader reader, const ir_node *node, fuse_coords *coords) {
+    fuse_coords source = {0};
+    if (node->kind == IR_MERGE && !fuse_split_coords(node, coords->at, &source))
+        return node->operands[way_to_read(node, coords->at[node->dim], reader.stage->order >= 0)];
+    for (int dim = 0; node->kind == IR_REINDEX && dim < node->operands[0]->rank; dim++) {
+        ir_index index = node->indices[dim];
+        source.at[dim] = index.value ? computed_coord(reader, node, dim, coords->at) : coords->at[index.dim];
+    }
+    *coords = source;
+    return node->operands[node->kind == IR_MERGE ? IR_MERGE_SOURCE : 0];
+}
+
 /* Follows `node` through reindexing, to the node that is really read; `resolved` says where. */
 static ir_node *resolve(fuse_reader reader, ir_node *node, const fuse_coord *const *coords, fuse_coords *resolved) {
     *resolved = fuse_pick(coords, dims_before(node->rank));
-    for (node = ir_find(node); node->kind == IR_REINDEX; node = ir_find(node->operands[0])) {
-        fuse_coords source = {0};
-        for (int dim = 0; dim < node->operands[0]->rank; dim++) {
-            ir_index index = node->indices[dim];
-            source.at[dim] = index.value ? computed_coord(reader, node, dim, resolved->at) : resolved->at[index.dim];
-        }
-        *resolved = source;
-    }
+    for (node = ir_find(node); node->kind == IR_REINDEX || node->kind == IR_MERGE;)
+        node = ir_find(look_through(reader, node, resolved));
     /* A computed index stays even into a dimension of size one: it may be missing, or carry a check. */
     for (int dim = 0; dim < node->rank && node->kind != IR_PACKED; dim++)
         if (ir_is_const(node->axes[dim].length, 1) && resolved->at[dim] && resolved->at[dim]->kind == COORD_INDEX)
             resolved->at[dim] = NULL;
     return node;
+}
+
+const ir_node *fuse_locate(fuse_reader reader, ir_node *view, const fuse_coord *const *coords, fuse_coords *located) {
+    const ir_node *found = resolve(reader, view, coords, located);
+    return found->kind == IR_PACKED ? found->operands[0] : found;
 }
 
 /* The loop, if there is one, whose counter is the position that `filter` gives at `coordinates`. */
@@ -110,13 +113,15 @@ fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *
                       .node = node,
                       .stage = reader.stage,
                       .coords = copy_coords(arena, coords, node->rank),
-                      .scope = scope_of(reader.stage, coords, node->rank),
+                      .scope = fuse_scope_of(reader.stage, coords, node->rank),
                       .is_hot = reader.is_hot};
     LIST_PUSH(arena, reader.stage->uses, use);
     const fuse_loop *filtering = node->kind == IR_FILTER ? loop_of_filter(node, coords) : NULL;
     if (node->kind == IR_IOTA || filtering) {
         use->is_index = true;
-        use->index = filtering ? &filtering->index : coords[node->dim];
+        use->index = filtering    ? &filtering->index
+                     : node->dims ? fuse_join_coords(reader, node->axes, node->dims, coords, NULL)
+                                  : coords[node->dim];
     } else if (node->kind == IR_INPUT) {
         use->buffer = reader.fusion->buffers.items[node->input];
     }
@@ -124,7 +129,7 @@ fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *
 }
 
 static fuse_use *shared_use(fuse_reader reader, ir_node *node, const fuse_coord *const *coords) {
-    void **slot = known(reader.fusion, (key){KEY_USE, node->rank, 0, reader.stage, node}, coords);
+    void **slot = fuse_known(reader.fusion, (fuse_key){KEY_USE, node->rank, 0, reader.stage, node}, coords);
     fuse_use *use = *slot;
     if (!use) {
         *slot = use = fuse_private_use(reader, node, coords);
@@ -175,7 +180,7 @@ static fuse_loop *open_loop(fuse_reader reader, fuse_loop *parent, uint64_t orde
     for (int dim = 0; dim < dims_count(axis.parents); dim++)
         if (parents.at[dim] && parents.at[dim]->kind == COORD_KEPT)
             key_coords[count++] = parents.at[dim];
-    void **slot = known(reader.fusion, (key){KEY_LOOP, count, order, parent, length}, key_coords);
+    void **slot = fuse_known(reader.fusion, (fuse_key){KEY_LOOP, count, order, parent, length}, key_coords);
     if (*slot)
         return *slot;
     fuse_loop *loop = *slot = fuse_new_loop(reader, parent, order);
@@ -203,19 +208,47 @@ static uint64_t after_mask(const fuse_loop *parent, const fuse_coords *coords) {
     return 0;
 }
 
-fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, const ir_axis *axes, uint32_t dims,
-                          int last_dim, fuse_coords *coords) {
-    fuse_loop *loop = parent;
-    for (int step = 0; step <= dims_last(dims) + 1; step++) {
-        int dim = step <= dims_last(dims) ? step : last_dim;
-        if (step == last_dim || dim < 0 || !dims_have(dims, dim) || ir_is_const(axes[dim].length, 1))
+/* A nest being opened. */
+typedef struct opening {
+    fuse_reader reader;
+    fuse_loop *parent, *loop;
+    uint64_t order;
+    fuse_coords *coords;
+} opening;
+
+static const fuse_coord *open_axis(opening *nest, ir_axis axis) {
+    fuse_loop *loop = nest->loop =
+        open_loop(nest->reader, nest->loop, nest->order | after_mask(nest->loop, nest->coords), axis, nest->coords->at);
+    loop->starts_nest |= loop->parent == nest->parent && nest->order != FUSE_STORE_ORDER;
+    return loop->mask ? &loop->kept : &loop->index;
+}
+
+static const fuse_coord *open_factors(opening *nest, const ir_node *merge, bool is_begun) {
+    const ir_node *source = merge->operands[IR_MERGE_SOURCE];
+    uint32_t factors = fuse_factors(source->axes, merge->dims);
+    fuse_coords parts = {0};
+    for (int dim = 0; dim < source->rank; dim++)
+        if (dims_have(factors, dim))
+            parts.at[dim] =
+                is_begun && !(factors & dims_before(dim)) ? &nest->parent->index : open_axis(nest, source->axes[dim]);
+    return fuse_join_coords(nest->reader, source->axes, factors, parts.at, merge->axes[merge->dim].length);
+}
+
+fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, fuse_nest nest, fuse_coords *coords) {
+    opening opened = {reader, parent, parent, order, coords};
+    for (int step = 0; step <= dims_last(nest.dims) + 1; step++) {
+        int dim = step <= dims_last(nest.dims) ? step : nest.last_dim;
+        if (step == nest.last_dim || dim < 0 || !dims_have(nest.dims, dim) || ir_is_const(nest.axes[dim].length, 1))
             continue;
-        loop = open_loop(reader, loop, order | after_mask(loop, coords), axes[dim], coords->at);
-        loop->starts_nest |= loop->parent == parent && order != FUSE_STORE_ORDER;
-        coords->at[dim] = loop->mask ? &loop->kept : &loop->index;
+        const ir_node *merge = nest.merges ? nest.merges[dim] : NULL;
+        if (merge)
+            coords->at[dim] = open_factors(&opened, merge, nest.is_begun);
+        else
+            coords->at[dim] = nest.is_begun ? &parent->index : open_axis(&opened, nest.axes[dim]);
+        nest.is_begun = false;
     }
-    loop->ends_nest = true;
-    return loop;
+    opened.loop->ends_nest = true;
+    return opened.loop;
 }
 
 fuse_access_list fuse_accesses(fusion *fusion, const fuse_stage *stage) {

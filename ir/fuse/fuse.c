@@ -57,6 +57,11 @@ static int formula_size(const node_facts *facts, const ir_node *node) {
 
 static void gather_facts(node_facts *facts, const ir_node *node) {
     node_facts *own = &facts[node->id];
+    if (node->kind == IR_MERGE) {
+        *own = facts[ir_find(node->operands[IR_MERGE_FLAT])->id];
+        own->cost = (int)max_i64(own->cost, facts[ir_find(node->operands[IR_MERGE_SOURCE])->id].cost);
+        return;
+    }
     for (int i = 0; i < node->operand_count; i++)
         inherit(facts, node, node->operands[i], !must_not_repeat(node));
     for (int dim = 0; dim < node->rank; dim++)
@@ -94,7 +99,9 @@ static void expand(placer *placer, fuse_use *use) {
         for (int dim = 0, kept = 0; dim < x->rank; dim++)
             coords.at[dim] = dims_have(node->dims, dim) ? NULL : use->coords[kept++];
         uint64_t order = loop_order(placer->facts[node->id].passes - 1, NULL);
-        use->fold = fuse_open_nest(reader, use->scope, order, x->axes, node->dims, -1, &coords);
+        use->fold =
+            fuse_open_nest(reader, use->scope, order,
+                           (fuse_nest){x->axes, node->dims, -1, fuse_merges_of_operands(reader.fusion, node)}, &coords);
     }
     use->stage->fold_count += node->kind == IR_REDUCE || node->kind == IR_SCAN;
     if (node->kind == IR_CHECK) {
@@ -118,10 +125,21 @@ static fuse_loop *ancestor_at(fuse_loop *loop, int depth) {
     return loop;
 }
 
+/* Whether a coordinate counts through `loop`, or through a run of loops that starts there. */
+static bool starts_at(const fuse_coord *coord, const fuse_loop *loop) {
+    if (!coord || coord->kind != COORD_SPLIT)
+        return fuse_counts(coord, loop);
+    const fuse_loop *inner = coord->scope;
+    for (int i = coord->context_count - 1; i > 0; i--, inner = inner->parent)
+        if (coord->context[i] != &inner->index || !inner->parent)
+            return false;
+    return inner == loop && coord->context[0] == &loop->index;
+}
+
 static int dim_bound_by(const ir_node *node, use_list uses, const fuse_loop *loop, uint32_t free_dims) {
     for (int dim = 0; dim < node->rank; dim++) {
         const fuse_coord *coord = uses.items[0]->coords[dim];
-        bool binds = dims_have(free_dims, dim) && dim != fuse_row_dim(node) && fuse_counts(coord, loop) &&
+        bool binds = dims_have(free_dims, dim) && dim != fuse_row_dim(node) && starts_at(coord, loop) &&
                      (node->axes[dim].parents & free_dims) == 0;
         for (int i = 1; i < uses.count && binds; i++)
             binds = uses.items[i]->coords[dim] == coord;
@@ -145,7 +163,7 @@ static home home_of(const ir_node *node, use_list uses) {
         int dim = dim_bound_by(node, uses, next, found.free_dims);
         if (dim < 0)
             break;
-        found = (home){next, found.free_dims & ~dim_bit(dim)};
+        found = (home){first->coords[dim]->scope, found.free_dims & ~dim_bit(dim)};
     }
     return found;
 }
@@ -211,7 +229,8 @@ static bool needs_buffer(const placer *placer, const ir_node *node, use_list use
     if (uses.count == 0 || node->operand_count == 0)
         return false;
     for (int i = 0; i < uses.count; i++)
-        if (has_no_room(placer, uses.items[i]))
+        if (has_no_room(placer, uses.items[i]) ||
+            (uses.items[i]->stage->order < 0 && (fuse_must_precede_patches(node) || is_overused(placer, node, uses))))
             return true;
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));
@@ -249,8 +268,8 @@ static void fill_in_own_loops(placer *placer, fuse_scratch *scratch, use_list us
     for (int i = 0; i < uses.count; i++)
         reader.height = (int)max_i64(reader.height, uses.items[i]->height);
     uint64_t order = loop_order(placer->facts[node->id].passes, node);
-    fill->scope =
-        fuse_open_nest(reader, scratch->home, order, node->axes, scratch->dims, fuse_row_dim(node), &fill->coords);
+    fill->scope = fuse_open_nest(reader, scratch->home, order,
+                                 (fuse_nest){node->axes, scratch->dims, fuse_row_dim(node)}, &fill->coords);
     if (node->kind == IR_ARGSORT) {
         fill->value = fuse_demand(reader, node->operands[0], fill->coords.at);
         scratch->wanted = fuse_demand(reader, node->operands[1], fill->coords.at);
@@ -288,7 +307,8 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
     }
     /* Wrapping and checking an index is not worth a pass, and keeping it would hide the index from prefetching. */
     int least_cost = dtype_is_float(node->dtype) ? COSTLY : 3 * COSTLY;
-    if (hot.count == 0 || placer->facts[node->id].cost < least_cost || !in_one_stage(hot))
+    if (hot.count == 0 || placer->facts[node->id].cost < least_cost || !in_one_stage(hot) ||
+        hot.items[0]->stage->order < 0)
         return;
     home home = home_of(node, hot);
     int dim = dims_last(home.free_dims);
@@ -376,7 +396,7 @@ static void store_for_full_stages(placer *placer, ir_node *node) {
 
 static void read_packed_input(fusion *fusion, const ir_node *node) {
     const ir_node *x = node->operands[0];
-    if (x->kind != IR_INPUT || fusion->buffers.items[x->input]->type.packing != TENSOR_PACKED)
+    if (!ir_is_in_packed_memory(fusion->graph, x))
         return;
     use_list *uses = &fusion->uses[node->id];
     for (int i = 0; i < uses->count; i++)
@@ -415,7 +435,8 @@ static void note_outputs(placer *placer) {
         if (graph->results.items[i].argument < 0)
             LIST_PUSH(&graph->arena, placer->facts[graph->results.items[i].value->id].outputs, i);
     for (int i = 0; i < graph->writes.count; i++)
-        LIST_PUSH(&graph->arena, placer->facts[graph->writes.items[i].value->id].outputs, graph->results.count + i);
+        if (graph->writes.items[i].patches.count == 0)
+            LIST_PUSH(&graph->arena, placer->facts[graph->writes.items[i].value->id].outputs, graph->results.count + i);
 }
 
 static int runs_earlier(const void *first, const void *second) {
@@ -426,16 +447,21 @@ static int runs_earlier(const void *first, const void *second) {
 
 fusion *ir_fuse(ir_graph *graph) {
     arena *arena = &graph->arena;
+    fuse_prepare_patches(graph);
     int count = graph->nodes.count;
     fusion *fused = ARENA_NEW(arena, fusion, 1);
     *fused = (fusion){.graph = graph,
                       .outputs = ARENA_NEW(arena, fuse_buffer *, graph->results.count + graph->writes.count),
                       .stored = ARENA_NEW(arena, fuse_buffer *, count),
-                      .uses = ARENA_NEW(arena, use_list, count)};
+                      .uses = ARENA_NEW(arena, use_list, count),
+                      .merges = ARENA_NEW(arena, const ir_node **, count)};
     placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count)};
     fuse_add_inputs(&placer.fuser);
-    for (int id = 0; id < count; id++)
+    for (int id = 0; id < count; id++) {
         gather_facts(placer.facts, graph->nodes.items[id]);
+        fuse_find_merges(fused, graph->nodes.items[id]);
+    }
+    fuse_add_patches(&placer.fuser);
     note_outputs(&placer);
     for (int id = count - 1; id >= 0; id--)
         place(&placer, graph->nodes.items[id]);

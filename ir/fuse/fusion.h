@@ -23,12 +23,17 @@ typedef struct fuse_coord {
         COORD_INDEX, /* a loop's counter */
         COORD_KEPT,  /* how many earlier iterations passed a loop's mask; it exists only where the mask holds */
         COORD_VALUE, /* computed */
+        COORD_SPLIT, /* counted through its `context`, outermost first, which index the factors of the axis */
     } kind;
     fuse_loop *scope; /* the innermost loop that it may depend on */
     fuse_use *value, *valid;
     /* A computed index exists only where `valid` holds, and where all of these do. */
     const struct fuse_coord **context;
     int context_count;
+
+    /* Of a split one: the length of each factor, and of the whole if the outermost counts through all of its own. */
+    fuse_use **lengths; /* the first is NULL */
+    ir_node *whole;
 } fuse_coord;
 
 typedef struct fuse_coords {
@@ -113,7 +118,7 @@ struct fuse_buffer {
 /* One launch: a loop over rows, unless no axis can be shared out, and all that happens for each. */
 struct fuse_stage {
     int id;
-    int order; /* counted back from the end: it runs before all of a lower order */
+    int order; /* counted back from the end: it runs before all of a lower order; those below zero write patches */
     fuse_loop *body, *rows;
     LIST(fuse_loop *) loops; /* parents first */
     LIST(fuse_use *) uses;
@@ -128,7 +133,7 @@ typedef struct fusion {
     LIST(fuse_stage *) stages;   /* in the order that they run */
     LIST(fuse_buffer *) buffers; /* the graph's inputs first */
     LIST(fuse_partition *) partitions;
-    fuse_buffer **outputs; /* for each result, and then each write; NULL for a result that is an argument */
+    fuse_buffer **outputs; /* for each result, and then each write; NULL for a returned or patched argument */
     fuse_buffer **stored;  /* by node: where an earlier stage leaves it */
     int slot_count;
 
@@ -136,7 +141,9 @@ typedef struct fusion {
         fuse_use **items;
         int count;
     } *uses; /* by node */
-    arena_map known;
+    /* By node, NULL for most; and by dimension: the merge whose factors a loop over it should run over, or NULL. */
+    const ir_node ***merges;
+    arena_map known, known_factors;
 } fusion;
 
 /* --- The steps of ir/plan/pipeline.c --- */
@@ -167,6 +174,9 @@ typedef struct fuse_reader {
 /* The use of `node` at `coordinates`, seen through any reindexing. */
 fuse_use *fuse_demand(fuse_reader reader, ir_node *node, const fuse_coord *const *coords);
 
+/* The argument that a view of one shows, and where its element at `coords` is. */
+const ir_node *fuse_locate(fuse_reader reader, ir_node *view, const fuse_coord *const *coords, fuse_coords *located);
+
 /* A use that no one else shares, for filling scratch. */
 fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *const *coords);
 
@@ -175,10 +185,35 @@ fuse_use *fuse_demand_length(fuse_reader reader, ir_axis axis, const fuse_coord 
 
 fuse_loop *fuse_new_loop(fuse_reader reader, fuse_loop *parent, uint64_t order);
 
-/* Opens, or joins, loops under `parent` over the axes `dims` in order, but for `last_dim` (or -1), which goes
- * innermost. Sets their `coordinates`, and returns the innermost loop. */
-fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, const ir_axis *axes, uint32_t dims,
-                          int last_dim, fuse_coords *coords);
+/* Loops over the `dims` of `axes`. */
+typedef struct fuse_nest {
+    const ir_axis *axes;
+    uint32_t dims;
+    int last_dim;                 /* which goes innermost; or -1 */
+    const ir_node *const *merges; /* NULL, or as in `fusion` */
+    bool is_begun;                /* the parent is the loop over the first factor of the first dimension */
+} fuse_nest;
+
+/* Opens, or joins, the loops under `parent`. Sets their `coords`, and returns the innermost loop. */
+fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, fuse_nest nest, fuse_coords *coords);
+
+/* --- Merged axes --- */
+
+/* Fills in the entry of `fusion->merges` for a node whose operands have theirs. */
+void fuse_find_merges(fusion *fusion, const ir_node *node);
+
+/* The same for the operands of a node, by their dimensions. */
+const ir_node **fuse_merges_of_operands(fusion *fusion, const ir_node *node);
+
+/* The dimensions among `dims` whose length is not one. */
+uint32_t fuse_factors(const ir_axis *axes, uint32_t dims);
+
+/* The coordinate counted through `coords` at `dims` of `axes`, in an axis of length `whole`, which may be NULL. */
+const fuse_coord *fuse_join_coords(fuse_reader reader, const ir_axis *axes, uint32_t dims,
+                                   const fuse_coord *const *coords, ir_node *whole);
+
+/* The inverse, for the source of `merge`. Returns false unless the merged axis's coordinate has just its factors. */
+bool fuse_split_coords(const ir_node *merge, const fuse_coord *const *coords, fuse_coords *source);
 
 /* Whether `coordinate` is the counter of `loop`, filtered or not. */
 static inline bool fuse_counts(const fuse_coord *coord, const fuse_loop *loop) {

@@ -4,6 +4,11 @@
 static void print_coord(const fuse_coord *coord, text *out) {
     if (!coord)
         text_append(out, "0");
+    else if (coord->kind == COORD_SPLIT)
+        for (int i = 0; i < coord->context_count; i++) {
+            text_append(out, "%s", i ? ":" : "");
+            print_coord(coord->context[i], out);
+        }
     else if (coord->kind == COORD_VALUE)
         text_append(out, "%%%d", coord->value->node->id);
     else

@@ -42,7 +42,7 @@ void fuse_add_inputs(fuser *fuser) {
 static void need_on_host(fuser *fuser, ir_node *length, int order) {
     length = ir_find(length);
     if (!length->on_host)
-        fuser->host_order[length->id] = (int)max_i64(fuser->host_order[length->id], order + 1);
+        fuser->host_order[length->id] = (int)max_i64(fuser->host_order[length->id], max_i64(order, 0) + 1);
 }
 
 /* Stores of one order share a stage, until it is full, if they have the same rows. `row_count` is NULL for none. */
@@ -77,23 +77,59 @@ static int shareable_dim(const ir_axis *axes, int rank, int last_dim) {
     return -1;
 }
 
+static ir_node *outermost_length(const ir_axis *axes, int dim, const ir_node *merge) {
+    if (!merge)
+        return ir_find(axes[dim].length);
+    const ir_axis *factors = merge->operands[IR_MERGE_SOURCE]->axes;
+    return ir_find(factors[__builtin_ctz(fuse_factors(factors, merge->dims))].length);
+}
+
+/* Opens loops over all of `nest` in a stage of `order`, and gives a store in the innermost, with only its place set. */
+static fuse_store open_store(fuser *fuser, fuse_nest nest, int order, fuse_stage **stage) {
+    int row_dim = shareable_dim(nest.axes, dims_count(nest.dims), nest.last_dim);
+    *stage =
+        stage_for(fuser, order,
+                  row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL));
+    nest.is_begun = row_dim >= 0;
+    fuse_store store = {0};
+    store.scope =
+        fuse_open_nest((fuse_reader){fuser->fusion, *stage, 0, true}, nest.is_begun ? (*stage)->rows : (*stage)->body,
+                       FUSE_STORE_ORDER, nest, &store.coords);
+    return store;
+}
+
 /* Runs over `rank` axes, of which `node` has `node_dims`, and writes it to `buffer`. */
 static void add_store(fuser *fuser, fuse_buffer *buffer, const ir_axis *axes, int rank, ir_node *node,
                       uint32_t node_dims, int order) {
-    int last_dim = node_dims == dims_before(rank) ? fuse_row_dim(ir_find(node)) : -1;
-    int row_dim = shareable_dim(axes, rank, last_dim);
-    fuse_stage *stage = stage_for(fuser, order, row_dim < 0 ? NULL : ir_find(axes[row_dim].length));
-    fuse_reader reader = {fuser->fusion, stage, 0, true};
-    fuse_store store = {.buffer = buffer, .scope = stage->rows ? stage->rows : stage->body};
-    uint32_t dims = dims_before(rank);
-    if (row_dim >= 0) {
-        store.coords.at[row_dim] = &stage->rows->index;
-        dims &= ~dim_bit(row_dim);
+    fuse_nest nest = {axes, dims_before(rank), -1};
+    if (node_dims == nest.dims) {
+        nest.last_dim = fuse_row_dim(ir_find(node));
+        nest.merges = fuser->fusion->merges[ir_find(node)->id];
     }
-    store.scope = fuse_open_nest(reader, store.scope, FUSE_STORE_ORDER, axes, dims, last_dim, &store.coords);
+    fuse_stage *stage;
+    fuse_store store = open_store(fuser, nest, order, &stage);
     fuse_coords at = fuse_pick(store.coords.at, node_dims);
-    store.value = fuse_demand(reader, node, at.at);
+    store.buffer = buffer;
+    store.value = fuse_demand((fuse_reader){fuser->fusion, stage, 0, true}, node, at.at);
     LIST_PUSH(&fuser->fusion->graph->arena, stage->stores, store);
+}
+
+void fuse_add_patches(fuser *fuser) {
+    fusion *fusion = fuser->fusion;
+    for (int i = 0, order = -1; i < fusion->graph->writes.count; i++) {
+        const ir_write *write = &fusion->graph->writes.items[i];
+        for (int j = 0; j < write->patches.count; j++, order--) {
+            ir_node *part = write->patches.items[j].part;
+            fuse_stage *stage;
+            fuse_store store = open_store(
+                fuser, (fuse_nest){part->axes, dims_before(part->rank), -1, fusion->merges[part->id]}, order, &stage);
+            fuse_reader reader = {fusion, stage, 0, true};
+            fuse_coords at = store.coords;
+            store.value = fuse_demand(reader, write->patches.items[j].value, at.at);
+            store.buffer = fusion->buffers.items[fuse_locate(reader, part, at.at, &store.coords)->input];
+            LIST_PUSH(&fusion->graph->arena, stage->stores, store);
+        }
+    }
 }
 
 static fuse_buffer *plan_buffer_for(fuser *fuser, serrate_dtype dtype, const ir_axis *axes, int rank, int order,

@@ -21,6 +21,15 @@ void fuse_add_inputs(fuser *fuser);
 /* Has a stage of `order` compute all of `node` into a new buffer. An output's buffer outlives the call. */
 fuse_buffer *fuse_store_value(fuser *fuser, ir_node *node, int order, bool is_output);
 
+/* Before fusion: keeps the patches that can be written directly, and has values stored first where they must be. */
+void fuse_prepare_patches(ir_graph *graph);
+
+/* Whether a node can fail, or needs memory that may run out, so that a patch's stage has to load it. */
+bool fuse_must_precede_patches(const ir_node *node);
+
+/* Gives each patch its stage. */
+void fuse_add_patches(fuser *fuser);
+
 /* Has a stage compute all of the check `node`, before every stage that exists so far. */
 void fuse_require(fuser *fuser, ir_node *node);
 

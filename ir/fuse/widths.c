@@ -1,11 +1,29 @@
 /* Compiling in inner widths. A known width becomes whole vectors with no loop, and accumulators in registers. */
 #include "ir/fuse/fusion.h"
 
-enum { MAX_COMPILED_WIDTH = 256 };
+enum { MAX_COMPILED_WIDTH = 256, MOST_VISITS = 128 };
 
-static bool is_inner_width(const ir_graph *graph, const ir_node *length) {
-    return length->kind == IR_SIZE && length->has_example && length->bits > 1 && length->bits <= MAX_COMPILED_WIDTH &&
-           length->dim > 0 && length->dim == graph->inputs.items[length->input].parameter.type.rank - 1;
+static bool is_last_size(const ir_graph *graph, const ir_node *node) {
+    return node->kind == IR_SIZE && node->dim > 0 &&
+           node->dim == graph->inputs.items[node->input].parameter.type.rank - 1;
+}
+
+/* Whether `node` is computed from constants and arguments' last sizes alone, within a budget of visits. */
+static bool comes_from_last_sizes(const ir_graph *graph, ir_node *node, int *budget, bool *divides) {
+    node = ir_find(node);
+    bool holds = node->kind == IR_CONST || is_last_size(graph, node) || (node->kind == IR_MAP && --*budget >= 0);
+    *divides |= node->kind == IR_MAP && node->op == IR_OP_DIV;
+    for (int i = 0; holds && i < node->operand_count; i++)
+        holds = comes_from_last_sizes(graph, node->operands[i], budget, divides);
+    return holds;
+}
+
+/* An argument's last size; or a share of one, such as the width of an attention head. */
+static bool is_inner_width(const ir_graph *graph, ir_node *length) {
+    int budget = MOST_VISITS;
+    bool divides = false;
+    return length->has_example && length->bits > 1 && length->bits <= MAX_COMPILED_WIDTH &&
+           (is_last_size(graph, length) || (comes_from_last_sizes(graph, length, &budget, &divides) && divides));
 }
 
 /* A lone pass over a row gains too little to be worth a compile for each width. */

@@ -160,6 +160,16 @@ ir_node *ir_iota(ir_graph *graph, const ir_shape *shape, int dim) {
         &(ir_node){.kind = IR_IOTA, .dtype = SERRATE_INT64, .rank = shape->rank, .axes = shape->axes, .dim = dim});
 }
 
+ir_node *ir_flat_iota(ir_graph *graph, const ir_shape *shape, uint32_t dims) {
+    ir_node draft = {.kind = IR_IOTA,
+                     .dtype = SERRATE_INT64,
+                     .rank = shape->rank,
+                     .axes = shape->axes,
+                     .dim = dims_last(dims),
+                     .dims = dims};
+    return ir_intern(graph, &draft);
+}
+
 static ir_node *map_to(ir_graph *graph, ir_op op, serrate_dtype dtype, ir_node **operands) {
     ir_node draft = {.kind = IR_MAP, .dtype = dtype, .op = op, .operand_count = ir_ops[op].arity, .operands = operands};
     for (int i = draft.operand_count - 1; i >= 0; i--) {
@@ -212,7 +222,8 @@ static ir_node *lasting_cast(ir_graph *graph, ir_node *x, serrate_dtype dtype) {
 /* Fusion sees through any run of reindexing at once. A copy in a long run gives it a place to cut. */
 static ir_node *end_long_run(ir_graph *graph, ir_node *x) {
     int length = 0;
-    for (const ir_node *view = x; view->kind == IR_REINDEX; view = view->operands[0])
+    for (const ir_node *view = x; view->kind == IR_REINDEX || view->kind == IR_MERGE;
+         view = view->operands[view->kind == IR_MERGE ? IR_MERGE_SOURCE : 0])
         length++;
     return length < LONGEST_REINDEX_RUN ? x : lasting_cast(graph, x, x->dtype);
 }
@@ -307,4 +318,8 @@ ir_node *ir_packed(ir_graph *graph, ir_node *x) {
         return x;
     ir_node draft = shaped_like(IR_PACKED, x->dtype, &x, 1, 0);
     return ir_intern(graph, &draft);
+}
+
+ir_node *ir_stored(ir_graph *graph, ir_node *x) {
+    return ir_packed(graph, lasting_cast(graph, x, x->dtype));
 }

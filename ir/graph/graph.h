@@ -43,7 +43,7 @@ typedef enum ir_kind {
     IR_SIZE,       /* the size of `input`'s regular dimension `dim` */
     IR_STRIDE,     /* the stride of `input`'s dimension `dim`, in elements */
     IR_ROW_LENGTH, /* the lengths of `input`'s ragged dimension `dim` */
-    IR_IOTA,       /* the index along `dim` */
+    IR_IOTA,       /* the index along `dim`; or, if there are `dims`, the position counted through those */
     IR_MAP,        /* `op` on the operands */
     IR_CHECK,      /* operand 0, once operand 1 is seen to hold; the rest are the details of `message` */
     IR_REINDEX,    /* operand 0 at `indices`; if there is an operand 1, only where that holds */
@@ -51,6 +51,7 @@ typedef enum ir_kind {
     IR_SCAN,       /* `op` along `dim`; or ir_linear_scan(), whose operands are b and a */
     IR_ARGSORT,    /* along `dim`; operand 1 is how many are wanted */
     IR_FILTER,     /* the positions at which operand 0 holds, along its last dimension */
+    IR_MERGE,      /* a value with its `dims` joined into axis `dim`; see ir_merge() */
     IR_PACKED,     /* operand 0, stored in dimension order */
     IR_VARIABLE,   /* number `input` of a combiner's formula */
 } ir_kind;
@@ -76,7 +77,6 @@ struct ir_node {
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */
     bool on_host;     /* a plan can compute it before any stage has run */
     bool is_required; /* a check made in full before anything built after it, needed or not */
-    uint32_t merged;  /* of a reindex that only joins these dimensions of a packed value; else zero */
     ir_node *same_as; /* a length that is checked, before any stage, to equal this one */
 };
 
@@ -110,11 +110,18 @@ typedef struct ir_precondition {
     const message *message;
 } ir_precondition;
 
+/* New values for a part of an argument. `part` is a view of the argument's node, with no element in it twice, and
+ * `value` has its shape. */
+typedef struct ir_patch {
+    ir_node *part, *value;
+} ir_patch;
+
 /* The final value of a tensor argument that the kernel changes. It has the argument's dtype. */
 typedef struct ir_write {
     int argument;
     ir_node *value;
-    bool may_resize; /* it went through `out=`, so the shapes need not agree */
+    bool may_resize;        /* it went through `out=`, so the shapes need not agree */
+    LIST(ir_patch) patches; /* if there are any, applying them in order gives `value` too */
 } ir_write;
 
 typedef struct ir_result {
@@ -199,6 +206,10 @@ ir_node *ir_real(ir_graph *graph, serrate_dtype dtype, double value);
 
 ir_node *ir_iota(ir_graph *graph, const ir_shape *shape, int dim);
 
+/* The position counted through the adjacent `dims`, all of which but the first are regular. Reading an axis there
+ * splits it. */
+ir_node *ir_flat_iota(ir_graph *graph, const ir_shape *shape, uint32_t dims);
+
 /* Each operand has rank zero or the result's shape, which is that of the first to have axes. Unused ones are NULL. */
 ir_node *ir_map(ir_graph *graph, ir_op op, ir_node *a, ir_node *b, ir_node *c);
 ir_node *ir_binary(ir_graph *graph, ir_op op, ir_node *a, ir_node *b);
@@ -254,6 +265,26 @@ ir_node *ir_filter(ir_graph *graph, ir_node *mask);
 /* The value `x`, but reindexing it may run an index past the end of its row, on into the rows that follow. To merge
  * adjacent axes, index all but the last of them with constant zero. */
 ir_node *ir_packed(ir_graph *graph, ir_node *x);
+
+/* The value `x`, from memory of its own that an earlier stage has filled, even if it is an argument. */
+ir_node *ir_stored(ir_graph *graph, ir_node *x);
+
+/* --- Merged axes --- */
+
+/* `x` with its adjacent `dims` joined into one axis. `shape` is the result's.
+ *
+ * The node keeps `x`, whose axes are the new one's *factors*. Loops over a merged axis run over the factors where they
+ * can, and so does a split that undoes the merge: `x` is then read as it is. Its operands are the ways to read it. */
+ir_node *ir_merge(ir_graph *graph, ir_node *x, uint32_t dims, const ir_shape *shape);
+
+enum {
+    IR_MERGE_FLAT,    /* through ir_packed(), which stores `x` unless it is in packed memory already */
+    IR_MERGE_SOURCE,  /* `x` itself, for indices that come as factors */
+    IR_MERGE_DIVIDED, /* by dividing the index; only if the factors are regular, and reading flat would store */
+};
+
+/* Whether `x` is an argument in dimension order, without gaps. */
+bool ir_is_in_packed_memory(const ir_graph *graph, const ir_node *x);
 
 /* --- Checks --- */
 

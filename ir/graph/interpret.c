@@ -58,9 +58,15 @@ static void pass_on_spoilage(interpreter *run, const ir_node *node, const int64_
 /* A node of rank zero ignores the index. */
 static element read(interpreter *run, const ir_node *node, const int64_t *index) {
     const serrate_tensor *tensor = run->values[node->id];
-    for (int dim = 0; dim < node->rank; dim++)
-        if (index[dim] < 0 || (node->kind != IR_PACKED && index[dim] >= tensor_length_at(tensor, dim, index)))
+    for (int dim = 0; dim < node->rank; dim++) {
+        if (index[dim] >= 0 && (node->kind == IR_PACKED || index[dim] < tensor_length_at(tensor, dim, index)))
+            continue;
+        /* A sound index may lie past a spoiled length, as where a merged axis is split again. */
+        if (!run->any_spoiled[node->axes[dim].length->id])
             arena_fail(&run->graph->arena, SERRATE_INTERNAL, "the graph reads %%%d out of bounds", node->id);
+        run->saw_spoiled = true;
+        return 1;
+    }
     run->saw_spoiled |= is_spoiled(run, node, index);
     return read_tensor(tensor, index);
 }
@@ -144,6 +150,14 @@ static element reindexed(interpreter *run, const ir_node *node, const int64_t *i
     return run->saw_spoiled ? 0 : read(run, node->operands[0], source);
 }
 
+static int64_t flat_position(interpreter *run, const ir_node *iota, const int64_t *index) {
+    int64_t position = 0;
+    for (int dim = 0; dim < iota->rank; dim++)
+        if (dims_have(iota->dims, dim))
+            position = (position * tensor_length_at(run->values[iota->id], dim, index)) + index[dim];
+    return position;
+}
+
 /* One element of a node that needs none of its other elements. */
 static element element_at(interpreter *run, const ir_node *node, const int64_t *index) {
     element operands[2 + MESSAGE_MAX_DETAILS] = {0};
@@ -154,7 +168,7 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
     case IR_STRIDE: return input_tensor(run, node->input)->strides[node->dim];
     case IR_SIZE:
     case IR_ROW_LENGTH: return tensor_length_at(input_tensor(run, node->input), node->dim, index);
-    case IR_IOTA: return index[node->dim];
+    case IR_IOTA: return node->dims ? flat_position(run, node, index) : index[node->dim];
     case IR_MAP:
         read_operands(run, node, index, operands);
         return ir_evaluate(node->op, node->operands[node->operand_count - 1]->dtype, node->dtype, operands);
@@ -165,6 +179,7 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
         }
         return read(run, node->operands[0], index);
     case IR_REINDEX: return reindexed(run, node, index);
+    case IR_MERGE:
     case IR_PACKED: return read(run, node->operands[0], index);
     case IR_REDUCE:
     case IR_SCAN:

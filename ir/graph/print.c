@@ -70,7 +70,17 @@ void ir_print_node(const ir_node *node, text *out) {
     case IR_SIZE: text_append(out, "size d%d of input %d", node->dim, node->input); break;
     case IR_STRIDE: text_append(out, "stride d%d of input %d", node->dim, node->input); break;
     case IR_ROW_LENGTH: text_append(out, "lengths d%d of input %d", node->dim, node->input); break;
-    case IR_IOTA: text_append(out, "iota d%d", node->dim); break;
+    case IR_IOTA:
+        text_append(out, "iota");
+        if (node->dims)
+            print_dims(node->dims, out);
+        else
+            text_append(out, " d%d", node->dim);
+        break;
+    case IR_MERGE:
+        text_append(out, "merge");
+        print_dims(node->dims, out);
+        break;
     case IR_MAP: text_append(out, "%s", ir_ops[node->op].name); break;
     case IR_CHECK:
         text_append(out, "%s \"%s\"", node->is_required ? "require" : "check", node->message->pattern);
@@ -124,6 +134,11 @@ void ir_print(const ir_graph *graph, text *out) {
     for (int i = 0; i < graph->writes.count; i++) {
         text_append(out, "write argument %d = ", graph->writes.items[i].argument);
         print_use(graph->writes.items[i].value, out);
+        for (int j = 0; j < graph->writes.items[i].patches.count; j++) {
+            const ir_patch *patch = &graph->writes.items[i].patches.items[j];
+            text_append(out, "%s %%%d = ", j ? "," : ", that is", patch->part->id);
+            print_use(patch->value, out);
+        }
         text_append(out, "\n");
     }
     for (int i = 0; i < graph->results.count; i++) {

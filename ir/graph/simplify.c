@@ -92,7 +92,7 @@ static bool is_permutation(const ir_node *node) {
 /* Prefers passing a dimension through, which is what fuses. */
 static ir_index canonical_index(const ir_node *draft, int dim) {
     ir_index index = draft->indices[dim];
-    if (index.value && index.value->kind == IR_IOTA && draft->operand_count == 1)
+    if (index.value && index.value->kind == IR_IOTA && !index.value->dims && draft->operand_count == 1)
         return (ir_index){.dim = index.value->dim};
     bool is_unit = dim < draft->rank && ir_is_const(draft->axes[dim].length, 1) &&
                    ir_is_const(draft->operands[0]->axes[dim].length, 1) && draft->operands[0]->kind != IR_PACKED;

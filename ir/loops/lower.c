@@ -89,6 +89,17 @@ static loop_instr *coord_predicate(lowering *lower, const fuse_coord *coord) {
     return all;
 }
 
+static loop_instr *coord_value(lowering *lower, const fuse_coord *coord);
+
+static loop_instr *split_value(lowering *lower, const fuse_coord *coord) {
+    loop_instr *position = coord_value(lower, coord->context[0]);
+    for (int i = 1; i < coord->context_count; i++) {
+        loop_instr *start = loop_binary(lower->program, IR_OP_MUL, position, value_of(lower, coord->lengths[i]));
+        position = lower_position(lower->program, start, coord_value(lower, coord->context[i]));
+    }
+    return position;
+}
+
 static loop_instr *coord_value(lowering *lower, const fuse_coord *coord) {
     if (!coord || (coord->kind == COORD_INDEX && coord->scope->joins_child))
         return integer(lower, 0);
@@ -100,7 +111,7 @@ static loop_instr *coord_value(lowering *lower, const fuse_coord *coord) {
                                                       .dtype = SERRATE_INT64,
                                                       .predicate = mask_of(lower, coord->scope),
                                                       .loop = scope});
-    loop_instr *value = value_of(lower, coord->value);
+    loop_instr *value = coord->kind == COORD_SPLIT ? split_value(lower, coord) : value_of(lower, coord->value);
     if (value->loop == scope)
         return value;
     /* A copy holds the index inside its loops, which may be empty, so that nothing is read through it outside them. */
@@ -345,6 +356,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_REINDEX:
     case IR_FILTER:
     case IR_VARIABLE:
+    case IR_MERGE:
     case IR_PACKED: break;
     }
     arena_fail(lower->program->arena, SERRATE_INTERNAL, "fusion left %%%d to be computed", node->id);

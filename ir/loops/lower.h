@@ -29,4 +29,7 @@ loop_instr *lower_element(loop_program *program, const fusion *fusion, const fus
 loop_instr *lower_item_count(loop_program *program, const fusion *fusion, const fuse_buffer *buffer,
                              const lower_indices *indices, int dim, loop_instr *row_count);
 
+/* `start + index`, where the one is where a row starts and the other is within it. */
+loop_instr *lower_position(loop_program *program, loop_instr *start, loop_instr *index);
+
 #endif

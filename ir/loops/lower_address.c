@@ -43,6 +43,17 @@ static loop_instr *row_start(loop_program *program, const fuse_buffer *buffer, i
     return loop_cast(program, start, SERRATE_INT64);
 }
 
+/* An index that is itself a position, as into a split axis, gives its start to the row's, so the loop adds only one. */
+loop_instr *lower_position(loop_program *program, loop_instr *start, loop_instr *index) {
+    if (index->is_position && index->operands[1]->kind == LOOP_INDEX) {
+        start = loop_binary(program, IR_OP_ADD, start, index->operands[0]);
+        index = index->operands[1];
+    }
+    loop_instr *position = loop_binary(program, IR_OP_ADD, start, index);
+    position->is_position |= position != start && position != index;
+    return position;
+}
+
 /* Where the first `rank` indices lie among all that those dimensions have. */
 static loop_instr *position_of(loop_program *program, const fusion *fusion, const fuse_buffer *buffer,
                                const lower_indices *indices, int rank) {
@@ -51,8 +62,7 @@ static loop_instr *position_of(loop_program *program, const fusion *fusion, cons
         loop_instr *start = dims_have(buffer->type.ragged, dim)
                                 ? row_start(program, buffer, dim, position, lower_predicate(program, indices, dim))
                                 : loop_binary(program, IR_OP_MUL, position, size_of(program, fusion, buffer, dim));
-        position = loop_binary(program, IR_OP_ADD, start, indices->at[dim]);
-        position->is_position |= position != start && position != indices->at[dim];
+        position = lower_position(program, start, indices->at[dim]);
     }
     return position;
 }

@@ -168,7 +168,7 @@ static void prepare_stage(planner *planner, int number) {
     plan_stage *described = &planner->plan->stages[number];
     int *outputs = ARENA_NEW(planner->lasting, int, stage->stores.count);
     for (int i = 0; i < stage->stores.count; i++) {
-        if (stage->stores.items[i].buffer) {
+        if (stage->stores.items[i].buffer && stage->order >= 0) {
             allocate(planner, stage->stores.items[i].buffer);
             outputs[described->output_count++] = stage->stores.items[i].buffer->id;
         }
@@ -201,10 +201,23 @@ static int argument_buffer(const ir_graph *graph, int argument) {
 static void add_write_steps(planner *planner, plan_action action) {
     const ir_graph *graph = planner->fusion->graph;
     for (int i = 0; i < graph->writes.count; i++)
-        add_step(planner, (plan_step){action,
-                                      argument_buffer(graph, graph->writes.items[i].argument),
-                                      {planner->fusion->outputs[graph->results.count + i]->id},
-                                      graph->writes.items[i].may_resize});
+        if (graph->writes.items[i].patches.count == 0)
+            add_step(planner, (plan_step){action,
+                                          argument_buffer(graph, graph->writes.items[i].argument),
+                                          {planner->fusion->outputs[graph->results.count + i]->id},
+                                          graph->writes.items[i].may_resize});
+}
+
+/* Whatever could fail comes before the first stage that may write an argument. Patches have nothing to allocate. */
+static void prepare_to_write(planner *planner, int first) {
+    const fusion *fusion = planner->fusion;
+    for (int number = first; number < fusion->stages.count; number++)
+        prepare_stage(planner, number);
+    add_write_steps(planner, PLAN_ADMIT);
+    for (int number = first; number < fusion->stages.count && fusion->stages.items[number]->order < 0; number++) {
+        int patched = fusion->stages.items[number]->stores.items[0].buffer->id;
+        add_step(planner, (plan_step){PLAN_ADMIT, patched, {patched}});
+    }
 }
 
 static void add_stages(planner *planner) {
@@ -215,11 +228,14 @@ static void add_stages(planner *planner) {
             if (accesses.items[i].use)
                 planner->last_reader[accesses.items[i].buffer->id] = number;
     }
+    int first_to_write = fusion->stages.count - 1;
+    while (first_to_write > 0 && fusion->stages.items[first_to_write - 1]->order < 0)
+        first_to_write--;
     for (int number = 0; number < fusion->stages.count; number++) {
-        prepare_stage(planner, number);
-        /* The last stage may write arguments, so whatever else could fail comes before it. */
-        if (number == fusion->stages.count - 1)
-            add_write_steps(planner, PLAN_ADMIT);
+        if (number < first_to_write)
+            prepare_stage(planner, number);
+        else if (number == first_to_write)
+            prepare_to_write(planner, number);
         add_step(planner, (plan_step){PLAN_LAUNCH, number});
         for (int id = fusion->graph->inputs.count; id < fusion->buffers.count && number > 0; id++) {
             const fuse_buffer *buffer = fusion->buffers.items[id];
@@ -242,7 +258,7 @@ static void describe_buffers(planner *planner) {
         planner->stand_ins[id] = PLAN_NONE;
     }
     for (int i = 0; i < graph->writes.count; i++)
-        if (ir_can_write_in_place(fusion, i))
+        if (graph->writes.items[i].patches.count == 0 && ir_can_write_in_place(fusion, i))
             planner->stand_ins[fusion->outputs[graph->results.count + i]->id] =
                 argument_buffer(graph, graph->writes.items[i].argument);
     int *results = ARENA_NEW(planner->lasting, int, graph->results.count);

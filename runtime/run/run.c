@@ -208,6 +208,9 @@ static serrate_status admit(const run *run, const plan_step *step) {
     const serrate_tensor *value = run->buffers[step->from[0]];
     if (target->device != run->device)
         return tensor_refuse_devices(run->device, target->device, run->err);
+    /* A stage is about to write a part of it directly. */
+    if (step->to == step->from[0])
+        stop_forbid();
     if (target == value || tensor_same_shape(target, value) || (step->number && tensor_is_resizable(target)))
         return SERRATE_OK;
     error_write(run->err, SERRATE_BAD_ARGUMENT, "output with shape ");

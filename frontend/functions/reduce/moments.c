@@ -79,6 +79,8 @@ static int budget_left(const ir_node *x, uint32_t dims, int budget) {
         return budget;
     if (x->kind == IR_REINDEX)
         return budget_left_by_reindex(x, dims, budget);
+    if (x->kind == IR_MERGE)
+        return budget_left(x->operands[IR_MERGE_FLAT], dims, budget);
     if (x->kind != IR_MAP)
         return 0;
     budget -= (int)max_i64(ir_ops[x->op].cost, 1);

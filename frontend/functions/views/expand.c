@@ -189,6 +189,6 @@ const function expand_functions[] = {
     {"broadcast_to", "input: Tensor, size: Shape", expand},
     {"expand_as", "input: Tensor, other: Tensor", expand_as},
     {"broadcast_tensors", "tensors: Tensor | Tensors", broadcast_tensors},
-    {"meshgrid", "tensors: Tensor | Tensors, indexing: str = None", meshgrid},
+    {"meshgrid", "tensors: Tensor | Tensors, *, indexing: str = None", meshgrid},
     {0},
 };

@@ -88,7 +88,8 @@ static serrate_value cut_evenly(cutting *cut, term size, int64_t count) {
     term rest = compute(cut, IR_OP_SUB, cut->length, last_start);
     bool is_even = count > 1 && broadcast_decide(cut->call->graph, compute(cut, IR_OP_EQ, rest, size)) == VERDICT_YES;
     for (int64_t i = 0; i < count; i++)
-        add_piece(cut, compute(cut, IR_OP_MUL, size, number(cut, i)), i + 1 < count || is_even ? size : rest);
+        add_piece(cut, i ? compute(cut, IR_OP_MUL, size, number(cut, i)) : number(cut, 0),
+                  i + 1 < count || is_even ? size : rest);
     return finish(cut);
 }
 
