@@ -66,6 +66,23 @@ def test_a_new_size_compiles_nothing_and_stores_nothing():
     assert "1 stage, 0 temporaries" in plan
 
 
+def test_pytorchs_constructors_take_traced_sizes():
+    token = torch.arange(2.0)
+
+    def f(x):
+        n = x.size(0)
+        assert isinstance(n, int) and not isinstance(n, torch.SymInt)
+        return torch.ones(n, n).tril() @ token.expand(n, -1) + torch.arange(n)[:, None] + token.new_zeros(n, 1) * n
+
+    kernel = sr.jit(f)
+    for n in range(300, 305):  # the first widths may be compiled in
+        kernel(torch.ones(n))
+    before = sr.cache_info().compiles
+    for n in range(305, 310):
+        torch.testing.assert_close(kernel(torch.ones(n)).torch(), f(torch.ones(n)))
+    assert sr.cache_info().compiles == before
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -131,7 +131,25 @@ class TracedNumber(Dispatching):
         kind = _native.describe(self)[0]
         return float if kind.is_floating_point else bool if kind is _dtypes.BOOL else int
 
+    def _passes_for_symint(self) -> bool:
+        """PyTorch's parser refuses `ones(n, n)` if `n` has a `__torch_function__`, but takes its own symbolic ints.
+
+        So an int passes for one of those while the trace's mode is on, which gets the call in any case.
+        """
+        torch = sys.modules.get("torch")
+        return bool(torch and torch._C._is_torch_function_mode_enabled()) and self._stands_for() is int
+
     if not TYPE_CHECKING:
+
+        @property
+        def __class__(self) -> type:
+            return sys.modules["torch"].SymInt if self._passes_for_symint() else TracedNumber
+
+        @property
+        def __torch_function__(self) -> Any:
+            if self._passes_for_symint():
+                raise AttributeError("__torch_function__")
+            return Dispatching.__torch_function__
 
         def __getattr__(self, name: str) -> Any:
             """The methods of Python's numbers."""

@@ -20,7 +20,8 @@ _traces: list[None] = []  # one for each that is in progress; a lock could be he
 
 
 def _isinstance_of_traced(value: Any, classes: Any, /) -> bool:
-    if _isinstance(value, classes):
+    # For PyTorch's parser alone, a traced number's `__class__` may be another.
+    if issubclass(type(value), classes) if _isinstance(value, _native.Value) else _isinstance(value, classes):
         return True
     if type(value) is Size:
         return issubclass(getattr(sys.modules.get("torch"), "Size", Size), classes)
