@@ -66,6 +66,7 @@ def select(x, dim, index, default):
 REFERENCE = SimpleNamespace(
     **vars(torch)
     | {name: getattr(F, name) for name in ("gelu", "silu", "softplus", "elu", "logsigmoid", "normalize", "embedding")}
+    | {name: getattr(F, name) for name in ("one_hot", "mse_loss", "cosine_similarity", "hardshrink")}
     | {
         "from_padded": lambda x, length: x[:, :length],
         "gather": gather,
@@ -81,7 +82,8 @@ REFERENCE = SimpleNamespace(
 
 UNARY = "abs neg sign square reciprocal sqrt rsqrt exp expm1 log log1p sin cos tanh atan erf sigmoid floor ceil round"
 UNARY += " trunc frac isnan isfinite nan_to_num logical_not bitwise_not relu silu softplus elu logsigmoid"
-BINARY = "maximum minimum fmax fmin atan2 copysign logical_xor"
+UNARY += " deg2rad angle hardshrink"
+BINARY = "heaviside isclose maximum minimum fmax fmin atan2 copysign logical_xor"
 OPERATORS = "+ - * / & | ^ == != < >="
 
 ELEMENTWISE = [
@@ -104,6 +106,8 @@ REDUCTIONS = [
     Step("x.min(1, keepdim=True).indices", "one", of_empty=lambda _: -1),
     Step("x.var(1, keepdim=True)", "one", rounding=True),
     Step("x.float().logsumexp(1, keepdim=True)", "one", rounding=True),
+    Step("x.nanmean(1, keepdim=True)", "one", summing=True),
+    Step("m.cosine_similarity(x.double(), y.double(), 1)[:, None]", "one", rounding=True),
     Step("m.softmax(x, 1)", rounding=True),
     Step("m.log_softmax(x.float(), 1)", rounding=True),
     Step("m.normalize(x.double(), dim=1)", rounding=True),
@@ -124,6 +128,10 @@ STRUCTURE = [
     Step("m.masked_select(x, first(x) > k, dim=1)", "new"),
     Step("m.masked_select(x, m.positions(x, 1) % 3 != k, dim=1)", "new"),
     Step("m.gather(x, 1, (x > 0) * 2 + k, default=1)"),
+    Step("m.take_along_dim(x, x.argsort(dim=1, stable=True), 1)"),
+    Step("(m.one_hot((x > 0).long(), 3) * m.arange(k, k + 3)).sum(-1)"),
+    Step("m.isin(x.float(), m.linspace(k, k + 2, 5))"),
+    Step("m.mse_loss(x.float(), x.flip(1).float(), reduction='none')"),
     Step("m.tensor([5, 7, 9])[(x > 0).long() - (y > 0).long()]"),
     Step("(x[:, :, None] < y[:, None]).sum(2)"),
     Step("m.stack([x, x * 2], 2).amax(2)"),

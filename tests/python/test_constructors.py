@@ -99,6 +99,14 @@ def test_each_row_gets_its_own_size(text):
         assert [result.tolist()[at] for result in results] == [want.tolist() for want in wants]
 
 
+def test_none_keeps_a_ragged_dimension():
+    x = sr.nested_tensor([[1, 2], [], [3]])
+    assert x.new_full(x.shape, 7).tolist() == [[7, 7], [], [7]]
+    assert x.new_ones(3, None, 2).tolist() == [[[1, 1], [1, 1]], [], [[1, 1]]]
+    assert "has 3 rows, and cannot be kept for 4" in str(run_serrate("x.new_ones(4, None)", {"x": x}))
+    assert "use zeros_like" in str(run_serrate("zeros(x.shape)", {"x": x}))
+
+
 def test_a_size_may_come_from_data():
     assert run_serrate("arange(x.max()), zeros(x[0], 1)", {"x": torch.tensor([2, 4])})[0].tolist() == [0, 1, 2, 3]
     assert "negative dimension -2" in str(run_serrate("zeros(x[0])", {"x": torch.tensor([-2, 4])}))
