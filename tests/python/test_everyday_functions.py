@@ -55,6 +55,7 @@ ERRORS = table(
     F.nll_loss(x, t[:, None]); F.mse_loss(x, y, reduction='most'); F.huber_loss(x, y, delta=0.0)
     F.binary_cross_entropy(x, y.sigmoid()); F.binary_cross_entropy(x, w); F.binary_cross_entropy_with_logits(x, w)
     F.batch_norm(x[:1], None, None, training=True); F.batch_norm(x, w[:2], w); F.group_norm(x, 4); F.glu(x[:, 1:])
+    x[:0].aminmax(); x[:0].aminmax(dim=0); F.batch_norm(x, None, None); F.group_norm(x, 1, w[:2])
     F.prelu(x, w[:2]); torch.cdist(x, y[:, :2]); torch.outer(x, w); torch.cross(x, y); torch.isclose(w, t[0])
     """,
 )

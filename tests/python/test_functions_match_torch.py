@@ -81,9 +81,9 @@ ELEMENTWISE = [
     *table(SAME_BITS, calls("deg2rad rad2deg angle isreal frexp conj conj_physical resolve_conj resolve_neg", "a")),
     *table(SAME_BITS, calls("heaviside nextafter isclose", "x, y") + "; torch.isclose(x, y, p, 3, True)"),
     *table(SAME_BITS, "F.hardshrink(a, p); F.threshold(a, p, 7); torch.gcd(a // 2, b // 2); torch.lcm(x // 2, y // 2)"),
-    *table(SAME_VALUE, "F.softshrink(a.float(), p)"),
+    *table(SAME_VALUE, "F.softshrink(a.float(), p); torch.ldexp(a * 1.0, torch.arange(-256, 256) * int(p * 3))"),
     *table(FEW_ULP, "F.celu(a, p); F.softsign(a.float()); torch.special.entr(a); torch.special.xlog1py(a, b)"),
-    *table(FEW_ULP, "torch.float_power(a, b); torch.ldexp(a.float(), b.bool() * 9); torch.erfinv(a)"),
+    *table(FEW_ULP, "torch.float_power(a, b); torch.ldexp(a.float(), b.sign().float()); torch.erfinv(a)"),
     *table(NEAR, "torch.sinc(a.float()); F.tanhshrink(a); torch.logaddexp2(a, b); torch.lgamma(a); torch.digamma(a)"),
     # Some of PyTorch's kernels make gelu(inf) NaN.
     *table(NEAR, "F.gelu(torch.nan_to_num(a, 0, 100)); F.gelu(a, approximate='fast')"),

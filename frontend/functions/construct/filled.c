@@ -24,14 +24,16 @@ static term ragged_size(const call *call, domain *result, int dim) {
     ir_node *x = call_tensor(call, "input");
     if (!x || dim >= x->rank || !x->axes[dim].parents)
         call_fail(call, SERRATE_BAD_CALL,
-                  "%s(): a size can be None only in x.new_zeros() and its kin, where x has a ragged dimension in that place; or use zeros_like()",
+                  "%s(): a size can be None only in x.new_zeros() and its kin, where x has a ragged dimension in that "
+                  "place; or use zeros_like()",
                   call_name(call));
     reading source = reading_start(result, x, call->hidden);
     for (int parent = call->hidden; parent < dim; parent++) {
         if (!dims_have(x->axes[dim].parents, parent))
             continue;
-        term_match(result, (term_diagnostic){SERRATE_BAD_ARGUMENT, "a ragged dimension has {} rows, and cannot be kept for {}",
-                                             reading_length(&source, parent), domain_length(result, parent)});
+        term_match(result,
+                   (term_diagnostic){SERRATE_BAD_ARGUMENT, "a ragged dimension has {} rows, and cannot be kept for {}",
+                                     reading_length(&source, parent), domain_length(result, parent)});
         reading_follow(&source, parent, parent);
     }
     return reading_length(&source, dim);

@@ -117,7 +117,7 @@ static serrate_value hardshrink(call *call) {
 static serrate_value softshrink(call *call) {
     operands in = operands_take(call, 1, TAKES_FLOATS, NULL);
     expr limit = scalar_like(in.a, "lambd");
-    expr_require(at_most(like(limit, 0), limit), SERRATE_BAD_ARGUMENT, "lambda must be greater or equal to 0");
+    expr_require(at_most(like(limit, 0), limit), SERRATE_BAD_ARGUMENT, "lambda must be in range [0, inf)");
     return operands_result(&in, minus(in.a, clamped(in.a, negated(limit), limit)));
 }
 

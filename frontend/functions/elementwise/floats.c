@@ -1,4 +1,5 @@
 /* Functions of how floats are stored and spaced: frexp, ldexp, nextafter, and the tests for closeness and equality. */
+#include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/fold.h"
 #include "frontend/shapes/broadcast.h"
@@ -37,7 +38,36 @@ static serrate_value fraction_and_exponent(call *call) {
                        "exponent", cast(choose(is_ordinary, exponent, like(bits, 0)), SERRATE_INT32));
 }
 
+/* x * 2^n, for an int64 n. The power itself may overflow where the product does not, so it is applied in parts. The
+ * largest comes last, so that a subnormal result is rounded once. */
+static expr scaled_exactly(expr x, expr n) {
+    enum { PARTS = 3 };
+    bool is_narrow = x.node->dtype == SERRATE_FLOAT32;
+    int highest = (is_narrow ? FLT_MAX_EXP : DBL_MAX_EXP) - 1;
+    expr one = bits_of(like(x, 1));
+    expr factors[PARTS];
+    for (int i = 0; i < PARTS; i++) {
+        expr part = smaller(larger(n, like(n, 1 - highest)), like(n, highest));
+        expr shifted =
+            combine(IR_OP_SHL, cast(part, one.node->dtype), like(one, (is_narrow ? FLT_MANT_DIG : DBL_MANT_DIG) - 1));
+        factors[i] = float_of(plus(one, shifted), x.node->dtype);
+        n = minus(n, part);
+    }
+    for (int i = PARTS - 1; i >= 0; i--)
+        x = times(x, factors[i]);
+    return x;
+}
+
 static serrate_value times_power_of_two(call *call) {
+    expr x = tensor_named(call, "input");
+    expr n = tensor_named(call, "other");
+    if (is_float(x) && !is_float(n)) {
+        serrate_dtype dtype = x.node->dtype;
+        x = rounded_to(x, dtype);
+        n = cast(n, SERRATE_INT64);
+        align_pair(&x, &n);
+        return tensor_result(scaled_exactly(x, n), dtype);
+    }
     serrate_value two = {SERRATE_KIND_FLOAT, .as.real = 2};
     return COMPOSE_VALUE(call, "mul", given_value(call, "input"),
                          COMPOSE_VALUE(call, "pow", two, given_value(call, "other")));

@@ -37,8 +37,14 @@ static expr take_input(const call *call, const char *kernel) {
 static expr along_channels(expr items, expr model, const char *name) {
     const call *call = model.call;
     const char *pattern = arena_format(&call->graph->arena, "%s should contain {} elements not {}", name);
-    int dim = call->hidden + (call_rank(call, model.node) > 1);
-    return align_along(items, model, dim_bit(dim), (mismatch){SERRATE_BAD_ARGUMENT, pattern, true});
+    mismatch otherwise = {SERRATE_BAD_ARGUMENT, pattern, true};
+    if (call_has(call, "num_groups"))
+        otherwise = (mismatch){SERRATE_BAD_ARGUMENT,
+                               arena_format(&call->graph->arena,
+                                            "Expected %s to be a vector of size equal to the number of channels in "
+                                            "input, but got %s of shape [] and input of shape []",
+                                            name, name)};
+    return align_along(items, model, dim_bit(call->hidden + (call_rank(call, model.node) > 1)), otherwise);
 }
 
 static expr per_channel(expr model, const char *name) {
@@ -67,7 +73,8 @@ enum { OVER_BATCH, OVER_INSTANCE };
 static expr by_running_statistics(expr x) {
     const call *call = x.call;
     if (!call_has(call, "running_mean") || !call_has(call, "running_var"))
-        call_fail(call, SERRATE_BAD_ARGUMENT, "running_mean and running_var must be defined in evaluation mode");
+        call_fail(call, SERRATE_BAD_ARGUMENT, "%s must be defined in evaluation mode",
+                  call_has(call, "running_mean") ? "running_var" : "running_mean");
     expr mean = per_channel(x, "running_mean");
     expr scale = scale_for(cast(tensor_named(call, "running_var"), x.node->dtype));
     return standardised(x, mean, along_channels(scale, x, "running_var"));

@@ -46,6 +46,7 @@ static serrate_value smooth_l1_loss(call *call) {
 
 static serrate_value huber_loss(call *call) {
     operands in = operands_take(call, 2, TAKES_FLOATS, "huber_cpu");
+    in.dtype = is_float(operand_at(call, 0)) ? operand_at(call, 0).node->dtype : in.dtype; /* as in PyTorch */
     expr delta = scalar_like(in.a, "delta");
     expr_require(below(like(delta, 0), delta), SERRATE_BAD_ARGUMENT,
                  "huber_loss does not support non-positive values for delta.");

@@ -4,6 +4,15 @@
 #include "frontend/functions/formula/norm.h"
 
 static serrate_value aminmax(call *call) {
+    fold along = fold_take(call);
+    expr has_items = fold_has_items(&along, along.dims);
+    if (call_has(call, "dim"))
+        expr_require(has_items, SERRATE_OUT_OF_RANGE,
+                     arena_format(&call->graph->arena, "aminmax: Expected reduction dim %d to have non-zero size.",
+                                  dims_last(along.dims) - call->hidden));
+    else
+        expr_require(has_items, SERRATE_BAD_ARGUMENT,
+                     "aminmax(): cannot compute aminmax over an empty dimension as the operation has no identity.");
     serrate_value x = given_value(call, "input");
     serrate_value dim = given_value(call, "dim");
     serrate_value keepdim = given_value(call, "keepdim");
