@@ -72,7 +72,7 @@ void emit_span_end(emitter *emit, emit_span span, LLVMValueRef next);
 
 /* --- blocks.c and block_*.c --- */
 
-/* The row loop of a program over blocks. `single_rows` is the function that takes the other rows. */
+/* The row loop of the form for blocks. `single_rows` is the function that takes the other rows. */
 void emit_blocks(emitter *emit, LLVMValueRef single_rows);
 
 /* At the start of a step over a block's items: sets the values that are spread from its rows. */

@@ -5,11 +5,11 @@
 enum { SHORT_SUM = 64 };
 
 /* A state that a team is combining, by the op or combiner of `instr`. Both are in variables. */
-typedef struct share {
+typedef struct partial {
     const loop_instr *instr;
     code_state total;
     code_state prefix; /* unless it has no parts, the total of the lanes up to this one */
-} share;
+} partial;
 
 static LLVMValueRef identity(gpu_emitter *emit, ir_op op, serrate_dtype dtype) {
     return emit_const(emit->code, dtype, ir_identity(op, dtype), 0);
@@ -24,42 +24,43 @@ static LLVMValueRef recast(gpu_emitter *emit, LLVMValueRef value, serrate_dtype 
                    &value);
 }
 
-static void take_in(gpu_emitter *emit, const share *share, code_state other, LLVMValueRef is_upper) {
+static void take_in(gpu_emitter *emit, const partial *partial, code_state other, LLVMValueRef is_upper) {
     code_builder *code = emit->code;
-    code_state own = state_read(code, share->total);
+    code_state own = state_read(code, partial->total);
     /* Both partners put the lower one first, since even min and max tell -0 from 0 by order. */
     code_state lower = state_select(code, is_upper, other, own);
-    state_write(code, share->total, state_merge(code, share->instr, lower, state_select(code, is_upper, own, other)));
-    if (share->prefix.count > 0) {
-        code_state prefix = state_read(code, share->prefix);
-        state_write(code, share->prefix,
-                    state_select(code, is_upper, state_merge(code, share->instr, other, prefix), prefix));
+    state_write(code, partial->total,
+                state_merge(code, partial->instr, lower, state_select(code, is_upper, own, other)));
+    if (partial->prefix.count > 0) {
+        code_state prefix = state_read(code, partial->prefix);
+        state_write(code, partial->prefix,
+                    state_select(code, is_upper, state_merge(code, partial->instr, other, prefix), prefix));
     }
 }
 
 /* A butterfly: after each round, a thread has the total of twice as many lanes. Its prefixes are those of Sklansky's
  * network, so a running sum of floats only steps down at a negative item. */
-static void combine_over_team(gpu_emitter *emit, const share *shares, int count) {
+static void combine_over_team(gpu_emitter *emit, const partial *partials, int count) {
     gpu_for rounds = gpu_for_begin(emit, gpu_index(emit, 1), emit->lane_count);
     LLVMValueRef others[GPU_MOST_EXCHANGED];
     int part_count = 0;
     for (int i = 0; i < count; i++) {
-        for (int part = 0; part < shares[i].total.count; part++) {
-            serrate_dtype dtype = loop_part_dtype(shares[i].instr, part);
+        for (int part = 0; part < partials[i].total.count; part++) {
+            serrate_dtype dtype = loop_part_dtype(partials[i].instr, part);
             others[part_count++] =
-                recast(emit, code_read(emit->code, shares[i].total.parts[part]), dtype, exchanged_dtype(dtype));
+                recast(emit, code_read(emit->code, partials[i].total.parts[part]), dtype, exchanged_dtype(dtype));
         }
     }
     gpu_exchange(emit, others, part_count, rounds.index);
     LLVMValueRef is_upper =
         gpu_arithmetic(emit, IR_OP_NE, gpu_arithmetic(emit, IR_OP_AND, emit->lane, rounds.index), gpu_index(emit, 0));
     for (int i = 0, next = 0; i < count; i++) {
-        code_state other = {shares[i].total.count};
+        code_state other = {partials[i].total.count};
         for (int part = 0; part < other.count; part++) {
-            serrate_dtype dtype = loop_part_dtype(shares[i].instr, part);
+            serrate_dtype dtype = loop_part_dtype(partials[i].instr, part);
             other.parts[part] = recast(emit, others[next++], exchanged_dtype(dtype), dtype);
         }
-        take_in(emit, &shares[i], other, is_upper);
+        take_in(emit, &partials[i], other, is_upper);
     }
     gpu_for_end(emit, rounds, rounds.index);
 }
@@ -143,8 +144,8 @@ LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry) {
     LLVMValueRef item = emit_binary(code, op, dtype, identity(emit, op, dtype),
                                     emit_convert(code, item_of(emit, carry, 0), carry->dtype, dtype));
     LLVMValueRef own = carry->kind == LOOP_KEPT ? identity(emit, op, dtype) : item;
-    share scanned = {&(loop_instr){.kind = LOOP_SCAN, .dtype = dtype, .op = op},
-                     state_of_one(code_variable_from(code, item)), state_of_one(code_variable_from(code, own))};
+    partial scanned = {&(loop_instr){.kind = LOOP_SCAN, .dtype = dtype, .op = op},
+                       state_of_one(code_variable_from(code, item)), state_of_one(code_variable_from(code, own))};
     combine_over_team(emit, &scanned, 1);
     LLVMValueRef step = emit_convert(code, code_read(code, scanned.total.parts[0]), dtype, carry->dtype);
     code_write(code, emit->instrs[carry->id].carried.parts[0], emit_binary(code, op, carry->dtype, before, step));
@@ -155,7 +156,7 @@ LLVMValueRef gpu_carry_step(gpu_emitter *emit, const loop_instr *carry) {
 /* As many at once as one exchange holds. */
 static void combine_folds(gpu_emitter *emit, const loop *loop) {
     static const loop_instr all_running = {.kind = LOOP_FOLD, .dtype = SERRATE_BOOL, .op = IR_OP_AND};
-    share shares[GPU_MOST_EXCHANGED] = {{&all_running, state_of_one(emit->is_running)}};
+    partial partials[GPU_MOST_EXCHANGED] = {{&all_running, state_of_one(emit->is_running)}};
     int count = loop->may_stop;
     int part_count = count;
     for (int i = 0; i < loop->instrs.count; i++) {
@@ -163,14 +164,14 @@ static void combine_folds(gpu_emitter *emit, const loop *loop) {
         if (fold->kind != LOOP_FOLD)
             continue;
         if (part_count + loop_part_count(fold) > GPU_MOST_EXCHANGED) {
-            combine_over_team(emit, shares, count);
+            combine_over_team(emit, partials, count);
             count = part_count = 0;
         }
-        shares[count++] = (share){fold, emit->instrs[fold->id].carried};
+        partials[count++] = (partial){fold, emit->instrs[fold->id].carried};
         part_count += loop_part_count(fold);
     }
     if (count > 0)
-        combine_over_team(emit, shares, count);
+        combine_over_team(emit, partials, count);
 }
 
 void gpu_carried_finish(gpu_emitter *emit, const loop *loop) {

@@ -16,7 +16,7 @@ typedef struct interpreter {
     bool *is_needed;
     serrate_tensor **values;        /* by node */
     LIST(serrate_tensor *) tensors; /* all that must be released */
-    LIST(row_partition *) rows;
+    LIST(row_partition *) partitions;
 
     bool defers_failures, any_failed;
     serrate_error first_failure;
@@ -79,7 +79,7 @@ static void keep_dims(const int64_t *index, int rank, uint32_t kept, int64_t *na
 
 static serrate_tensor *allocate(interpreter *run, serrate_dtype dtype, int rank, const ir_axis *axes);
 
-static row_partition *ragged_rows(interpreter *run, const ir_axis *axes, int dim) {
+static row_partition *partition_of(interpreter *run, const ir_axis *axes, int dim) {
     serrate_tensor *lengths = allocate(run, SERRATE_INT64, dim, axes);
     index_array index;
     index_array parent_index = {0};
@@ -89,8 +89,8 @@ static row_partition *ragged_rows(interpreter *run, const ir_axis *axes, int dim
     }
     bool skips = axes[dim].parents != dims_before(dim);
     serrate_error error;
-    LIST_PUSH(&run->graph->arena, run->rows, NULL);
-    row_partition **made = &run->rows.items[run->rows.count - 1];
+    LIST_PUSH(&run->graph->arena, run->partitions, NULL);
+    row_partition **made = &run->partitions.items[run->partitions.count - 1];
     must(run,
          partition_from_lengths(lengths->data, tensor_position_count(lengths, dim), skips ? axes[dim].parents : 0,
                                 skips ? run->values[axes[dim].length->id] : NULL, made, &error),
@@ -103,7 +103,7 @@ static serrate_tensor *allocate(interpreter *run, serrate_dtype dtype, int rank,
     row_partition *partitions[SERRATE_MAX_RANK] = {0};
     for (int dim = 0; dim < rank; dim++) {
         sizes[dim] = axes[dim].parents ? SERRATE_RAGGED : read(run, axes[dim].length, sizes);
-        partitions[dim] = axes[dim].parents ? ragged_rows(run, axes, dim) : NULL;
+        partitions[dim] = axes[dim].parents ? partition_of(run, axes, dim) : NULL;
     }
     serrate_error error;
     LIST_PUSH(&run->graph->arena, run->tensors, NULL);
@@ -425,8 +425,8 @@ static serrate_status run_graph(interpreter *run, serrate_tensor **outputs, serr
         outputs[i] = serrate_tensor_retain(run->values[output_node(graph, i)->id]);
     for (int i = 0; i < run->tensors.count; i++)
         serrate_tensor_release(run->tensors.items[i]);
-    for (int i = 0; i < run->rows.count; i++)
-        partition_release(run->rows.items[i]);
+    for (int i = 0; i < run->partitions.count; i++)
+        partition_release(run->partitions.items[i]);
     return status;
 }
 

@@ -11,7 +11,7 @@ typedef struct planner {
     plan *plan;
     LIST(plan_step) steps;
     int *slots;          /* by node: one more than the slot that holds it, or zero */
-    bool *has_partition; /* by rows */
+    bool *has_partition; /* by partition */
     int *last_reader;    /* by buffer: a stage */
     int *stand_ins;      /* by buffer: the argument's buffer that may take its place */
 } planner;
@@ -121,28 +121,29 @@ static void add_precondition(planner *planner, const ir_precondition *preconditi
     }
 }
 
-static int rows_id(planner *planner, const fuse_partition *rows) {
-    if (planner->has_partition[rows->id])
-        return rows->id;
-    planner->has_partition[rows->id] = true;
-    if (rows->shared) {
-        add_step(planner, (plan_step){PLAN_SHARE_PARTITION, rows->id, {rows->shared->input}, rows->shared->dim});
-        return rows->id;
+static int partition_id(planner *planner, const fuse_partition *partition) {
+    if (planner->has_partition[partition->id])
+        return partition->id;
+    planner->has_partition[partition->id] = true;
+    if (partition->shared) {
+        add_step(planner,
+                 (plan_step){PLAN_SHARE_PARTITION, partition->id, {partition->shared->input}, partition->shared->dim});
+        return partition->id;
     }
-    const fuse_buffer *over_parents = rows->parent_lengths;
+    const fuse_buffer *over_parents = partition->parent_lengths;
     add_step(planner, (plan_step){PLAN_SUM_LENGTHS,
-                                  rows->id,
-                                  {rows->lengths->id, over_parents ? over_parents->id : PLAN_NONE},
-                                  over_parents ? rows->axes[rows->dim].parents : 0});
-    add_step(planner, (plan_step){PLAN_RELEASE, rows->lengths->id});
-    return rows->id;
+                                  partition->id,
+                                  {partition->lengths->id, over_parents ? over_parents->id : PLAN_NONE},
+                                  over_parents ? partition->axes[partition->dim].parents : 0});
+    add_step(planner, (plan_step){PLAN_RELEASE, partition->lengths->id});
+    return partition->id;
 }
 
 static void allocate(planner *planner, const fuse_buffer *buffer) {
     int rank = buffer->type.rank;
     int *sizes = ARENA_NEW(planner->lasting, int, rank);
     for (int dim = 0; dim < rank; dim++)
-        sizes[dim] = buffer->partitions[dim] ? rows_id(planner, buffer->partitions[dim])
+        sizes[dim] = buffer->partitions[dim] ? partition_id(planner, buffer->partitions[dim])
                                              : length_slot(planner, buffer->axes[dim].length);
     add_step(
         planner,
