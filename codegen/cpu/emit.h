@@ -14,6 +14,7 @@ typedef struct emitted {
     code_state narrow;      /* a fold's usual variables, while unrolled steps use wider ones */
     code_state total;       /* after its loop */
     LLVMValueRef subtotals; /* the float64 variable in which a long sum collects its subtotals; or NULL */
+    LLVMValueRef digit;     /* of an unranking, which an earlier one may have found */
 
     /* In a block of rows. */
     code_state items;       /* in a flat pass, the arrays that keep a fold's operands */
@@ -130,6 +131,16 @@ LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef a
 /* Between a value and its form in memory, where a bool is a byte. */
 LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
 LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype);
+
+/* --- permute.c --- */
+
+/* Whether a load with lanes gathers from scratch that emit_permuting_load() can take in registers. */
+bool emit_can_permute(const emitter *emit, const loop_instr *load);
+LLVMValueRef emit_permuting_load(emitter *emit, const loop_instr *load);
+
+/* --- unrank.c --- */
+
+LLVMValueRef emit_combination_item(emitter *emit, const loop_instr *instr);
 
 /* --- compress.c --- */
 

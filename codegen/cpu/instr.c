@@ -102,6 +102,8 @@ static LLVMValueRef map(emitter *emit, const loop_instr *instr) {
     if (emit->give_up && instr->loop != emit->program->rows && loop_is_item_position(instr))
         return emit_arithmetic(emit, IR_OP_ADD, emit->instrs[instr->operands[0]->id].first_row,
                                emit_value(emit, instr->operands[1]));
+    if (loop_is_unrank(instr))
+        return emit_combination_item(emit, instr);
     LLVMValueRef operands[3] = {0};
     for (int i = 0; i < instr->operand_count; i++)
         operands[i] = instr->pattern == LOOP_VARYING ? emit_vector(emit, instr->operands[i])

@@ -93,9 +93,9 @@ static LLVMValueRef load_scalar(emitter *emit, const loop_instr *load) {
                            LLVMConstNull(type), "");
 }
 
-/* Lane-local scratch is padded, and a whole vector reaches a later load sooner than a masked one. */
+/* Scratch is padded, and a whole vector reaches a later load sooner than a masked one. */
 static LLVMValueRef mask_for(emitter *emit, const loop_instr *access) {
-    return access->operands[0]->is_lane_local ? NULL : emit_active(emit, access);
+    return access->operands[0]->is_lane_local || loop_fills_scratch(access) ? NULL : emit_active(emit, access);
 }
 
 static LLVMValueRef load_run(emitter *emit, const loop_instr *load, LLVMValueRef first, LLVMValueRef mask) {
@@ -113,6 +113,8 @@ static LLVMValueRef reversed(emitter *emit, LLVMValueRef vector) {
 
 static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
     const loop_instr *element = load->operands[1];
+    if (emit_can_permute(emit, load))
+        return emit_permuting_load(emit, load);
     LLVMValueRef mask = mask_for(emit, load);
     if (element->pattern == LOOP_CONSECUTIVE)
         return load_run(emit, load, emit_value(emit, element), mask);

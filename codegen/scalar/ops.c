@@ -208,6 +208,7 @@ LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_
     case IR_OP_SQRT: return code_call(code, "llvm.sqrt", operands, 1);
     case IR_OP_IPOW: return integer_power(code, dtype, a, b);
     case IR_OP_GCD: return greatest_common_divisor(code, dtype, a, b);
+    case IR_OP_UNRANK: return emit_unrank(code, operands);
     case IR_OP_EXP:
     case IR_OP_EXP2:
     case IR_OP_EXPM1:

@@ -15,6 +15,16 @@ LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_
                      const LLVMValueRef *operands);
 LLVMValueRef emit_binary(code_builder *code, ir_op op, serrate_dtype dtype, LLVMValueRef a, LLVMValueRef b);
 
+/* --- unrank.c --- */
+
+/* Sets all `count` int32 digits of an int64 rank. */
+void emit_unrank_digits(code_builder *code, LLVMValueRef rank, int count, LLVMValueRef *digits);
+
+/* IR_OP_UNRANK, given its digit. `last` may be a scalar beside a vector. */
+LLVMValueRef emit_unranked_item(code_builder *code, LLVMValueRef last, LLVMValueRef digit);
+
+LLVMValueRef emit_unrank(code_builder *code, const LLVMValueRef *operands);
+
 /* --- convert.c --- */
 
 LLVMValueRef emit_convert(code_builder *code, LLVMValueRef value, serrate_dtype from, serrate_dtype to);

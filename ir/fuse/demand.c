@@ -45,8 +45,8 @@ static const fuse_coord *computed_coord(fuse_reader reader, const ir_node *reind
     fuse_use *valid = is_guarded ? fuse_demand(reader, reindex->operands[1], coords) : NULL;
 
     /* Some indices are in range wherever they exist. The rest only are where the result has an element. */
-    bool stands_alone =
-        !is_guarded && (reindex->indices[dim].value->rank == 0 || kind == IR_CHECK || kind == IR_FILTER);
+    bool stands_alone = !is_guarded && (reindex->indices[dim].value->rank == 0 || kind == IR_CHECK ||
+                                        kind == IR_FILTER || fuse_is_unrank(value->node));
     const fuse_coord *const *context = stands_alone ? value->coords : coords;
     int count = stands_alone ? value->node->rank : reindex->rank;
     void **slot = fuse_known(reader.fusion, (fuse_key){KEY_COORD, count, 0, value, valid}, context);
@@ -84,6 +84,9 @@ static ir_node *resolve(fuse_reader reader, ir_node *node, const fuse_coord *con
     *resolved = fuse_pick(coords, dims_before(node->rank));
     for (node = ir_find(node); node->kind == IR_REINDEX || node->kind == IR_MERGE;)
         node = ir_find(look_through(reader, node, resolved));
+    ir_node *chosen = fuse_chosen_operand(node, resolved->at);
+    if (chosen)
+        return resolve(reader, chosen, resolved->at, resolved);
     /* A computed index stays even into a dimension of size one: it may be missing, or carry a check. */
     for (int dim = 0; dim < node->rank && node->kind != IR_PACKED; dim++)
         if (ir_is_const(node->axes[dim].length, 1) && resolved->at[dim] && resolved->at[dim]->kind == COORD_INDEX)

@@ -22,12 +22,14 @@ typedef struct node_facts {
     int passes; /* the most reductions on any path to it: reductions with equal counts cannot need each other */
     int cost;   /* of computing one element in place, counted only as far as matters */
     int size;   /* of its formula, written out down to the inputs; likewise */
+    bool counts_combinations; /* it is the length of an axis of them */
     LIST(int) outputs;
 } node_facts;
 
 typedef struct placer {
     fuser fuser;
     node_facts *facts;
+    bool keeps_items;
 } placer;
 
 typedef struct fuse_uses use_list;
@@ -73,6 +75,8 @@ static void gather_facts(node_facts *facts, const ir_node *node) {
         if (index && index->kind == IR_CHECK && index->rank == node->rank)
             own->cost += GATHER_COST;
     }
+    if (fuse_is_unrank(node))
+        facts[ir_find(node->axes[node->rank - 1].length)->id].counts_combinations = true;
     own->size = formula_size(facts, node);
     own->passes += node->kind == IR_REDUCE;
     own->cost = (int)min_i64(own->cost + (node->kind == IR_MAP ? ir_ops[node->op].cost : 0), 1000);
@@ -201,8 +205,16 @@ static bool fits_in_scratch(const ir_node *node, use_list uses, home home) {
     return filled != 0 && (node->kind != IR_ARGSORT || home.free_dims == dim_bit(node->dim));
 }
 
+/* Such a value can be far larger than the arguments, so it is recomputed wherever that is possible. */
+static bool is_of_combinations(const placer *placer, const ir_node *node) {
+    for (int dim = 0; dim < node->rank; dim++)
+        if (placer->facts[ir_find(node->axes[dim].length)->id].counts_combinations)
+            return true;
+    return false;
+}
+
 static bool is_overused(const placer *placer, const ir_node *node, use_list uses) {
-    bool is_trifle = placer->facts[node->id].cost < TRIFLE_COST;
+    bool is_trifle = placer->facts[node->id].cost < TRIFLE_COST || is_of_combinations(placer, node);
     return node->operand_count > 0 && uses.count > (is_trifle ? MANY_USES_OF_A_TRIFLE : MANY_USES);
 }
 
@@ -308,7 +320,7 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
     /* Wrapping and checking an index is not worth a pass, and keeping it would hide the index from prefetching. */
     int least_cost = dtype_is_float(node->dtype) ? COSTLY : 3 * COSTLY;
     if (hot.count == 0 || placer->facts[node->id].cost < least_cost || !in_one_stage(hot) ||
-        hot.items[0]->stage->order < 0)
+        hot.items[0]->stage->order < 0 || is_of_combinations(placer, node))
         return;
     home home = home_of(node, hot);
     int dim = dims_last(home.free_dims);
@@ -332,6 +344,62 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
     } else {
         fill_in_own_loops(placer, scratch, hot);
     }
+}
+
+/* The only dimension along which `use` reads the members of combinations, if counters and constants pick its row. */
+static int combined_dim(const fuse_use *use) {
+    int found = -1;
+    for (int dim = 0; dim < use->node->rank; dim++) {
+        const fuse_coord *coord = use->coords[dim];
+        if (found < 0 && coord && coord->kind == COORD_VALUE && fuse_is_unrank(coord->value->node))
+            found = dim;
+        else if (!fuse_is_constant(coord) && !fuse_counts(coord, coord->scope))
+            return -1;
+    }
+    return found;
+}
+
+static bool reads_same_row(const fuse_use *use, const fuse_use *other, int combined) {
+    bool is_same = other->stage == use->stage && combined_dim(other) == combined;
+    for (int dim = 0; dim < use->node->rank; dim++)
+        is_same &= dim == combined || other->coords[dim] == use->coords[dim];
+    return is_same;
+}
+
+/* The loop in which the row that `use` reads is fixed, if a loop inside goes through its combinations; else NULL. */
+static fuse_loop *home_of_items(const fuse_use *use, int combined) {
+    fuse_loop *home = use->stage->body;
+    for (int dim = 0; dim < use->node->rank; dim++) {
+        if (dims_have(use->node->axes[dim].parents, combined))
+            return NULL;
+        if (dim != combined && !fuse_is_constant(use->coords[dim]) && use->coords[dim]->scope->depth > home->depth)
+            home = use->coords[dim]->scope;
+    }
+    bool is_in_row = !use->stage->rows || home != use->stage->body;
+    return is_in_row && use->coords[combined]->scope->depth > home->depth ? home : NULL;
+}
+
+/* An item is a member of many combinations. So each row's items are computed once, into scratch, and the uses that read
+ * them there leave the list. */
+static void keep_combined_items(placer *placer, const ir_node *node, use_list *uses) {
+    use_list row = {ARENA_NEW(&placer->fuser.fusion->graph->arena, fuse_use *, uses->count)};
+    for (int i = 0; i < uses->count; i++) {
+        const fuse_use *use = uses->items[i];
+        int dim = use->scratch ? -1 : combined_dim(use);
+        fuse_loop *loop = dim < 0 || ir_is_const(node->axes[dim].length, 1) ? NULL : home_of_items(use, dim);
+        if (!loop)
+            continue;
+        row.count = 0;
+        for (int j = 0; j < uses->count; j++)
+            if (reads_same_row(use, uses->items[j], dim))
+                row.items[row.count++] = uses->items[j];
+        fill_in_own_loops(placer, add_scratch(placer, row, (home){loop, dim_bit(dim)}), row);
+    }
+    int left_count = 0;
+    for (int i = 0; i < uses->count; i++)
+        if (!uses->items[i]->scratch)
+            uses->items[left_count++] = uses->items[i];
+    uses->count = left_count;
 }
 
 static void place_within_stages(placer *placer, const ir_node *node, use_list uses) {
@@ -422,6 +490,8 @@ static void place(placer *placer, ir_node *node) {
         int order = must_not_repeat(node) ? (int)max_i64(highest_reader(*uses), 0) : 0;
         fusion->outputs[facts->outputs.items[i]] = fuse_store_value(&placer->fuser, node, order, true);
     }
+    if (node->kind == IR_MAP && node->op == IR_OP_CAST && placer->keeps_items)
+        keep_combined_items(placer, node, &fusion->uses[node->id]);
     if (node->kind == IR_MAP && !node->on_host)
         store_for_full_stages(placer, node);
     if (needs_buffer(placer, node, *uses) || (placer->fuser.host_order[node->id] > 0))
@@ -445,7 +515,7 @@ static int runs_earlier(const void *first, const void *second) {
     return a->order != b->order ? b->order - a->order : b->id - a->id;
 }
 
-fusion *ir_fuse(ir_graph *graph) {
+fusion *ir_fuse(ir_graph *graph, bool keeps_items) {
     arena *arena = &graph->arena;
     fuse_prepare_patches(graph);
     int count = graph->nodes.count;
@@ -455,7 +525,7 @@ fusion *ir_fuse(ir_graph *graph) {
                       .stored = ARENA_NEW(arena, fuse_buffer *, count),
                       .uses = ARENA_NEW(arena, use_list, count),
                       .merges = ARENA_NEW(arena, const ir_node **, count)};
-    placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count)};
+    placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), keeps_items};
     fuse_add_inputs(&placer.fuser);
     for (int id = 0; id < count; id++) {
         gather_facts(placer.facts, graph->nodes.items[id]);

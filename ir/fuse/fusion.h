@@ -148,7 +148,8 @@ typedef struct fusion {
 
 /* --- The steps of ir/plan/pipeline.c --- */
 
-fusion *ir_fuse(ir_graph *graph);
+/* If `keeps_items`, the items that combinations read go to scratch. */
+fusion *ir_fuse(ir_graph *graph, bool keeps_items);
 
 /* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
 void fuse_set_stage_size(int size);
@@ -214,6 +215,15 @@ const fuse_coord *fuse_join_coords(fuse_reader reader, const ir_axis *axes, uint
 
 /* The inverse, for the source of `merge`. Returns false unless the merged axis's coordinate has just its factors. */
 bool fuse_split_coords(const ir_node *merge, const fuse_coord *const *coords, fuse_coords *source);
+
+bool fuse_is_constant(const fuse_coord *coord);
+
+/* The operand that `node` is at `coords`, if it is a select that constant coordinates decide; else NULL. */
+ir_node *fuse_chosen_operand(const ir_node *node, const fuse_coord *const *coords);
+
+static inline bool fuse_is_unrank(const ir_node *node) {
+    return node->kind == IR_MAP && node->op == IR_OP_UNRANK;
+}
 
 /* Whether `coordinate` is the counter of `loop`, filtered or not. */
 static inline bool fuse_counts(const fuse_coord *coord, const fuse_loop *loop) {

@@ -219,13 +219,17 @@ static ir_node *lasting_cast(ir_graph *graph, ir_node *x, serrate_dtype dtype) {
                                        .op = IR_OP_CAST});
 }
 
+ir_node *ir_copy(ir_graph *graph, ir_node *x) {
+    return lasting_cast(graph, x, x->dtype);
+}
+
 /* Fusion sees through any run of reindexing at once. A copy in a long run gives it a place to cut. */
 static ir_node *end_long_run(ir_graph *graph, ir_node *x) {
     int length = 0;
     for (const ir_node *view = x; view->kind == IR_REINDEX || view->kind == IR_MERGE;
          view = view->operands[view->kind == IR_MERGE ? IR_MERGE_SOURCE : 0])
         length++;
-    return length < LONGEST_REINDEX_RUN ? x : lasting_cast(graph, x, x->dtype);
+    return length < LONGEST_REINDEX_RUN ? x : ir_copy(graph, x);
 }
 
 ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir_index *indices, ir_node *valid) {

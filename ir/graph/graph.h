@@ -217,6 +217,9 @@ ir_node *ir_select(ir_graph *graph, ir_node *condition, ir_node *if_true, ir_nod
 ir_node *ir_cast(ir_graph *graph, ir_node *x, serrate_dtype dtype);
 ir_node *ir_bitcast(ir_graph *graph, ir_node *x, serrate_dtype dtype);
 
+/* The value `x` as a node of its own, which fusion does not see through and so may keep in scratch. */
+ir_node *ir_copy(ir_graph *graph, ir_node *x);
+
 /* The op of the map `model`, on other operands of the same dtypes. */
 ir_node *ir_map_like(ir_graph *graph, const ir_node *model, ir_node **operands);
 
@@ -234,6 +237,9 @@ ir_node *ir_expand(ir_graph *graph, ir_node *x, const ir_shape *shape, uint32_t 
 /* Folds `dims` away with a monoid, in the dtype of `x`. No remaining axis may have one of them as a parent.
  * Long float sums keep their subtotals in float64, so they are accurate without widening. */
 ir_node *ir_reduce(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
+
+/* ir_reduce() as a chain of maps, if `dims` is one short axis whose items are separate values; else NULL. */
+ir_node *ir_reduce_unrolled(ir_graph *graph, ir_op op, ir_node *x, uint32_t dims);
 
 /* What a fold takes in. Unless `keeps` is NULL, only the items at which that bool holds count. */
 typedef struct ir_items {

@@ -1,6 +1,7 @@
 /* The reference meaning of each scalar op. */
 #include "ir/graph/op.h"
 
+#include "ir/graph/unrank.h"
 #include "runtime/core/half.h"
 #include "runtime/core/util.h"
 
@@ -16,7 +17,7 @@ const ir_op_facts ir_ops[] = {
 const int ir_op_count = COUNT_OF(ir_ops);
 
 bool ir_op_accepts(ir_op op, serrate_dtype dtype) {
-    unsigned needed = IR_ON_INTEGERS;
+    unsigned needed = dtype == SERRATE_INT64 ? IR_ON_INTEGERS | IR_ON_POSITIONS : IR_ON_INTEGERS;
     if (dtype == SERRATE_BOOL)
         needed = IR_ON_BOOL;
     else if (dtype_is_float(dtype))
@@ -190,6 +191,7 @@ element ir_evaluate(ir_op op, serrate_dtype dtype, serrate_dtype result_dtype, c
     case IR_OP_SQRT: return real(in, sqrt(in->x));
     case IR_OP_IPOW: return wrapped(in, integer_power(in));
     case IR_OP_GCD: return wrapped(in, greatest_common_divisor(in));
+    case IR_OP_UNRANK: return unrank_evaluate(in->a, in->b, unrank_decode(given[2]));
     case IR_OP_EXP: return real(in, exp(in->x));
     case IR_OP_EXP2: return real(in, exp2(in->x));
     case IR_OP_EXPM1: return real(in, expm1(in->x));

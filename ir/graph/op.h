@@ -15,9 +15,10 @@ enum {
     IR_ON_INTEGERS = 1 << 1,
     IR_ON_FLOATS = 1 << 2, /* float32 and float64 */
     IR_ON_HALVES = 1 << 3,
-    IR_COMPARES = 1 << 4, /* the result is bool */
-    IR_MONOID = 1 << 5,   /* it can reduce and scan */
-    IR_ON_HOST = 1 << 6,  /* a plan can compute it, on int64 and bool */
+    IR_COMPARES = 1 << 4,     /* the result is bool */
+    IR_MONOID = 1 << 5,       /* it can reduce and scan */
+    IR_ON_HOST = 1 << 6,      /* a plan can compute it, on int64 and bool */
+    IR_ON_POSITIONS = 1 << 7, /* it takes only int64, and its last operand is a constant */
     IR_ON_BITS = IR_ON_BOOL | IR_ON_INTEGERS,
     IR_ON_NUMBERS = IR_ON_INTEGERS | IR_ON_FLOATS,
     IR_ON_ALL = IR_ON_BOOL | IR_ON_NUMBERS,

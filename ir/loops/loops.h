@@ -194,6 +194,17 @@ static inline bool loop_is_run(const loop_instr *instr) {
     return (instr->kind == LOOP_LOAD || instr->kind == LOOP_STORE) && instr->operands[1]->pattern == LOOP_CONSECUTIVE;
 }
 
+/* Whether it is the store by which its loop fills all of a scratch of one dimension, in order. */
+static inline bool loop_fills_scratch(const loop_instr *instr) {
+    const loop_instr *scratch = instr->kind == LOOP_STORE ? instr->operands[0] : NULL;
+    return scratch && scratch->kind == LOOP_SCRATCH && scratch->operand_count == 1 && !instr->loop->first &&
+           scratch->operands[0] == instr->loop->length && instr->operands[1] == instr->loop->index;
+}
+
+static inline bool loop_is_unrank(const loop_instr *instr) {
+    return instr->kind == LOOP_MAP && instr->op == IR_OP_UNRANK;
+}
+
 static inline bool loop_is_counter(const loop_instr *instr) {
     return instr->kind == LOOP_INDEX || instr->kind == LOOP_KEPT;
 }

@@ -8,7 +8,7 @@ static void verify(ir_program *program) {
 }
 
 static void fuse(ir_program *program) {
-    program->fusion = ir_fuse(program->graph);
+    program->fusion = ir_fuse(program->graph, !program->schedule.is_for_gpu);
 }
 
 static void collapse(ir_program *program) {

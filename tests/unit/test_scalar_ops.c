@@ -90,7 +90,8 @@ static void apply_every_op(void *context) {
     serrate_dtype dtype = operands[0]->dtype;
     LIST(serrate_value) results = {0};
     for (int op = 0; op < ir_op_count; op++) {
-        if (ir_ops[op].max_ulp > 0 || !ir_op_accepts((ir_op)op, dtype) || op == IR_OP_CAST || op == IR_OP_BITCAST)
+        if (ir_ops[op].max_ulp > 0 || !ir_op_accepts((ir_op)op, dtype) || op == IR_OP_CAST || op == IR_OP_BITCAST ||
+            (ir_ops[op].traits & IR_ON_POSITIONS))
             continue;
         ir_node *first = op == IR_OP_SELECT ? ir_cast(graph, operands[0], SERRATE_BOOL) : operands[0];
         ir_node *node = ir_map(graph, (ir_op)op, first, operands[1], operands[2]);

@@ -57,6 +57,12 @@ static shape_case cases[] = {
     {"t.var(dim=(1, 2)), x.var(), exp(w).var(1), (x * 2 - y).var(1), (m + 1).var()", SERRATE_FLOAT32, 1e-6},
     {"(x[:, :, None] * z[:, None, :2]).flatten(1).var(1), cumsum(m[:, :1], 1).var(1, correction=0)", SERRATE_FLOAT16,
      1e-3},
+    /* Combinations: stored, folded and looked up, of items that are computed, filtered and joined. */
+    {"combinations(x[:, :40] * 2, dim=1), combinations(m[:, :5], 3, True, dim=1).amax(2)", SERRATE_INT16},
+    {"combinations(stack([x, y * x], -1)[:, :36], dim=1).sum(2).prod(2).argmin(1)", SERRATE_FLOAT32},
+    {"combinations(masked_select(x, y > 2, dim=1), dim=1).prod(2).sum(1), combinations(cat([x, z], 1)[:, :9], 3, dim=1)"
+     ".sum(2).amax(1)",
+     SERRATE_INT32},
     /* A count of bools that belong to the row. */
     {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */

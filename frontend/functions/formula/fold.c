@@ -17,6 +17,9 @@ fold fold_take(const call *call) {
 
 expr fold_with(const fold *along, ir_op op, expr x) {
     x = expr_expand(x, along->input);
+    ir_node *unrolled = along->dims ? ir_reduce_unrolled(x.call->graph, op_for(x, op), x.node, along->dims) : NULL;
+    if (unrolled)
+        return (expr){x.call, unrolled};
     return along->dims ? (expr){x.call, ir_reduce_unmerged(x.call->graph, op_for(x, op), x.node, along->dims)} : x;
 }
 
