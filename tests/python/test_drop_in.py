@@ -36,6 +36,7 @@ class RMSNorm(nn.Module):
 
 
 CASES.append(pytest.param(RMSNorm().forward, [randn(2, 5, 16)], id="rms_norm"))
+CASES.append(pytest.param(nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16)), [randn(4, 16)], id="mlp"))
 ln, drop = nn.LayerNorm(16), nn.Dropout(0.1).eval()
 tok, pos = nn.Embedding(11, 8), nn.Embedding(16, 8)
 
@@ -60,6 +61,18 @@ def mean_pooling(h, attention_mask):
 def masked_attention(q, k, v, mask):
     scores = torch.matmul(q, k.transpose(-2, -1)) / math.sqrt(q.size(-1))
     return torch.matmul(scores.masked_fill(mask == 0, -1e9).softmax(dim=-1), v)
+
+
+@case(randn(2, 5, 48))
+def causal_attention(qkv):
+    B, T, C = qkv.size()
+    q, k, v = (t.view(B, T, 4, C // 12).transpose(1, 2) for t in qkv.split(C // 3, dim=2))
+    return F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).contiguous().view(B, T, -1)
+
+
+@case(randn(2, 5, 8), randn(2, 5, 8))
+def einsum_scores(q, k):
+    return torch.einsum("bid,bjd->bij", q, k)
 
 
 @case(randn(2, 5, 5))

@@ -22,8 +22,12 @@ __all__ = [
     "acos",
     "acosh",
     "add",
+    "addbmm",
     "addcdiv",
     "addcmul",
+    "addmm",
+    "addmv",
+    "addr",
     "adjoint",
     "alias_copy",
     "all",
@@ -55,7 +59,9 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "baddbmm",
     "batch_norm",
+    "bilinear",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "bitwise_and",
@@ -64,6 +70,7 @@ __all__ = [
     "bitwise_or",
     "bitwise_right_shift",
     "bitwise_xor",
+    "bmm",
     "broadcast_tensors",
     "broadcast_to",
     "bucketize",
@@ -72,6 +79,7 @@ __all__ = [
     "cdist",
     "ceil",
     "celu",
+    "chain_matmul",
     "char",
     "chunk",
     "clamp",
@@ -113,12 +121,14 @@ __all__ = [
     "dist",
     "div",
     "divide",
+    "dot",
     "dropout",
     "dropout1d",
     "dropout2d",
     "dropout3d",
     "dsplit",
     "dstack",
+    "einsum",
     "elu",
     "embedding",
     "embedding_bag",
@@ -183,6 +193,7 @@ __all__ = [
     "i1",
     "i1e",
     "index_select",
+    "inner",
     "instance_norm",
     "isclose",
     "isfinite",
@@ -206,6 +217,7 @@ __all__ = [
     "less",
     "less_equal",
     "lgamma",
+    "linear",
     "linear_scan",
     "linspace",
     "log",
@@ -238,15 +250,18 @@ __all__ = [
     "min",
     "minimum",
     "mish",
+    "mm",
     "mode",
     "moveaxis",
     "movedim",
     "mse_loss",
     "msort",
     "mul",
+    "multi_dot",
     "multigammaln",
     "multilabel_soft_margin_loss",
     "multiply",
+    "mv",
     "mvlgamma",
     "nan_to_num",
     "nanmean",
@@ -311,6 +326,7 @@ __all__ = [
     "rsqrt",
     "rsub",
     "scalar_tensor",
+    "scaled_dot_product_attention",
     "searchsorted",
     "segment_reduce",
     "select",
@@ -358,6 +374,7 @@ __all__ = [
     "tanh",
     "tanhshrink",
     "tensor_split",
+    "tensordot",
     "threshold",
     "tile",
     "to",
@@ -386,6 +403,7 @@ __all__ = [
     "unsqueeze_copy",
     "var",
     "var_mean",
+    "vdot",
     "vecdot",
     "vector_norm",
     "view",
@@ -1141,6 +1159,47 @@ def isin(
 ) -> Tensor: ...
 def msort(input: _Array, *, out: _Array = None) -> Tensor: ...
 def matmul(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def mm(input: _Array, mat2: _Array, *, out: _Array = None) -> Tensor: ...
+def bmm(input: _Array, mat2: _Array, *, out: _Array = None) -> Tensor: ...
+def mv(input: _Array, vec: _Array, *, out: _Array = None) -> Tensor: ...
+def dot(input: _Array, tensor: _Array, *, out: _Array = None) -> Tensor: ...
+def vdot(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def addmm(
+    input: _Array, mat1: _Array, mat2: _Array, *, beta: _Number = 1, alpha: _Number = 1, out: _Array = None
+) -> Tensor: ...
+def addmv(
+    input: _Array, mat: _Array, vec: _Array, *, beta: _Number = 1, alpha: _Number = 1, out: _Array = None
+) -> Tensor: ...
+def addr(
+    input: _Array, vec1: _Array, vec2: _Array, *, beta: _Number = 1, alpha: _Number = 1, out: _Array = None
+) -> Tensor: ...
+def baddbmm(
+    input: _Array, batch1: _Array, batch2: _Array, *, beta: _Number = 1, alpha: _Number = 1, out: _Array = None
+) -> Tensor: ...
+def addbmm(
+    input: _Array, batch1: _Array, batch2: _Array, *, beta: _Number = 1, alpha: _Number = 1, out: _Array = None
+) -> Tensor: ...
+def linear(input: _Array, weight: _Array, bias: _Array | None = None, *, out: _Array = None) -> Tensor: ...
+def einsum(equation: str, operands: Sequence[_Array] | _Array, *, out: _Array = None) -> Tensor: ...
+def tensordot(a: _Array, b: _Array, dims: Any = 2, *, out: _Array = None) -> Tensor: ...
+def inner(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
+def bilinear(
+    input1: _Array, input2: _Array, weight: _Array, bias: _Array | None = None, *, out: _Array = None
+) -> Tensor: ...
+def multi_dot(tensors: Sequence[_Array], *, out: _Array = None) -> Tensor: ...
+def chain_matmul(matrices: Sequence[_Array] | _Array, *, out: _Array = None) -> Tensor: ...
+def scaled_dot_product_attention(
+    query: _Array,
+    key: _Array,
+    value: _Array,
+    attn_mask: _Array | None = None,
+    dropout_p: _Number = 0.0,
+    is_causal: builtins.bool = False,
+    *,
+    scale: _Number | None = None,
+    enable_gqa: builtins.bool = False,
+    out: _Array = None,
+) -> Tensor: ...
 def outer(input: _Array, vec2: _Array, *, out: _Array = None) -> Tensor: ...
 def ger(input: _Array, vec2: _Array, *, out: _Array = None) -> Tensor: ...
 def kron(input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ...
@@ -2338,6 +2397,62 @@ class Methods(Dispatching):
     def msort_(self) -> Tensor: ...
     def matmul(self, other: _Array) -> Tensor: ...
     def matmul_(self, other: _Array) -> Tensor: ...
+    def mm(self, mat2: _Array) -> Tensor: ...
+    def mm_(self, mat2: _Array) -> Tensor: ...
+    def bmm(self, mat2: _Array) -> Tensor: ...
+    def bmm_(self, mat2: _Array) -> Tensor: ...
+    def mv(self, vec: _Array) -> Tensor: ...
+    def mv_(self, vec: _Array) -> Tensor: ...
+    def dot(self, tensor: _Array) -> Tensor: ...
+    def dot_(self, tensor: _Array) -> Tensor: ...
+    def vdot(self, other: _Array) -> Tensor: ...
+    def vdot_(self, other: _Array) -> Tensor: ...
+    def addmm(self, mat1: _Array, mat2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addmm_(self, mat1: _Array, mat2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addmv(self, mat: _Array, vec: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addmv_(self, mat: _Array, vec: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addr(self, vec1: _Array, vec2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addr_(self, vec1: _Array, vec2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def baddbmm(self, batch1: _Array, batch2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def baddbmm_(self, batch1: _Array, batch2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addbmm(self, batch1: _Array, batch2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def addbmm_(self, batch1: _Array, batch2: _Array, *, beta: _Number = 1, alpha: _Number = 1) -> Tensor: ...
+    def linear(self, weight: _Array, bias: _Array | None = None) -> Tensor: ...
+    def linear_(self, weight: _Array, bias: _Array | None = None) -> Tensor: ...
+    def einsum(self, operands: Sequence[_Array] | _Array) -> Tensor: ...
+    def einsum_(self, operands: Sequence[_Array] | _Array) -> Tensor: ...
+    def tensordot(self, b: _Array, dims: Any = 2) -> Tensor: ...
+    def tensordot_(self, b: _Array, dims: Any = 2) -> Tensor: ...
+    def inner(self, other: _Array) -> Tensor: ...
+    def inner_(self, other: _Array) -> Tensor: ...
+    def bilinear(self, input2: _Array, weight: _Array, bias: _Array | None = None) -> Tensor: ...
+    def bilinear_(self, input2: _Array, weight: _Array, bias: _Array | None = None) -> Tensor: ...
+    def multi_dot(self) -> Tensor: ...
+    def multi_dot_(self) -> Tensor: ...
+    def chain_matmul(self) -> Tensor: ...
+    def chain_matmul_(self) -> Tensor: ...
+    def scaled_dot_product_attention(
+        self,
+        key: _Array,
+        value: _Array,
+        attn_mask: _Array | None = None,
+        dropout_p: _Number = 0.0,
+        is_causal: builtins.bool = False,
+        *,
+        scale: _Number | None = None,
+        enable_gqa: builtins.bool = False,
+    ) -> Tensor: ...
+    def scaled_dot_product_attention_(
+        self,
+        key: _Array,
+        value: _Array,
+        attn_mask: _Array | None = None,
+        dropout_p: _Number = 0.0,
+        is_causal: builtins.bool = False,
+        *,
+        scale: _Number | None = None,
+        enable_gqa: builtins.bool = False,
+    ) -> Tensor: ...
     def outer(self, vec2: _Array) -> Tensor: ...
     def outer_(self, vec2: _Array) -> Tensor: ...
     def ger(self, vec2: _Array) -> Tensor: ...
