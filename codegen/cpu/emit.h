@@ -142,6 +142,11 @@ LLVMValueRef emit_permuting_load(emitter *emit, const loop_instr *load);
 
 LLVMValueRef emit_combination_item(emitter *emit, const loop_instr *instr);
 
+/* --- scatter.c --- */
+
+/* A store that accumulates, one lane at a time. */
+void emit_scatter(emitter *emit, const loop_instr *store);
+
 /* --- compress.c --- */
 
 /* The lanes that pass `mask`, in order, and then anything. `values` are as in memory, and fit one register. */

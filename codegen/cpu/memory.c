@@ -229,7 +229,10 @@ static void store_vector(emitter *emit, const loop_instr *store) {
     }
     bool is_run = element->pattern == LOOP_CONSECUTIVE;
     LLVMValueRef address = address_of(emit, store, is_run ? emit_value(emit, element) : emit_vector(emit, element));
-    bool is_streamable = may_stream(emit, store);
+    if (store->accumulates)
+        value = emit_binary(emit->code, store->op, store->dtype, load_run(emit, store, emit_value(emit, element), mask),
+                            value);
+    bool is_streamable = !store->accumulates && may_stream(emit, store);
     if (is_run && !is_streamable)
         prefetch_for_store(emit, store, address);
     if (mask || !is_run)
@@ -243,6 +246,8 @@ static void store_vector(emitter *emit, const loop_instr *store) {
 void emit_store(emitter *emit, const loop_instr *store) {
     if (store->operands[0]->is_register)
         emit->instrs[store->operands[0]->id].value = emit_vector(emit, store->operands[2]);
+    else if (store->accumulates && !loop_is_run(store))
+        emit_scatter(emit, store);
     else if (store->pattern == LOOP_UNIFORM)
         store_scalar(emit, store);
     else

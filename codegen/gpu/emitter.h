@@ -120,6 +120,9 @@ LLVMValueRef gpu_load(gpu_emitter *emit, LLVMValueRef address, serrate_dtype dty
 void gpu_store(gpu_emitter *emit, LLVMValueRef address, serrate_dtype dtype, LLVMValueRef value,
                LLVMValueRef condition);
 
+/* Of an int64. */
+void gpu_update_atomically(gpu_emitter *emit, LLVMAtomicRMWBinOp op, LLVMValueRef address, LLVMValueRef value);
+
 void gpu_emit_load(gpu_emitter *emit, const loop_instr *load);
 void gpu_emit_store(gpu_emitter *emit, const loop_instr *store);
 

@@ -1,23 +1,15 @@
 /* Failed checks and scratch that is too small, as they are written in the device_report. */
 #include "codegen/gpu/emitter.h"
 
-#include <string.h>
-
 static LLVMValueRef field(gpu_emitter *emit, size_t offset, LLVMValueRef index) {
     LLVMValueRef start = gpu_arithmetic(emit, IR_OP_ADD, gpu_word(emit, WORD_REPORT), gpu_index(emit, (int64_t)offset));
     return index ? gpu_element_address(emit, start, index, SERRATE_INT64) : start;
 }
 
-static void update(gpu_emitter *emit, LLVMAtomicRMWBinOp op, LLVMValueRef address, LLVMValueRef value) {
-    unsigned scope = LLVMGetSyncScopeID(emit->code->context, "device", strlen("device"));
-    LLVMBuildAtomicRMWSyncScope(emit->code->builder, op, gpu_pointer(emit, address), value, LLVMAtomicOrderingMonotonic,
-                                scope);
-}
-
 static void stop(gpu_emitter *emit) {
     code_write(emit->code, emit->is_running, emit_const(emit->code, SERRATE_BOOL, false, 0));
-    update(emit, LLVMAtomicRMWBinOpMin, field(emit, offsetof(device_report, stopped_phase), NULL),
-           gpu_word(emit, WORD_PHASE));
+    gpu_update_atomically(emit, LLVMAtomicRMWBinOpMin, field(emit, offsetof(device_report, stopped_phase), NULL),
+                          gpu_word(emit, WORD_PHASE));
 }
 
 /* A thread of this launch may lower the number meanwhile, but only to this phase, which leaves the answer as it is. */
@@ -29,8 +21,8 @@ LLVMValueRef gpu_phases_went_well(gpu_emitter *emit) {
 void gpu_require_room(gpu_emitter *emit, device_area area, LLVMValueRef size_bytes) {
     LLVMBasicBlockRef after =
         code_if(emit->code, gpu_arithmetic(emit, IR_OP_LT, gpu_array_bytes(emit, area), size_bytes));
-    update(emit, LLVMAtomicRMWBinOpMax, field(emit, offsetof(device_report, needed_bytes), gpu_index(emit, area)),
-           size_bytes);
+    gpu_update_atomically(emit, LLVMAtomicRMWBinOpMax,
+                          field(emit, offsetof(device_report, needed_bytes), gpu_index(emit, area)), size_bytes);
     stop(emit);
     code_continue_in(emit->code, after);
 }
@@ -50,8 +42,8 @@ static LLVMValueRef compete(gpu_emitter *emit) {
         agrees = gpu_both(emit, agrees, LLVMBuildOr(emit->code->builder, is_open, is_equal, ""));
         next_part = gpu_choose(emit, is_open, key[part], next_part);
     }
-    update(emit, LLVMAtomicRMWBinOpMin, field(emit, offsetof(device_report, first_key), known_parts),
-           gpu_choose(emit, agrees, next_part, gpu_index(emit, INT64_MAX)));
+    gpu_update_atomically(emit, LLVMAtomicRMWBinOpMin, field(emit, offsetof(device_report, first_key), known_parts),
+                          gpu_choose(emit, agrees, next_part, gpu_index(emit, INT64_MAX)));
     return gpu_both(emit, agrees, gpu_arithmetic(emit, IR_OP_EQ, known_parts, gpu_index(emit, DEVICE_KEY_PARTS)));
 }
 

@@ -1,6 +1,8 @@
 /* Loads and stores, and where the arrays of a launch lie. */
 #include "codegen/gpu/emitter.h"
 
+#include <string.h>
+
 enum { GLOBAL_ADDRESS_SPACE = 1, WIDEST_ACCESS_BYTES = 16 };
 
 LLVMValueRef gpu_element_address(gpu_emitter *emit, LLVMValueRef base, LLVMValueRef index, serrate_dtype dtype) {
@@ -44,6 +46,12 @@ void gpu_store(gpu_emitter *emit, LLVMValueRef address, serrate_dtype dtype, LLV
     store_stored(emit, address, dtype, emit_convert(emit->code, value, dtype, stored_dtype(dtype)));
     if (after)
         code_continue_in(emit->code, after);
+}
+
+void gpu_update_atomically(gpu_emitter *emit, LLVMAtomicRMWBinOp op, LLVMValueRef address, LLVMValueRef value) {
+    unsigned scope = LLVMGetSyncScopeID(emit->code->context, "device", strlen("device"));
+    LLVMBuildAtomicRMWSyncScope(emit->code->builder, op, gpu_pointer(emit, address), value, LLVMAtomicOrderingMonotonic,
+                                scope);
 }
 
 static LLVMValueRef address_of(gpu_emitter *emit, const loop_instr *access, int item) {
@@ -92,7 +100,32 @@ static void store_vector(gpu_emitter *emit, const loop_instr *store) {
     store_stored(emit, address_of(emit, store, 0), store->dtype, vector);
 }
 
+/* Where the order matters, each thread has bins of its own, which lie beside those of the others. */
+static void accumulate(gpu_emitter *emit, const loop_instr *store, int item) {
+    LLVMValueRef is_enabled = gpu_both(emit, gpu_is_enabled(emit, store, item), may_write(emit));
+    LLVMBasicBlockRef after = is_enabled ? code_if(emit->code, is_enabled) : NULL;
+    LLVMValueRef value = gpu_value(emit, store->operands[2], item);
+    if (loop_is_atomic(store)) {
+        LLVMAtomicRMWBinOp extreme = store->op == IR_OP_MIN ? LLVMAtomicRMWBinOpMin : LLVMAtomicRMWBinOpMax;
+        gpu_update_atomically(emit, store->op == IR_OP_ADD ? LLVMAtomicRMWBinOpAdd : extreme,
+                              address_of(emit, store, item), value);
+    } else {
+        LLVMValueRef own = gpu_scaled_sum(emit, gpu_value(emit, store->operands[1], item),
+                                          gpu_word(emit, WORD_TEAM_COUNT), emit->team);
+        LLVMValueRef address = gpu_element_address(emit, gpu_value(emit, store->operands[0], item), own, store->dtype);
+        LLVMValueRef before = gpu_load(emit, address, store->dtype);
+        gpu_store(emit, address, store->dtype, emit_binary(emit->code, store->op, store->dtype, before, value), NULL);
+    }
+    if (after)
+        code_continue_in(emit->code, after);
+}
+
 void gpu_emit_store(gpu_emitter *emit, const loop_instr *store) {
+    if (store->accumulates) {
+        for (int item = 0; item < emit->items; item++)
+            accumulate(emit, store, item);
+        return;
+    }
     if (is_vector(emit, store)) {
         store_vector(emit, store);
         return;

@@ -267,7 +267,7 @@ fuse_access_list fuse_accesses(fusion *fusion, const fuse_stage *stage) {
     }
     for (int i = 0; i < stage->stores.count; i++) {
         const fuse_store *store = &stage->stores.items[i];
-        if (store->buffer)
+        if (store->buffer && !store->scatter)
             LIST_PUSH(arena, accesses, {store->buffer, store->coords.at, store->buffer->type.rank});
     }
     return accesses;

@@ -37,7 +37,9 @@ static const ir_node *merge_at(const fusion *fusion, ir_node *node, int dim) {
 }
 
 const ir_node **fuse_merges_of_operands(fusion *fusion, const ir_node *node) {
-    const ir_node *shaped = node->kind == IR_REDUCE ? node->operands[0] : node;
+    const ir_node *shaped = node->kind == IR_REDUCE    ? node->operands[0]
+                            : node->kind == IR_SCATTER ? node->operands[1]
+                                                       : node;
     const ir_node **merges = NULL;
     for (int i = 0; i < node->operand_count; i++)
         for (int dim = 0; node->operands[i]->rank == shaped->rank && dim < shaped->rank; dim++)
@@ -69,7 +71,7 @@ void fuse_find_merges(fusion *fusion, const ir_node *node) {
         for (int dim = 0, kept = 0; merges && dim < node->operands[0]->rank; dim++)
             if (!dims_have(node->dims, dim))
                 offer(fusion, own, node, kept++, merges[dim]);
-    } else if (node->kind != IR_PACKED) {
+    } else if (node->kind != IR_PACKED && node->kind != IR_SCATTER) {
         *own = fuse_merges_of_operands(fusion, node);
         /* These go along their axis in one loop. */
         if (*own && (node->kind == IR_SCAN || node->kind == IR_ARGSORT || node->kind == IR_FILTER))

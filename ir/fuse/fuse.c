@@ -35,7 +35,7 @@ typedef struct placer {
 typedef struct fuse_uses use_list;
 
 static bool must_not_repeat(const ir_node *node) {
-    return node->kind == IR_REDUCE || fuse_row_dim(node) >= 0;
+    return node->kind == IR_REDUCE || node->kind == IR_SCATTER || fuse_row_dim(node) >= 0;
 }
 
 static void inherit(node_facts *facts, const ir_node *node, ir_node *source, bool adds_cost) {
@@ -246,7 +246,7 @@ static bool needs_buffer(const placer *placer, const ir_node *node, use_list use
             return true;
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));
-    if (node->kind == IR_PACKED || !in_one_stage(uses))
+    if (node->kind == IR_PACKED || node->kind == IR_SCATTER || !in_one_stage(uses))
         return true;
     home home = home_of(node, uses);
     return !fits_in_place(node, uses, home) && !fits_in_scratch(node, uses, home);

@@ -82,6 +82,9 @@ typedef struct fuse_store {
     fuse_coords coords;
     fuse_use *value;
     fuse_loop *scope;
+    /* Unless NULL, `coords` are those of an item, which goes into the bin `key` if `keeps` holds. */
+    const ir_node *scatter;
+    fuse_use *key, *keeps;
 } fuse_store;
 
 /* Memory for the part of a value that one iteration of `home` reads. */
@@ -126,6 +129,7 @@ struct fuse_stage {
     LIST(const ir_node *) checks;
     int scratch_count;
     int fold_count; /* scans too */
+    bool scatters;  /* all its stores do, or none */
 };
 
 typedef struct fusion {

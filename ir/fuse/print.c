@@ -67,8 +67,10 @@ static void print_stores(const fuse_stage *stage, const fuse_loop *loop, text *o
         const fuse_store *store = &stage->stores.items[i];
         if (store->scope != loop)
             continue;
-        begin_line(loop, store->buffer ? "store" : "check", store->value, out);
-        if (store->buffer) {
+        begin_line(loop, store->scatter ? "scatter" : store->buffer ? "store" : "check", store->value, out);
+        if (store->scatter) {
+            text_append(out, " into b%d[%%%d]", store->buffer->id, store->key->node->id);
+        } else if (store->buffer) {
             text_append(out, " in b%d", store->buffer->id);
             print_coords(store->coords.at, store->buffer->type.rank, out);
         }

@@ -46,15 +46,15 @@ static void need_on_host(fuser *fuser, ir_node *length, int order) {
 }
 
 /* Stores of one order share a stage, until it is full, if they have the same rows. `row_count` is NULL for none. */
-static fuse_stage *stage_for(fuser *fuser, int order, ir_node *row_count) {
+static fuse_stage *stage_for(fuser *fuser, int order, ir_node *row_count, bool scatters) {
     fusion *fusion = fuser->fusion;
     arena *arena = &fusion->graph->arena;
-    intptr_t key[] = {order, (intptr_t)row_count};
+    intptr_t key[] = {order, (intptr_t)row_count, scatters};
     void **slot = arena_map_slot(arena, &fusion->known, key, sizeof key);
     if (*slot && !fuse_is_full(*slot))
         return *slot;
     fuse_stage *stage = *slot = ARENA_NEW(arena, fuse_stage, 1);
-    *stage = (fuse_stage){.id = fusion->stages.count, .order = order};
+    *stage = (fuse_stage){.id = fusion->stages.count, .order = order, .scatters = scatters};
     fuser->highest_order = (int)max_i64(fuser->highest_order, order);
     LIST_PUSH(arena, fusion->stages, stage);
     fuse_reader reader = {fusion, stage, 0, true};
@@ -85,17 +85,22 @@ static ir_node *outermost_length(const ir_axis *axes, int dim, const ir_node *me
 }
 
 /* Opens loops over all of `nest` in a stage of `order`, and gives a store in the innermost, with only its place set. */
-static fuse_store open_store(fuser *fuser, fuse_nest nest, int order, fuse_stage **stage) {
-    int row_dim = shareable_dim(nest.axes, dims_count(nest.dims), nest.last_dim);
-    *stage =
-        stage_for(fuser, order,
-                  row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL));
+static fuse_store open_store_in_rows(fuser *fuser, fuse_nest nest, int row_dim, int order, bool scatters,
+                                     fuse_stage **stage) {
+    *stage = stage_for(
+        fuser, order,
+        row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL), scatters);
     nest.is_begun = row_dim >= 0;
     fuse_store store = {0};
     store.scope =
         fuse_open_nest((fuse_reader){fuser->fusion, *stage, 0, true}, nest.is_begun ? (*stage)->rows : (*stage)->body,
                        FUSE_STORE_ORDER, nest, &store.coords);
     return store;
+}
+
+static fuse_store open_store(fuser *fuser, fuse_nest nest, int order, fuse_stage **stage) {
+    int row_dim = shareable_dim(nest.axes, dims_count(nest.dims), nest.last_dim);
+    return open_store_in_rows(fuser, nest, row_dim, order, false, stage);
 }
 
 /* Runs over `rank` axes, of which `node` has `node_dims`, and writes it to `buffer`. */
@@ -130,6 +135,23 @@ void fuse_add_patches(fuser *fuser) {
             LIST_PUSH(&fusion->graph->arena, stage->stores, store);
         }
     }
+}
+
+/* Runs over the items of the scatter `node`. Tasks share even a filtered axis, since no item has a place of its own. */
+static void add_scatter(fuser *fuser, fuse_buffer *buffer, const ir_node *node, int order) {
+    const ir_node *keys = node->operands[1];
+    fuse_nest nest = {keys->axes, dims_before(keys->rank), -1, fuse_merges_of_operands(fuser->fusion, node)};
+    uint32_t varying = fuse_factors(keys->axes, nest.dims);
+    int row_dim = varying && !keys->axes[__builtin_ctz(varying)].parents ? __builtin_ctz(varying) : -1;
+    fuse_stage *stage;
+    fuse_store store = open_store_in_rows(fuser, nest, row_dim, order, true, &stage);
+    fuse_reader reader = {fuser->fusion, stage, 0, true};
+    store.buffer = buffer;
+    store.scatter = node;
+    store.key = fuse_demand(reader, node->operands[1], store.coords.at);
+    store.keeps = fuse_demand(reader, node->operands[2], store.coords.at);
+    store.value = fuse_demand(reader, node->operands[0], store.coords.at);
+    LIST_PUSH(&fuser->fusion->graph->arena, stage->stores, store);
 }
 
 static fuse_buffer *plan_buffer_for(fuser *fuser, serrate_dtype dtype, const ir_axis *axes, int rank, int order,
@@ -192,6 +214,10 @@ static fuse_buffer *plan_buffer_for(fuser *fuser, serrate_dtype dtype, const ir_
 
 fuse_buffer *fuse_store_value(fuser *fuser, ir_node *node, int order, bool is_output) {
     fuse_buffer *buffer = plan_buffer_for(fuser, node->dtype, node->axes, node->rank, order, is_output);
+    if (node->kind == IR_SCATTER) {
+        add_scatter(fuser, buffer, node, order);
+        return buffer;
+    }
     add_store(fuser, buffer, node->axes, node->rank, node->kind == IR_PACKED ? node->operands[0] : node,
               dims_before(node->rank), order);
     return buffer;

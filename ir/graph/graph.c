@@ -40,7 +40,7 @@ static void **known_node(ir_graph *graph, const ir_node *node) {
     for (int i = 0; i < node->operand_count; i++)
         key[used++] = node->operands[i]->id;
     /* Axes that follow from the operands stay out of the key, so the node is still found after lengths are merged. */
-    bool has_own_axes = node->operand_count == 0 || node->kind == IR_REINDEX;
+    bool has_own_axes = node->operand_count == 0 || node->kind == IR_REINDEX || node->kind == IR_SCATTER;
     for (int dim = 0; has_own_axes && dim < node->rank; dim++)
         key[used++] = ((int64_t)node->axes[dim].length->id << 32) | node->axes[dim].parents;
     for (int dim = 0; node->indices && dim < node->operands[0]->rank; dim++)

@@ -52,6 +52,7 @@ typedef enum ir_kind {
     IR_ARGSORT,    /* along `dim`; operand 1 is how many are wanted */
     IR_FILTER,     /* the positions at which operand 0 holds, along its last dimension */
     IR_MERGE,      /* a value with its `dims` joined into axis `dim`; see ir_merge() */
+    IR_SCATTER,    /* `op` over the items with each key; the operands are the values, the keys and which are kept */
     IR_PACKED,     /* operand 0, stored in dimension order */
     IR_VARIABLE,   /* number `input` of a combiner's formula */
 } ir_kind;
@@ -291,6 +292,16 @@ enum {
 
 /* Whether `x` is an argument in dimension order, without gaps. */
 bool ir_is_in_packed_memory(const ir_graph *graph, const ir_node *x);
+
+/* --- Scatters --- */
+
+/* One axis of `length` bins, each of which folds the `values` whose int64 key is its position. Only the items at which
+ * the bool `keeps` holds count, and their keys must be in range. `values` and `keeps` have rank zero or the shape of
+ * `keys`. The values are int64, for IR_OP_ADD, MUL, MIN or MAX, or else float32 or float64, for the first two. */
+ir_node *ir_scatter(ir_graph *graph, ir_op op, ir_node *values, ir_node *keys, ir_node *keeps, ir_node *length);
+
+/* What a bin with no items holds. For a sum of floats that is -0.0, which added to any number leaves it as it is. */
+element ir_empty_bin(ir_op op, serrate_dtype dtype);
 
 /* --- Checks --- */
 

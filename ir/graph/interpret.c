@@ -185,6 +185,7 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
     case IR_SCAN:
     case IR_ARGSORT:
     case IR_FILTER:
+    case IR_SCATTER:
     case IR_VARIABLE: break;
     }
     return 0;
@@ -245,6 +246,36 @@ static void reduce(interpreter *run, const ir_node *node, serrate_tensor *result
     }
     for (int64_t at = 0; at < count; at++)
         element_store(node->dtype, result->data, at, finish_state(node, &states[at * part_count]));
+}
+
+/* A spoiled key might have picked any bin. */
+static void scatter(interpreter *run, const ir_node *node, serrate_tensor *result) {
+    const serrate_tensor *keys = run->values[node->operands[1]->id];
+    int rank = keys->type.rank;
+    int64_t count = result->sizes[0];
+    serrate_dtype wide = accumulator_of(node->dtype);
+    element *bins = ARENA_NEW(&run->graph->arena, element, count);
+    for (int64_t bin = 0; bin < count; bin++)
+        bins[bin] = ir_empty_bin(node->op, wide);
+    bool spoils_all = run->any_spoiled[node->id];
+    index_array index;
+    for (bool more = tensor_first_index(keys, rank, index); more; more = tensor_next_index(keys, rank, index)) {
+        run->saw_spoiled = false;
+        bool is_kept = read(run, node->operands[2], index);
+        int64_t bin = is_kept ? read(run, node->operands[1], index) : 0;
+        spoils_all |= run->saw_spoiled;
+        if (!is_kept || spoils_all)
+            continue;
+        if (bin < 0 || bin >= count)
+            arena_fail(&run->graph->arena, SERRATE_INTERNAL, "the graph writes %%%d out of bounds", node->id);
+        bins[bin] = accumulate(run, node->op, bins[bin], node->operands[0], index);
+        pass_on_spoilage(run, node, &bin);
+    }
+    run->saw_spoiled = spoils_all;
+    for (int64_t bin = 0; bin < count; bin++) {
+        element_store(node->dtype, result->data, bin, ir_convert(bins[bin], wide, node->dtype));
+        pass_on_spoilage(run, node, &bin);
+    }
 }
 
 /* Each of these fills one row of `result`, along the node's dimension. `length` is the row's in the operand. */
@@ -350,6 +381,8 @@ static void evaluate(interpreter *run, const ir_node *node) {
         along_rows(run, node, result, scan_row);
     else if (node->kind == IR_ARGSORT)
         along_rows(run, node, result, sort_row);
+    else if (node->kind == IR_SCATTER)
+        scatter(run, node, result);
     else if (node->kind == IR_FILTER)
         along_rows(run, node, result, filter_row);
     else

@@ -90,6 +90,18 @@ static const char *row_fault(const ir_node *node) {
     return NULL;
 }
 
+static const char *scatter_fault(const ir_node *node) {
+    const ir_node *keys = node->operands[1];
+    if (keys->dtype != SERRATE_INT64 || node->operands[2]->dtype != SERRATE_BOOL ||
+        !has_shape_or_none(node->operands[0], keys) || !has_shape_or_none(node->operands[2], keys))
+        return "the values, the keys or the mask have the wrong type";
+    bool is_arithmetic = node->op == IR_OP_ADD || node->op == IR_OP_MUL;
+    if (node->dtype == SERRATE_FLOAT32 || node->dtype == SERRATE_FLOAT64)
+        return is_arithmetic ? NULL : "bins of floats only add and multiply";
+    bool is_extreme = node->op == IR_OP_MIN || node->op == IR_OP_MAX;
+    return node->dtype == SERRATE_INT64 && (is_arithmetic || is_extreme) ? NULL : "bins do not take this op or dtype";
+}
+
 static const char *fault_of(const ir_node *node) {
     switch (node->kind) {
     case IR_CONST:
@@ -108,6 +120,7 @@ static const char *fault_of(const ir_node *node) {
     case IR_REDUCE: return node->combiner ? combiner_fault(node) : monoid_fault(node);
     case IR_SCAN: return monoid_fault(node) ? monoid_fault(node) : row_fault(node);
     case IR_ARGSORT: return node->operands[0]->dtype == SERRATE_INT64 ? row_fault(node) : "the keys are not int64";
+    case IR_SCATTER: return scatter_fault(node);
     case IR_FILTER: return node->operands[0]->dtype == SERRATE_BOOL ? row_fault(node) : "the mask is not bool";
     }
     return "unknown kind";

@@ -65,6 +65,7 @@ struct loop_instr {
     loop *inner;
     const ir_combiner *combiner; /* of a fold with a tuple state; `dtype` is that of the first part */
     bool merges;                 /* such a fold's operands are a state, and not an item */
+    bool accumulates;            /* a store that folds operand 2 into what is there, by `op`, once for each lane */
 
     int id;
     loop *loop;       /* the one it is directly in */
@@ -125,6 +126,7 @@ typedef struct loop_program {
     loop *body; /* runs once for each task */
     loop *rows; /* over the task's rows; or NULL */
     int instr_count;
+    bool accumulates; /* its stores do */
     arena *arena;
     arena_map known;
 
@@ -239,6 +241,11 @@ static inline bool loop_has_carries(const loop *loop) {
 /* Regrouping the items of a product of floats could turn a zero into NaN. */
 static inline bool loop_can_regroup(const loop_instr *carry) {
     return carry->operand_count <= 1 && (carry->op != IR_OP_MUL || !dtype_is_float(carry->dtype));
+}
+
+/* Whether threads may accumulate into the same place in any order, and get the same bits. */
+static inline bool loop_is_atomic(const loop_instr *store) {
+    return store->dtype == SERRATE_INT64 && store->op != IR_OP_MUL;
 }
 
 /* The dtype in which the parts of a long fold or scan are combined. */

@@ -355,6 +355,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_IOTA:
     case IR_REINDEX:
     case IR_FILTER:
+    case IR_SCATTER:
     case IR_VARIABLE:
     case IR_MERGE:
     case IR_PACKED: break;
@@ -378,6 +379,24 @@ static loop_instr *value_of(lowering *lower, const fuse_use *use) {
     return *value = compute(lower, use);
 }
 
+static void scatter(lowering *lower, const fuse_store *store, loop_instr *value, loop *scope) {
+    loop_instr *key = value_of(lower, store->key);
+    loop_instr *predicate = ir_is_const(store->keeps->node, true) ? NULL : value_of(lower, store->keeps);
+    for (int dim = 0; dim < store->scatter->operands[1]->rank; dim++)
+        predicate = loop_both(lower->program, predicate, coord_predicate(lower, store->coords.at[dim]));
+    loop_instr *operands[] = {lower_address(lower->program, store->buffer), key, value};
+    loop_add(lower->program, &(loop_instr){.kind = LOOP_STORE,
+                                           .dtype = value->dtype,
+                                           .op = store->scatter->op,
+                                           .operand_count = 3,
+                                           .operands = operands,
+                                           .predicate = predicate,
+                                           .accumulates = true,
+                                           .loop = scope,
+                                           .order = UINT64_MAX});
+    lower->program->accumulates = true;
+}
+
 loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, loop_form form, bool recomputes) {
     arena *arena = &fusion->graph->arena;
     lowering lower = {fusion,
@@ -393,7 +412,9 @@ loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, loop_form 
         const fuse_store *store = &stage->stores.items[i];
         loop *scope = loop_of(&lower, store->scope);
         loop_instr *value = value_of(&lower, store->value);
-        if (store->buffer)
+        if (store->scatter)
+            scatter(&lower, store, value, scope);
+        else if (store->buffer)
             access_buffer(&lower, store->buffer, store->coords.at, value, scope);
     }
     loop_skip_unused(lower.program);

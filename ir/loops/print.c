@@ -93,7 +93,8 @@ static void print_instr(const loop_instr *instr, text *out) {
     case LOOP_LOAD:
     case LOOP_STORE:
         print_element_of(instr, out);
-        text_append(out, "%s", instr->kind == LOOP_STORE ? " =" : "");
+        if (instr->kind == LOOP_STORE)
+            text_append(out, " %s=", instr->accumulates ? ir_ops[instr->op].name : "");
         first_operand = 2;
         break;
     case LOOP_PREFETCH: text_append(out, "prefetch %" PRId64 " bytes past", instr->number); break;

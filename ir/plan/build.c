@@ -221,6 +221,15 @@ static void prepare_to_write(planner *planner, int first) {
     }
 }
 
+static plan_step launch_step(planner *planner, int number) {
+    const fuse_stage *stage = planner->fusion->stages.items[number];
+    int count = stage->scatters ? stage->stores.count : 0;
+    int *operators = ARENA_NEW(planner->lasting, int, count);
+    for (int i = 0; i < count; i++)
+        operators[i] = operator_for(stage->stores.items[i].scatter->op);
+    return (plan_step){PLAN_LAUNCH, number, .list_count = count, .list = operators};
+}
+
 static void add_stages(planner *planner) {
     fusion *fusion = planner->fusion;
     for (int number = 0; number < fusion->stages.count; number++) {
@@ -237,7 +246,7 @@ static void add_stages(planner *planner) {
             prepare_stage(planner, number);
         else if (number == first_to_write)
             prepare_to_write(planner, number);
-        add_step(planner, (plan_step){PLAN_LAUNCH, number});
+        add_step(planner, launch_step(planner, number));
         for (int id = fusion->graph->inputs.count; id < fusion->buffers.count && number > 0; id++) {
             const fuse_buffer *buffer = fusion->buffers.items[id];
             if (planner->last_reader[id] == number && !buffer->is_output && buffer->type.rank > 0)

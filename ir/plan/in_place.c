@@ -29,7 +29,7 @@ bool ir_can_write_in_place(fusion *fusion, int write) {
     const fuse_stage *stage = fusion->stages.items[fusion->stages.count - 1];
     const fuse_store *store = store_of(stage, fusion->outputs[graph->results.count + write]);
     bool is_one_nest = store && stage->loops.count == store->scope->depth + 1;
-    if (!is_one_nest || stage->checks.count > 0 || stage->scratch_count > 0 || carries_values(stage))
+    if (!is_one_nest || stage->scatters || stage->checks.count > 0 || stage->scratch_count > 0 || carries_values(stage))
         return false;
     fuse_access_list accesses = fuse_accesses(fusion, stage);
     for (int i = 0; i < accesses.count; i++) {

@@ -115,7 +115,10 @@ static void print_step(const plan *plan, const plan_step *step, text *out) {
         break;
     case PLAN_SUM_LENGTHS: text_append(out, "r%d = offsets from the lengths b%d", step->to, from[0]); break;
     case PLAN_ALLOCATE: print_allocation(plan, step, out); break;
-    case PLAN_LAUNCH: print_launch(plan, step->to, out); break;
+    case PLAN_LAUNCH:
+        print_launch(plan, step->to, out);
+        text_append(out, "%s", step->list_count ? "; it scatters into bins" : "");
+        break;
     case PLAN_RELEASE: text_append(out, "release b%d", step->to); break;
     case PLAN_ADMIT: text_append(out, "require that b%d can take b%d", step->to, from[0]); break;
     case PLAN_COMMIT: text_append(out, "commit b%d to b%d", from[0], step->to); break;

@@ -85,6 +85,9 @@ static bool chunks_are_independent(const loop_program *program, const loop *loop
 
 loop_program *schedule_find_chunks(loop_program *program, const schedule_options *options) {
     (void)options;
+    /* The runtime gives bins of their own only to tasks of whole rows. */
+    if (program->accumulates)
+        return NULL;
     bool found = tag_passes(program, program->body, program->rows && has_ragged_loop(program, program->rows));
     return found && chunks_are_independent(program, program->body, NULL) ? program : NULL;
 }

@@ -54,6 +54,8 @@ static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
         return instr->operands[1]->pattern;
     if (instr->kind == LOOP_SCRATCH)
         return LOOP_UNIFORM;
+    if (instr->accumulates)
+        return LOOP_VARYING;
     if (instr->kind == LOOP_INDEX)
         return is_own ? LOOP_CONSECUTIVE : LOOP_UNIFORM;
     if (instr->kind == LOOP_MAP)

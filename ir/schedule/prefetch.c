@@ -79,6 +79,17 @@ static void prefetch_look_up(loop_program *program, const loop_instr *load) {
         add_prefetch(program, load, loop_binary(program, IR_OP_ADD, ahead, element->operands[1]), 0);
 }
 
+/* The bins of a row that a key picks. The graph adds the position within that row, so the sum is not marked as one. */
+static void prefetch_bins(loop_program *program, const loop_instr *store) {
+    const loop_instr *element = store->operands[1];
+    if (element->kind != LOOP_MAP || element->op != IR_OP_ADD || element->operands[1] != store->loop->index)
+        return;
+    loop_instr *start = element->operands[0];
+    loop_instr *ahead = start->loop == store->loop ? NULL : value_ahead(program, start, start->loop, 0);
+    if (ahead && ahead != start)
+        add_prefetch(program, store, loop_binary(program, IR_OP_ADD, ahead, element->operands[1]), 0);
+}
+
 /* A walk down columns, as in a sum over the first dimension, meets another page at every step. */
 static void prefetch_columns(loop_program *program, const loop_instr *load) {
     loop_instr *element = load->operands[1];
@@ -150,7 +161,9 @@ static void prefetch_in(const prefetcher *fetcher, const loop *loop) {
         if ((instr->kind != LOOP_LOAD && instr->kind != LOOP_STORE) || instr->operands[0]->kind != LOOP_ADDRESS)
             continue;
         bool is_stream = moves_forward(instr->operands[1], loop);
-        if (instr->kind == LOOP_STORE) {
+        if (instr->accumulates) {
+            prefetch_bins(fetcher->program, instr);
+        } else if (instr->kind == LOOP_STORE) {
             instr->number = is_stream ? STREAM_AHEAD_BYTES : 0;
         } else if (is_stream) {
             prefetch_stream(fetcher, instr);

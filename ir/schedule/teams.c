@@ -114,7 +114,7 @@ static bool can_take_vectors(const loop *loop) {
         const loop_instr *instr = loop->instrs.items[i];
         if (!loop_is_run(instr))
             continue;
-        if (instr->predicate || !is_known_early(instr->operands[1], loop))
+        if (instr->predicate || instr->accumulates || !is_known_early(instr->operands[1], loop))
             return false;
         run_count++;
     }
@@ -157,7 +157,19 @@ loop_program *schedule_threads(loop_program *program, const schedule_options *op
     return program;
 }
 
+static bool needs_private_bins(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner ? needs_private_bins(instr->inner) : instr->accumulates && !loop_is_atomic(instr))
+            return true;
+    }
+    return false;
+}
+
 loop_program *schedule_teams(loop_program *program, const schedule_options *options) {
+    /* The threads of a team would share theirs. */
+    if (needs_private_bins(program->body))
+        return NULL;
     if (options->preference != SCHEDULE_CHEAPEST || !program->rows || !rows_are_columns(program->rows))
         choose(program->body, options->preference);
     survey(program, program->body);

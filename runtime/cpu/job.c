@@ -85,6 +85,8 @@ typedef struct claim {
 
 /* Neighbouring tasks continue each other's streams, so they go together while plenty are left to even out the end. */
 static claim claim_tasks(job *job) {
+    if (job->share_size)
+        return (claim){atomic_fetch_add(&job->next_task, job->share_size), job->share_size};
     int64_t left = job->task_count - atomic_load(&job->next_task);
     int64_t count =
         left > 1 ? min_i64(max_i64(left / (CLAIMS_PER_THREAD * (int64_t)serrate_threads_get()), 1), MOST_CLAIMED) : 1;
@@ -95,9 +97,11 @@ static void run_tasks(worker *worker, claim claimed) {
     job *job = worker->job;
     stage_task *task = &worker->task;
     int64_t end = claimed.first + claimed.count;
+    const int64_t *frame =
+        job->share_size ? job->begin_share(job->shares, claimed.first / job->share_size) : job->frame;
     for (int64_t index = claimed.first; index < end && index < atomic_load(&job->first_failed); index++) {
         job->describe(job, index, task);
-        int64_t outcome = task->begin < task->end ? job->function(job->frame, task) : STAGE_DONE;
+        int64_t outcome = task->begin < task->end ? job->function(frame, task) : STAGE_DONE;
         if (outcome == STAGE_DONE && job->task_count > 1 && stop_is_wanted())
             outcome = STAGE_STOPPED;
         if (outcome != STAGE_DONE)
@@ -136,6 +140,6 @@ serrate_status job_run(job *job, serrate_error *err) {
     job->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     job->status = SERRATE_OK;
     job->err = err;
-    threads_run(job->task_count, work, job);
+    threads_run(job->share_size ? ceil_div(job->task_count, job->share_size) : job->task_count, work, job);
     return stop_is_known() ? stop_check(err) : job->status;
 }

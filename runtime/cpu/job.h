@@ -22,6 +22,11 @@ struct job {
      * phase's saved totals. NULL for tasks of whole rows. */
     memory_buffer *kept;
 
+    /* Unless zero, a thread claims just this many tasks at once, and this gives it the frame to run them with. */
+    int64_t share_size;
+    const int64_t *(*begin_share)(void *shares, int64_t share);
+    void *shares;
+
     atomic_int_least64_t next_task, first_failed;
     pthread_mutex_t lock;
     serrate_status status;

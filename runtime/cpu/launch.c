@@ -2,7 +2,8 @@
 #include "runtime/cpu/launch.h"
 
 #include "runtime/core/util.h"
-#include "runtime/cpu/job.h"
+#include "runtime/cpu/scatter.h"
+#include "runtime/plan/bins.h"
 
 enum {
     /* In the op table's costs. It takes some ten microseconds, which is what starting a task elsewhere is worth. */
@@ -31,6 +32,8 @@ int64_t launch_task_total(void) {
 }
 
 typedef struct launch {
+    const plan *plan;
+    const plan_step *step;
     const plan_stage *stage;
     const int64_t *frame;
     serrate_tensor *const *buffers;
@@ -57,15 +60,27 @@ double launch_mean_length(const plan_loop *loop, const int64_t *frame, serrate_t
            (double)max_i64(tensor_position_count(tensor, loop->dim), 1);
 }
 
+static double mean_iterations(const plan_stage *stage, int loop, const int64_t *frame, serrate_tensor *const *buffers) {
+    double iterations = 1;
+    for (int outer = loop; outer != PLAN_NONE; outer = stage->loops[outer].parent)
+        iterations *= launch_mean_length(&stage->loops[outer], frame, buffers);
+    return iterations;
+}
+
+double launch_mean_items(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers) {
+    double most = 1;
+    for (int i = 0; i < stage->loop_count; i++) {
+        double iterations = mean_iterations(stage, i, frame, buffers);
+        most = iterations > most ? iterations : most;
+    }
+    return most;
+}
+
 static double mean_row_work(const launch *launch) {
     const plan_stage *stage = launch->stage;
     double work = stage->row_cost;
-    for (int i = 0; i < stage->loop_count; i++) {
-        double iterations = 1;
-        for (int outer = i; outer != PLAN_NONE; outer = stage->loops[outer].parent)
-            iterations *= launch_mean_length(&stage->loops[outer], launch->frame, launch->buffers);
-        work += iterations * stage->loops[i].cost;
-    }
+    for (int i = 0; i < stage->loop_count; i++)
+        work += mean_iterations(stage, i, launch->frame, launch->buffers) * stage->loops[i].cost;
     return work;
 }
 
@@ -81,7 +96,10 @@ static serrate_status run_job(launch *launch, job *job, int64_t task_count, serr
     job->context = launch;
     if (task_count > 1)
         atomic_fetch_add_explicit(&task_total, task_count, memory_order_relaxed);
-    return job_run(job, err);
+    if (launch->step->list_count == 0)
+        return job_run(job, err);
+    double item_count = (double)launch->row_count * launch_mean_items(launch->stage, launch->frame, launch->buffers);
+    return scatter_run(job, launch->plan, launch->step, launch->buffers, item_count, err);
 }
 
 static void describe_chunk(job *job, int64_t index, stage_task *task) {
@@ -214,17 +232,22 @@ static bool has_large_outputs(const plan_stage *stage, serrate_tensor *const *bu
     return size_bytes > STREAMING_BYTES;
 }
 
-serrate_status launch_stage(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers,
-                            serrate_error *err) {
-    launch launch = {.stage = stage,
+serrate_status launch_stage(const plan *plan, const plan_step *step, const int64_t *frame,
+                            serrate_tensor *const *buffers, serrate_error *err) {
+    const plan_stage *stage = &plan->stages[step->to];
+    launch launch = {.plan = plan,
+                     .step = step,
+                     .stage = stage,
                      .frame = frame,
                      .buffers = buffers,
                      .row_count = stage->row_count_slot == PLAN_NONE ? 1 : frame[stage->row_count_slot],
                      .task_work = (double)atomic_load_explicit(&task_work, memory_order_relaxed)};
+    for (int i = 0; i < step->list_count && launch.row_count == 0; i++)
+        bins_empty(bins_of(plan, step, buffers, i));
     if (launch.row_count == 0)
         return SERRATE_OK;
     launch.row_work = mean_row_work(&launch);
     bool is_large = launch.row_work * (double)launch.row_count >= 2 * launch.task_work;
-    launch.streams = is_large && has_large_outputs(stage, buffers);
+    launch.streams = is_large && step->list_count == 0 && has_large_outputs(stage, buffers);
     return is_large && stage->guide != PLAN_NONE ? run_ragged_rows(&launch, err) : run_even_rows(&launch, err);
 }

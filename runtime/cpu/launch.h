@@ -5,8 +5,11 @@
 #include "runtime/plan/plan.h"
 
 /* How the work is cut depends on shapes and offsets alone, so neither results nor errors depend on the threads. */
-serrate_status launch_stage(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers,
-                            serrate_error *err);
+serrate_status launch_stage(const plan *plan, const plan_step *step, const int64_t *frame,
+                            serrate_tensor *const *buffers, serrate_error *err);
+
+/* An estimate of how often a row runs its busiest loop's body; at least one. */
+double launch_mean_items(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers);
 
 /* An estimate, unless the loop has a `slot`. */
 double launch_mean_length(const plan_loop *loop, const int64_t *frame, serrate_tensor *const *buffers);

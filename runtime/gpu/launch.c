@@ -2,7 +2,9 @@
 #include "runtime/gpu/launch.h"
 
 #include "runtime/core/util.h"
+#include "runtime/cpu/launch.h"
 #include "runtime/gpu/grid.h"
+#include "runtime/gpu/scatter.h"
 
 #include <string.h>
 
@@ -17,6 +19,7 @@ typedef struct launcher {
     int64_t *words; /* with all the slots, though only the first DEVICE_MAX_WORDS are passed */
     void **regions;
     device_buffer more_slots, reported;
+    device_bins bins;
 } launcher;
 
 static serrate_status launch_kernel(launcher *launch, const device_grid *grid, void *kernel, serrate_error *err) {
@@ -71,6 +74,8 @@ static serrate_status launch_class(launcher *launch, int class, const int64_t ne
                                    serrate_error *err) {
     launch->batch.rows = launch->classes[class];
     device_grid grid = device_grid_for(&launch->batch, needed_bytes);
+    grid.team_count = min_i64(grid.team_count, launch->bins.most_threads);
+    TRY(device_bins_empty(&launch->bins, grid.team_count, err));
     device_buffer areas[AREA_COUNT] = {0};
     serrate_status status = launch_phases(launch, &grid, areas, err);
     for (int area = 0; area < AREA_COUNT; area++)
@@ -143,7 +148,8 @@ static serrate_status find_classes(launcher *launch, serrate_error *err) {
     TRY(row_classes_on(guide, launch->device, &classes, err));
     launch->classes[0] = classes->all;
     batch->mean_length = (double)classes->all.item_count / (double)classes->all.row_count;
-    if (!classes->lists.data || !device_grid_is_large(classes->all.item_count))
+    /* Each launch starts with empty bins. */
+    if (!classes->lists.data || launch->bins.launch->list_count > 0 || !device_grid_is_large(classes->all.item_count))
         return SERRATE_OK;
     launch->class_count = 0;
     for (int class = 0; class < ROW_CLASS_COUNT; class++)
@@ -155,6 +161,8 @@ static serrate_status find_classes(launcher *launch, serrate_error *err) {
 static serrate_status prepare_and_launch(launcher *launch, serrate_error *err) {
     const plan_stage *stage = launch->batch.stage;
     int slot_count = stage->on_device->slot_count;
+    double row_items = launch_mean_items(stage, launch->batch.frame, launch->batch.buffers);
+    TRY(device_bins_place(&launch->bins, (double)launch->classes[0].row_count * row_items, err));
     for (int i = 0; i < slot_count; i++)
         launch->words[WORD_FIRST_SLOT + i] = launch->batch.frame[stage->on_device->slots[i].slot];
     if (slot_count > DEVICE_SLOT_WORDS) {
@@ -172,25 +180,30 @@ static serrate_status prepare_and_launch(launcher *launch, serrate_error *err) {
     return SERRATE_OK;
 }
 
-serrate_status launch_on_device(const plan *plan, int stage, device *device, const int64_t *frame,
+serrate_status launch_on_device(const plan *plan, const plan_step *step, device *device, int64_t *frame,
                                 serrate_tensor *const *buffers, serrate_error *err) {
-    const plan_stage *described = &plan->stages[stage];
+    const plan_stage *described = &plan->stages[step->to];
+    device_bins bins = {plan, step, device, buffers, frame};
     int64_t row_count = described->row_count_slot == PLAN_NONE ? 1 : frame[described->row_count_slot];
     if (row_count == 0)
-        return SERRATE_OK;
+        return device_bins_empty(&bins, 1, err);
     size_t word_count = (size_t)WORD_FIRST_SLOT + (size_t)described->on_device->slot_count;
     int64_t *words = memory_allocate(word_count * (sizeof *words + sizeof(void *)));
     if (!words)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to launch a kernel");
     launcher launch = {.device = device,
                        .image = plan->image,
-                       .number = stage,
+                       .number = step->to,
                        .batch = {described, frame, buffers, plan->image->warp_size},
                        .class_count = 1,
                        .classes = {{row_count}},
                        .words = words,
-                       .regions = (void **)(words + word_count)};
+                       .regions = (void **)(words + word_count),
+                       .bins = bins};
     serrate_status status = prepare_and_launch(&launch, err);
+    if (status == SERRATE_OK)
+        status = device_bins_merge(&launch.bins, err);
+    device_return_buffer(launch.bins.copies);
     device_return_buffer(launch.more_slots);
     device_return_buffer(launch.reported);
     memory_free(words);

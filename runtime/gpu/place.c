@@ -29,7 +29,7 @@ static serrate_status place(const device_call *call, int buffer, serrate_tensor 
     return SERRATE_OK;
 }
 
-serrate_status device_place_and_launch(const device_call *call, int stage, serrate_error *err) {
+serrate_status device_place_and_launch(const device_call *call, const plan_step *step, serrate_error *err) {
     TRY(device_check_process(err));
     int count = call->plan->buffer_count;
     serrate_tensor **placed = memory_allocate((size_t)count * sizeof *placed);
@@ -40,7 +40,7 @@ serrate_status device_place_and_launch(const device_call *call, int stage, serra
         if (call->buffers[buffer])
             status = place(call, buffer, &placed[buffer], err);
     if (status == SERRATE_OK)
-        status = launch_on_device(call->plan, stage, call->device, call->frame, placed, err);
+        status = launch_on_device(call->plan, step, call->device, call->frame, placed, err);
     for (int buffer = 0; buffer < count; buffer++)
         serrate_tensor_release(placed[buffer]);
     memory_free(placed);

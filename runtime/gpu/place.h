@@ -12,6 +12,6 @@ typedef struct device_call {
     serrate_tensor *const *buffers; /* NULL for a number, and for one that is not allocated now */
 } device_call;
 
-serrate_status device_place_and_launch(const device_call *call, int stage, serrate_error *err);
+serrate_status device_place_and_launch(const device_call *call, const plan_step *step, serrate_error *err);
 
 #endif

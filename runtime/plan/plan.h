@@ -31,7 +31,7 @@ typedef enum plan_action {
     PLAN_SHARE_PARTITION, /* rows `to` = those of dimension `number` of buffer `from[0]` */
     PLAN_SUM_LENGTHS, /* rows `to` = the lengths in buffer `from[0]`; or, over parents `number`, in buffer `from[1]` */
     PLAN_ALLOCATE,    /* buffer `to`, sized by the slots or rows `list`; it may be buffer `from[0]`, if that fits */
-    PLAN_LAUNCH,      /* stage `to` */
+    PLAN_LAUNCH,      /* stage `to`; if there is a `list`, its outputs are bins that fold by those operators */
     PLAN_RELEASE,     /* buffer `to` */
     PLAN_ADMIT,       /* fails unless buffer `from[0]` can go into argument buffer `to`, resized if `number` */
     PLAN_COMMIT,      /* puts it there */

@@ -222,11 +222,11 @@ static serrate_status admit(const run *run, const plan_step *step) {
     return SERRATE_BAD_ARGUMENT;
 }
 
-static serrate_status launch(const run *run, int stage) {
+static serrate_status launch(const run *run, const plan_step *step) {
     if (!run->device)
-        return launch_stage(&run->plan->stages[stage], run->frame, run->buffers, run->err);
+        return launch_stage(run->plan, step, run->frame, run->buffers, run->err);
     device_call call = {run->plan, run->device, run->arguments, run->frame, run->buffers};
-    return device_place_and_launch(&call, stage, run->err);
+    return device_place_and_launch(&call, step, run->err);
 }
 
 static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
@@ -247,7 +247,7 @@ static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
         return share_rows(run, buffers[from[0]]->partitions[step->number], &run->partitions[step->to]);
     case PLAN_SUM_LENGTHS: return sum_rows(run, step);
     case PLAN_ALLOCATE: return allocate(run, step);
-    case PLAN_LAUNCH: return run->skips_values ? SERRATE_OK : launch(run, step->to);
+    case PLAN_LAUNCH: return run->skips_values ? SERRATE_OK : launch(run, step);
     case PLAN_RELEASE:
         serrate_tensor_release(buffers[step->to]);
         buffers[step->to] = NULL;

@@ -63,6 +63,14 @@ static shape_case cases[] = {
     {"combinations(masked_select(x, y > 2, dim=1), dim=1).prod(2).sum(1), combinations(cat([x, z], 1)[:, :9], 3, dim=1)"
      ".sum(2).amax(1)",
      SERRATE_INT32},
+    /* Scatters: flat, under filters, fed by folds, in blocks, and with bins for each row. */
+    {"histogram(x, 7, range=(-3, 2.5)).hist, histc(x[y > 0], 5, -4, 4), histogram(w, 3, weight=w * 2).hist",
+     SERRATE_FLOAT32},
+    {"histc(m[:, 0][(x > 0).sum(1) >= 2], 6, -4, 4), histc(x - x.amax(1, keepdim=True), 4, -5, 0), histc(t * 0, 3)",
+     SERRATE_FLOAT64},
+    {"histc(masked_select(x * m[:, :1], y > 0, dim=1), 9, -8, 8), histc(w[m[:, 0] > 0].sum(1), 5, -9, 9)",
+     SERRATE_FLOAT32},
+    {"bincount(ids.flatten() + 5, x.flatten()), bincount(lengths(x, 1)), vmap(bincount)(ids + 5)", SERRATE_INT32},
     /* A count of bools that belong to the row. */
     {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */

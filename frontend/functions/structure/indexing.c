@@ -1,6 +1,8 @@
-/* x[index], and x[index] = value. */
+/* x[index], x[index] = value, and index_put. */
 #include "frontend/calls/in_place.h"
 #include "frontend/functions/catalog.h"
+#include "frontend/functions/grouping/items.h"
+#include "frontend/functions/grouping/places.h"
 #include "frontend/functions/structure/lookup.h"
 #include "frontend/functions/structure/subscript.h"
 #include "frontend/shapes/broadcast.h"
@@ -147,47 +149,103 @@ static ir_node *fit_to_region(const call *call, ir_node *value, ir_node *region)
     return call_broadcast_to(call, value, region);
 }
 
-static const subscript *only_mask(const call *call, subscript_list subscripts, bool is_uniform) {
-    const subscript *mask = NULL;
-    for (int i = 0; i < subscripts.count; i++) {
+/* The subscripts that still apply after take_region(), with whole slices for the rest, up to the last tensor. */
+static subscript_list within_region(const call *call, subscript_list subscripts) {
+    subscript_list kept = {0};
+    for (int i = 0, dim = 0; i < subscripts.count; i++) {
         if (!is_tensor(&subscripts.items[i]))
             continue;
-        if (subscripts.items[i].kind != SUBSCRIPT_MASK || !is_uniform || mask)
-            call_fail(call, SERRATE_UNSUPPORTED,
-                      "assignment takes integers and slices as indices, or one mask and a single value; use where()");
-        mask = &subscripts.items[i];
+        for (; dim < subscripts.items[i].dim; dim++)
+            LIST_PUSH(&call->graph->arena, kept, {SUBSCRIPT_SLICE, dim, 1});
+        LIST_PUSH(&call->graph->arena, kept, subscripts.items[i]);
+        dim += subscripts.items[i].dim_count;
     }
-    return mask;
+    return kept;
+}
+
+/* The subscript, if a mask is the only tensor among those of within_region(). */
+static const subscript *only_mask(subscript_list subscripts) {
+    const subscript *last = &subscripts.items[subscripts.count - 1];
+    return last->kind == SUBSCRIPT_MASK && place_of_tensors(subscripts) == subscripts.count - 1 &&
+                   last->dim == subscripts.count - 1
+               ? last
+               : NULL;
+}
+
+static placed_items indexed_places(expr x, int rank, subscript_list subscripts) {
+    expr places = places_of(x, rank);
+    return (placed_items){places, {x.call, read_region(x.call, places.node, subscripts)}};
+}
+
+/* `x` after x[subscripts] = value, or after adding each value in. The subscripts are those of within_region(). */
+static ir_node *write_at_tensors(const call *call, ir_node *x, subscript_list subscripts, ir_node *value, bool adds) {
+    expr base = {call, x};
+    const subscript *mask = adds ? NULL : only_mask(subscripts);
+    domain whole = domain_of(call->graph, x, x->rank);
+    term keeps = mask ? read_mask(call, &whole, x, mask) : (term){0};
+    bool is_uniform = call_rank(call, value) == 0;
+    if (mask && is_uniform)
+        return term_select(&whole, keeps, term_of(value), term_of(x)).node;
+
+    placed_items items = indexed_places(base, x->rank, subscripts);
+    expr values = {call, is_uniform ? value : fit_to_region(call, value, items.picked.node)};
+    if (adds)
+        return cast(places_reduce(&items, IR_OP_ADD, base, values), x->dtype).node;
+    if (mask && mask->dim_count == call_rank(call, x)) {
+        /* This is how `x[mask] += 1` ends. */
+        ir_node *positions = lookup_filter(call, &mask->tensor, 0);
+        expr everywhere = items_before_filter(values, positions->kind == IR_FILTER ? positions->operands[0] : NULL);
+        expr kept = {call, term_fill(&whole, keeps)};
+        return everywhere.node ? choose(kept, places_unflatten(everywhere, base), base).node
+                               : places_put_in_order(base, kept, values).node;
+    }
+    const subscript *last = &subscripts.items[subscripts.count - 1];
+    items = indexed_places(base, places_rank_for(base, call->hidden + last->dim + last->dim_count), subscripts);
+    return places_put(&items, base, values).node;
 }
 
 static serrate_value set_item(call *call) {
     ir_node *x = call_tensor(call, "input");
     subscript_list subscripts = subscripts_of(call, x);
     ir_node *value = ir_cast(call->graph, call_tensor(call, "value"), x->dtype);
-    bool is_uniform = call_rank(call, value) == 0;
-    const subscript *mask = only_mask(call, subscripts, is_uniform);
     in_place_require_levels(call, call->arguments[0].as.symbol);
     view *region = take_region(call, subscripts);
+    subscripts = within_region(call, subscripts);
     /* This is how `x[0] += 1` ends. */
     const serrate_value *given = call_argument(call, "value");
-    if (value == region->node && value_is_tensor(given) && given->as.symbol->view->source)
+    if (subscripts.count == 0 && value == region->node && value_is_tensor(given) && given->as.symbol->view->source)
         return call_self(call);
     /* PyTorch reads a single value before it writes. */
-    if (!is_uniform)
-        write_require_no_overlap(call->graph, region, given->as.symbol->view);
-    value = fit_to_region(call, value, region->node);
-    if (mask) {
-        domain whole = domain_of(call->graph, region->node, region->node->rank);
-        value = term_select(&whole, read_mask(call, &whole, region->node, mask), term_of(value), term_of(region->node))
-                    .node;
-    }
+    if (call_rank(call, value) > 0 && write_require_no_overlap(call->graph, region, given->as.symbol->view) &&
+        subscripts.count > 0 && value == region->node)
+        call_fail(
+            call, SERRATE_BAD_ARGUMENT,
+            "unsupported operation: some elements of the input tensor and the written-to tensor refer to a single "
+            "memory location. Please clone() the tensor before performing the operation.");
+    value = subscripts.count > 0 ? write_at_tensors(call, region->node, subscripts, value, false)
+                                 : fit_to_region(call, value, region->node);
     pending_write write = write_prepare(call->graph, region, value, false);
     write_commit(call->graph, &write);
     return call_self(call);
 }
 
+static serrate_value index_put(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    ir_node *values = call_tensor(call, "values");
+    if (values->dtype != x->dtype)
+        call_fail(call, SERRATE_BAD_ARGUMENT,
+                  "Index put requires the source and destination dtypes match, got %s for the destination and %s for "
+                  "the source.",
+                  dtype_torch_name(x->dtype), dtype_torch_name(values->dtype));
+    subscript_list subscripts = within_region(call, subscripts_of_tensors(call, x));
+    if (subscripts.count == 0)
+        call_fail(call, SERRATE_OUT_OF_RANGE, "index_put(): at least one index must be provided");
+    return call_result(call, write_at_tensors(call, x, subscripts, values, call_bool(call, "accumulate")));
+}
+
 const function indexing_functions[] = {
     {"[]", "input: Tensor, index: Any", get_item},
     {"[]=", "input: Tensor, index: Any, value", set_item},
+    {"index_put", "input: Tensor, indices: Any, values: Tensor, accumulate: bool = False", index_put},
     {0},
 };

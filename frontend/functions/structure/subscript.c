@@ -122,3 +122,23 @@ subscript_list subscripts_of(const call *call, const ir_node *x) {
     }
     return list;
 }
+
+subscript_list subscripts_of_tensors(const call *call, const ir_node *x) {
+    int count;
+    const serrate_value *items = call_items(call, "indices", &count);
+    subscript_list list = {0};
+    int dim = 0;
+    for (int i = 0; i < count; i++) {
+        bool skips = items[i].kind == SERRATE_KIND_NONE;
+        if (!skips && !value_is_tensor(&items[i]))
+            call_fail(call, SERRATE_BAD_CALL, "%s(): argument 'indices' must be tuple of Tensors, not of %s",
+                      call_name(call), value_type_name(&items[i]));
+        subscript made = skips ? (subscript){SUBSCRIPT_SLICE, .dim_count = 1} : subscript_of_tensor(call, items[i]);
+        made.dim = dim;
+        dim += made.dim_count;
+        LIST_PUSH(&call->graph->arena, list, made);
+    }
+    if (dim > call_rank(call, x))
+        call_fail(call, SERRATE_OUT_OF_RANGE, "too many indices for tensor of dimension %d", call_rank(call, x));
+    return list;
+}

@@ -19,4 +19,7 @@ typedef LIST(subscript) subscript_list;
 /* The subscripts of the call's "index" into `x`. Whole slices stand for `...` and for the dimensions left over. */
 subscript_list subscripts_of(const call *call, const ir_node *x);
 
+/* Those of the call's "indices", a tuple with a tensor for each of the first dimensions of `x`, or None to skip one. */
+subscript_list subscripts_of_tensors(const call *call, const ir_node *x);
+
 #endif

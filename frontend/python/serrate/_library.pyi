@@ -64,6 +64,7 @@ __all__ = [
     "bilinear",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "bincount",
     "bitwise_and",
     "bitwise_left_shift",
     "bitwise_not",
@@ -176,6 +177,7 @@ __all__ = [
     "glu",
     "greater",
     "greater_equal",
+    "group_by",
     "group_norm",
     "gt",
     "hardshrink",
@@ -184,6 +186,8 @@ __all__ = [
     "hardtanh",
     "heaviside",
     "hinge_embedding_loss",
+    "histc",
+    "histogram",
     "hsplit",
     "hstack",
     "huber_loss",
@@ -192,6 +196,11 @@ __all__ = [
     "i0e",
     "i1",
     "i1e",
+    "index_add",
+    "index_copy",
+    "index_fill",
+    "index_put",
+    "index_reduce",
     "index_select",
     "inner",
     "instance_norm",
@@ -240,6 +249,7 @@ __all__ = [
     "lt",
     "margin_ranking_loss",
     "masked_fill",
+    "masked_scatter",
     "masked_select",
     "matmul",
     "max",
@@ -304,6 +314,7 @@ __all__ = [
     "prelu",
     "prod",
     "psi",
+    "put",
     "quantile",
     "rad2deg",
     "ravel",
@@ -327,6 +338,9 @@ __all__ = [
     "rsub",
     "scalar_tensor",
     "scaled_dot_product_attention",
+    "scatter",
+    "scatter_add",
+    "scatter_reduce",
     "searchsorted",
     "segment_reduce",
     "select",
@@ -398,6 +412,8 @@ __all__ = [
     "unflatten",
     "unfold",
     "unfold_copy",
+    "unique",
+    "unique_consecutive",
     "unravel_index",
     "unsqueeze",
     "unsqueeze_copy",
@@ -1050,6 +1066,9 @@ def flip(*args: Any, **kwargs: Any) -> Tensor: ...
 def flipud(input: _Array, *, out: _Array = None) -> Tensor: ...
 def fliplr(input: _Array, *, out: _Array = None) -> Tensor: ...
 def rot90(input: _Array, k: _Int = 1, dims: _Ints | None = None, *, out: _Array = None) -> Tensor: ...
+def index_put(
+    input: _Array, indices: Any, values: _Array, accumulate: builtins.bool = False, *, out: _Array = None
+) -> Tensor: ...
 def gather(
     input: _Array,
     dim: _Int,
@@ -1198,6 +1217,58 @@ def scaled_dot_product_attention(
     *,
     scale: _Number | None = None,
     enable_gqa: builtins.bool = False,
+    out: _Array = None,
+) -> Tensor: ...
+def bincount(input: _Array, weights: _Array | None = None, minlength: _Int = 0, *, out: _Array = None) -> Tensor: ...
+def histc(input: _Array, bins: _Int = 100, min: _Number = 0, max: _Number = 0, *, out: _Array = None) -> Tensor: ...
+def histogram(*args: Any, **kwargs: Any) -> Tensor: ...
+def scatter(*args: Any, **kwargs: Any) -> Tensor: ...
+def scatter_add(input: _Array, dim: _Int, index: _Array, src: _Array, *, out: _Array = None) -> Tensor: ...
+def scatter_reduce(
+    input: _Array,
+    dim: _Int,
+    index: _Array,
+    src: _Array,
+    reduce: str,
+    *,
+    include_self: builtins.bool = True,
+    out: _Array = None,
+) -> Tensor: ...
+def index_add(
+    input: _Array, dim: _Int, index: _Array, source: _Array, *, alpha: _Number = 1, out: _Array = None
+) -> Tensor: ...
+def index_reduce(
+    input: _Array,
+    dim: _Int,
+    index: _Array,
+    source: _Array,
+    reduce: str,
+    *,
+    include_self: builtins.bool = True,
+    out: _Array = None,
+) -> Tensor: ...
+def index_copy(input: _Array, dim: _Int, index: _Array, source: _Array, *, out: _Array = None) -> Tensor: ...
+def index_fill(input: _Array, dim: _Int, index: _Array, value: _Number, *, out: _Array = None) -> Tensor: ...
+def put(
+    input: _Array, index: _Array, source: _Array, accumulate: builtins.bool = False, *, out: _Array = None
+) -> Tensor: ...
+def masked_scatter(input: _Array, mask: _Array, source: _Array, *, out: _Array = None) -> Tensor: ...
+def group_by(input: _Array, keys: _Array, num_groups: _Int, *, out: _Array = None) -> Tensor: ...
+def unique(
+    input: _Array,
+    sorted: builtins.bool = True,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    dim: _Int | None = None,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def unique_consecutive(
+    input: _Array,
+    return_inverse: builtins.bool = False,
+    return_counts: builtins.bool = False,
+    dim: _Int | None = None,
+    *,
     out: _Array = None,
 ) -> Tensor: ...
 def outer(input: _Array, vec2: _Array, *, out: _Array = None) -> Tensor: ...
@@ -2255,6 +2326,8 @@ class Methods(Dispatching):
     def fliplr_(self) -> Tensor: ...
     def rot90(self, k: _Int = 1, dims: _Ints | None = None) -> Tensor: ...
     def rot90_(self, k: _Int = 1, dims: _Ints | None = None) -> Tensor: ...
+    def index_put(self, indices: Any, values: _Array, accumulate: builtins.bool = False) -> Tensor: ...
+    def index_put_(self, indices: Any, values: _Array, accumulate: builtins.bool = False) -> Tensor: ...
     def gather(
         self, dim: _Int, index: _Array, default: _Number | None = None, *, sparse_grad: builtins.bool = False
     ) -> Tensor: ...
@@ -2452,6 +2525,60 @@ class Methods(Dispatching):
         *,
         scale: _Number | None = None,
         enable_gqa: builtins.bool = False,
+    ) -> Tensor: ...
+    def bincount(self, weights: _Array | None = None, minlength: _Int = 0) -> Tensor: ...
+    def bincount_(self, weights: _Array | None = None, minlength: _Int = 0) -> Tensor: ...
+    def histc(self, bins: _Int = 100, min: _Number = 0, max: _Number = 0) -> Tensor: ...
+    def histc_(self, bins: _Int = 100, min: _Number = 0, max: _Number = 0) -> Tensor: ...
+    def histogram(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def histogram_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def scatter(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def scatter_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def scatter_add(self, dim: _Int, index: _Array, src: _Array) -> Tensor: ...
+    def scatter_add_(self, dim: _Int, index: _Array, src: _Array) -> Tensor: ...
+    def scatter_reduce(
+        self, dim: _Int, index: _Array, src: _Array, reduce: str, *, include_self: builtins.bool = True
+    ) -> Tensor: ...
+    def scatter_reduce_(
+        self, dim: _Int, index: _Array, src: _Array, reduce: str, *, include_self: builtins.bool = True
+    ) -> Tensor: ...
+    def index_add(self, dim: _Int, index: _Array, source: _Array, *, alpha: _Number = 1) -> Tensor: ...
+    def index_add_(self, dim: _Int, index: _Array, source: _Array, *, alpha: _Number = 1) -> Tensor: ...
+    def index_reduce(
+        self, dim: _Int, index: _Array, source: _Array, reduce: str, *, include_self: builtins.bool = True
+    ) -> Tensor: ...
+    def index_reduce_(
+        self, dim: _Int, index: _Array, source: _Array, reduce: str, *, include_self: builtins.bool = True
+    ) -> Tensor: ...
+    def index_copy(self, dim: _Int, index: _Array, source: _Array) -> Tensor: ...
+    def index_copy_(self, dim: _Int, index: _Array, source: _Array) -> Tensor: ...
+    def index_fill(self, dim: _Int, index: _Array, value: _Number) -> Tensor: ...
+    def index_fill_(self, dim: _Int, index: _Array, value: _Number) -> Tensor: ...
+    def put(self, index: _Array, source: _Array, accumulate: builtins.bool = False) -> Tensor: ...
+    def put_(self, index: _Array, source: _Array, accumulate: builtins.bool = False) -> Tensor: ...
+    def masked_scatter(self, mask: _Array, source: _Array) -> Tensor: ...
+    def masked_scatter_(self, mask: _Array, source: _Array) -> Tensor: ...
+    def group_by(self, keys: _Array, num_groups: _Int) -> Tensor: ...
+    def group_by_(self, keys: _Array, num_groups: _Int) -> Tensor: ...
+    def unique(
+        self,
+        sorted: builtins.bool = True,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        dim: _Int | None = None,
+    ) -> Tensor: ...
+    def unique_(
+        self,
+        sorted: builtins.bool = True,
+        return_inverse: builtins.bool = False,
+        return_counts: builtins.bool = False,
+        dim: _Int | None = None,
+    ) -> Tensor: ...
+    def unique_consecutive(
+        self, return_inverse: builtins.bool = False, return_counts: builtins.bool = False, dim: _Int | None = None
+    ) -> Tensor: ...
+    def unique_consecutive_(
+        self, return_inverse: builtins.bool = False, return_counts: builtins.bool = False, dim: _Int | None = None
     ) -> Tensor: ...
     def outer(self, vec2: _Array) -> Tensor: ...
     def outer_(self, vec2: _Array) -> Tensor: ...
