@@ -1,6 +1,7 @@
 /* Generated code in an arena. */
 #include "codegen/compile/listing.h"
 
+#include "codegen/c/stages.h"
 #include "codegen/compile/compile.h"
 
 #include <llvm-c/Core.h>
@@ -15,8 +16,20 @@ static void copy_code(void *context) {
     moved->code.bytes = arena_copy(moved->arena, moved->code.bytes, moved->code.size_bytes);
 }
 
+static listing write_c(arena *arena, const ir_program *program, const char *prefix) {
+    text out = {arena};
+    text_append(&out, "#include \"runtime/plan/portable.h\"\n#include \"runtime/plan/stage.h\"\n");
+    for (int stage = 0; stage < program->stage_count; stage++)
+        c_write_stage(program->stages[stage].forms[FORM_PLAIN], listing_symbol(arena, prefix, stage, false), &out);
+    return (listing){out.chars, out.length};
+}
+
 static listing compile_into(arena *arena, const ir_program *program, const target *machine, const char *prefix,
                             compile_form form) {
+    if (machine->family == TARGET_C && form == COMPILE_LLVM)
+        arena_fail(arena, SERRATE_UNSUPPORTED, "the target c has no LLVM IR; the stage asm shows its C");
+    if (machine->family == TARGET_C)
+        return write_c(arena, program, prefix);
     LLVMMemoryBufferRef buffer;
     serrate_error error;
     if (compile_program(program, machine, prefix, form, &buffer, &error) != SERRATE_OK)

@@ -13,7 +13,7 @@ typedef struct listing {
     size_t size_bytes;
 } listing;
 
-/* An object file, and the name that it gives one stage's function over rows or over chunks. */
+/* An object file or a file of C, and the name that it gives one stage's function over rows or over chunks. */
 listing listing_object(arena *arena, const ir_program *program, const target *machine, const char *prefix);
 const char *listing_symbol(arena *arena, const char *prefix, int stage, bool is_chunked);
 

@@ -18,23 +18,40 @@ typedef struct known_cpu {
 } known_cpu;
 
 static const known_cpu known_cpus[] = {
-    {TARGET_X86, 1, "x86-64"},          {TARGET_X86, 2, "x86-64-v2"},      {TARGET_X86, 3, "x86-64-v3"},
-    {TARGET_X86, 4, "x86-64-v4"},       {TARGET_X86, 3, "haswell"},        {TARGET_X86, 3, "skylake"},
-    {TARGET_X86, 3, "alderlake"},       {TARGET_X86, 3, "znver2"},         {TARGET_X86, 3, "znver3"},
-    {TARGET_X86, 4, "skylake-avx512"},  {TARGET_X86, 4, "icelake-server"}, {TARGET_X86, 4, "sapphirerapids"},
-    {TARGET_X86, 4, "znver4"},          {TARGET_X86, 4, "znver5"},         {TARGET_AARCH64, 1, "generic"},
-    {TARGET_AARCH64, 1, "cortex-a53"},  {TARGET_AARCH64, 1, "cortex-a72"}, {TARGET_AARCH64, 1, "cortex-a76"},
-    {TARGET_AARCH64, 1, "neoverse-n1"}, {TARGET_RISCV, 1, "generic-rv64"}, {TARGET_RISCV, 1, "sifive-u74"},
-    {TARGET_CUDA, 70, "sm_70"},         {TARGET_CUDA, 75, "sm_75"},        {TARGET_CUDA, 80, "sm_80"},
-    {TARGET_CUDA, 86, "sm_86"},         {TARGET_CUDA, 89, "sm_89"},        {TARGET_CUDA, 90, "sm_90"},
+    {TARGET_X86, 1, "x86-64"},
+    {TARGET_X86, 2, "x86-64-v2"},
+    {TARGET_X86, 3, "x86-64-v3"},
+    {TARGET_X86, 4, "x86-64-v4"},
+    {TARGET_X86, 3, "haswell"},
+    {TARGET_X86, 3, "skylake"},
+    {TARGET_X86, 3, "alderlake"},
+    {TARGET_X86, 3, "znver2"},
+    {TARGET_X86, 3, "znver3"},
+    {TARGET_X86, 4, "skylake-avx512"},
+    {TARGET_X86, 4, "icelake-server"},
+    {TARGET_X86, 4, "sapphirerapids"},
+    {TARGET_X86, 4, "znver4"},
+    {TARGET_X86, 4, "znver5"},
+    {TARGET_AARCH64, 1, "generic"},
+    {TARGET_AARCH64, 1, "cortex-a53"},
+    {TARGET_AARCH64, 1, "cortex-a72"},
+    {TARGET_AARCH64, 1, "cortex-a76"},
+    {TARGET_AARCH64, 1, "neoverse-n1"},
+    {TARGET_RISCV, 1, "generic-rv64"},
+    {TARGET_RISCV, 1, "sifive-u74"},
+    {TARGET_CUDA, 70, "sm_70"},
+    {TARGET_CUDA, 75, "sm_75"},
+    {TARGET_CUDA, 80, "sm_80"},
+    {TARGET_CUDA, 86, "sm_86"},
+    {TARGET_CUDA, 89, "sm_89"},
+    {TARGET_CUDA, 90, "sm_90"},
     {TARGET_SPIRV, 1, "generic"},
+    {TARGET_C, 1, "c99"},
 };
 
-static const char *const architectures[] = {[TARGET_X86] = "x86_64",
-                                            [TARGET_AARCH64] = "aarch64",
-                                            [TARGET_RISCV] = "riscv64",
-                                            [TARGET_CUDA] = "cuda",
-                                            [TARGET_SPIRV] = "spirv"};
+static const char *const architectures[] = {[TARGET_X86] = "x86_64",    [TARGET_AARCH64] = "aarch64",
+                                            [TARGET_RISCV] = "riscv64", [TARGET_CUDA] = "cuda",
+                                            [TARGET_SPIRV] = "spirv",   [TARGET_C] = "c"};
 
 /* The kinds of Linux that share GNU's 64-bit ABI. Android's name may end in its API level. */
 static const char *const environments[] = {"gnu", "musl", "android", "ohos"};
@@ -46,7 +63,8 @@ static const char *const usual_features[] = {[TARGET_X86] = "",
                                              [TARGET_AARCH64] = AARCH64_FEATURES,
                                              [TARGET_RISCV] = "+m,+a,+f,+d,+c",
                                              [TARGET_CUDA] = "+ptx78",
-                                             [TARGET_SPIRV] = ""};
+                                             [TARGET_SPIRV] = "",
+                                             [TARGET_C] = ""};
 
 static target host;
 static int host_level;
@@ -70,6 +88,8 @@ static target describe(target_family family, int level, const char *cpu) {
         made.has_half_convert = is_cuda;
         made.calls_only_libm = true;
     }
+    if (family == TARGET_C)
+        (void)snprintf(made.triple, sizeof made.triple, "%s", architectures[family]);
     (void)snprintf(made.cpu, sizeof made.cpu, "%s", cpu);
     return made;
 }
@@ -145,14 +165,15 @@ static serrate_status parse_system(target_family family, const char *name, targe
     const char *after = name + strlen(architectures[family]);
     char system[sizeof out->triple];
     bool fits = snprintf(system, sizeof system, "%.*s", (int)strcspn(after, ":"), after) < (int)sizeof system;
-    if (target_is_gpu(out) && !*system)
+    bool has_system = !target_is_gpu(out) && family != TARGET_C;
+    if (!has_system && !*system)
         return SERRATE_OK;
-    const char *environment = fits && !target_is_gpu(out) ? find_environment(system) : NULL;
+    const char *environment = fits && has_system ? find_environment(system) : NULL;
     if (!environment || strlen(environment) > LONGEST_ENVIRONMENT)
         return error_set(
             err, SERRATE_UNSUPPORTED,
             "unknown target '%s': a CPU's code is only for 64-bit Linux, so its triple ends in -linux-gnu, "
-            "-linux-musl, -linux-android or -linux-ohos; a GPU's target names no system",
+            "-linux-musl, -linux-android or -linux-ohos; for any other system, use the target c",
             name);
     (void)snprintf(out->triple, sizeof out->triple, "%s-unknown-linux-%s", architectures[family], environment);
     return SERRATE_OK;
@@ -170,7 +191,7 @@ serrate_status target_parse(const char *name, target *out, serrate_error *err) {
             strncmp(name, architectures[family], architecture_length) == 0)
             return parse_system((target_family)family, name, out, err);
     return error_set(err, SERRATE_UNSUPPORTED,
-                     "unknown target '%s': use host or spirv, or x86_64-linux-gnu, aarch64-linux-gnu, "
+                     "unknown target '%s': use host, c or spirv, or x86_64-linux-gnu, aarch64-linux-gnu, "
                      "riscv64-linux-gnu or cuda with an optional :CPU",
                      name);
 }

@@ -4,7 +4,14 @@
 
 #include "runtime/device/device.h"
 
-typedef enum target_family { TARGET_X86, TARGET_AARCH64, TARGET_RISCV, TARGET_CUDA, TARGET_SPIRV } target_family;
+typedef enum target_family {
+    TARGET_X86,
+    TARGET_AARCH64,
+    TARGET_RISCV,
+    TARGET_CUDA,
+    TARGET_SPIRV,
+    TARGET_C
+} target_family;
 
 typedef struct target {
     target_family family;
@@ -20,8 +27,8 @@ typedef struct target {
     bool calls_only_libm;  /* the code will run where there is no SLEEF */
 } target;
 
-/* Reads "host", "spirv", or a triple or "cuda" with an optional ":cpu". NULL means SERRATE_TARGET if that is set, and
- * else the host. */
+/* Reads "host", "spirv", "c", or a triple or "cuda" with an optional ":cpu". NULL means SERRATE_TARGET if that is set,
+ * and else the host. */
 serrate_status target_parse(const char *name, target *out, serrate_error *err);
 
 /* The best that runs on `device`; for NULL, that of target_parse(). */

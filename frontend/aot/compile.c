@@ -40,8 +40,9 @@ static void note_effects(build_variant *variant, const ir_graph *graph, const pl
 }
 
 static void add_object(build_variant *variant, const target *machine, library_plan_kind kind, listing contents) {
+    bool is_text = target_is_gpu(machine) || machine->family == TARGET_C;
     const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.%s", variant->number, machine->cpu,
-                                    kind == LIBRARY_EXPANDING ? "-expanding" : "", target_is_gpu(machine) ? "c" : "o");
+                                    kind == LIBRARY_EXPANDING ? "-expanding" : "", is_text ? "c" : "o");
     LIST_PUSH(&variant->arena, variant->objects, {path, contents.bytes, contents.size_bytes});
 }
 

@@ -40,7 +40,8 @@ static void add_target(build *build, const char *name) {
     while (place < build->target_count && build->targets[place].level < parsed.level)
         place++;
     target *targets = &build->targets[place];
-    if (place < build->target_count && targets->level == parsed.level && target_is_gpu(&parsed))
+    if (place < build->target_count && targets->level == parsed.level &&
+        (target_is_gpu(&parsed) || parsed.family == TARGET_C))
         arena_fail(&build->arena, SERRATE_BAD_VALUE, "the target lists %s twice", parsed.cpu);
     if (place < build->target_count && targets->level == parsed.level)
         arena_fail(&build->arena, SERRATE_UNSUPPORTED,

@@ -59,6 +59,10 @@ static void write_kernel(text *out, const build *build, int number) {
 static void write_code_declarator(text *out, const target *machine) {
     static const char *const predefined[] = {
         [TARGET_X86] = "__x86_64__", [TARGET_AARCH64] = "__aarch64__", [TARGET_RISCV] = "__riscv"};
+    if (machine->family == TARGET_C) {
+        text_append(out, "#define STAGE(name) int64_t name(const int64_t *, stage_task *)\n");
+        return;
+    }
     if (target_is_gpu(machine)) {
         text_append(out, "#if !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
                          "#error \"Code for a GPU needs a 64-bit, little-endian Linux host.\"\n"
@@ -122,7 +126,7 @@ text build_write_cmake(build *build) {
                 "project(%s LANGUAGES C)\n"
                 "set(library %s)\n\n"
                 "if(NOT CMAKE_SYSTEM_NAME MATCHES \"^(Linux|Android|OHOS)$\")\n"
-                "  message(FATAL_ERROR \"${library} is only for 64-bit Linux, not for ${CMAKE_SYSTEM_NAME}\")\n"
+                "  message(FATAL_ERROR \"${library} is only for Linux, not for ${CMAKE_SYSTEM_NAME}\")\n"
                 "endif()\n\n"
                 "find_package(Threads REQUIRED)\n"
                 "add_library(${library} STATIC\n"
@@ -148,7 +152,7 @@ text build_write_cmake(build *build) {
               "  # A program that links with --gc-sections keeps only the kernels that it calls.\n"
               "  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)\n"
               "  target_compile_options(${target} PRIVATE -Wno-missing-field-initializers -Wno-overlength-strings)\n"
-              "  target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)\n"
+              "  target_compile_options(${target} PRIVATE -ffp-contract=off $<$<CONFIG:>:-O2>)\n"
               "endforeach()\n\n"
               "if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)\n"
               "  enable_testing()\n"

@@ -67,7 +67,7 @@ static const char help[] =
     "  --sig SIG              the variants to compile: 'f({float16,float32}[b, *, 64], float, dim=1)'\n"
     "  --sig-file FILE        more of them, one on each line\n"
     "  --target TARGET        host, x86_64-linux-gnu, aarch64-linux-gnu or riscv64-linux-gnu; then maybe :CPU,CPU\n"
-    "                         or for GPUs, cuda:sm_80,sm_90 or spirv\n"
+    "                         or for GPUs, cuda:sm_80,sm_90 or spirv; or c, for kernels in C99\n"
     "  --keep-refusals        build even a signature whose every variant only returns an error\n"
     "  -o, --output FOLDER    where the library's CMake project goes\n"
     "\n"

@@ -45,9 +45,9 @@ static void print_functions(FILE *out) {
 
 void print_info(FILE *out) {
     fprintf(out, "version: %s\n", serrate_version());
-    fputs(
-        "targets: host, x86_64-linux-gnu[:cpu], aarch64-linux-gnu[:cpu], riscv64-linux-gnu[:cpu], cuda[:sm_N], spirv\n",
-        out);
+    fputs("targets: host, x86_64-linux-gnu[:cpu], aarch64-linux-gnu[:cpu], riscv64-linux-gnu[:cpu], cuda[:sm_N], "
+          "spirv, c\n",
+          out);
     print_devices(out);
     fprintf(out, "threads: %d\n", serrate_threads_get());
     print_cache(out);

@@ -12,8 +12,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifndef SERRATE_API
+#if !defined SERRATE_API && defined __GNUC__
 #define SERRATE_API __attribute__((visibility("default")))
+#elif !defined SERRATE_API
+#define SERRATE_API
 #endif
 
 #ifdef __cplusplus

@@ -64,6 +64,9 @@ const char *schedule_form_title(loop_form form) {
 }
 
 static const rewrite *rewrites_for(const schedule_options *options, loop_form form) {
+    static const rewrite none[] = {{0}};
+    if (options->is_for_c)
+        return form == FORM_PLAIN ? none : NULL;
     return options->is_for_gpu ? schedules[form].on_gpu : schedules[form].on_cpu;
 }
 

@@ -6,7 +6,11 @@
 
 #include <stdarg.h>
 
+#ifdef __GNUC__
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#else
+#define PRINTF_LIKE(format_at, first_at)
+#endif
 
 /* Returns from the calling function unless `call` gives SERRATE_OK. */
 #define TRY(call) \

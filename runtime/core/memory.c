@@ -151,6 +151,8 @@ static memory_buffer reuse(size_t size_bytes) {
 }
 
 memory_buffer memory_take_buffer(size_t size_bytes) {
+    if (size_bytes >= PTRDIFF_MAX)
+        return (memory_buffer){0};
     if (size_bytes < SMALLEST_POOLED_BYTES) {
         /* An aligned allocation costs as much as a whole call on a tiny tensor. */
         size_t alignment = size_bytes <= 512 ? _Alignof(max_align_t) : VECTOR_ALIGNMENT;
@@ -171,8 +173,9 @@ memory_buffer memory_take_buffer(size_t size_bytes) {
 static size_t pool_limit_bytes(void) {
     static atomic_size_t limit;
     if (atomic_load(&limit) == 0) {
-        int64_t usable_bytes = min_i64(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), quota_memory_bytes(""));
-        atomic_store(&limit, (size_t)usable_bytes / POOL_SHARE);
+        int64_t usable_bytes =
+            min_i64((int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), quota_memory_bytes(""));
+        atomic_store(&limit, saturating_size(usable_bytes) / POOL_SHARE);
     }
     return atomic_load(&limit);
 }

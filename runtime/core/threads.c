@@ -88,7 +88,7 @@ int serrate_threads_get(void) {
 static int64_t now_nanoseconds(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return (time.tv_sec * 1000000000) + time.tv_nsec;
+    return ((int64_t)time.tv_sec * 1000000000) + time.tv_nsec;
 }
 
 static void relax(void) {

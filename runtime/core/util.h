@@ -32,6 +32,11 @@ static inline int64_t saturating_add(int64_t a, int64_t b) {
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
 
+/* A size that is past the address space becomes one that no allocator has. */
+static inline size_t saturating_size(int64_t size_bytes) {
+    return (uint64_t)size_bytes < PTRDIFF_MAX ? (size_t)size_bytes : PTRDIFF_MAX;
+}
+
 /* One step of a hash. Every bit of both numbers reaches every bit of the result. */
 static inline uint64_t hash_mix(uint64_t hash, uint64_t word) {
     const uint64_t golden_ratio = UINT64_C(0x9E3779B97F4A7C15);

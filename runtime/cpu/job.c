@@ -18,10 +18,10 @@ typedef struct worker {
 
 /* Makes room for `size_bytes`, keeping the first `kept_bytes`. The capacity leaves out the padding. */
 static void *reserve(worker *worker, memory_buffer *buffer, int64_t size_bytes, size_t kept_bytes) {
-    if (buffer->data && (size_t)size_bytes <= buffer->capacity_bytes)
+    if (buffer->data && saturating_size(size_bytes) <= buffer->capacity_bytes)
         return buffer->data;
     int64_t wanted = max_i64(size_bytes, max_i64(2 * (int64_t)buffer->capacity_bytes, 3072));
-    memory_buffer larger = memory_take_buffer((size_t)saturating_add(wanted, STAGE_SCRATCH_PADDING));
+    memory_buffer larger = memory_take_buffer(saturating_size(saturating_add(wanted, STAGE_SCRATCH_PADDING)));
     if (!larger.data) {
         worker->refused_bytes = size_bytes;
         return NULL;

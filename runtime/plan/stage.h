@@ -59,6 +59,12 @@ struct stage_task {
     bool (*should_stop)(void);
 };
 
+/* Room for `size_bytes` in a scratch, or NULL. Even an empty row gets an address. */
+static inline void *stage_scratch(stage_task *task, int64_t slot, int64_t size_bytes) {
+    const memory_buffer *own = &task->scratch[slot];
+    return (uint64_t)size_bytes < own->capacity_bytes ? own->data : task->grow_scratch(task, slot, size_bytes);
+}
+
 /* Returns STAGE_DONE, STAGE_NO_MEMORY, STAGE_STOPPED, or one more than the number of the check that failed. */
 typedef int64_t (*stage_function)(const int64_t *frame, stage_task *task);
 

@@ -33,8 +33,8 @@ static span byte_range(const serrate_tensor *tensor) {
         elements.end += max_i64(near, far);
     }
     int64_t element_bytes = serrate_dtype_size(tensor->type.dtype);
-    return (span){(intptr_t)tensor->data + (elements.begin * element_bytes),
-                  (intptr_t)tensor->data + (elements.end * element_bytes)};
+    int64_t address = (int64_t)(uintptr_t)tensor->data;
+    return (span){address + (elements.begin * element_bytes), address + (elements.end * element_bytes)};
 }
 
 /* Whether two tensors take different columns of rows that repeat with the same period, as x[:, :2] and x[:, 2:] do. */

@@ -76,7 +76,7 @@ serrate_status partition_wrap_on(device *lender, const serrate_rows *view, int d
 /* Owned rows whose offsets the caller fills in. They take over `*spare` if it has room. */
 static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tensor *parent_lengths,
                                    memory_buffer *spare, row_partition **out, serrate_error *err) {
-    size_t size_bytes = ((size_t)count + 1) * sizeof(int64_t);
+    size_t size_bytes = saturating_size(saturating_mul(count + 1, sizeof(int64_t)));
     bool takes_spare = spare && spare->capacity_bytes >= size_bytes;
     memory_buffer buffer = takes_spare ? *spare : memory_take_buffer(size_bytes);
     if (!buffer.data)

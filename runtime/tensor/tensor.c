@@ -92,7 +92,14 @@ static serrate_status finish(serrate_status status, serrate_tensor *tensor, serr
     return status;
 }
 
-/* Whether positions and byte offsets stay below 2^63, even in an empty tensor, and sizes below their limit. */
+#if PTRDIFF_MAX > INT32_MAX
+#define SIZE_LIMITS "2^63 bytes, or 2^61 along an axis"
+#else
+#define SIZE_LIMITS "this machine's address space, or 2^61 along an axis"
+#endif
+
+/* Whether positions and byte offsets stay below 2^63, even in an empty tensor, and sizes below their limit; and whether
+ * the values would fit the address space. */
 static bool is_addressable(const serrate_tensor *tensor) {
     for (int dim = 0; dim < tensor->type.rank; dim++) {
         const row_partition *partition = tensor->partitions[dim];
@@ -107,7 +114,8 @@ static bool is_addressable(const serrate_tensor *tensor) {
         if (partition)
             break;
     }
-    return span < INT64_MAX;
+    bool has_short_addresses = PTRDIFF_MAX < INT64_MAX;
+    return span < INT64_MAX && !(has_short_addresses && serrate_tensor_size_bytes(tensor) == PTRDIFF_MAX);
 }
 
 static void set_strides(serrate_tensor *tensor, const int64_t *strides) {
@@ -137,7 +145,7 @@ static void place_values(serrate_tensor *tensor, void *data) {
 
 static serrate_status refuse_size(const serrate_tensor *tensor, int64_t size_bytes, serrate_error *err) {
     error_write(err, SERRATE_NO_MEMORY, "cannot allocate %s%" PRId64 " bytes for a %s tensor of shape ",
-                size_bytes == INT64_MAX ? "more than " : "", size_bytes, serrate_dtype_name(tensor->type.dtype));
+                size_bytes == PTRDIFF_MAX ? "more than " : "", size_bytes, serrate_dtype_name(tensor->type.dtype));
     tensor_append_shape(err, tensor);
     return SERRATE_NO_MEMORY;
 }
@@ -145,7 +153,7 @@ static serrate_status refuse_size(const serrate_tensor *tensor, int64_t size_byt
 static serrate_status allocate_values(serrate_tensor *tensor, device *device, serrate_error *err) {
     TRY(attach_storage(tensor, err));
     if (!is_addressable(tensor))
-        return refuse_size(tensor, INT64_MAX, err);
+        return refuse_size(tensor, PTRDIFF_MAX, err);
     struct tensor_storage *storage = tensor->storage;
     size_t size_bytes = serrate_tensor_size_bytes(tensor);
     if (device)
@@ -182,8 +190,7 @@ serrate_status tensor_allocate(serrate_dtype dtype, int rank, const int64_t *siz
 /* Gives a tensor under construction packed values that are someone else's. */
 static serrate_status borrow_values(serrate_tensor *tensor, void *data, serrate_error *err) {
     if (!is_addressable(tensor))
-        return error_set(err, SERRATE_NO_MEMORY,
-                         "the tensor's size overflows the limit: 2^63 bytes, or 2^61 along an axis");
+        return error_set(err, SERRATE_NO_MEMORY, "the tensor's size overflows the limit: " SIZE_LIMITS);
     place_values(tensor, data);
     return attach_storage(tensor, err);
 }
@@ -271,8 +278,7 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
                          "the offsets of dimension %d run to %" PRId64 ", past the %" PRId64 " values",
                          dims_last(tensor->type.ragged), last, layout->item_count);
     if (!is_addressable(tensor))
-        return error_set(err, SERRATE_BAD_VALUE,
-                         "the tensor's size overflows the limit: 2^63 bytes, or 2^61 along an axis");
+        return error_set(err, SERRATE_BAD_VALUE, "the tensor's size overflows the limit: " SIZE_LIMITS);
     tensor->data = layout->data;
     tensor->item_count = tensor->type.ragged ? max_i64(layout->item_count, 0) : 0;
     tensor->read_only = layout->read_only;
@@ -328,7 +334,7 @@ serrate_status tensor_allocate_like(const serrate_tensor *model, device *device,
 size_t serrate_tensor_size_bytes(const serrate_tensor *tensor) {
     if (!tensor)
         return 0;
-    return (size_t)(tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype));
+    return saturating_size(tensor_position_count(tensor, tensor->type.rank) * serrate_dtype_size(tensor->type.dtype));
 }
 
 serrate_status serrate_tensor_wrap_like(const serrate_tensor *model, void *data, size_t size_bytes,

@@ -156,11 +156,13 @@ def build_driver(settings: argparse.Namespace, cases: list[Case], folder: Path) 
     )
     build = [settings.serrate, "build", "cases.py", "--name", "cases", "--sig-file", "signatures.txt", "-o", "project"]
     driver = Path(__file__).with_name("library_driver.c").resolve()
+    flags = settings.cflags.split()
+    own_flags = [f"-DCMAKE_C_FLAGS={settings.cflags}", "-DCMAKE_BUILD_TYPE=None"] if flags else []
     for command in (
         [*build, "--keep-refusals", "--target", settings.target],
-        ["cmake", "-S", "project", "-B", ".", "-G", "Ninja", f"-DCMAKE_C_COMPILER={settings.cc}"],
+        ["cmake", "-S", "project", "-B", ".", "-G", "Ninja", f"-DCMAKE_C_COMPILER={settings.cc}", *own_flags],
         ["cmake", "--build", "."],
-        [settings.cc, driver, "table.c", "-Iproject/include", "libcases.a", "-lm", "-pthread", "-o", "driver"],
+        [settings.cc, *flags, driver, "table.c", "-Iproject/include", "libcases.a", "-lm", "-pthread", "-o", "driver"],
     ):
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if run.returncode:
@@ -169,7 +171,8 @@ def build_driver(settings: argparse.Namespace, cases: list[Case], folder: Path) 
 
 def check(settings: argparse.Namespace, folder: Path) -> int:
     cases = [json.loads(line) for file in settings.files for line in file.read_bytes().splitlines() if line]
-    cases = [case for number, case in enumerate(cases) if number % settings.every == 0 or "error" in case]
+    errors = [case for case in cases if "error" in case][:: settings.every_error]
+    cases = [case for number, case in enumerate(cases) if number % settings.every == 0 or case in errors]
     cases = [case for case in cases if is_about_a_call(settings.serrate, case, folder)]
     if settings.device:  # only a tensor says where to run
         cases = [case for case in cases if any(isinstance(value, dict) for value in case["args"].values())]
@@ -195,10 +198,12 @@ def main() -> int:
     parser.add_argument("serrate", type=lambda path: str(Path(path).resolve()), help="the command to test")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE.jsonl")
     parser.add_argument("--every", default=1, type=int, metavar="N", help="only every Nth case, and every error")
+    parser.add_argument("--every-error", default=1, type=int, metavar="N", help="of the errors, only every Nth")
     parser.add_argument("--turn", default=0, type=int, metavar="N", help="which way of calling comes first, 0 to 3")
     parser.add_argument("--target", default="host")
     parser.add_argument("--device", help="where to put the arguments, if the target is a GPU")
     parser.add_argument("--cc", default="cc", help="the target's C compiler")
+    parser.add_argument("--cflags", default="", help="its options, in place of -O2")
     parser.add_argument("--runner", default="", metavar="COMMAND", help="what runs the target's programs")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="work in this folder, and leave it")
     settings = parser.parse_args()

@@ -13,7 +13,7 @@ from built import ROOT
 STEPS = {
     "runtime": "core device tensor exchange plan cpu gpu run aot selftest",
     "ir": "support graph fuse loops schedule plan",
-    "codegen": "llvm math scalar cpu gpu compile jit",
+    "codegen": "llvm math scalar cpu gpu c compile jit",
     "frontend": "text shapes views symbols calls functions trace kernel language inspect aot cli python",
 }
 FOLDERS = [f"{layer}/{step}/" for layer, steps in STEPS.items() for step in steps.split()]

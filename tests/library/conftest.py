@@ -2,7 +2,9 @@
 
 import os
 import platform
+import re
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,10 +27,11 @@ def run(*command, status=0, **options):
 @dataclass(frozen=True)
 class Machine:
     processor: str
+    environment: str = "gnu"
 
     @property
     def target(self):
-        return f"{self.processor}-linux-gnu"
+        return f"{self.processor}-linux-{self.environment}"
 
     @property
     def cc(self):
@@ -49,6 +52,18 @@ NATIVE = Machine(platform.machine())
 
 def build(source, name, folder, *options):
     run(COMMAND, "build", source, "--name", name, "-o", folder, *options)
+
+
+def check_conformance(target, cc, *options):
+    """Through a library. A full run has over 200 cases that give results, and every case that gives an error."""
+    step, cases = int(os.environ.get("SERRATE_TEST_EVERY", "1")), ROOT / "tests/conformance"
+    sample = ["--every", str(7 if step == 1 else 13 * step), "--every-error", str(step * step)]
+    files = sorted(cases.glob("*.jsonl"))
+    output = run(
+        sys.executable, cases / "check_library.py", COMMAND, *files, *sample, "--target", target, "--cc", cc, *options
+    )
+    passed, errors = map(int, re.search(r"(\d+) passed, 0 failed; (\d+) expect errors", output).groups())
+    assert passed - errors >= (200 if step == 1 else 20) and errors > 0
 
 
 @pytest.fixture(autouse=True)
