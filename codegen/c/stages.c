@@ -199,6 +199,8 @@ static c_expression load(writer *to, const loop_instr *instr) {
 static void write_store(writer *to, const loop_instr *store) {
     c_expression place = element_of(to, store);
     c_expression value = take(to, store->operands[2]);
+    if (store->accumulates)
+        value = apply(to, store->op, store->dtype, place, value);
     const char *condition = condition_of(to, store);
     finish_reading(to);
     begin_if(to, condition);
