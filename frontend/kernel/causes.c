@@ -8,7 +8,7 @@ enum { MANY_COMPILES = 32, MANY_SIGNATURES = 128 };
 
 /* The first number or size that `node` is computed from. */
 static compile_cause cause_of(const ir_graph *graph, const ir_node *node) {
-    while (node->kind != IR_NUMBER && node->kind != IR_SIZE) {
+    while (node->kind != IR_NUMBER && node->kind != IR_SIZE && node->kind != IR_ROW_LENGTH) {
         const ir_node *next = NULL;
         for (int i = node->operand_count - 1; i >= 0; i--)
             next = node->operands[i]->kind == IR_CONST ? next : node->operands[i];
@@ -19,13 +19,13 @@ static compile_cause cause_of(const ir_graph *graph, const ir_node *node) {
     int leaf = graph->inputs.items[node->input].argument;
     if (leaf >= graph->argument_count - graph->captures.count)
         return (compile_cause){CAUSE_CAPTURE};
-    return node->kind == IR_SIZE ? (compile_cause){CAUSE_SIZE, leaf, node->dim} : (compile_cause){CAUSE_VALUE, leaf};
+    return node->kind != IR_NUMBER ? (compile_cause){CAUSE_SIZE, leaf, node->dim} : (compile_cause){CAUSE_VALUE, leaf};
 }
 
 const compile_cause *kernel_guard_causes(const ir_graph *graph, arena *lasting) {
     compile_cause *causes = ARENA_NEW(lasting, compile_cause, graph->preconditions.count);
     for (int i = 0, count = 0; i < graph->preconditions.count; i++)
-        if (graph->preconditions.items[i].kind == IR_GUARD)
+        if (graph->preconditions.items[i].kind == IR_GUARD || graph->preconditions.items[i].kind == IR_GUARD_ROWS)
             causes[count++] = cause_of(graph, graph->preconditions.items[i].a);
     return causes;
 }

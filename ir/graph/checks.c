@@ -88,8 +88,7 @@ void ir_require(ir_graph *graph, ir_node *ok, const ir_diagnostic *diagnostic) {
         LIST_PUSH(&graph->arena, graph->preconditions, {.kind = IR_REQUIRE, .a = check});
 }
 
-/* The survivor is a constant or the older node, so that it does not depend on the other. */
-static void merge(ir_node *a, ir_node *b) {
+void ir_unite(ir_node *a, ir_node *b) {
     bool keep_a = a->kind == IR_CONST || (b->kind != IR_CONST && a->id < b->id);
     ir_node *dropped = keep_a ? b : a;
     if (a != b && dropped->kind != IR_CONST)
@@ -105,12 +104,14 @@ void ir_require_equal(ir_graph *graph, ir_node *a, ir_node *b, serrate_status st
         ir_same_axes(a->axes, b->axes, a->rank)) {
         LIST_PUSH(&graph->arena, graph->preconditions,
                   {.kind = IR_SAME_ROWS, .a = a, .b = b, .message = message_here(graph, status, pattern)});
-        merge(a, b);
+        ir_unite(a, b);
         return;
     }
+    if (ir_unite_congruent(graph, a, b))
+        return;
     ir_require(graph, ir_binary(graph, IR_OP_EQ, a, b), &(ir_diagnostic){status, pattern, 2, {a, b}});
     if (a->on_host && b->on_host)
-        merge(a, b);
+        ir_unite(a, b);
 }
 
 bool ir_specialize(ir_graph *graph, ir_node *node, element *value) {
@@ -120,7 +121,7 @@ bool ir_specialize(ir_graph *graph, ir_node *node, element *value) {
     *value = node->bits;
     if (node->kind != IR_CONST) {
         LIST_PUSH(&graph->arena, graph->preconditions, {.kind = IR_GUARD, .a = node, .bits = node->bits});
-        merge(node, ir_const(graph, node->dtype, node->bits));
+        ir_unite(node, ir_const(graph, node->dtype, node->bits));
     }
     return true;
 }
@@ -131,5 +132,5 @@ void ir_guard(ir_graph *graph, ir_node *condition) {
     if (condition->kind == IR_CONST)
         return;
     LIST_PUSH(&graph->arena, graph->preconditions, {.kind = IR_GUARD, .a = condition, .bits = true});
-    merge(condition, ir_const(graph, SERRATE_BOOL, true));
+    ir_unite(condition, ir_const(graph, SERRATE_BOOL, true));
 }

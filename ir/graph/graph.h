@@ -89,6 +89,7 @@ typedef struct ir_parameter {
     uint32_t fixed;   /* dimensions whose sizes are compiled in, besides `type.units` */
     int64_t sizes[SERRATE_MAX_RANK], strides[SERRATE_MAX_RANK];
     element bits;
+    const serrate_tensor *example; /* that call's tensor, or NULL; only to be read while tracing */
 } ir_parameter;
 
 typedef struct ir_input {
@@ -105,6 +106,7 @@ typedef struct ir_precondition {
         IR_GUARD,     /* `a` equals `bits`, or else this graph is the wrong one for the call */
         IR_REQUIRE,   /* the check `a` holds */
         IR_SAME_ROWS, /* the row lengths `a` and `b` agree, or else `message` */
+        IR_GUARD_ROWS, /* they agree, or else this graph is the wrong one */
     } kind;
     ir_node *a, *b;
     element bits;

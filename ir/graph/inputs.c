@@ -7,6 +7,7 @@ ir_parameter ir_parameter_of(const serrate_value *argument) {
     ir_parameter parameter = {.is_number = argument->kind != SERRATE_KIND_TENSOR, .has_example = true};
     if (argument->kind == SERRATE_KIND_TENSOR) {
         parameter.type = argument->as.tensor->type;
+        parameter.example = argument->as.tensor;
         memcpy(parameter.sizes, argument->as.tensor->sizes, sizeof parameter.sizes);
         memcpy(parameter.strides, argument->as.tensor->strides, sizeof parameter.strides);
     } else if (argument->kind == SERRATE_KIND_FLOAT) {

@@ -15,6 +15,12 @@ ir_node *ir_simplify_map(ir_graph *graph, const ir_node *draft);
 /* The same for an IR_REINDEX. */
 ir_node *ir_simplify_reindex(ir_graph *graph, const ir_node *draft);
 
+/* Has ir_find() give one node for both. That is a constant or the older, so that it does not depend on the other. */
+void ir_unite(ir_node *a, ir_node *b);
+
+/* Unites two lengths if guards on the arguments' rows can make them equal. Returns whether it did. */
+bool ir_unite_congruent(ir_graph *graph, ir_node *a, ir_node *b);
+
 /* The mask that `length` counts along its last axis, if it is such a count; else NULL. */
 ir_node *ir_counted_mask(const ir_node *length);
 

@@ -57,6 +57,11 @@ serrate_status partition_copy(const row_partition *source, row_partition **out, 
 /* The first row, counted from `first`, whose lengths differ; -1 if none does. Both have as many rows. */
 int64_t partition_first_difference(const row_partition *a, const row_partition *b);
 
+/* Whether they have equally many rows, of the same lengths. */
+static inline bool partition_is_same(const row_partition *a, const row_partition *b) {
+    return a->last - a->first == b->last - b->first && partition_first_difference(a, b) < 0;
+}
+
 /* The row that holds `item`. */
 int64_t partition_find(const row_partition *partition, int64_t item);
 
