@@ -74,13 +74,17 @@ static void emit_masked_steps(emitter *emit, const loop *loop, LLVMValueRef coun
 /* Where masked loads are free, one loop is half the code of a loop and a tail, and has one exit to mispredict.
  * Masked stores are not free. */
 static bool masks_every_step(const emitter *emit, const loop *loop) {
+    bool has_free_masks = emit->code->target->has_avx512;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        if (instr->inner || (instr->kind == LOOP_STORE && !instr->operands[0]->is_lane_local && !instr->predicate))
+        if (instr->inner || (instr->kind == LOOP_STORE && !instr->operands[0]->is_lane_local &&
+                             !loop_fills_scratch(instr) && !instr->predicate))
             return false;
+        /* Combinations gather from scratch, which takes no mask on any target. */
+        has_free_masks |= loop_is_unrank(instr);
     }
     bool varies = loop->length && loop->length->loop != emit->program->body;
-    return emit->code->target->has_avx512 && loop->lanes && loop->unroll == 1 && varies;
+    return has_free_masks && loop->lanes && loop->unroll == 1 && varies;
 }
 
 static void emit_many_steps(emitter *emit, const loop *loop, emit_range range, int64_t known_length) {

@@ -158,8 +158,8 @@ static void collapse_stage(fusion *fusion, fuse_stage *stage) {
     for (int i = 1; i < stage->loops.count; i++) {
         fuse_loop *loop = stage->loops.items[i];
         const fuse_loop *child = loop->children.count == 1 ? loop->children.items[0] : NULL;
-        loop->joins_child = child && !loop->ends_nest && !child->starts_nest && !loop->mask && !child->mask &&
-                            child->filtered_parents.count == 0;
+        loop->joins_child = child && !loop->ends_nest && !child->starts_nest &&
+                            loop->filters.count + child->filters.count == 0 && child->filtered_parents.count == 0;
     }
     for (int i = 0; i < stage->uses.count; i++) {
         const fuse_use *use = stage->uses.items[i];

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* The order of a loop has room above its passes for how many of its parent's masks it must wait for. */
+enum { MOST_FILTERS = 64, FILTER_ORDER_SHIFT = 56 };
+
 static const fuse_coord **copy_coords(arena *arena, const fuse_coord *const *coords, int count) {
     return arena_copy(arena, coords, (size_t)count * sizeof(fuse_coord *));
 }
@@ -99,13 +102,19 @@ const ir_node *fuse_locate(fuse_reader reader, ir_node *view, const fuse_coord *
     return found->kind == IR_PACKED ? found->operands[0] : found;
 }
 
-/* The loop, if there is one, whose counter is the position that `filter` gives at `coordinates`. */
-static const fuse_loop *loop_of_filter(const ir_node *filter, const fuse_coord *const *coords) {
+/* The counter, if there is one, that is the position that `filter` gives at `coords`. */
+static const fuse_coord *counter_of_filter(const ir_node *filter, const fuse_coord *const *coords) {
     const fuse_coord *last = coords[filter->dim];
-    if (!last || last->kind != COORD_KEPT || last->scope->mask_node != ir_find(filter->operands[0]))
-        return NULL;
-    return memcmp(last->scope->mask_coords.at, coords, (size_t)filter->dim * sizeof(fuse_coord *)) == 0 ? last->scope
-                                                                                                        : NULL;
+    /* A later filter's position is a counter too, but under that filter's mask. */
+    if (last && last->kind == COORD_VALUE && !last->valid && last->value->is_index)
+        last = last->value->index;
+    for (int i = 0; last && i < last->scope->filters.count; i++) {
+        const fuse_filter *applied = last->scope->filters.items[i];
+        if (last == &applied->kept && applied->mask == ir_find(filter->operands[0]) &&
+            memcmp(applied->parents.at, coords, (size_t)filter->dim * sizeof(fuse_coord *)) == 0)
+            return last->context[0];
+    }
+    return NULL;
 }
 
 fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *const *coords) {
@@ -119,10 +128,10 @@ fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *
                       .scope = fuse_scope_of(reader.stage, coords, node->rank),
                       .is_hot = reader.is_hot};
     LIST_PUSH(arena, reader.stage->uses, use);
-    const fuse_loop *filtering = node->kind == IR_FILTER ? loop_of_filter(node, coords) : NULL;
+    const fuse_coord *filtering = node->kind == IR_FILTER ? counter_of_filter(node, coords) : NULL;
     if (node->kind == IR_IOTA || filtering) {
         use->is_index = true;
-        use->index = filtering    ? &filtering->index
+        use->index = filtering    ? filtering
                      : node->dims ? fuse_join_coords(reader, node->axes, node->dims, coords, NULL)
                                   : coords[node->dim];
     } else if (node->kind == IR_INPUT) {
@@ -163,12 +172,34 @@ fuse_loop *fuse_new_loop(fuse_reader reader, fuse_loop *parent, uint64_t order) 
                         .depth = parent ? parent->depth + 1 : 0,
                         .parent = parent,
                         .order = order,
-                        .index = {COORD_INDEX, loop},
-                        .kept = {COORD_KEPT, loop}};
+                        .index = {COORD_INDEX, loop}};
     LIST_PUSH(arena, reader.stage->loops, loop);
     if (parent)
         LIST_PUSH(arena, parent->children, loop);
     return loop;
+}
+
+/* Has `loop` run over `length`, which is resolved to `at`. */
+static void run_over(fuse_reader reader, fuse_loop *loop, ir_node *length, fuse_coords at, int filters_left) {
+    ir_node *mask = filters_left > 0 ? ir_counted_mask(length) : NULL;
+    if (!mask) {
+        loop->length = shared_use(reader, length, at.at);
+        return;
+    }
+    ir_axis unfiltered = mask->axes[length->rank];
+    fuse_coords unfiltered_at;
+    ir_node *unfiltered_length =
+        resolve(reader, unfiltered.length, fuse_pick(at.at, unfiltered.parents).at, &unfiltered_at);
+    run_over(reader, loop, unfiltered_length, unfiltered_at, filters_left - 1);
+
+    arena *arena = &reader.fusion->graph->arena;
+    const fuse_coord *counter = fuse_counter(loop);
+    fuse_filter *filter = ARENA_NEW(arena, fuse_filter, 1);
+    *filter = (fuse_filter){
+        {COORD_KEPT, loop, .context = copy_coords(arena, &counter, 1), .context_count = 1}, ir_find(mask), at};
+    at.at[length->rank] = counter;
+    filter->kept.valid = fuse_demand(reader, mask, at.at);
+    LIST_PUSH(arena, loop->filters, filter);
 }
 
 /* Loops of one order and length under one parent are one loop: that is how sibling folds share a pass. */
@@ -188,26 +219,18 @@ static fuse_loop *open_loop(fuse_reader reader, fuse_loop *parent, uint64_t orde
         return *slot;
     fuse_loop *loop = *slot = fuse_new_loop(reader, parent, order);
     for (int i = length->rank; i < count; i++)
-        LIST_PUSH(&reader.fusion->graph->arena, loop->filtered_parents, key_coords[i]->scope);
-    ir_node *mask = ir_counted_mask(length);
+        LIST_PUSH(&reader.fusion->graph->arena, loop->filtered_parents, key_coords[i]);
     reader.is_hot = true;
-    if (!mask) {
-        loop->length = shared_use(reader, length, at.at);
-        return loop;
-    }
-    loop->mask_node = ir_find(mask);
-    loop->mask_coords = at;
-    loop->length = fuse_demand_length(reader, mask->axes[length->rank], at.at);
-    at.at[length->rank] = &loop->index;
-    loop->mask = fuse_demand(reader, mask, at.at);
+    run_over(reader, loop, length, at, MOST_FILTERS);
     return loop;
 }
 
-/* What is indexed by a loop's kept count has to wait for the loop's mask, and so for every loop that is not. */
+/* What is indexed by a loop's kept count has to wait for that mask, and so for every loop that the mask may need. */
 static uint64_t after_mask(const fuse_loop *parent, const fuse_coords *coords) {
-    for (int dim = 0; dim < SERRATE_MAX_RANK; dim++)
-        if (coords->at[dim] == &parent->kept)
-            return UINT64_C(1) << 60;
+    for (int count = parent->filters.count; count > 0; count--)
+        for (int dim = 0; dim < SERRATE_MAX_RANK; dim++)
+            if (coords->at[dim] == &parent->filters.items[count - 1]->kept)
+                return (uint64_t)count << FILTER_ORDER_SHIFT;
     return 0;
 }
 
@@ -223,7 +246,7 @@ static const fuse_coord *open_axis(opening *nest, ir_axis axis) {
     fuse_loop *loop = nest->loop =
         open_loop(nest->reader, nest->loop, nest->order | after_mask(nest->loop, nest->coords), axis, nest->coords->at);
     loop->starts_nest |= loop->parent == nest->parent && nest->order != FUSE_STORE_ORDER;
-    return loop->mask ? &loop->kept : &loop->index;
+    return fuse_counter(loop);
 }
 
 static const fuse_coord *open_factors(opening *nest, const ir_node *merge, bool is_begun) {

@@ -21,7 +21,7 @@ typedef struct fuse_scratch fuse_scratch;
 typedef struct fuse_coord {
     enum {
         COORD_INDEX, /* a loop's counter */
-        COORD_KEPT,  /* how many earlier iterations passed a loop's mask; it exists only where the mask holds */
+        COORD_KEPT, /* how many earlier iterations passed the mask `valid`, which is read at the counter `context[0]` */
         COORD_VALUE, /* computed */
         COORD_SPLIT, /* counted through its `context`, outermost first, which index the factors of the axis */
     } kind;
@@ -40,19 +40,24 @@ typedef struct fuse_coords {
     const fuse_coord *at[SERRATE_MAX_RANK];
 } fuse_coords;
 
+/* A loop over a filtered axis runs over the unfiltered one, under a mask. If that axis is itself filtered, it runs over
+ * the one before, under both masks; and so on. */
+typedef struct fuse_filter {
+    fuse_coord kept;
+    const ir_node *mask;
+    fuse_coords parents; /* where the mask's earlier axes are */
+} fuse_filter;
+
 struct fuse_loop {
     int id, depth;
     fuse_loop *parent;
     LIST(fuse_loop *) children;
     uint64_t order;   /* among its siblings; it needs only those of a lower order */
     fuse_use *length; /* NULL for a stage's body, which runs once */
-    fuse_coord index, kept;
+    fuse_coord index;
 
-    /* A loop over a filtered axis runs over the unfiltered one, under `mask`. */
-    fuse_use *mask;
-    const ir_node *mask_node;
-    fuse_coords mask_coords;
-    LIST(const fuse_loop *) filtered_parents; /* it is empty unless their masks hold */
+    LIST(fuse_filter *) filters;               /* in the order that they apply */
+    LIST(const fuse_coord *) filtered_parents; /* it is empty unless these exist */
 
     bool starts_nest, ends_nest; /* it is the outermost loop of a fold or fill; the innermost of these or a store */
     bool joins_child;            /* it and its only child run as one flat loop */
@@ -229,9 +234,14 @@ static inline bool fuse_is_unrank(const ir_node *node) {
     return node->kind == IR_MAP && node->op == IR_OP_UNRANK;
 }
 
-/* Whether `coordinate` is the counter of `loop`, filtered or not. */
+/* Whether `coord` is a counter of `loop`, filtered or not. */
 static inline bool fuse_counts(const fuse_coord *coord, const fuse_loop *loop) {
-    return coord == &loop->index || coord == &loop->kept;
+    return coord && coord->scope == loop && (coord->kind == COORD_INDEX || coord->kind == COORD_KEPT);
+}
+
+/* The position along the axis that `loop` stands for. */
+static inline const fuse_coord *fuse_counter(const fuse_loop *loop) {
+    return loop->filters.count > 0 ? &loop->filters.items[loop->filters.count - 1]->kept : &loop->index;
 }
 
 /* The coordinates at the dimensions `dims`, moved to the front. */

@@ -13,6 +13,8 @@ static void print_coord(const fuse_coord *coord, text *out) {
         text_append(out, "%%%d", coord->value->node->id);
     else
         text_append(out, "%s%d", coord->kind == COORD_KEPT ? "kept" : "i", coord->scope->id);
+    for (; coord && coord->kind == COORD_KEPT && coord->context[0]->kind == COORD_KEPT; coord = coord->context[0])
+        text_append(out, "'");
 }
 
 static void print_coords(const fuse_coord *const *coords, int rank, text *out) {
@@ -97,9 +99,9 @@ static void print_body(const fuse_stage *stage, const fuse_loop *loop, text *out
     for (const fuse_loop *child = next_child(loop, NULL); child; child = next_child(loop, child)) {
         text_append(out, "%*sfor i%d < ", 2 * child->depth, "", child->id);
         print_use(child->length, out);
-        if (child->mask) {
-            text_append(out, " where ");
-            print_use(child->mask, out);
+        for (int i = 0; i < child->filters.count; i++) {
+            text_append(out, i ? " and " : " where ");
+            print_use(child->filters.items[i]->kept.valid, out);
         }
         text_append(out, "%s:\n", child->joins_child ? ", as one with the next" : "");
         print_body(stage, child, out);

@@ -2,8 +2,8 @@
  *
  * The columns of a table have equal rows, but a kernel only learns that where it combines two of them. If it first
  * joins, slices or pairs each column, it meets derived lengths, whose equality would take a pass over all rows to check
- * and would leave each column with index arithmetic of its own. So where the arguments' rows are equal in the call being
- * traced, the graph is guarded on that instead. */
+ * and would leave each column with index arithmetic of its own. So where the arguments' rows are equal in the call
+ * being traced, the graph is guarded on that instead. */
 #include "ir/graph/node.h"
 
 enum { MOST_PAIRS = 64 };
@@ -31,7 +31,8 @@ static bool are_alike(const ir_node *a, const ir_node *b) {
 static bool have_congruent_inputs(congruence *found, const ir_node *a, const ir_node *b, int depth) {
     if (a->kind == IR_ROW_LENGTH)
         return has_equal_examples(found->graph, a, b);
-    bool holds = a->kind == IR_MAP || a->kind == IR_REINDEX || (a->kind == IR_CHECK && a->message->pattern == b->message->pattern);
+    bool holds = a->kind == IR_MAP || a->kind == IR_REINDEX ||
+                 (a->kind == IR_CHECK && a->message->pattern == b->message->pattern);
     for (int i = 0; holds && i < a->operand_count; i++)
         holds = are_congruent(found, a->operands[i], b->operands[i], depth + 1);
     for (int dim = 0; holds && a->kind == IR_REINDEX && dim < a->operands[0]->rank; dim++) {
@@ -51,7 +52,8 @@ static bool are_congruent(congruence *found, ir_node *a, ir_node *b, int depth) 
         is_known |= found->pairs[i][0] == a && found->pairs[i][1] == b;
     if (is_known)
         return true;
-    if (depth == MOST_PAIRS || !are_alike(a, b) || !have_congruent_inputs(found, a, b, depth) || found->count == MOST_PAIRS)
+    if (depth == MOST_PAIRS || !are_alike(a, b) || !have_congruent_inputs(found, a, b, depth) ||
+        found->count == MOST_PAIRS)
         return false;
     found->pairs[found->count][0] = a;
     found->pairs[found->count++][1] = b;

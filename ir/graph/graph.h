@@ -103,9 +103,9 @@ typedef struct ir_input {
 /* Something established before any stage runs, in the order of the program. */
 typedef struct ir_precondition {
     enum {
-        IR_GUARD,     /* `a` equals `bits`, or else this graph is the wrong one for the call */
-        IR_REQUIRE,   /* the check `a` holds */
-        IR_SAME_ROWS, /* the row lengths `a` and `b` agree, or else `message` */
+        IR_GUARD,      /* `a` equals `bits`, or else this graph is the wrong one for the call */
+        IR_REQUIRE,    /* the check `a` holds */
+        IR_SAME_ROWS,  /* the row lengths `a` and `b` agree, or else `message` */
         IR_GUARD_ROWS, /* they agree, or else this graph is the wrong one */
     } kind;
     ir_node *a, *b;

@@ -125,7 +125,8 @@ void ir_print(const ir_graph *graph, text *out) {
         const ir_precondition *precondition = &graph->preconditions.items[i];
         if (precondition->kind == IR_REQUIRE)
             continue;
-        text_append(out, "%s %%%d == ", precondition->kind == IR_SAME_ROWS ? "require rows" : "guard", precondition->a->id);
+        text_append(out, "%s %%%d == ", precondition->kind == IR_SAME_ROWS ? "require rows" : "guard",
+                    precondition->a->id);
         if (precondition->kind == IR_GUARD)
             ir_print_element(precondition->a->dtype, precondition->bits, out);
         else

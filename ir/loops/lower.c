@@ -16,6 +16,7 @@ typedef struct lowering {
 } lowering;
 
 static loop_instr *value_of(lowering *lower, const fuse_use *use);
+static loop_instr *coord_predicate(lowering *lower, const fuse_coord *coord);
 static lower_indices indices_of(lowering *lower, const fuse_coord *const *coords, int count);
 
 static loop_instr *integer(lowering *lower, int64_t value) {
@@ -29,10 +30,6 @@ static loop_instr *map(lowering *lower, ir_op op, serrate_dtype dtype, loop_inst
             .kind = LOOP_MAP, .dtype = dtype, .op = op, .operand_count = ir_ops[op].arity, .operands = operands});
 }
 
-static loop_instr *mask_of(lowering *lower, const fuse_loop *loop) {
-    return loop->mask ? value_of(lower, loop->mask) : NULL;
-}
-
 static const fuse_loop *flat_start(const fuse_loop *loop) {
     while (loop->parent && loop->parent->joins_child)
         loop = loop->parent;
@@ -42,8 +39,9 @@ static const fuse_loop *flat_start(const fuse_loop *loop) {
 static loop_instr *flat_length(lowering *lower, const fuse_loop *outer) {
     loop_instr *count = value_of(lower, outer->length);
     for (int i = 0; i < outer->filtered_parents.count; i++)
-        count = map(lower, IR_OP_SELECT, SERRATE_INT64,
-                    (loop_instr *[]){mask_of(lower, outer->filtered_parents.items[i]), count, integer(lower, 0)});
+        count =
+            map(lower, IR_OP_SELECT, SERRATE_INT64,
+                (loop_instr *[]){coord_predicate(lower, outer->filtered_parents.items[i]), count, integer(lower, 0)});
     for (; outer->joins_child; outer = outer->children.items[0]) {
         const fuse_use *length = outer->children.items[0]->length;
         if (length->node->rank == 0) {
@@ -74,8 +72,6 @@ static loop *loop_of(lowering *lower, const fuse_loop *fused) {
 static loop_instr *coord_predicate(lowering *lower, const fuse_coord *coord) {
     if (!coord || coord->kind == COORD_INDEX)
         return NULL;
-    if (coord->kind == COORD_KEPT)
-        return mask_of(lower, coord->scope);
     /* Coordinates share their contexts, so a chain of them has exponentially many paths. */
     arena *arena = lower->program->arena;
     loop_instr **known = *arena_map_slot(arena, &lower->predicates, &coord, sizeof(fuse_coord *));
@@ -109,7 +105,7 @@ static loop_instr *coord_value(lowering *lower, const fuse_coord *coord) {
     if (coord->kind == COORD_KEPT)
         return loop_add(lower->program, &(loop_instr){.kind = LOOP_KEPT,
                                                       .dtype = SERRATE_INT64,
-                                                      .predicate = mask_of(lower, coord->scope),
+                                                      .predicate = coord_predicate(lower, coord),
                                                       .loop = scope});
     loop_instr *value = coord->kind == COORD_SPLIT ? split_value(lower, coord) : value_of(lower, coord->value);
     if (value->loop == scope)
@@ -255,7 +251,7 @@ static void fold_over(lowering *lower, const fuse_use *use, const fuse_loop *fus
                                                .op = node->op,
                                                .operand_count = merges ? combiner->part_count : node->operand_count,
                                                .operands = values,
-                                               .predicate = mask_of(lower, fused),
+                                               .predicate = coord_predicate(lower, fuse_counter(fused)),
                                                .combiner = combiner,
                                                .merges = merges,
                                                .loop = over});

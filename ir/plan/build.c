@@ -109,7 +109,8 @@ static void add_precondition(planner *planner, const ir_precondition *preconditi
     if (precondition->kind == IR_GUARD) {
         add_step(planner, (plan_step){PLAN_GUARD, .from = {slot_of(planner, a)}, .number = precondition->bits});
     } else if (precondition->kind == IR_GUARD_ROWS) {
-        int agree = add_slot(planner, (plan_step){PLAN_COMPARE_ROWS, .from = {a->input, precondition->b->input}, .number = a->dim});
+        int agree = add_slot(
+            planner, (plan_step){PLAN_COMPARE_ROWS, .from = {a->input, precondition->b->input}, .number = a->dim});
         add_step(planner, (plan_step){PLAN_GUARD, .from = {agree}, .number = true});
     } else if (precondition->kind == IR_SAME_ROWS) {
         add_step(planner, (plan_step){PLAN_SAME_ROWS, .from = {a->input, precondition->b->input}, .number = a->dim,

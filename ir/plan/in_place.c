@@ -18,7 +18,7 @@ static bool carries_values(const fuse_stage *stage) {
             return true;
     }
     for (int i = 0; i < stage->loops.count; i++)
-        if (stage->loops.items[i]->mask)
+        if (stage->loops.items[i]->filters.count > 0)
             return true;
     return false;
 }

@@ -108,7 +108,8 @@ static void print_step(const plan *plan, const plan_step *step, text *out) {
         print_slot(plan, from[0], out);
         break;
     case PLAN_COMPARE_ROWS:
-        text_append(out, "s%d = equal rows in dimension %" PRId64 " of b%d and b%d", step->to, step->number, from[0], from[1]);
+        text_append(out, "s%d = equal rows in dimension %" PRId64 " of b%d and b%d", step->to, step->number, from[0],
+                    from[1]);
         break;
     case PLAN_SAME_ROWS:
         text_append(out, "require equal rows in dimension %" PRId64 " of b%d and b%d", step->number, from[0], from[1]);

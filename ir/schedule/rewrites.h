@@ -22,6 +22,9 @@ schedule_rewrite schedule_find_short_rows;
 /* Gives each such loop a branch for when one vector does, in which every pass is a single step. */
 schedule_rewrite schedule_copy_short_rows;
 
+/* Ends the step of a serial loop as soon as its mask is known to drop the row. */
+schedule_rewrite schedule_skip_rows;
+
 /* Puts short rows in lanes, and runs each pass over all the items of a block of them. */
 schedule_rewrite schedule_blocks;
 

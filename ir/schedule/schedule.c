@@ -13,6 +13,7 @@ static const rewrite cpu_plain[] = {
     {"lanes", schedule_lanes},
     {"find short rows", schedule_find_short_rows},
     {"copy short rows", schedule_copy_short_rows},
+    {"skip rows", schedule_skip_rows},
     {0},
 };
 
@@ -28,7 +29,10 @@ static const rewrite cpu_chunks[] = {
     {"prefetch", schedule_prefetches},
     {"find chunks", schedule_find_chunks},
     {"lanes", schedule_lanes},
-    {"split chunks", schedule_split_chunks}, /* last, so that a rehearsal rounds just as its pass does */
+    {"split chunks", schedule_split_chunks}, /* after lanes, so that a rehearsal rounds just as its pass does */
+    {"find short rows", schedule_find_short_rows},
+    {"copy short rows", schedule_copy_short_rows},
+    {"skip rows", schedule_skip_rows},
     {0},
 };
 

@@ -8,7 +8,7 @@ static bool can_be_one_step(const loop *loop) {
         if (instr->inner || (instr->kind == LOOP_LOAD && instr->pattern == LOOP_UNIFORM))
             return false;
     }
-    return loop->lanes > 0 && loop->length && loop->length->kind != LOOP_CONST;
+    return loop->lanes > 0 && !loop->is_chunked && loop->length && loop->length->kind != LOOP_CONST;
 }
 
 static void find_short_length(loop *loop) {
@@ -19,7 +19,7 @@ static void find_short_length(loop *loop) {
             return;
         first = first ? first : inner;
     }
-    if (first && loop->parent) {
+    if (first && loop->index) {
         loop->short_length = first->length;
         loop->short_lanes = first->lanes;
     }
@@ -31,7 +31,7 @@ static void examine_for_short_rows(loop *loop) {
         loop_instr *instr = loop->instrs.items[i];
         loop_instr *address = instr->operand_count > 0 ? instr->operands[0] : NULL;
         if (instr->kind == LOOP_SCRATCH)
-            instr->is_lane_local = instr->operand_count == 1;
+            instr->is_lane_local = instr->operand_count == 1 && !instr->is_shared;
         else if (instr->inner)
             examine_for_short_rows(instr->inner);
         else if (address && address->kind == LOOP_SCRATCH)
@@ -92,6 +92,14 @@ static void copy_short_rows(loop_rewriter *rewriter, const loop_instr *instr) {
     loop_close(rewriter);
 }
 
+static bool has_short_rows(const loop *loop) {
+    bool found = loop->short_length != NULL;
+    for (int i = 0; i < loop->instrs.count && !found; i++)
+        found = loop->instrs.items[i]->inner && has_short_rows(loop->instrs.items[i]->inner);
+    return found;
+}
+
 loop_program *schedule_copy_short_rows(loop_program *program, const schedule_options *options) {
-    return options->has_blocks ? program : loop_rewrite(program, copy_short_rows, NULL);
+    return options->has_blocks || !has_short_rows(program->body) ? program
+                                                                 : loop_rewrite(program, copy_short_rows, NULL);
 }

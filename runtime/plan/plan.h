@@ -35,6 +35,7 @@ typedef enum plan_action {
     PLAN_RELEASE,     /* buffer `to` */
     PLAN_ADMIT,       /* fails unless buffer `from[0]` can go into argument buffer `to`, resized if `number` */
     PLAN_COMMIT,      /* puts it there */
+
     PLAN_COMPARE_ROWS, /* slot `to` = whether dimension `number` of buffers `from[0]` and `from[1]` agree */
 } plan_action;
 

@@ -243,7 +243,8 @@ static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     case PLAN_GUARD: *fits = frame[from[0]] == step->number; break;
     case PLAN_REQUIRE: return require(run, step);
     case PLAN_COMPARE_ROWS:
-        frame[step->to] = partition_is_same(buffers[from[0]]->partitions[step->number], buffers[from[1]]->partitions[step->number]);
+        frame[step->to] =
+            partition_is_same(buffers[from[0]]->partitions[step->number], buffers[from[1]]->partitions[step->number]);
         break;
     case PLAN_SAME_ROWS: return require_same_rows(run, step);
     case PLAN_SHARE_PARTITION:

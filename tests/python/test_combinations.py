@@ -91,10 +91,12 @@ def test_refusals(call, message):
 
 
 def test_columns_share_their_rows_only_while_those_are_equal():
-    kernel = sr.compile("def f(x, y): return (combinations(x[:, 1:], dim=1) * combinations(y[:, 1:], dim=1)).sum((1, 2))")
+    kernel = sr.compile(
+        "def f(x, y): return (combinations(x[:, 1:], dim=1) * combinations(y[:, 1:], dim=1)).sum((1, 2))"
+    )
     x, y = sr.tensor([[1, 2, 3], [4], []]), sr.tensor([[5, 6, 7], [8], []])
     assert "equal rows" in kernel.explain(x, y, stage="plan")
     assert kernel(x, y).tolist() == [33, 0, 0]
     assert kernel(x, sr.tensor([[5, 6, 7], [], [8, 9]])).tolist() == [33, 0, 0]  # other rows, but as many pairs
-    with pytest.raises(RuntimeError, match="must match.*row 1"):
+    with pytest.raises(RuntimeError, match=r"must match.*row 1"):
         kernel(x, sr.tensor([[5, 6, 7], [8, 9, 10], []]))

@@ -72,6 +72,8 @@ static const char *const structure_steps[] = {
     "masked_select(A, x > y, dim=1)",
     "masked_select(A, m[:, 0] > 0, dim=0)",
     "masked_select(A, A > A.sum(-1, keepdim=True) // 9, dim=-1)",
+    "(lambda a: masked_select(a, a % 3 > 0, dim=D))(masked_select(A, A < 3, dim=D))",
+    "(lambda a: masked_select(a, a.cumsum(-1) % 2 > 0, dim=-1))(masked_select(A, B != 1, dim=-1))",
     "A.sort(dim=D).values",
     "A.topk(2, D).indices",
     "cat([A, B], D)",

@@ -71,6 +71,16 @@ static shape_case cases[] = {
     {"histc(masked_select(x * m[:, :1], y > 0, dim=1), 9, -8, 8), histc(w[m[:, 0] > 0].sum(1), 5, -9, 9)",
      SERRATE_FLOAT32},
     {"bincount(ids.flatten() + 5, x.flatten()), bincount(lengths(x, 1)), vmap(bincount)(ids + 5)", SERRATE_INT32},
+    /* Filters of filters, whose masks need folds and scans of what the ones before have kept. */
+    {"(lambda a: masked_select(a, a > a.amin(1, keepdim=True), dim=1))(masked_select(x, y > -3, dim=1))",
+     SERRATE_INT32},
+    {"(lambda a: (masked_select(a, a.cumsum(1) < 3, dim=1), masked_select(a, positions(a, 1) % 2 == 0, dim=1).flip(1)))"
+     "(masked_select(x, y > -3, dim=1))",
+     SERRATE_FLOAT32},
+    {"(lambda a: (a[a.amax(1) > 3].sum(), (12 // a[(a != 0).all(1)]).sum(1), a[a.sum(1) > 0]))(x[lengths(x, 1) > 2])",
+     SERRATE_INT32},
+    {"x.amax(1)[(m[:, 0] > 0) & (y.sum(1) > 0) & (z.sum(1) < 5)].sum(), (7 // (x[m[:, 0] > 0] | 1)).sum(1).sum()",
+     SERRATE_INT64},
     /* A count of bools that belong to the row. */
     {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */
