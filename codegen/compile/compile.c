@@ -2,6 +2,7 @@
 #include "codegen/compile/compile.h"
 
 #include "codegen/compile/aside.h"
+#include "codegen/compile/entries.h"
 #include "codegen/cpu/emit.h"
 #include "codegen/gpu/kernel.h"
 #include "codegen/llvm/backend.h"
@@ -85,23 +86,40 @@ static serrate_status define_if_ours(unit *unit, loop_program *const *forms, loo
     return SERRATE_OK;
 }
 
+/* A function that only the others call. */
+static LLVMValueRef declare_part(unit *unit, int number, bool is_chunked, const char *suffix) {
+    char name[2 * COMPILE_NAME_BYTES];
+    compile_symbol_name(unit->prefix, number, is_chunked, name);
+    (void)snprintf(name + strlen(name), COMPILE_NAME_BYTES, "_%s", suffix);
+    LLVMValueRef function = emit_declaration(&unit->code, name);
+    if (unit->share == WHOLE)
+        LLVMSetLinkage(function, LLVMInternalLinkage);
+    return function;
+}
+
+/* The function that has a stage's code over rows, or over chunks. */
+static LLVMValueRef declare_code(unit *unit, int number, bool is_chunked) {
+    if (!ir_shares_code(&unit->program->stages[number])) {
+        char name[COMPILE_NAME_BYTES];
+        compile_symbol_name(unit->prefix, number, is_chunked, name);
+        return emit_declaration(&unit->code, name);
+    }
+    LLVMValueRef shared = declare_part(unit, number, is_chunked, "shared");
+    if (unit->share != SECOND_HALF)
+        entries_define(&unit->code, unit->program, unit->prefix, number, is_chunked, shared);
+    return shared;
+}
+
 static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
     loop_program *const *forms = unit->program->stages[number].forms;
-    char name[COMPILE_NAME_BYTES];
-    compile_symbol_name(unit->prefix, number, false, name);
-    LLVMValueRef rows = emit_declaration(&unit->code, name);
+    LLVMValueRef rows = declare_code(unit, number, false);
     if (forms[FORM_BLOCKS]) {
-        char other_name[COMPILE_NAME_BYTES + sizeof "_singly"];
-        (void)snprintf(other_name, sizeof other_name, "%s_singly", name);
-        LLVMValueRef single_rows = emit_declaration(&unit->code, other_name);
-        if (unit->share == WHOLE)
-            LLVMSetLinkage(single_rows, LLVMInternalLinkage);
+        LLVMValueRef single_rows = declare_part(unit, number, false, "singly");
         TRY(define_if_ours(unit, forms, FORM_BLOCKS, rows, single_rows, err));
         rows = single_rows;
     }
     TRY(define_if_ours(unit, forms, FORM_PLAIN, rows, NULL, err));
-    compile_symbol_name(unit->prefix, number, true, name);
-    return forms[FORM_CHUNKS] ? define_if_ours(unit, forms, FORM_CHUNKS, emit_declaration(&unit->code, name), NULL, err)
+    return forms[FORM_CHUNKS] ? define_if_ours(unit, forms, FORM_CHUNKS, declare_code(unit, number, true), NULL, err)
                               : SERRATE_OK;
 }
 
@@ -111,7 +129,8 @@ static serrate_status add_functions(unit *unit, serrate_error *err) {
         return gpu_link_libdevice(&unit->code, err);
     }
     for (int stage = unit->first_stage; stage < unit->end_stage; stage++)
-        TRY(add_stage(unit, stage, err));
+        if (!unit->program->stages[stage].original)
+            TRY(add_stage(unit, stage, err));
     conventions_protect_branches(&unit->code);
     if (!unit->is_for_jit)
         conventions_add_unwind_tables(&unit->code);
@@ -253,6 +272,8 @@ enum { BATCH_INSTRS = 2000 };
 static int end_of_batch(const ir_program *program, int stage) {
     int64_t instr_count = 0;
     for (int end = stage; end < program->stage_count; end++) {
+        if (program->stages[end].original)
+            continue;
         for (int form = 0; form < FORM_COUNT; form++)
             instr_count += program->stages[end].forms[form] ? program->stages[end].forms[form]->instr_count : 0;
         if (instr_count > BATCH_INSTRS && end > stage)
@@ -263,7 +284,10 @@ static int end_of_batch(const ir_program *program, int stage) {
 
 static bool has_one_function(const ir_program *program, int first_stage, int end_stage) {
     loop_program *const *forms = program->stages[first_stage].forms;
-    return end_stage == first_stage + 1 && !forms[FORM_CHUNKS] && !forms[FORM_BLOCKS];
+    for (int stage = first_stage + 1; stage < end_stage; stage++)
+        if (!program->stages[stage].original)
+            return false;
+    return !forms[FORM_CHUNKS] && !forms[FORM_BLOCKS];
 }
 
 typedef struct piece {

@@ -210,7 +210,7 @@ static LLVMValueRef check(emitter *emit, const loop_instr *check) {
 
 static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     code_builder *code = emit->code;
-    size_t slot_offset = (size_t)instr->number * sizeof(int64_t);
+    size_t slot_offset = (size_t)loop_frame_slot(instr) * sizeof(int64_t);
     switch (instr->kind) {
     case LOOP_CONST: return emit_const(code, instr->dtype, instr->number, 0);
     case LOOP_SLOT: return load_field(emit, emit_type(code, instr->dtype, 0), emit->frame, slot_offset);

@@ -80,6 +80,8 @@ struct loop_instr {
     bool is_shared;     /* scratch that the chunks of a row fill together */
     /* Unless NULL, the same fold, scan or count in a branch of this one's loop. The two carry one total. */
     const loop_instr *twin;
+    /* Unless zero, its stage has a frame of its own, which has this slot at one less: see ir/plan/repeats.c. */
+    int own_slot;
 };
 
 enum { LOOP_NOT_FUSED = -1 };
@@ -189,6 +191,11 @@ int loop_count(const loop *loop, loop_kind kind);
 /* Such instructions are all in the program's body. */
 static inline bool loop_reads_frame(const loop_instr *instr) {
     return instr->kind == LOOP_SLOT || instr->kind == LOOP_ADDRESS;
+}
+
+/* Where such an instruction reads the frame that its stage's code is given. */
+static inline int64_t loop_frame_slot(const loop_instr *instr) {
+    return instr->own_slot ? instr->own_slot - 1 : instr->number;
 }
 
 /* Whether it is a load or store that moves on by one element in each lane. */

@@ -86,8 +86,8 @@ static void print_instr(const loop_instr *instr, text *out) {
         text_append(out, "%%%d: %s = ", instr->id, serrate_dtype_name(instr->dtype));
     int first_operand = 0;
     switch (instr->kind) {
-    case LOOP_SLOT: text_append(out, "slot %" PRId64, instr->number); break;
-    case LOOP_ADDRESS: text_append(out, "address in slot %" PRId64, instr->number); break;
+    case LOOP_SLOT: text_append(out, "slot %" PRId64, loop_frame_slot(instr)); break;
+    case LOOP_ADDRESS: text_append(out, "address in slot %" PRId64, loop_frame_slot(instr)); break;
     case LOOP_SCRATCH: text_append(out, "%s %" PRId64 " for", scratch_name(instr), instr->number); break;
     case LOOP_MAP: text_append(out, "%s", ir_ops[instr->op].name); break;
     case LOOP_LOAD:

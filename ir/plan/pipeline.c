@@ -46,12 +46,13 @@ static void schedule(ir_program *program) {
 }
 
 static void (*const steps[])(ir_program *) = {
-    verify,     /* simplification has happened as the graph was built */
-    fuse,       /* stages, loops and scratch */
-    collapse,   /* needs every access of a stage */
-    specialize, /* after collapse: a flat loop has no width */
-    lower,      /* to the loop IR */
-    schedule,   /* the rewrites that ir/schedule/schedule.c lists */
+    verify,          /* simplification has happened as the graph was built */
+    fuse,            /* stages, loops and scratch */
+    collapse,        /* needs every access of a stage */
+    specialize,      /* after collapse: a flat loop has no width */
+    lower,           /* to the loop IR */
+    schedule,        /* the rewrites that ir/schedule/schedule.c lists */
+    ir_find_repeats, /* last, since it compares all that code is generated from */
 };
 
 void ir_compile(ir_program *program) {
@@ -59,15 +60,26 @@ void ir_compile(ir_program *program) {
         steps[i](program);
 }
 
+void ir_print_forms(const ir_stage *stage, text *out) {
+    for (loop_form form = 0; form < FORM_COUNT; form++) {
+        if (!stage->forms[form])
+            continue;
+        if (form != FORM_PLAIN)
+            text_append(out, "%s:\n", schedule_form_title(form));
+        loop_print(stage->forms[form], out);
+    }
+}
+
 void ir_print_loops(const ir_program *program, text *out) {
-    for (int i = 0; i < program->stage_count; i++) {
-        text_append(out, "stage %d:\n", i);
-        for (loop_form form = 0; form < FORM_COUNT; form++) {
-            if (!program->stages[i].forms[form])
-                continue;
-            if (form != FORM_PLAIN)
-                text_append(out, "%s:\n", schedule_form_title(form));
-            loop_print(program->stages[i].forms[form], out);
-        }
+    for (int number = 0; number < program->stage_count; number++) {
+        const ir_stage *stage = &program->stages[number];
+        text_append(out, "stage %d", number);
+        if (stage->original)
+            text_append(out, " repeats stage %d", (int)(stage->original - program->stages));
+        for (int i = 0; ir_shares_code(stage) && i < stage->slots.count; i++)
+            text_append(out, "%s %d", i ? "" : ", with a frame of the slots", stage->slots.items[i]);
+        text_append(out, stage->original ? "\n" : ":\n");
+        if (!stage->original)
+            ir_print_forms(stage, out);
     }
 }

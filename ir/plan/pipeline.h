@@ -9,7 +9,16 @@
 
 typedef struct ir_stage {
     loop_program *forms[FORM_COUNT]; /* NULL for those that it does not have */
+
+    /* Stages that are alike share the code of the first. */
+    const struct ir_stage *original; /* NULL unless it repeats an earlier one */
+    LIST(int) repeats;               /* the numbers of the later ones that repeat it */
+    LIST(int32_t) slots;             /* what the frame of that code holds, among the slots of the call's */
 } ir_stage;
+
+static inline bool ir_shares_code(const ir_stage *stage) {
+    return stage->original || stage->repeats.count > 0;
+}
 
 typedef struct ir_program {
     ir_graph *graph;
@@ -32,6 +41,11 @@ plan *ir_build_plan(const ir_program *program, arena *lasting);
 
 void ir_print_loops(const ir_program *program, text *out);
 void ir_print_plan(const plan *plan, text *out);
+
+/* --- For ir_compile() --- */
+
+void ir_find_repeats(ir_program *program);
+void ir_print_forms(const ir_stage *stage, text *out);
 
 /* --- For ir_build_plan() --- */
 
