@@ -140,6 +140,12 @@ def box_iou(a, b):
     return inter / (area(a)[:, None] + area(b) - inter)
 
 
+@case(randn(5, 4), torch.randint(5, (2, 9)))
+def gnn_aggregate(x, edge_index):
+    src, dst = edge_index
+    return torch.zeros_like(x).index_add_(0, dst, x[src])
+
+
 @case(randn(4, 7), torch.randint(7, (4,)))
 def pick_log_probs(logits, y):
     return -F.log_softmax(logits, -1)[torch.arange(len(y)), y].mean()
