@@ -96,6 +96,8 @@ def methods() -> Iterator[str]:
     yield from (f"def __{name}__(self) -> Tensor: ..." for name in _operators.UNARY)
     yield "def fill_(self, value: builtins.float | Tensor) -> Tensor: ..."
     yield "def zero_(self) -> Tensor: ..."
+    yield "def uniform_(self, low: builtins.float = 0, high: builtins.float = 1, /) -> Tensor: ..."
+    yield "def exponential_(self, lambd: builtins.float = 1) -> Tensor: ..."
 
 
 def main() -> None:

@@ -74,6 +74,8 @@ static void settle_sizes(ir_graph *graph) {
 static const int64_t *find_required_sizes(build_variant *variant, const ir_graph *graph) {
     int64_t *sizes = ARENA_NEW(&variant->arena, int64_t, variant->described.name_count);
     for (const ir_input *input = graph->inputs.items; input < graph->inputs.items + graph->inputs.count; input++) {
+        if (input->parameter.is_number)
+            continue;
         const library_parameter *parameter = &variant->parameters[input->argument];
         for (int dim = 0; dim < parameter->rank; dim++) {
             const ir_node *length = ir_find(input->node->axes[dim].length);

@@ -31,8 +31,9 @@ static void note_effects(build_variant *variant, const ir_graph *graph, const pl
     for (int i = 0; i < graph->writes.count; i++)
         variant->parameters[graph->writes.items[i].argument].is_written = true;
     for (int i = 0; i < graph->inputs.count; i++)
-        variant->parameters[graph->inputs.items[i].argument].is_read_after_write |=
-            graph->inputs.items[i].is_read_after_write;
+        if (!graph->inputs.items[i].parameter.is_number)
+            variant->parameters[graph->inputs.items[i].argument].is_read_after_write |=
+                graph->inputs.items[i].is_read_after_write;
     for (int i = 0; i < plan->result_count; i++) {
         const plan_buffer *buffer = &plan->buffers[plan->results[i]];
         LIST_PUSH(&variant->arena, variant->results, {buffer->type, buffer->argument});

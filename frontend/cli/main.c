@@ -88,7 +88,8 @@ static bool move_arguments(const options *options, argument_list *arguments, ser
 static bool run(const options *options, serrate_kernel *kernel, const argument_list *arguments, serrate_error *err) {
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
-    serrate_kernel_options chosen = {sizeof chosen, options->default_dtype};
+    serrate_kernel_options chosen = {sizeof chosen, options->default_dtype,
+                                     .seed = options->has_seed ? &options->seed : NULL};
     if (serrate_kernel_call_with(kernel, arguments->values, arguments->count, &chosen, results, SERRATE_MAX_RESULTS,
                                  &count, err) != SERRATE_OK) {
         advise_on_ragged_arguments(kernel, arguments, err);

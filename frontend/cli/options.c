@@ -7,6 +7,7 @@
 #include "frontend/cli/number.h"
 #include "runtime/core/util.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,7 @@ enum {
     OPTION_NAME,
     OPTION_ROWS,
     OPTION_SECONDS,
+    OPTION_SEED,
     OPTION_SIG,
     OPTION_SIG_FILE,
     OPTION_SIZE,
@@ -43,6 +45,7 @@ static const struct option run_options[] = {
     {"json", no_argument, NULL, OPTION_JSON},
     {"kernel", required_argument, NULL, OPTION_KERNEL},
     {"output", required_argument, NULL, 'o'},
+    {"seed", required_argument, NULL, OPTION_SEED},
     {"threads", required_argument, NULL, OPTION_THREADS},
     {0},
 };
@@ -162,6 +165,14 @@ static bool set_threads(options *options, const char *text, serrate_error *err) 
     return true;
 }
 
+static bool set_seed(options *options, const char *text, serrate_error *err) {
+    errno = 0;
+    options->seed = strtoull(text, NULL, 10);
+    options->has_seed = true;
+    return (*text && !text[strspn(text, "0123456789")] && errno == 0) ||
+           FAIL(err, "--seed takes a whole number from 0 to 2^64 - 1, not '%s'", text);
+}
+
 static bool set_default_dtype(options *options, const char *name, serrate_error *err) {
     if (options->default_dtype)
         return FAIL(err, "--default-dtype is given twice");
@@ -218,6 +229,7 @@ static bool apply_option(options *options, int option, const char *word, serrate
     case OPTION_KERNEL: return set_once(&options->kernel_name, "--kernel", optarg, err);
     case OPTION_ROWS: return set_once(&options->rows, "--rows", optarg, err);
     case OPTION_SECONDS: return set_seconds(options, optarg, err);
+    case OPTION_SEED: return set_seed(options, optarg, err);
     case OPTION_SIZE: return add_size(options, optarg, err);
     case OPTION_KEEP_REFUSALS: options->keeps_refusals = true; return true;
     case OPTION_NAME: return set_once(&options->library_name, "--name", optarg, err);

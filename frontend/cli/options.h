@@ -32,7 +32,8 @@ typedef struct options {
     const char *nulls;
     serrate_dtype default_dtype; /* 0 for float32 */
     int thread_count;            /* 0 for the default */
-    bool json;
+    bool json, has_seed;
+    uint64_t seed;
     serrate_value sizes[MAX_SIZES]; /* their names are for free() */
     int size_count;
     const char *rows;

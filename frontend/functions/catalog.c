@@ -89,17 +89,10 @@ bool catalog_gives_views(const function *row) {
 }
 
 bool catalog_keeps_order(const function *row) {
-    static const function *const elementwise[] = {operator_functions,
-                                                  unary_functions,
-                                                  activation_functions,
-                                                  cast_functions,
-                                                  arithmetic_functions,
-                                                  division_functions,
-                                                  binary_functions,
-                                                  selection_functions,
-                                                  filled_functions,
-                                                  copies_functions,
-                                                  NULL};
+    static const function *const elementwise[] = {operator_functions, unary_functions,      activation_functions,
+                                                  cast_functions,     arithmetic_functions, division_functions,
+                                                  binary_functions,   selection_functions,  filled_functions,
+                                                  dropout_functions,  copies_functions,     NULL};
     return is_among(elementwise, row);
 }
 

@@ -98,6 +98,14 @@ static PyObject *get_threads(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ar
     return PyLong_FromLong(serrate_threads_get());
 }
 
+static PyObject *set_seed(PyObject *Py_UNUSED(module), PyObject *args) {
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(args, "K", &seed))
+        return NULL;
+    serrate_seed_set(seed);
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *set_default_dtype(PyObject *Py_UNUSED(module), PyObject *dtype) {
     int found = native_find_dtype(dtype);
     if (found < 0)
@@ -123,6 +131,7 @@ static PyMethodDef module_functions[] = {
     {"describe_function", describe_function, METH_VARARGS},
     {"set_threads", set_threads, METH_VARARGS},
     {"get_threads", get_threads, METH_NOARGS},
+    {"set_seed", set_seed, METH_VARARGS},
     {"set_default_dtype", set_default_dtype, METH_O},
     {"get_default_dtype", get_default_dtype, METH_NOARGS},
     {"cache_info", cache_info, METH_NOARGS},

@@ -17,6 +17,7 @@ typedef struct serrate_call_options {
     /** Gives results that have their dtypes, sizes, offsets and device, but are read-only and take no memory: every
      *  element is the same zero. No argument is written, and only what the shapes depend on is computed and checked. */
     bool shapes_only;
+    const uint64_t *seed; /**< Of the call's random numbers. If NULL, see serrate_seed_set(). */
 } serrate_call_options;
 
 /** Runs a kernel, in the variant that fits the arguments. They go by position or by name, as in Python.

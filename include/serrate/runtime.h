@@ -220,6 +220,10 @@ SERRATE_API void serrate_threads_set(int count);
 
 SERRATE_API int serrate_threads_get(void);
 
+/** Restarts the process's sequence of seeds, at `seed`. A call that draws random numbers, and is given no seed, takes
+ *  the next one. Until this is called the sequence differs from run to run. A forked child gets one of its own. */
+SERRATE_API void serrate_seed_set(uint64_t seed);
+
 /** Calls `work(work_context, i)` once for each `i` below `count`, and returns when all have returned. Any threads and
  *  any order will do, since the calls never wait for each other. `count` is at most serrate_threads_get(). */
 typedef void (*serrate_parallel_for_fn)(void *context, int count, void (*work)(void *work_context, int index),

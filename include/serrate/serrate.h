@@ -71,6 +71,9 @@ typedef struct serrate_kernel_options {
      * call soon fails with SERRATE_STOPPED, and every argument is as it was. It is not called during a trace, nor once
      * the call has begun to write an argument. It may use Serrate. */
     bool (*should_stop)(void *context);
+    const uint64_t *seed; /**< Of the call's random numbers. If NULL, see `draw_seed` and serrate_seed_set(). */
+    /** Gives the seed. It is called on this thread, once, and only by a kernel that draws random numbers. */
+    uint64_t (*draw_seed)(void *context);
 } serrate_kernel_options;
 
 /** serrate_kernel_call(), with `options`, which may be NULL. */

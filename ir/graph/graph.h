@@ -13,6 +13,7 @@
 #include "runtime/tensor/tensor.h"
 
 enum { IR_MAX_NODES = 1 << 17, IR_MAX_CAPTURES = 1024 };
+enum { IR_SEED_ARGUMENT = -2 };
 
 typedef struct ir_node ir_node;
 typedef struct ir_formula ir_formula;
@@ -93,7 +94,7 @@ typedef struct ir_parameter {
 } ir_parameter;
 
 typedef struct ir_input {
-    int argument;   /* among the call's tensors and numbers, which the captured tensors follow */
+    int argument;   /* among the call's tensors and numbers, which the captured tensors follow; or IR_SEED_ARGUMENT */
     int lengths_of; /* -1 for the argument itself; else the dimension whose serrate_rows.lengths this is */
     ir_parameter parameter;
     ir_node *node;
@@ -148,6 +149,7 @@ typedef struct ir_graph {
     LIST(ir_precondition) preconditions;
     LIST(ir_write) writes;
     int write_count; /* so far, to any tensor */
+    int draw_count;  /* of random tensors, so far */
     LIST(ir_result) results;
     LIST(serrate_tensor *) captures;
     LIST(int) lent; /* the captures that `host` supplies to each call */
@@ -175,6 +177,9 @@ ir_node *ir_argument(ir_graph *graph, const ir_parameter *parameter);
 
 /* Adds an argument that is `tensor` in every call, unless it is one already. */
 ir_node *ir_capture(ir_graph *graph, serrate_tensor *tensor);
+
+/* The int64 that each call's random numbers come from. The interpreter takes it to be zero. */
+ir_node *ir_seed(ir_graph *graph);
 
 /* The stride of the tensor argument `input` along `dim`, which is not before its last ragged dimension. */
 ir_node *ir_stride(ir_graph *graph, const ir_node *input, int dim);

@@ -84,6 +84,16 @@ ir_node *ir_argument(ir_graph *graph, const ir_parameter *parameter) {
     return node;
 }
 
+ir_node *ir_seed(ir_graph *graph) {
+    for (int i = 0; i < graph->inputs.count; i++)
+        if (graph->inputs.items[i].argument == IR_SEED_ARGUMENT)
+            return graph->inputs.items[i].node;
+    int input = add_input(graph, -1, &(ir_parameter){.is_number = true, .type.dtype = SERRATE_INT64});
+    graph->inputs.items[input].argument = IR_SEED_ARGUMENT;
+    return graph->inputs.items[input].node =
+               ir_intern(graph, &(ir_node){.kind = IR_NUMBER, .dtype = SERRATE_INT64, .input = input});
+}
+
 ir_node *ir_stride(ir_graph *graph, const ir_node *input, int dim) {
     const ir_parameter *parameter = &graph->inputs.items[input->input].parameter;
     if (parameter->type.packing == TENSOR_UNIT_STRIDE + dim)

@@ -118,6 +118,11 @@ static const serrate_tensor *input_tensor(const interpreter *run, int number) {
     return input->lengths_of < 0 ? tensor : tensor->partitions[input->lengths_of]->view.lengths;
 }
 
+static element input_number(const interpreter *run, int number) {
+    int argument = run->graph->inputs.items[number].argument;
+    return argument == IR_SEED_ARGUMENT ? 0 : ir_parameter_of(&run->arguments[argument]).bits;
+}
+
 static _Noreturn void complain(interpreter *run, const message *message, const int64_t *details, const int64_t *index,
                                int rank) {
     serrate_error error;
@@ -163,7 +168,7 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
     element operands[2 + MESSAGE_MAX_DETAILS] = {0};
     switch (node->kind) {
     case IR_CONST: return node->bits;
-    case IR_NUMBER: return ir_parameter_of(&run->arguments[run->graph->inputs.items[node->input].argument]).bits;
+    case IR_NUMBER: return input_number(run, node->input);
     case IR_INPUT: return read_tensor(input_tensor(run, node->input), index);
     case IR_STRIDE: return input_tensor(run, node->input)->strides[node->dim];
     case IR_SIZE:

@@ -261,6 +261,7 @@ static void add_stages(planner *planner) {
 }
 
 static void describe_buffers(planner *planner) {
+    static_assert((int)IR_SEED_ARGUMENT == (int)PLAN_SEED, "an input's argument is its buffer's");
     fusion *fusion = planner->fusion;
     const ir_graph *graph = fusion->graph;
     plan_buffer *buffers = ARENA_NEW(planner->lasting, plan_buffer, fusion->buffers.count);

@@ -41,6 +41,10 @@ static void print_slot(const plan *plan, int slot, text *out) {
 
 static void print_argument(const plan *plan, int id, text *out) {
     const plan_buffer *buffer = &plan->buffers[id];
+    if (buffer->argument == PLAN_SEED) {
+        text_append(out, "  b%d = the seed, in slot %d\n", id, buffer->slot);
+        return;
+    }
     text_append(out, "  b%d = %sargument %d: %s[", id, buffer->lengths_of == PLAN_NONE ? "" : "row lengths in ",
                 buffer->argument, serrate_dtype_name(buffer->type.dtype));
     for (int dim = 0; dim < buffer->type.rank; dim++) {

@@ -108,6 +108,7 @@ static serrate_status run_on(library_call *call, const plan *plan, const serrate
     plan_call request = {arguments, PLAN_IN_FULL, call->options.outputs, call->device};
     if (call->options.shapes_only)
         request = (plan_call){arguments, PLAN_SHAPES_ONLY, NULL, call->device};
+    request.seed.given = call->options.seed;
     TRY(plan_run(plan, &request, call->results, fits, err));
     call->result_count = *fits ? plan->result_count : 0;
     for (int i = 0; i < call->result_count; i++) {

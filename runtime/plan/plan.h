@@ -39,7 +39,7 @@ typedef enum plan_action {
     PLAN_COMPARE_ROWS, /* slot `to` = whether dimension `number` of buffers `from[0]` and `from[1]` agree */
 } plan_action;
 
-enum { PLAN_NONE = -1 };
+enum { PLAN_NONE = -1, PLAN_SEED = -2 };
 
 typedef struct plan_step {
     plan_action action;
@@ -53,7 +53,7 @@ typedef struct plan_step {
 typedef struct plan_buffer {
     tensor_type type;
     int slot;
-    int argument;   /* PLAN_NONE if the plan allocates it */
+    int argument;   /* PLAN_NONE if the plan allocates it; PLAN_SEED for the seed of random numbers */
     int lengths_of; /* PLAN_NONE for the argument itself; else the dimension whose serrate_rows.lengths it is */
 } plan_buffer;
 

@@ -20,6 +20,8 @@ typedef struct run {
     device *device;
     const serrate_value *arguments;
     bool skips_values; /* no step that is left needs them */
+    const seed_source *seed_source;
+    int64_t *seed; /* in the frame, if the plan draws random numbers */
 } run;
 
 static int64_t divide(int64_t a, int64_t b) {
@@ -57,9 +59,14 @@ static void bind_tensor(run *run, int buffer, serrate_tensor *tensor) {
     plan_fill_slots(run->frame, run->plan->buffers[buffer].slot, tensor);
 }
 
-static void bind_argument(run *run, int buffer, const serrate_value *argument) {
+static void bind_argument(run *run, int buffer) {
     const plan_buffer *described = &run->plan->buffers[buffer];
     int64_t *slot = &run->frame[described->slot];
+    if (described->argument == PLAN_SEED) {
+        run->seed = slot;
+        return;
+    }
+    const serrate_value *argument = &run->arguments[described->argument];
     if (argument->kind == SERRATE_KIND_TENSOR) {
         serrate_tensor *tensor = argument->as.tensor;
         bind_tensor(run, buffer,
@@ -294,6 +301,9 @@ static serrate_status take_steps(run *run, plan_extent extent, plan_guards *guar
     *fits = true;
     for (int i = 0; i < step_count && *fits; i++) {
         run->skips_values = i >= steps_with_values;
+        /* Only now is this known to be the right plan, and only a call that needs a seed uses one up. */
+        if (run->seed && i == plan->precondition_count)
+            *run->seed = (int64_t)seed_take(run->seed_source);
         const plan_step *step = &plan->steps[i];
         if (step->action == PLAN_GUARD && guards)
             *guards = (plan_guards){guards->count + 1, hash_mix(guards->digest, (uint64_t)run->frame[step->from[0]])};
@@ -318,12 +328,13 @@ serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor 
                err,
                call->outputs,
                call->device,
-               call->arguments};
+               call->arguments,
+               .seed_source = &call->seed};
     memset(run.buffers, 0, (word_count - (size_t)plan->slot_count) * sizeof *words);
 
     int buffer = 0;
     for (; buffer < plan->buffer_count && plan->buffers[buffer].argument != PLAN_NONE; buffer++)
-        bind_argument(&run, buffer, &call->arguments[plan->buffers[buffer].argument]);
+        bind_argument(&run, buffer);
     float_modes hosts;
     float_modes_enter(&hosts, FLOAT_HOSTS_SUBNORMALS);
     serrate_status status = take_steps(&run, call->extent, call->guards, results, fits);

@@ -2,6 +2,7 @@
 #ifndef SERRATE_RUNTIME_RUN_RUN_H
 #define SERRATE_RUNTIME_RUN_RUN_H
 
+#include "runtime/core/seed.h"
 #include "runtime/plan/plan.h"
 
 typedef enum plan_extent {
@@ -24,6 +25,7 @@ typedef struct plan_call {
     serrate_tensor *const *outputs;
     device *device;      /* what tensor_find_device() gives for the arguments and outputs */
     plan_guards *guards; /* unless NULL, each guard is added to it */
+    seed_source seed;
 } plan_call;
 
 /* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */

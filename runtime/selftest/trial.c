@@ -24,8 +24,9 @@ static void release_results(trial *run) {
 
 serrate_status trial_call(trial *run, serrate_error *err) {
     release_results(run);
+    serrate_call_options options = {sizeof options, .seed = &(uint64_t){0}}; /* the interpreter's */
     return serrate_library_call(&run->kernel, run->arguments, run->variant.parameter_count, run->results,
-                                LIBRARY_MAX_VALUES, NULL, err);
+                                LIBRARY_MAX_VALUES, &options, err);
 }
 
 void trial_end(trial *run) {

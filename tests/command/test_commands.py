@@ -34,6 +34,8 @@ POOL_SIGNATURE = "attention_pool(float32[b, *, 64], float32[b, 64])"
         ("run -e x x:float=1", "'float' is not a dtype"),
         ("run -e x --threads 0", "--threads takes a number"),
         ("run -e x --threads two", "--threads takes a number"),
+        ("run -e x --seed -1", "--seed takes a whole number"),
+        ("run -e x --seed 18446744073709551616", "--seed takes a whole number"),
         ("run -e x --device gpu", "'gpu' is not a device"),
         ("run -e x -o out.csv", "should end in .json, .jsonl, .npy or .npz"),
         ("run -e x -o - --json", "cannot go with --json"),
@@ -56,8 +58,8 @@ def test_wrong_usage(serrate, line, message):
 
 def test_help_lists_the_released_options(serrate):
     text = serrate.output("--help")
-    released = "-e -o --args --default --device --help --json --keep --kernel --name --output"
-    released += " --rows --seconds --sig --size --stage --target --threads --version"
+    released = "-e -o --args --default --device --help --json --keep --kernel --name --nulls --output"
+    released += " --rows --seconds --seed --sig --size --stage --target --threads --version"
     assert set(re.findall(r"(?<![\w-])--?[a-z]+", text)) == set(released.split())
     assert serrate.output("run", "-h") == serrate.output("help", "run") == text
 
@@ -69,6 +71,14 @@ def test_the_examples_in_help_run(serrate):
     for example in examples:
         serrate.output(*shlex.split(example)[1:])
     assert np.load("counts.npy").tolist() == [1, 0]
+
+
+def test_a_seed_repeats_random_numbers(serrate):
+    def draw(*options):
+        return serrate.output("run", "-e", "rand(4)", *options)
+
+    assert draw("--seed", "1") == draw("--seed", "1")
+    assert len({draw("--seed", "1"), draw("--seed", "2"), draw(), draw()}) == 4
 
 
 def test_version_and_info(serrate, monkeypatch):

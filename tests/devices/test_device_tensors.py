@@ -37,6 +37,16 @@ def test_a_tensor_reads_as_on_the_cpu(device, make):
         assert (twin.device, twin.shape, twin.tolist()) == (device, expected.shape, expected.tolist())
 
 
+def test_a_seed_gives_the_numbers_of_the_cpu(device):
+    draw = sr.jit(lambda x: (sr.dropout(x), sr.randn_like(x), sr.randint_like(x, 1000), sr.multinomial(x[2], 9, True)))
+
+    def numbers(where):
+        sr.manual_seed(3)
+        return [each.tolist() for each in draw(sr.tensor(ROWS, device=where))]
+
+    assert numbers(device) == numbers("cpu")
+
+
 def test_to_copies_only_when_it_must(device):
     x = sr.tensor([1, 2], device=device)
     assert x.to(device) is x

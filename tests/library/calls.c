@@ -17,7 +17,7 @@
 /* As the generated header declares them; it does not exist until the test runs. */
 #include <serrate/library.h>
 serrate_library_fn lib_add, lib_sums, lib_subtract, lib_add_to, lib_add_flipped_, lib_bump_then_read, lib_divide_,
-    lib_positives, lib_squeezed, lib_masked;
+    lib_positives, lib_squeezed, lib_masked, lib_noisy;
 
 enum { MAX_ARGUMENTS = 3, MAX_RESULTS = 2, R = SERRATE_RAGGED, ROOM = 4096 };
 
@@ -375,6 +375,18 @@ static void results_need_room(void **state) {
     release_all(given, NULL);
 }
 
+static void a_seed_gives_the_numbers_of_the_jit(void **state) {
+    (void)state;
+    arguments *given = make_arguments((argument_spec[MAX_ARGUMENTS]){{2, {5, R}}});
+    serrate_tensor *results[MAX_RESULTS] = {0};
+    serrate_call_options options = {sizeof options, .seed = &(uint64_t){12}};
+    assert_int_equal(lib_noisy(given->values, 1, &results[0], 1, &options, NULL), SERRATE_OK);
+    serrate_seed_set(12);
+    assert_int_equal(call_jit("noisy", given, &results[1], NULL), SERRATE_OK);
+    assert_same_tensor(results[0], results[1], true);
+    release_all(given, results);
+}
+
 typedef struct ration {
     int left, alive; /* allocations; a negative number left means any */
     size_t largest_bytes;
@@ -489,11 +501,12 @@ int main(int argc, char **argv) {
     fclose(file);
     device = argv[2];
 
-    enum { OTHER_COUNT = 5 };
+    enum { OTHER_COUNT = 6 };
     struct CMUnitTest tests[OTHER_COUNT + COUNT_OF(cases)] = {
         cmocka_unit_test(results_go_to_the_callers_buffers),
         cmocka_unit_test(shapes_come_first_and_then_buffers),
         cmocka_unit_test(results_need_room),
+        cmocka_unit_test(a_seed_gives_the_numbers_of_the_jit),
         cmocka_unit_test_teardown(any_allocation_may_fail, restore_defaults),
         cmocka_unit_test_teardown(a_large_call_uses_only_what_it_is_given, restore_defaults),
     };

@@ -43,3 +43,7 @@ def squeezed(x):
 
 def masked(x, y):
     return x & y
+
+
+def noisy(x):
+    return sr.dropout(x) + sr.randn_like(x)

@@ -140,13 +140,6 @@ def test_a_module_keeps_its_running_statistics(kind):
             torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
-def test_dropout_in_training_is_refused():
-    kernel = sr.compile("def f(x, p): return F.dropout(x, p)")
-    assert kernel(torch.ones(2), 0.0).tolist() == [1, 1]
-    with pytest.raises(NotImplementedError, match="in training needs random numbers"):
-        kernel(torch.ones(2), 0.5)
-
-
 def spread(low, high):
     return torch.linspace(low, high, 4001, dtype=torch.float64)
 

@@ -1,4 +1,4 @@
-/* Layers that are nearly elementwise: glu, prelu, softmin, and the dropouts where they drop nothing. */
+/* Layers that are nearly elementwise: glu, prelu and softmin. */
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/operands.h"
@@ -65,31 +65,9 @@ static serrate_value softmin(call *call) {
                          given_value(call, "dim"), given_value(call, "dtype"));
 }
 
-static serrate_value dropout(call *call) {
-    expr p = cast(scalar_named(call, "p"), SERRATE_FLOAT64);
-    expr_require(both(at_most(like(p, 0), p), at_most(p, like(p, 1))), SERRATE_BAD_VALUE,
-                 "dropout probability has to be between 0 and 1");
-    if (call_bool(call, "training") || call_bool(call, "train"))
-        expr_require(is_zero(p), SERRATE_UNSUPPORTED,
-                     arena_format(&call->graph->arena,
-                                  "%s() in training needs random numbers, which Serrate does not have: call eval() on "
-                                  "the module, pass training=False, or drop out outside the kernel",
-                                  call_name(call)));
-    return call_self(call);
-}
-
-#define DROPOUT(training) "input: Tensor, p: float = 0.5, training: bool = " training ", inplace: bool = False"
-
 const function layer_functions[] = {
     {"glu", "input: Tensor, dim: int = -1", glu},
     {"prelu", "input: Tensor, weight: Tensor", prelu},
     {"softmin", "input: Tensor, dim: int = None, *, dtype: dtype = None", softmin},
-    {"dropout", DROPOUT("True"), dropout},
-    {"dropout", "input: Tensor, p: float, train: bool", dropout},
-    {"dropout1d", DROPOUT("True"), dropout},
-    {"dropout2d", DROPOUT("True"), dropout},
-    {"dropout3d", DROPOUT("True"), dropout},
-    {"alpha_dropout", DROPOUT("False"), dropout},
-    {"feature_alpha_dropout", DROPOUT("False"), dropout},
     {0},
 };

@@ -39,6 +39,7 @@ from ._settings import (
     cache_info as cache_info,
     get_default_dtype as get_default_dtype,
     get_num_threads as get_num_threads,
+    manual_seed as manual_seed,
     set_default_dtype as set_default_dtype,
     set_num_threads as set_num_threads,
 )

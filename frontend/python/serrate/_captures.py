@@ -24,6 +24,9 @@ _SETTLED |= {"data_ptr", "untyped_storage", "storage_offset", "__repr__", "__has
 # PyTorch's products are faster than tracing them would be. The norms write to their arguments without saying so.
 _LEFT_TO_PYTORCH = {"matmul", "__matmul__", "__rmatmul__", "mm", "bmm", "linear", "batch_norm", "instance_norm"}
 
+# From sizes alone, PyTorch can draw the very numbers that the untraced function would.
+_LEFT_TO_DRAW = {"rand", "randn", "randint", "randperm", "normal"}
+
 
 def describe(tensor: Any) -> tuple[Any, ...]:
     """All that a trace may have learnt of a tensor from outside, but for its values."""
@@ -99,7 +102,7 @@ class Captures:
         is_written = any(map(self.is_written, memories))
         has_only_numbers = values and not any(hasattr(value, "_has_values") for value in values)
         if has_only_numbers and not is_written and not targets and not _dispatch.is_original(function):
-            if not traces_constructors or not _dispatch.can_trace(function):
+            if not traces_constructors or name in _LEFT_TO_DRAW or not _dispatch.can_trace(function):
                 return _dispatch.leave_to_torch(function, args, kwargs)
             self.took_constructor = True
         if values or is_written or any(each.is_outside or each.lent for each in targets):

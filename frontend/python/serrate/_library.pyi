@@ -61,6 +61,7 @@ __all__ = [
     "atleast_3d",
     "baddbmm",
     "batch_norm",
+    "bernoulli",
     "bilinear",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
@@ -270,6 +271,7 @@ __all__ = [
     "multi_dot",
     "multigammaln",
     "multilabel_soft_margin_loss",
+    "multinomial",
     "multiply",
     "mv",
     "mvlgamma",
@@ -295,6 +297,7 @@ __all__ = [
     "nonzero",
     "nonzero_static",
     "norm",
+    "normal",
     "normalize",
     "not_equal",
     "numel",
@@ -317,6 +320,13 @@ __all__ = [
     "put",
     "quantile",
     "rad2deg",
+    "rand",
+    "rand_like",
+    "randint",
+    "randint_like",
+    "randn",
+    "randn_like",
+    "randperm",
     "ravel",
     "reciprocal",
     "relu",
@@ -792,6 +802,88 @@ def new_tensor(
     device: str | _Int | None = None,
     requires_grad: builtins.bool = False,
     pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def rand(*args: Any, **kwargs: Any) -> Tensor: ...
+def randn(*args: Any, **kwargs: Any) -> Tensor: ...
+def randint(*args: Any, **kwargs: Any) -> Tensor: ...
+def randperm(
+    n: _Int,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    out: _Array = None,
+) -> Tensor: ...
+def rand_like(
+    input: _Array,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def randn_like(
+    input: _Array,
+    *,
+    dtype: Any | None = None,
+    layout: str | None = None,
+    device: str | _Int | None = None,
+    requires_grad: builtins.bool = False,
+    pin_memory: builtins.bool | None = False,
+    memory_format: str | None = None,
+    out: _Array = None,
+) -> Tensor: ...
+def randint_like(*args: Any, **kwargs: Any) -> Tensor: ...
+def normal(*args: Any, **kwargs: Any) -> Tensor: ...
+def bernoulli(input: _Array, p: _Array | None = None, *, out: _Array = None) -> Tensor: ...
+def multinomial(
+    input: _Array, num_samples: _Int, replacement: builtins.bool = False, *, out: _Array = None
+) -> Tensor: ...
+def dropout(*args: Any, **kwargs: Any) -> Tensor: ...
+def dropout1d(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def dropout2d(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def dropout3d(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = True,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def alpha_dropout(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
+    out: _Array = None,
+) -> Tensor: ...
+def feature_alpha_dropout(
+    input: _Array,
+    p: _Number = 0.5,
+    training: builtins.bool = False,
+    inplace: builtins.bool = False,
+    *,
     out: _Array = None,
 ) -> Tensor: ...
 def sum(
@@ -1280,47 +1372,6 @@ def trace(input: _Array, *, out: _Array = None) -> Tensor: ...
 def glu(input: _Array, dim: _Int = -1, *, out: _Array = None) -> Tensor: ...
 def prelu(input: _Array, weight: _Array, *, out: _Array = None) -> Tensor: ...
 def softmin(input: _Array, dim: _Int | None = None, *, dtype: Any | None = None, out: _Array = None) -> Tensor: ...
-def dropout(*args: Any, **kwargs: Any) -> Tensor: ...
-def dropout1d(
-    input: _Array,
-    p: _Number = 0.5,
-    training: builtins.bool = True,
-    inplace: builtins.bool = False,
-    *,
-    out: _Array = None,
-) -> Tensor: ...
-def dropout2d(
-    input: _Array,
-    p: _Number = 0.5,
-    training: builtins.bool = True,
-    inplace: builtins.bool = False,
-    *,
-    out: _Array = None,
-) -> Tensor: ...
-def dropout3d(
-    input: _Array,
-    p: _Number = 0.5,
-    training: builtins.bool = True,
-    inplace: builtins.bool = False,
-    *,
-    out: _Array = None,
-) -> Tensor: ...
-def alpha_dropout(
-    input: _Array,
-    p: _Number = 0.5,
-    training: builtins.bool = False,
-    inplace: builtins.bool = False,
-    *,
-    out: _Array = None,
-) -> Tensor: ...
-def feature_alpha_dropout(
-    input: _Array,
-    p: _Number = 0.5,
-    training: builtins.bool = False,
-    inplace: builtins.bool = False,
-    *,
-    out: _Array = None,
-) -> Tensor: ...
 def batch_norm(*args: Any, **kwargs: Any) -> Tensor: ...
 def instance_norm(*args: Any, **kwargs: Any) -> Tensor: ...
 def group_norm(
@@ -1998,6 +2049,80 @@ class Methods(Dispatching):
         requires_grad: builtins.bool = False,
         pin_memory: builtins.bool | None = False,
     ) -> Tensor: ...
+    def rand_like(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def rand_like_(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def randn_like(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def randn_like_(
+        self,
+        *,
+        dtype: Any | None = None,
+        layout: str | None = None,
+        device: str | _Int | None = None,
+        requires_grad: builtins.bool = False,
+        pin_memory: builtins.bool | None = False,
+        memory_format: str | None = None,
+    ) -> Tensor: ...
+    def randint_like(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def randint_like_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def normal(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def normal_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def bernoulli(self, p: _Array | None = None) -> Tensor: ...
+    def bernoulli_(self, p: _Array | None = None) -> Tensor: ...
+    def multinomial(self, num_samples: _Int, replacement: builtins.bool = False) -> Tensor: ...
+    def multinomial_(self, num_samples: _Int, replacement: builtins.bool = False) -> Tensor: ...
+    def dropout(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def dropout_(self, *args: Any, **kwargs: Any) -> Tensor: ...
+    def dropout1d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
+    def dropout1d_(
+        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def dropout2d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
+    def dropout2d_(
+        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def dropout3d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
+    def dropout3d_(
+        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def alpha_dropout(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def alpha_dropout_(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def feature_alpha_dropout(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
+    def feature_alpha_dropout_(
+        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
+    ) -> Tensor: ...
     def sum(self, dim: _Ints | None = None, keepdim: builtins.bool = False, *, dtype: Any | None = None) -> Tensor: ...
     def sum_(self, dim: _Ints | None = None, keepdim: builtins.bool = False, *, dtype: Any | None = None) -> Tensor: ...
     def nansum(
@@ -2598,32 +2723,6 @@ class Methods(Dispatching):
     def prelu_(self, weight: _Array) -> Tensor: ...
     def softmin(self, dim: _Int | None = None, *, dtype: Any | None = None) -> Tensor: ...
     def softmin_(self, dim: _Int | None = None, *, dtype: Any | None = None) -> Tensor: ...
-    def dropout(self, *args: Any, **kwargs: Any) -> Tensor: ...
-    def dropout_(self, *args: Any, **kwargs: Any) -> Tensor: ...
-    def dropout1d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
-    def dropout1d_(
-        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
-    ) -> Tensor: ...
-    def dropout2d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
-    def dropout2d_(
-        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
-    ) -> Tensor: ...
-    def dropout3d(self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False) -> Tensor: ...
-    def dropout3d_(
-        self, p: _Number = 0.5, training: builtins.bool = True, inplace: builtins.bool = False
-    ) -> Tensor: ...
-    def alpha_dropout(
-        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
-    ) -> Tensor: ...
-    def alpha_dropout_(
-        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
-    ) -> Tensor: ...
-    def feature_alpha_dropout(
-        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
-    ) -> Tensor: ...
-    def feature_alpha_dropout_(
-        self, p: _Number = 0.5, training: builtins.bool = False, inplace: builtins.bool = False
-    ) -> Tensor: ...
     def batch_norm(self, *args: Any, **kwargs: Any) -> Tensor: ...
     def batch_norm_(self, *args: Any, **kwargs: Any) -> Tensor: ...
     def instance_norm(self, *args: Any, **kwargs: Any) -> Tensor: ...
@@ -2993,3 +3092,5 @@ class Methods(Dispatching):
     def __abs__(self) -> Tensor: ...
     def fill_(self, value: builtins.float | Tensor) -> Tensor: ...
     def zero_(self) -> Tensor: ...
+    def uniform_(self, low: builtins.float = 0, high: builtins.float = 1, /) -> Tensor: ...
+    def exponential_(self, lambd: builtins.float = 1) -> Tensor: ...

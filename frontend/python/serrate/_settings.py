@@ -1,5 +1,6 @@
-"""What holds for the whole process: threads, the default dtype, and the count of compiled kernels."""
+"""What holds for the whole process: threads, the seed, the default dtype, and the count of compiled kernels."""
 
+import operator
 from typing import Any, NamedTuple
 
 from . import _native
@@ -29,6 +30,13 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """How many threads a large call uses: at first SERRATE_NUM_THREADS, or else the cores available."""
     return _native.get_threads()
+
+
+def manual_seed(seed: int) -> None:
+    """Makes the random numbers of later calls repeat from run to run. With `returns="torch"`, seed PyTorch instead."""
+    if not -(2**63) <= operator.index(seed) < 2**64:
+        raise ValueError(f"a seed has 64 bits, and {seed} does not fit them")
+    _native.set_seed(operator.index(seed))
 
 
 def set_default_dtype(d: Any) -> None:
