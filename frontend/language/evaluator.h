@@ -197,6 +197,8 @@ _Noreturn void names_fail_unknown(arena *memory, const syntax_module *module, sy
 
 extern const builtin_function builtins_of_python[], builtins_of_iteration[], builtins_of_math[], builtins_of_torch[];
 
+extern const builtin_function builtins_of_gradients[]; /* gradients.c */
+
 /* The dtype that `float`, `int` or `bool` stands for. Returns false for another function. */
 bool builtin_dtype(const builtin_function *builtin, serrate_dtype *dtype);
 

@@ -65,10 +65,8 @@ static const struct {
     unsigned found_in;
     const builtin_function *rows;
 } builtin_tables[] = {
-    {IN_GLOBAL, builtins_of_python},
-    {IN_GLOBAL, builtins_of_iteration},
-    {IN_MATH, builtins_of_math},
-    {IN_LIBRARY, builtins_of_torch},
+    {IN_GLOBAL, builtins_of_python}, {IN_GLOBAL, builtins_of_iteration},  {IN_MATH, builtins_of_math},
+    {IN_LIBRARY, builtins_of_torch}, {IN_LIBRARY, builtins_of_gradients},
 };
 
 /* Beside the catalog's functions, all that the first release had with no prefix. This never changes. */

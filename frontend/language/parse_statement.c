@@ -252,7 +252,11 @@ static void parse_for(parser *p) {
 
 /* --- Functions --- */
 
-/* Decorators such as `jit` and `no_grad` leave a function's answers alone. `vmap` and the text's own functions do not,
+static bool is_transform(const char *name) {
+    return strcmp(name, "vmap") == 0 || strcmp(name, "grad") == 0 || strcmp(name, "grad_and_value") == 0;
+}
+
+/* Decorators such as `jit` leave a function's answers alone. Transforms and the text's own functions do not,
  * so skipping those would give other answers than Python. */
 static void skip_decorator(parser *p) {
     lexer *lx = p->lx;
@@ -261,7 +265,7 @@ static void skip_decorator(parser *p) {
     int scopes_out;
     const parser_variable *variable = parser_find_variable(p->scope, lx->token.chars, &scopes_out);
     for (bool is_own = variable && variable->is_def; lx->token.kind != TOKEN_NEWLINE; lexer_advance(lx))
-        if (is_own || (lx->token.kind == TOKEN_NAME && strcmp(lx->token.chars, "vmap") == 0))
+        if (is_own || (lx->token.kind == TOKEN_NAME && is_transform(lx->token.chars)))
             LEXER_FAIL(lx, lx->token.place, "decorators are not applied; call %s(f) from another def", lx->token.chars);
     lexer_advance(lx);
 }

@@ -5,6 +5,7 @@
 #include "frontend/calls/parameters.h"
 #include "frontend/functions/catalog.h"
 #include "frontend/symbols/value.h"
+#include "ir/graph/marks.h"
 #include "runtime/core/stop.h"
 
 #include <string.h>
@@ -54,6 +55,13 @@ static void store_results(const serrate_value *result) {
         view->node = ir_packed(result->as.symbol->builder->graph, view->node);
 }
 
+static void note_as_visible(const serrate_value *result) {
+    for (int i = 0; result->kind == SERRATE_KIND_TUPLE && i < result->item_count; i++)
+        note_as_visible(&result->as.items[i]);
+    if (value_is_tensor(result))
+        result->as.symbol->view->node->is_user_visible = true;
+}
+
 static void apply(void *context) {
     request *request = context;
     serrate_builder *builder = request->builder;
@@ -76,7 +84,9 @@ static void apply(void *context) {
                    (entry.form == FORM_AUGMENTED && value_is_tensor(bound.arguments));
     default_dtype_to(&bound, updates ? bound.arguments : &out);
 
+    builder->graph->function = call_name(&call);
     request->result = bound.function->body(&call);
+    note_as_visible(&request->result);
     if (catalog_keeps_order(bound.function))
         call_keep_order(&call, &request->result);
     if (builder->graph->is_op_by_op)
@@ -254,6 +264,7 @@ static void declare_results(void *context) {
     uint32_t levels = 0;
     serrate_value result = value_adopt(&tracing->builder, &tracing->result, &levels);
     add_results(&tracing->builder, &result);
+    ir_remove_marks(tracing->builder.graph);
 }
 
 static serrate_status trace_whole(ir_graph *graph, serrate_trace_fn trace, void *context,

@@ -2,6 +2,7 @@
 #include "frontend/views/step.h"
 
 #include "frontend/shapes/shape.h"
+#include "ir/graph/marks.h"
 
 step step_permuting(ir_graph *graph, const ir_node *x, const int *order) {
     step_axis *axes = ARENA_NEW(&graph->arena, step_axis, x->rank);
@@ -109,7 +110,7 @@ static ir_node *read_windows(ir_graph *graph, const step *step, ir_node *x) {
 
 ir_node *step_read(ir_graph *graph, const step *step, ir_node *x) {
     switch (step->kind) {
-    case STEP_SAME: break;
+    case STEP_SAME: return step->detaches ? ir_detach(graph, x) : x;
     case STEP_AXES: return read_axes(graph, step, x);
     case STEP_SELECT:
     case STEP_SLICE: return read_part(graph, step, x);

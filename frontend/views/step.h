@@ -35,6 +35,7 @@ typedef struct step {
     lookup_rule rule;
     slice bounds;
     serrate_dtype dtype;
+    bool detaches; /* a STEP_SAME that passes no gradient */
 } step;
 
 /* STEP_AXES steps for a source like `x`. In the first, dimension `d` of the view is the source's `order[d]`. */

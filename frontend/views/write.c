@@ -2,6 +2,7 @@
 #include "frontend/views/write.h"
 
 #include "frontend/shapes/shape.h"
+#include "ir/graph/marks.h"
 
 static bool may_repeat(const view *target, const view *base) {
     bool repeats = false;
@@ -42,8 +43,11 @@ pending_write write_prepare(ir_graph *graph, view *target, ir_node *value, bool 
     if (repeats)
         require_distinct_elements(graph, target, value);
     patch written = {value};
-    for (const view *at = target; at != base; at = at->source)
+    for (const view *at = target; at != base; at = at->source) {
         written = step_write(graph, at->step, at->source->node, written);
+        if (at->step->detaches) /* as in PyTorch, gradients do not see the write */
+            written.values = ir_with_slopes(graph, written.values, &(ir_slope){at->source->node}, 1);
+    }
     write.value = written.mask ? ir_select(graph, written.mask, written.values, base->node) : written.values;
     if (written.mask && base->input && !repeats && shape_is_same(base->node, base->input))
         write.patch = (ir_patch){part_of_argument(graph, target), value};

@@ -98,6 +98,8 @@ ir_node *ir_intern(ir_graph *graph, const ir_node *draft) {
     node->on_host =
         (node->kind == IR_CONST || node->kind == IR_NUMBER || node->kind == IR_SIZE || node->kind == IR_STRIDE) &&
         is_host_dtype(node->dtype);
+    node->is_tracked = ir_is_tracked(node);
+    node->function = graph->function;
     work_out_example(node);
     LIST_PUSH(arena, graph->nodes, node);
     *slot = node;

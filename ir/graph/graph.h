@@ -55,6 +55,7 @@ typedef enum ir_kind {
     IR_MERGE,      /* a value with its `dims` joined into axis `dim`; see ir_merge() */
     IR_SCATTER,    /* `op` over the items with each key; the operands are the values, the keys and which are kept */
     IR_PACKED,     /* operand 0, stored in dimension order */
+    IR_MARK,       /* operand 0, with a gradient of its own; see marks.h */
     IR_VARIABLE,   /* number `input` of a combiner's formula */
 } ir_kind;
 
@@ -80,6 +81,11 @@ struct ir_node {
     bool on_host;     /* a plan can compute it before any stage has run */
     bool is_required; /* a check made in full before anything built after it, needed or not */
     ir_node *same_as; /* a length that is checked, before any stage, to equal this one */
+
+    /* For gradients. */
+    bool is_tracked;      /* it is computed from a value that a gradient may be taken for */
+    bool is_user_visible; /* a function has returned it */
+    const char *function; /* the one that was being traced when it was built, or NULL */
 };
 
 /* An argument as the graph sees it. */
@@ -144,6 +150,7 @@ typedef struct ir_graph {
     arena arena;
     int argument_count;      /* tensors and numbers, captured ones too */
     error_location location; /* in the arena; checks record it */
+    const char *function;    /* the one being traced; nodes record it */
     LIST(ir_node *) nodes;
     LIST(ir_input) inputs;
     LIST(ir_precondition) preconditions;

@@ -10,6 +10,8 @@ bool ir_is_in_packed_memory(const ir_graph *graph, const ir_node *x) {
 
 /* Whether `x` is elementwise over arguments that are packed. */
 static bool is_flat(const ir_graph *graph, const ir_node *x, int *visits) {
+    if (x->kind == IR_MARK)
+        return is_flat(graph, x->operands[0], visits);
     if (x->rank == 0 || ir_is_in_packed_memory(graph, x))
         return true;
     bool holds = x->kind == IR_MAP && ++*visits <= MOST_VISITS;
@@ -30,6 +32,8 @@ static void start_indices(ir_graph *graph, const ir_node *x, uint32_t dims, ir_i
 static ir_node *read_flat(ir_graph *graph, ir_node *x, uint32_t dims, const ir_shape *shape, bool each_operand) {
     if (x->rank == 0)
         return x;
+    if (x->kind == IR_MARK) /* gradients pass through IR_MERGE_SOURCE */
+        return read_flat(graph, x->operands[0], dims, shape, each_operand);
     if (each_operand && x->kind == IR_MAP) {
         ir_node *operands[3] = {0};
         for (int i = 0; i < x->operand_count; i++)
@@ -175,7 +179,8 @@ ir_items ir_unmerge(ir_graph *graph, ir_node *x, uint32_t dims) {
     if (dims_have(dims, last))
         find_model(&walk, x, &filter);
     walk.visits = 0;
-    bool has_model = walk.model && ir_same_axes(x->axes, walk.model->axes, last);
+    /* A gradient has to see the filter, which guards the items that it drops. */
+    bool has_model = walk.model && !(filter && x->is_tracked) && ir_same_axes(x->axes, walk.model->axes, last);
     ir_node *items = has_model ? unmerged(&walk, x, filter) : NULL;
     ir_node *keeps = items && filter ? unmerged(&walk, filter->operands[0], NULL) : NULL;
     if (!items || (filter && !keeps) || (items->rank == 0 && (!keeps || keeps->rank == 0)))

@@ -21,6 +21,9 @@ void ir_unite(ir_node *a, ir_node *b);
 /* Unites two lengths if guards on the arguments' rows can make them equal. Returns whether it did. */
 bool ir_unite_congruent(ir_graph *graph, ir_node *a, ir_node *b);
 
+/* What `is_tracked` is to be for a new node. */
+bool ir_is_tracked(const ir_node *node);
+
 /* The mask that `length` counts along its last axis, if it is such a count; else NULL. */
 ir_node *ir_counted_mask(const ir_node *length);
 

@@ -95,6 +95,7 @@ void ir_print_node(const ir_node *node, text *out) {
     case IR_SCATTER: text_append(out, "scatter %s", ir_ops[node->op].name); break;
     case IR_FILTER: text_append(out, "filter"); break;
     case IR_PACKED: text_append(out, "packed"); break;
+    case IR_MARK: text_append(out, "mark"); break;
     case IR_VARIABLE: text_append(out, "v%d", node->input); break;
     }
     print_operands(node, 0, out);

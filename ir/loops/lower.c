@@ -354,6 +354,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_SCATTER:
     case IR_VARIABLE:
     case IR_MERGE:
+    case IR_MARK:
     case IR_PACKED: break;
     }
     arena_fail(lower->program->arena, SERRATE_INTERNAL, "fusion left %%%d to be computed", node->id);

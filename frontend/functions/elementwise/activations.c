@@ -1,25 +1,32 @@
 /* The activation functions of torch.nn.functional. */
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 #include <math.h>
 #include <string.h>
 
 /* x * sigmoid(gate), in one division. As in PyTorch, it is zero once exp(-gate) overflows. */
 static expr gated(expr x, expr gate) {
-    return over(x, plus(like(x, 1), apply(IR_OP_EXP, apply(IR_OP_NEG, gate))));
+    expr value = over(x, plus(like(x, 1), apply(IR_OP_EXP, apply(IR_OP_NEG, gate))));
+    return differentiated_as(value, times(x, logistic(gate)));
 }
 
 static expr log_one_plus_exp(expr x) {
-    return apply(IR_OP_LOG1P, apply(IR_OP_EXP, x));
+    return with_slope(apply(IR_OP_LOG1P, apply(IR_OP_EXP, x)), x, logistic(x));
 }
 
 static expr clamped(expr x, expr low, expr high) {
     return extreme_of(IR_OP_MIN, extreme_of(IR_OP_MAX, x, low), high);
 }
 
+/* Unlike clamp(), it has no gradient at the limits themselves. */
+static expr saturated(expr x, expr low, expr high) {
+    return passing_where(clamped(x, low, high), inverted(either(at_most(x, low), at_most(high, x))), x);
+}
+
 static serrate_value sigmoid(call *call) {
     operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
-    return operands_result(&in, gated(like(in.a, 1), in.a));
+    return operands_result(&in, logistic(in.a));
 }
 
 static serrate_value silu(call *call) {
@@ -30,7 +37,8 @@ static serrate_value silu(call *call) {
 static serrate_value logsigmoid(call *call) {
     operands in = operands_take(call, 1, TAKES_FLOATS, "log_sigmoid_cpu");
     expr tail = log_one_plus_exp(apply(IR_OP_NEG, apply(IR_OP_ABS, in.a)));
-    return operands_result(&in, minus(combine(IR_OP_MIN, like(in.a, 0), in.a), tail));
+    expr value = minus(combine(IR_OP_MIN, like(in.a, 0), in.a), tail);
+    return operands_result(&in, with_slope(value, in.a, logistic(negated(in.a))));
 }
 
 static serrate_value gelu(call *call) {
@@ -66,7 +74,8 @@ static serrate_value relu(call *call) {
     if (is_bool(operand_at(call, 0)))
         call_fail(call, SERRATE_BAD_ARGUMENT, "Boolean inputs not supported for relu");
     operands in = operands_take(call, 1, TAKES_NUMBERS, "clamp_min_scalar_cpu");
-    return operands_result(&in, combine(IR_OP_MAX, in.a, like(in.a, 0)));
+    expr zero = like(in.a, 0);
+    return operands_result(&in, passing_where(larger(in.a, zero), inverted(at_most(in.a, zero)), in.a));
 }
 
 static serrate_value leaky_relu(call *call) {
@@ -75,8 +84,13 @@ static serrate_value leaky_relu(call *call) {
     return operands_result(&in, choose(below(like(x, 0), x), x, times(x, scalar_like(x, "negative_slope"))));
 }
 
+/* At zero, the gradient is that of the left side. */
+static expr joined_at_zero(expr x, expr left, expr right) {
+    return differentiated_as(choose(is_negative(x), left, right), choose(at_most(x, like(x, 0)), left, right));
+}
+
 static expr exponential_unit(expr x, expr alpha, expr scale) {
-    return choose(is_negative(x), times(apply(IR_OP_EXPM1, x), times(alpha, scale)), times(x, scale));
+    return joined_at_zero(x, times(apply(IR_OP_EXPM1, x), times(alpha, scale)), times(x, scale));
 }
 
 static serrate_value elu(call *call) {
@@ -95,7 +109,7 @@ static serrate_value celu(call *call) {
     expr alpha = scalar_like(x, "alpha");
     expr_require(inverted(is_zero(alpha)), SERRATE_BAD_ARGUMENT, "ZeroDivisionError: alpha cannot be 0 for CELU");
     expr curve = times(apply(IR_OP_EXPM1, times(x, reciprocal_of(alpha))), alpha);
-    return operands_result(&in, choose(is_negative(x), curve, x));
+    return operands_result(&in, joined_at_zero(x, curve, x));
 }
 
 static serrate_value softsign(call *call) {
@@ -151,19 +165,19 @@ static serrate_value hardtanh(call *call) {
     low = expr_checked(low, inverted(is_reversed), SERRATE_BAD_VALUE, "min_val cannot be greater than max_val");
     operands in = take_for_hardtanh(call);
     low = hardtanh_limit(&in, low);
-    return operands_result(&in, clamped(in.a, low, hardtanh_limit(&in, high)));
+    return operands_result(&in, saturated(in.a, low, hardtanh_limit(&in, high)));
 }
 
 static serrate_value relu6(call *call) {
     operands in = take_for_hardtanh(call);
-    return operands_result(&in, clamped(in.a, like(in.a, 0), like(in.a, 6)));
+    return operands_result(&in, saturated(in.a, like(in.a, 0), like(in.a, 6)));
 }
 
 /* hardsigmoid, or for variant 1 hardswish, which is x times that. */
 static serrate_value hard_gate(call *call) {
     operands in = operands_take(call, 1, TAKES_FLOATS, NULL);
     expr x = in.a;
-    expr ramp = clamped(plus(x, like(x, 3)), like(x, 0), like(x, 6));
+    expr ramp = saturated(plus(x, like(x, 3)), like(x, 0), like(x, 6));
     return operands_result(&in, over(call->function->variant ? times(x, ramp) : ramp, like(x, 6)));
 }
 

@@ -2,6 +2,7 @@
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/numbers.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 /* --- add, sub and mul --- */
 
@@ -119,6 +120,15 @@ static expr float_power(expr x, expr exponent, serrate_dtype dtype) {
     return result;
 }
 
+static expr differentiable_power(expr x, expr exponent, serrate_dtype dtype) {
+    expr value = float_power(x, exponent, dtype);
+    if (!is_tracked(x))
+        return value;
+    exponent = cast(exponent, SERRATE_FLOAT64);
+    expr lower = float_power(x, minus(exponent, like(exponent, 1)), x.node->dtype);
+    return with_slope(value, choose(is_zero(exponent), like(x, 0), x), times(cast(exponent, x.node->dtype), lower));
+}
+
 static expr integer_power(expr x, expr exponent) {
     if (is_bool(x))
         return either(x, inverted(exponent));
@@ -138,7 +148,8 @@ static serrate_value power(call *call) {
     operands in = operands_take(call, 2, is_by_number ? TAKES_ALL : TAKES_NUMBERS, "pow");
     if (!is_by_number)
         return operands_result(&in, combine(is_float(in.a) ? IR_OP_POW : IR_OP_IPOW, in.a, in.b));
-    return operands_result(&in, is_float(in.a) ? float_power(in.a, exponent, in.dtype) : integer_power(in.a, exponent));
+    return operands_result(&in, is_float(in.a) ? differentiable_power(in.a, exponent, in.dtype)
+                                               : integer_power(in.a, exponent));
 }
 
 static serrate_value as_float64(const call *call, int index) {

@@ -1,5 +1,6 @@
 /* Functions of two operands other than arithmetic: comparisons, logic, bits, extremes and the C library's. */
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 #include <math.h>
 
@@ -87,7 +88,7 @@ static serrate_value shift(call *call) {
 
 static serrate_value extreme(call *call) {
     operands in = operands_take(call, 2, TAKES_ALL, NULL);
-    return operands_result(&in, extreme_of(op_of(call), in.a, in.b));
+    return operands_result(&in, extreme_sharing_ties(op_of(call), in.a, in.b));
 }
 
 static serrate_value extreme_ignoring_nan(call *call) {
@@ -100,16 +101,22 @@ static serrate_value math_function(call *call) {
     return operands_result(&in, combine(op_of(call), in.a, in.b));
 }
 
+/* `lead` is the natural logarithm of the first term over the second. */
+static serrate_value log_of_sum_result(const operands *in, expr value, expr lead) {
+    return operands_result(in, with_slopes(value, in->a, logistic(lead), in->b, logistic(negated(lead))));
+}
+
 static serrate_value logaddexp(call *call) {
     operands in = operands_take(call, 2, TAKES_FLOATS, NULL);
-    return operands_result(&in, plus(combine(IR_OP_MAX, in.a, in.b), apply(IR_OP_LOG1P, exp_of_gap(in.a, in.b))));
+    expr total = plus(combine(IR_OP_MAX, in.a, in.b), apply(IR_OP_LOG1P, exp_of_gap(in.a, in.b)));
+    return log_of_sum_result(&in, total, minus(in.a, in.b));
 }
 
 static serrate_value logaddexp2(call *call) {
     operands in = operands_take(call, 2, TAKES_FLOATS, NULL);
     expr gap = choose(equal(in.a, in.b), like(in.a, 0), magnitude(minus(in.a, in.b)));
     expr rest = times(apply(IR_OP_LOG1P, apply(IR_OP_EXP2, negated(gap))), like(gap, M_LOG2E));
-    return operands_result(&in, plus(larger(in.a, in.b), rest));
+    return log_of_sum_result(&in, plus(larger(in.a, in.b), rest), times(minus(in.a, in.b), like(gap, M_LN2)));
 }
 
 static serrate_value heaviside(call *call) {
@@ -137,7 +144,12 @@ static serrate_value lcm(call *call) {
 static serrate_value xlogy(call *call) {
     operands in = operands_take(call, 2, MAKES_FLOATS, NULL);
     expr vanishes = both(is_zero(in.a), equal(in.b, in.b));
-    return operands_result(&in, choose(vanishes, like(in.a, 0), times(in.a, apply(op_of(call), in.b))));
+    expr logarithm = apply(op_of(call), in.b);
+    expr value = choose(vanishes, like(in.a, 0), times(in.a, logarithm));
+    expr argument = op_of(call) == IR_OP_LOG ? in.b : plus(in.b, like(in.b, 1));
+    expr is_undefined = both(is_zero(in.a), at_most(argument, like(in.b, 0)));
+    return operands_result(
+        &in, with_slopes(value, in.a, choose(is_undefined, like(in.a, 0), logarithm), in.b, over(in.a, argument)));
 }
 
 const function binary_functions[] = {

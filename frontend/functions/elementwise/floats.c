@@ -2,6 +2,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/shapes/broadcast.h"
 
 #include <float.h>
@@ -34,8 +35,10 @@ static serrate_value fraction_and_exponent(call *call) {
     expr exponent = combine(IR_OP_SHR, excess, like(bits, digits - 1));
     exponent = minus(exponent, choose(is_subnormal, like(bits, digits), like(bits, 0)));
     expr is_ordinary = both(is_finite(x), inverted(is_zero(x)));
-    return pair_result("mantissa", cast(choose(is_ordinary, float_of(minus(bits, excess), working), x), in.dtype),
-                       "exponent", cast(choose(is_ordinary, exponent, like(bits, 0)), SERRATE_INT32));
+    expr fraction = float_of(minus(bits, excess), working);
+    fraction = with_slope(fraction, x, detached(over(fraction, x)));
+    return pair_result("mantissa", cast(choose(is_ordinary, fraction, x), in.dtype), "exponent",
+                       cast(choose(is_ordinary, exponent, like(bits, 0)), SERRATE_INT32));
 }
 
 /* x * 2^n, for an int64 n. The power itself may overflow where the product does not, so it is applied in parts. The
@@ -81,7 +84,8 @@ static serrate_value next_float(call *call) {
     expr least = rounded_to(float_of(like(bits, 1), in.dtype), in.dtype);
     next = choose(is_zero(in.a), combine(IR_OP_COPYSIGN, least, in.b), next);
     next = choose(equal(in.a, in.b), in.b, next);
-    return operands_result(&in, choose(either(is_nan(in.a), is_nan(in.b)), like(next, NAN), next));
+    next = choose(either(is_nan(in.a), is_nan(in.b)), like(next, NAN), next);
+    return operands_result(&in, passing_where(next, unequal(in.a, in.b), in.a));
 }
 
 /* --- Closeness --- */

@@ -1,6 +1,7 @@
 /* Functions that pick among values and compute nothing: where, masked_fill and clamp. */
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 static expr chosen(ir_node **nodes, const call *call) {
     return choose((expr){call, nodes[0]}, (expr){call, nodes[1]}, (expr){call, nodes[2]});
@@ -97,8 +98,11 @@ static serrate_value clamp(call *call) {
         expr limit = {call, nodes[i]};
         /* PyTorch's clamp() overlooks a NaN if that number is its only limit. clamp_min() and clamp_max() do not. */
         bool overlooks_nan = call->argument_count == 3 && !nodes[3 - i] && given[i].priority == DTYPE_OF_NUMBER;
-        if (limit.node)
-            x = overlooks_nan ? combine(op, x, limit) : extreme_of(op, x, limit);
+        if (limit.node && given[i].priority == DTYPE_OF_NUMBER)
+            x = passing_where(overlooks_nan ? combine(op, x, limit) : extreme_of(op, x, limit),
+                              i == 1 ? below(limit, x) : below(x, limit), x);
+        else if (limit.node)
+            x = extreme_sharing_ties(op, x, limit);
     }
     return tensor_result(x, dtype);
 }

@@ -1,6 +1,7 @@
 /* Functions of one operand: signs, rounding, the C library's functions, and tests for special values. */
 #include "frontend/functions/formula/numbers.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 #include <math.h>
 
@@ -30,9 +31,7 @@ static serrate_value positive(call *call) {
 
 static serrate_value sign(call *call) {
     operands in = operands_take(call, 1, TAKES_ALL, "sign_cpu");
-    expr x = in.a;
-    return operands_result(&in,
-                           choose(below(like(x, 0), x), like(x, 1), choose(is_negative(x), like(x, -1), like(x, 0))));
+    return operands_result(&in, sign_of(in.a));
 }
 
 static serrate_value sign_bit(call *call) {
@@ -107,7 +106,8 @@ static serrate_value logit(call *call) {
         expr clamped = choose(below(x, low), low, combine(IR_OP_MIN, x, minus(like(x, 1), low)));
         x = choose(is_negative(low), x, clamped);
     }
-    return operands_result(&in, apply(IR_OP_LOG, over(x, minus(like(x, 1), x))));
+    expr rest = minus(like(x, 1), x);
+    return operands_result(&in, with_slope(apply(IR_OP_LOG, over(x, rest)), x, reciprocal_of(times(x, rest))));
 }
 
 static serrate_value sinc(call *call) {
@@ -120,7 +120,8 @@ static serrate_value entr(call *call) {
     operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
     expr x = in.a;
     expr entropy = choose(is_zero(x), like(x, 0), times(negated(x), apply(IR_OP_LOG, x)));
-    return operands_result(&in, choose(is_negative(x), like(x, -INFINITY), entropy));
+    entropy = choose(is_negative(x), like(x, -INFINITY), entropy);
+    return operands_result(&in, with_slope(entropy, x, minus(like(x, -1), apply(IR_OP_LOG, x))));
 }
 
 enum { TO_RADIANS, TO_DEGREES };

@@ -2,6 +2,7 @@
 #include "frontend/functions/formula/division.h"
 
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 #include <string.h>
 
@@ -28,7 +29,7 @@ expr floor_quotient(expr a, expr b, serrate_dtype dtype) {
     expr whole = apply(IR_OP_FLOOR, near);
     whole = choose(below(like(a, 0.5), rounded_to(minus(near, whole), dtype)), plus(whole, one), whole);
     whole = choose(is_zero(near), combine(IR_OP_COPYSIGN, like(a, 0), quotient), whole);
-    return choose(is_zero(b), quotient, whole);
+    return detached(choose(is_zero(b), quotient, whole));
 }
 
 /* The check goes on the result, so that an empty tensor may be divided by zero. */

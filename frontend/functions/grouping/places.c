@@ -2,6 +2,7 @@
 #include "frontend/functions/grouping/places.h"
 
 #include "frontend/functions/construct/extent.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/shapes/shape.h"
 
 static expr places_in(const call *call, const domain *target) {
@@ -54,6 +55,15 @@ expr places_count(const placed_items *items) {
     return places_fold(items, IR_OP_ADD, like(items->picked, 1));
 }
 
+/* The sum of the `values` for each element of `base`. Both may have more axes than the places and the items. */
+static expr totals_of_slices(const placed_items *items, expr base, expr values) {
+    domain all = domain_of(base.call->graph, values.node, values.node->rank);
+    uint32_t within = dims_before(values.node->rank) & ~dims_before(items->picked.node->rank);
+    term first = term_binary(&all, IR_OP_MUL, term_of(items->picked.node), domain_count(&all, within));
+    expr picked = {base.call, term_fill(&all, term_binary(&all, IR_OP_ADD, first, domain_flat_position(&all, within)))};
+    return places_fold(&(placed_items){places_of(base, base.node->rank), picked, items->keeps}, IR_OP_ADD, values);
+}
+
 expr places_put(const placed_items *items, expr base, expr values) {
     ir_graph *graph = base.call->graph;
     if (call_rank(base.call, values.node) <= 0)
@@ -66,7 +76,12 @@ expr places_put(const placed_items *items, expr base, expr values) {
     reading_index(&source, 0, term_of(last.node));
     for (int dim = last.node->rank; dim < base.node->rank; dim++)
         reading_follow(&source, 1 + dim - last.node->rank, dim);
-    return (expr){base.call, reading_finish_or(&source, term_of(base.node))};
+    expr written = {base.call, reading_finish_or(&source, term_of(base.node))};
+    if (!is_tracked(values))
+        return written;
+    /* As in PyTorch, an item that is overwritten gets its place's gradient too. */
+    expr totals = totals_of_slices(items, base, rounded_to(values, values.node->dtype));
+    return differentiated_as(written, choose(is_negative(last), cast(base, totals.node->dtype), totals));
 }
 
 int places_rank_for(expr x, int least) {

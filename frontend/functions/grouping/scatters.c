@@ -3,6 +3,7 @@
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/division.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/grouping/places.h"
 #include "frontend/functions/structure/lookup.h"
 #include "frontend/shapes/broadcast.h"
@@ -50,6 +51,22 @@ static const reduction *reduction_named(const call *call) {
     call_fail(call, SERRATE_BAD_ARGUMENT, "reduce argument must be either sum, prod, mean, amax or amin, got %s", name);
 }
 
+/* The values that equal an extreme share its gradient. As in PyTorch, the base counts among them even if `start` has
+ * left it out. */
+static expr shared_by_ties(const placed_items *items, expr extreme, expr base, expr start, expr values) {
+    ir_graph *graph = base.call->graph;
+    ir_shape shape = ir_shape_of(items->picked.node);
+    ir_node *flat = shape_flatten_from(graph, extreme.node, 0);
+    expr own = {base.call, ir_reindex(graph, flat, &shape, &(ir_index){items->picked.node}, NULL)};
+    expr ties = equal(values, own);
+    expr zero = like(base, 0);
+    expr total =
+        plus(choose(equal(start, extreme), start, zero), places_fold(items, IR_OP_ADD, choose(ties, values, zero)));
+    expr count =
+        plus(cast(equal(base, extreme), base.node->dtype), places_fold(items, IR_OP_ADD, cast(ties, base.node->dtype)));
+    return differentiated_as(extreme, over(total, count));
+}
+
 /* Without "include_self", a place that gets an item forgets what it held. */
 static expr reduce_into(const placed_items *items, const reduction *how, expr base, expr values) {
     const call *call = base.call;
@@ -59,6 +76,8 @@ static expr reduce_into(const placed_items *items, const reduction *how, expr ba
     expr count = places_count(items);
     expr start = includes_base ? base : choose(is_zero(count), base, identity_like(base, op_for(base, how->op)));
     expr total = places_reduce(items, how->op, start, values);
+    if (is_tracked(total) && (how->op == IR_OP_MIN || how->op == IR_OP_MAX))
+        return shared_by_ties(items, total, base, start, cast(values, base.node->dtype));
     if (!how->is_mean)
         return total;
     count = includes_base ? plus(count, like(count, 1)) : larger(count, like(count, 1));

@@ -2,6 +2,7 @@
 #include "frontend/functions/catalog.h"
 #include "frontend/functions/construct/options.h"
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/structure/lookup.h"
 #include "frontend/shapes/shape.h"
 
@@ -205,7 +206,8 @@ static expr bag_items(expr ids, ir_node *table) {
     lookup_rule rule = {.status = SERRATE_BAD_ARGUMENT,
                         .pattern = lookup_pattern(call, "embedding_bag(): index out of range", 0)};
     lookup_index(&rows, call->hidden, term_of(ids.node), rule);
-    expr x = rounded_to((expr){call, reading_finish(&rows)}, table->dtype);
+    expr x =
+        rounded_to((expr){call, lookup_weigh_gradient(call, reading_finish(&rows), ids.node, table)}, table->dtype);
     if (!call_has(call, "per_sample_weights"))
         return x;
     ir_node *weights = call_tensor(call, "per_sample_weights");
@@ -243,6 +245,13 @@ static serrate_value embedding_bag(call *call) {
                                                : fold_count(&bag, SERRATE_INT64);
     if (strcmp(mode, "max") == 0) {
         expr largest = fold_extreme(&along, IR_OP_MAX, choose(counts, x, identity_like(x, IR_OP_MAX)));
+        if (is_tracked(x)) { /* of items that tie, the first gets the gradient */
+            expr place = fold_positions(&along);
+            expr ties = both(counts, equal(x, fold_expand(&along, largest)));
+            expr first = fold_with(&along, IR_OP_MIN, choose(ties, place, identity_like(place, IR_OP_MIN)));
+            expr picked = choose(equal(place, fold_expand(&along, first)), x, like(x, 0));
+            largest = differentiated_as(largest, fold_with(&along, IR_OP_ADD, picked));
+        }
         return tensor_result(choose(is_zero(count), like(x, 0), largest), table->dtype);
     }
     expr total = fold_with(&along, IR_OP_ADD, choose(counts, x, like(x, 0)));

@@ -2,6 +2,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/norm.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/shapes/broadcast.h"
 
 static expr order_of(const call *call) {
@@ -12,6 +13,12 @@ static fold along_last(expr x) {
     return fold_over(x, call_rank(x.call, x.node) > 0 ? dim_bit(x.node->rank - 1) : 0);
 }
 
+/* As in PyTorch, the gradient does not see the floor. */
+static expr floored_length(const fold *along, expr x) {
+    expr length = apply(IR_OP_SQRT, flat_at_zero(fold_with(along, IR_OP_ADD, squared(x))));
+    return differentiated_as(larger(length, scalar_like(x, "eps")), length);
+}
+
 static serrate_value cosine_similarity(call *call) {
     operand typed[] = {call_operand(call, "x1"), call_operand(call, "x2")};
     serrate_dtype dtype = call_promote(call, typed, 2);
@@ -20,9 +27,8 @@ static serrate_value cosine_similarity(call *call) {
                   dtype_torch_name(dtype));
     operands in = operands_take(call, 2, TAKES_FLOATS, NULL);
     fold along = fold_over(in.shape, call_dims(call, "dim", in.shape.node));
-    expr least = scalar_like(in.a, "eps");
-    expr first = larger(apply(IR_OP_SQRT, fold_with(&along, IR_OP_ADD, squared(in.a))), least);
-    expr second = larger(apply(IR_OP_SQRT, fold_with(&along, IR_OP_ADD, squared(in.b))), least);
+    expr first = floored_length(&along, in.a);
+    expr second = floored_length(&along, in.b);
     return tensor_result(over(over(fold_with(&along, IR_OP_ADD, times(in.a, in.b)), first), second), dtype);
 }
 

@@ -1,5 +1,6 @@
 /* Losses that want scores or embeddings a margin apart. A target is 1 or -1. */
 #include "frontend/functions/formula/compose.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/networks/loss.h"
 
 static expr positive_part(expr x) {
@@ -80,7 +81,7 @@ static serrate_value triplet_margin_loss(call *call) {
     if (call_bool(call, "swap")) {
         expr other = distance_between(call, POSITIVE, NEGATIVE, dtype);
         align_pair(&far, &other);
-        far = extreme_of(IR_OP_MIN, far, other);
+        far = extreme_sharing_ties(IR_OP_MIN, far, other);
     }
     expr margin = scalar_like(near, "margin");
     expr_require(below(like(margin, 0), margin), SERRATE_BAD_VALUE, "margin must be greater than 0");

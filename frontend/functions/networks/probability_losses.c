@@ -1,5 +1,6 @@
 /* Losses that compare a probability with its target, element by element. */
 #include "frontend/functions/formula/compose.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/networks/loss.h"
 
 #include <string.h>
@@ -38,7 +39,10 @@ static serrate_value binary_cross_entropy(call *call) {
     /* PyTorch's floor on the logarithms keeps the loss finite. */
     expr if_false = larger(apply(IR_OP_LOG1P, negated(x)), like(x, -100));
     expr if_true = larger(apply(IR_OP_LOG, x), like(x, -100));
-    return loss_result(weighted(minus(times(minus(target, like(x, 1)), if_false), times(target, if_true))), dtype);
+    expr losses = minus(times(minus(target, like(x, 1)), if_false), times(target, if_true));
+    expr spread = larger(times(minus(like(x, 1), x), x), like(x, 1e-12));
+    losses = with_slopes(losses, x, over(minus(x, target), spread), target, minus(if_false, if_true));
+    return loss_result(weighted(losses), dtype);
 }
 
 static expr log_sigmoid_of(expr x) {

@@ -1,4 +1,5 @@
 /* Losses that measure how far each element is from its target. */
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/networks/loss.h"
 
 #include <math.h>
@@ -82,7 +83,8 @@ static serrate_value gaussian_nll_loss(call *call) {
         call_fail(call, SERRATE_BAD_VALUE, "var is of incorrect size");
     variance =
         expr_checked(variance, inverted(is_negative(variance)), SERRATE_BAD_VALUE, "var has negative entry/entries");
-    variance = larger(missing ? with_unit_axis(variance, variance.node->rank) : variance, scalar_like(variance, "eps"));
+    variance = missing ? with_unit_axis(variance, variance.node->rank) : variance;
+    variance = differentiated_as(larger(variance, scalar_like(variance, "eps")), variance);
     expr error = cast(error_of(&in), variance.node->dtype);
     align_pair(&error, &variance);
     expr losses = times(like(error, 0.5), plus(apply(IR_OP_LOG, variance), over(squared(error), variance)));

@@ -2,6 +2,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/products/contract.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
@@ -115,7 +116,7 @@ static serrate_value attention(call *call) {
 
     /* A query that may attend to no key gives zeros. */
     fold along = fold_over(scores, dim_bit(scores.node->rank - 1));
-    expr top = fold_with(&along, IR_OP_MAX, scores);
+    expr top = detached(fold_with(&along, IR_OP_MAX, scores));
     top = choose(equal(top, like(top, -INFINITY)), like(top, 0), top);
     expr weights = apply(IR_OP_EXP, minus(scores, top));
     expr total = fold_with(&along, IR_OP_ADD, weights);

@@ -1,5 +1,6 @@
 /* Reductions to the largest or smallest item, and to its position. NaN beats every number. */
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/shapes/shape.h"
 
 static ir_op op_of(const call *call) {
@@ -108,8 +109,14 @@ static serrate_value value_and_position(call *call) {
     fold along = fold_take(call);
     require_items(&along, true);
     expr extreme = fold_extreme(&along, op_of(call), widened_input(&along));
+    expr position = first_position(&along);
+    if (is_tracked(extreme)) { /* of items that tie, only the one at `position` gets a gradient */
+        expr is_picked = equal(fold_positions(&along), fold_expand(&along, position));
+        expr x = widened_input(&along);
+        extreme = differentiated_as(extreme, fold_with(&along, IR_OP_ADD, choose(is_picked, x, like(x, 0))));
+    }
     expr values = fold_finish(&along, extreme, along.input.node->dtype);
-    expr indices = fold_finish(&along, first_position(&along), SERRATE_INT64);
+    expr indices = fold_finish(&along, position, SERRATE_INT64);
     return call_values_and_indices(call, values.node, indices.node);
 }
 

@@ -3,6 +3,8 @@
  * moving the origin to the mean afterwards loses at most log2(n) bits, and float64 has those to spare. */
 #include "frontend/functions/reduce/moments.h"
 
+#include "frontend/functions/gradients/rule.h"
+
 /* From this cost on, fusion keeps a value in scratch. One more use of it, at the first item, would prevent that. */
 enum { COSTLY_ITEM = 8 };
 
@@ -132,10 +134,21 @@ static expr in_two_passes(const fold *along) {
     return choose(is_infinite(squares), squares, combine(IR_OP_MAX, minus(squares, excess), like(x, 0)));
 }
 
-moments moments_of(const fold *along) {
+static moments accurate_moments(const fold *along) {
     bool is_wide = along->input.node->dtype == SERRATE_FLOAT64;
     if (!is_wide && !has_cheap_first_items(along))
         return about_own_origins(along);
     expr count = fold_count(along, SERRATE_FLOAT64);
     return (moments){count, is_wide ? in_two_passes(along) : about_first_items(along, count)};
+}
+
+/* The deviations add up to zero, so the mean's own change takes no part in the gradient. */
+moments moments_of(const fold *along) {
+    moments found = accurate_moments(along);
+    if (!is_tracked(along->input))
+        return found;
+    expr x = rounded_to(along->input, along->input.node->dtype);
+    expr deviation = minus(x, fold_expand(along, fold_mean(along, x)));
+    expr model = fold_with(along, IR_OP_ADD, with_slope(x, x, plus(deviation, deviation)));
+    return (moments){detached(found.count), differentiated_as(found.squared_deviations, model)};
 }

@@ -1,6 +1,7 @@
 /* Items picked by their rank in a row: median, kthvalue, mode and quantile. */
 #include "frontend/functions/catalog.h"
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/reduce/sorting.h"
 #include "frontend/shapes/shape.h"
 
@@ -94,9 +95,21 @@ static ir_node *with_kept_dims(const ranking *ranks, expr x) {
     return shape_insert_units(x.call->graph, x.node, ranks->folded << ranks->added);
 }
 
+/* Without "dim", all the items that equal the result share its gradient. */
+static expr shared_by_ties(const ranking *ranks, expr value) {
+    const fold *along = &ranks->along;
+    expr x = rounded_to(along->input, value.node->dtype);
+    expr found = cast(value, x.node->dtype);
+    expr ties = either(equal(x, found), both(is_nan(x), is_nan(found)));
+    expr total = fold_with(along, IR_OP_ADD, choose(ties, x, like(x, 0)));
+    return differentiated_as(value, over(total, fold_with(along, IR_OP_ADD, cast(ties, x.node->dtype))));
+}
+
 static serrate_value ranked_result(ranking *ranks, expr rank) {
     expr position = position_at(ranks, rank);
-    ir_node *values = with_kept_dims(ranks, value_at(ranks, position));
+    expr value = value_at(ranks, position);
+    ir_node *values =
+        with_kept_dims(ranks, is_tracked(value) && !call_has(rank.call, "dim") ? shared_by_ties(ranks, value) : value);
     return call_has(rank.call, "dim") ? call_values_and_indices(rank.call, values, with_kept_dims(ranks, position))
                                       : call_result(rank.call, values);
 }

@@ -1,4 +1,5 @@
 /* Reductions that total their items: sums, products, truth, and moments. */
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/reduce/moments.h"
 
 /* --- Sums and products --- */
@@ -65,7 +66,8 @@ static serrate_value variance(call *call) {
     expr freedom = minus(count, call_has(call, correction) ? scalar_like(count, correction) : like(count, 1));
     freedom = choose(is_zero(count), count, combine(IR_OP_MAX, freedom, like(count, 0)));
     expr result = over(found.squared_deviations, freedom);
-    return fold_result(&along, call->function->variant ? apply(IR_OP_SQRT, result) : result, along.input.node->dtype);
+    return fold_result(&along, call->function->variant ? apply(IR_OP_SQRT, flat_at_zero(result)) : result,
+                       along.input.node->dtype);
 }
 
 #define TOTAL "input: Tensor, dim: Ints = None, keepdim: bool = False, *, dtype: dtype = None"

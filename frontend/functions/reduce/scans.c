@@ -1,5 +1,6 @@
 /* Scans: running sums, products and extremes, and the linear recurrence. */
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/shapes/shape.h"
 
 #include <math.h>
@@ -58,6 +59,14 @@ static expr previous_items(const fold *along, expr x) {
     return choose(is_zero(positions), like(x, -INFINITY), items);
 }
 
+/* logcumsumexp() without kinks, for its gradient. The running maximum cancels out. */
+static expr smooth_log_of_totals(const fold *along, expr x) {
+    expr top = detached(scan_with(along, IR_OP_MAX, x, x.node->dtype));
+    expr rescaling = exp_of_gap(previous_items(along, top), top);
+    expr share = apply(IR_OP_EXP, choose(is_infinite(top), like(x, 0), minus(x, top)));
+    return apply(IR_OP_LOG, recur(along, rescaling, share, x.node->dtype));
+}
+
 /* The result is top + log1p(rest), where `top` is the running maximum and `rest` sums exp(item - top) over the other
  * items. An item adds its share to `rest`; a new maximum instead rescales `rest`, and adds the old maximum's share. */
 static serrate_value logcumsumexp(call *call) {
@@ -73,7 +82,8 @@ static serrate_value logcumsumexp(call *call) {
     expr rest = recur(&along, choose(below(old_top, x), share, like(share, 1)), share, x.node->dtype);
     expr total = plus(combine(IR_OP_MAX, old_top, x), apply(IR_OP_LOG1P, rest));
     /* On a long row a step can be smaller than the rounding of those two terms, and must still not go down. */
-    return tensor_result(choose(is_nan(total), total, scan_with(&along, IR_OP_MAX, total, x.node->dtype)), dtype);
+    total = choose(is_nan(total), total, scan_with(&along, IR_OP_MAX, total, x.node->dtype));
+    return tensor_result(differentiated_as(total, smooth_log_of_totals(&along, x)), dtype);
 }
 
 static expr flipped_if(bool is_wanted, const fold *along, expr x) {

@@ -1,6 +1,7 @@
 /* softmax, log_softmax and logsumexp. Each takes the row's maximum out first, so that exp() cannot overflow.
- * That maximum skips NaN, which reaches the result through the sum instead. */
+ * That maximum skips NaN, which reaches the result through the sum instead. It cancels out, so it has no gradient. */
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 
 /* Without `dim`, PyTorch guesses it from the rank. */
 static fold take_softmax_rows(const call *call) {
@@ -19,7 +20,7 @@ static expr shifted_input(const fold *along, serrate_dtype dtype) {
                   is_last ? arena_format(&call->graph->arena, "%s_lastdim_kernel_impl", call->function->name)
                           : "softmax_kernel_impl");
     expr x = rounded_to(along->input, dtype);
-    return minus(x, fold_expand(along, fold_with(along, IR_OP_MAX, x)));
+    return minus(x, fold_expand(along, detached(fold_with(along, IR_OP_MAX, x))));
 }
 
 static serrate_value softmax(call *call) {
@@ -45,7 +46,7 @@ static serrate_value logsumexp(call *call) {
     fold along = fold_take(call);
     serrate_dtype dtype = is_float(along.input) ? along.input.node->dtype : call->graph->default_dtype;
     expr x = rounded_to(along.input, dtype);
-    expr top = fold_with(&along, IR_OP_MAX, x);
+    expr top = detached(fold_with(&along, IR_OP_MAX, x));
     top = choose(is_infinite(top), like(top, 0), top);
     return fold_result(&along, plus(log_of_total(&along, minus(x, fold_expand(&along, top))), top), dtype);
 }

@@ -1,6 +1,7 @@
 /* The logarithm of the gamma function, and its derivative. Below one half, both are reflected about it. */
 #include "frontend/functions/construct/extent.h"
 #include "frontend/functions/formula/compose.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/special/series.h"
 
 #include <math.h>
@@ -21,6 +22,20 @@ static expr angle_of(expr x) {
     return times(minus(x, apply(IR_OP_ROUND, x)), like(x, M_PI));
 }
 
+static expr digamma_at(expr x) {
+    expr y = reflected(x);
+    expr logarithm = apply(IR_OP_LOG, y);
+    expr inverse = reciprocal_of(y);
+    expr lag = choose(below(y, like(y, far)), series_at(SERIES_DIGAMMA_NEAR, logarithm),
+                      series_at(SERIES_DIGAMMA_FAR, inverse));
+    expr value = minus(logarithm, times(lag, inverse));
+
+    expr angle = angle_of(x);
+    expr mirrored = minus(value, over(times(like(x, M_PI), apply(IR_OP_COS, angle)), apply(IR_OP_SIN, angle)));
+    expr at_pole = choose(is_zero(x), negated(reciprocal_of(x)), like(x, NAN));
+    return choose(is_reflected(x), choose(is_zero(angle), at_pole, mirrored), value);
+}
+
 static expr log_gamma(expr x) {
     expr y = reflected(x);
     expr logarithm = apply(IR_OP_LOG, y);
@@ -35,7 +50,8 @@ static expr log_gamma(expr x) {
     expr angle = angle_of(x);
     expr mirrored = minus(minus(like(x, log(M_PI)), apply(IR_OP_LOG, magnitude(apply(IR_OP_SIN, angle)))), value);
     mirrored = choose(either(is_zero(angle), is_infinite(x)), like(x, INFINITY), mirrored);
-    return choose(is_reflected(x), mirrored, value);
+    value = choose(is_reflected(x), mirrored, value);
+    return is_tracked(x) ? with_slope(value, x, digamma_at(x)) : value;
 }
 
 static serrate_value lgamma_of(call *call) {
@@ -45,18 +61,7 @@ static serrate_value lgamma_of(call *call) {
 
 static serrate_value digamma(call *call) {
     operands in = operands_take(call, 1, MAKES_FLOATS, "digamma");
-    expr x = in.a;
-    expr y = reflected(x);
-    expr logarithm = apply(IR_OP_LOG, y);
-    expr inverse = reciprocal_of(y);
-    expr lag = choose(below(y, like(y, far)), series_at(SERIES_DIGAMMA_NEAR, logarithm),
-                      series_at(SERIES_DIGAMMA_FAR, inverse));
-    expr value = minus(logarithm, times(lag, inverse));
-
-    expr angle = angle_of(x);
-    expr mirrored = minus(value, over(times(like(x, M_PI), apply(IR_OP_COS, angle)), apply(IR_OP_SIN, angle)));
-    expr at_pole = choose(is_zero(x), negated(reciprocal_of(x)), like(x, NAN));
-    return operands_result(&in, choose(is_reflected(x), choose(is_zero(angle), at_pole, mirrored), value));
+    return operands_result(&in, digamma_at(in.a));
 }
 
 /* The sum runs along an axis, so that the kernel does not grow with `p`. */

@@ -1,4 +1,5 @@
 /* The normal distribution, and the relatives of the error function that go with it. */
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/special/series.h"
 
 #include <math.h>
@@ -9,7 +10,11 @@ static expr inverse_erf(expr x, expr tail) {
     expr v = negated(apply(IR_OP_LOG, tail));
     expr outer = times(apply(IR_OP_SQRT, v), series_at(SERIES_ERFINV_TAIL, apply(IR_OP_LOG, v)));
     outer = combine(IR_OP_COPYSIGN, choose(is_zero(tail), like(x, INFINITY), outer), x);
-    return choose(below(w, like(w, 5)), times(x, series_at(SERIES_ERFINV_MIDDLE, w)), outer);
+    expr value = choose(below(w, like(w, 5)), times(x, series_at(SERIES_ERFINV_MIDDLE, w)), outer);
+    expr y = value;
+    for (int order = 1; order <= 2; order++)
+        y = with_slope(value, x, times(apply(IR_OP_EXP, squared(y)), like(x, 1 / M_2_SQRTPI)));
+    return y;
 }
 
 static serrate_value erfinv(call *call) {
@@ -33,7 +38,7 @@ static expr scaled_erfc(expr x) {
 static serrate_value erfcx(call *call) {
     operands in = operands_take(call, 1, MAKES_FLOATS, NULL);
     expr x = in.a;
-    expr value = scaled_erfc(magnitude(x));
+    expr value = scaled_erfc(smooth_magnitude(x));
     return operands_result(
         &in, choose(is_negative(x), minus(times(like(x, 2), apply(IR_OP_EXP, squared(x))), value), value));
 }

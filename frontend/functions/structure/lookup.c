@@ -2,6 +2,10 @@
 #include "frontend/functions/structure/lookup.h"
 
 #include "frontend/functions/catalog.h"
+#include "frontend/functions/formula/align.h"
+#include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
+#include "frontend/functions/grouping/places.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/symbol.h"
@@ -72,6 +76,28 @@ static serrate_value gather(call *call) {
                        shape_remove_units(call->graph, values, dims_before(index->rank) & ~dims_before(given->rank)));
 }
 
+ir_node *lookup_weigh_gradient(const call *call, ir_node *rows, ir_node *ids, const ir_node *table) {
+    expr x = {call, rows};
+    if (!is_tracked(x))
+        return rows;
+    expr id = cast((expr){call, ids}, SERRATE_INT64);
+    expr row_count = axis_length((expr){call, (ir_node *)table}, call->hidden);
+    if (call_bool(call, "scale_grad_by_freq")) {
+        expr is_within = both(at_most(like(id, 0), id), below(id, row_count));
+        placed_items items = places_by_key(places_of_bins(row_count), id, is_within);
+        expr counts = places_count(&items);
+        domain all = domain_of(call->graph, ids, ids->rank);
+        reading count = reading_start(&all, counts.node, call->hidden);
+        reading_restrict(&count, term_of(is_within.node));
+        reading_index(&count, call->hidden, term_of(id.node));
+        x = with_slope(x, x, reciprocal_of(cast((expr){call, reading_finish(&count)}, working_dtype(rows->dtype))));
+    }
+    if (!call_has(call, "padding_idx"))
+        return x.node;
+    expr padding = scalar_like(id, "padding_idx");
+    return passing_where(x, unequal(id, choose(is_negative(padding), plus(padding, row_count), padding)), x).node;
+}
+
 /* The parameters after `weight` only matter to gradients, but for `max_norm`. */
 static serrate_value embedding(call *call) {
     ir_node *ids = call_tensor(call, "input");
@@ -91,7 +117,7 @@ static serrate_value embedding(call *call) {
     lookup_rule rule = {.status = SERRATE_OUT_OF_RANGE,
                         .pattern = lookup_pattern(call, "embedding(): index out of range in self", 0)};
     lookup_index(&source, call->hidden, term_of(ir_cast(call->graph, ids, SERRATE_INT64)), rule);
-    return call_result(call, reading_finish(&source));
+    return call_result(call, lookup_weigh_gradient(call, reading_finish(&source), ids, table));
 }
 
 /* PyTorch's own form: every element kept, in one dimension. */

@@ -12,4 +12,7 @@ const char *lookup_pattern(const call *call, const char *prefix, int dim);
  * Their number varies only along the vmap levels that the mask has. */
 ir_node *lookup_filter(const call *call, const serrate_value *mask, int first);
 
+/* The `rows` of `table` that `ids` picked, with the gradient that "padding_idx" and "scale_grad_by_freq" ask for. */
+ir_node *lookup_weigh_gradient(const call *call, ir_node *rows, ir_node *ids, const ir_node *table);
+
 #endif

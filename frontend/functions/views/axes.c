@@ -8,6 +8,10 @@ static serrate_value alias(call *call) {
     return call_view(call, call_source(call));
 }
 
+static serrate_value detach(call *call) {
+    return call_view(call, call_step(call, call_source(call), (step){STEP_SAME, .detaches = true}));
+}
+
 /* Moves dimension `from` to `to`. */
 static view *moved(const call *call, view *x, int from, int to) {
     int order[SERRATE_MAX_RANK];
@@ -209,7 +213,7 @@ const function axes_functions[] = {
     {"moveaxis", "input: Tensor, source: Ints, destination: Ints", movedim},
     {"alias_copy", "input: Tensor", alias, CALL_COPIES},
     {"Tensor.contiguous", "input: Tensor, *, " MEMORY_FORMAT, contiguous},
-    {"Tensor.detach", "input: Tensor", alias},
+    {"Tensor.detach", "input: Tensor", detach},
     {".T", "input: Tensor", reverse_dims},
     {".H", "input: Tensor", conjugate_matrix},
     {".mT", "input: Tensor", transpose_matrices},

@@ -44,7 +44,7 @@ from ._settings import (
     set_num_threads as set_num_threads,
 )
 from ._tensor import Tensor as Tensor
-from .func import vmap as vmap
+from .func import grad as grad, grad_and_value as grad_and_value, vjp as vjp, vmap as vmap
 
 __version__ = _native.VERSION
 

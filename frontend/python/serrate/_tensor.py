@@ -246,8 +246,8 @@ class Tensor(Methods):
         return self.to(device=name)
 
     def detach(self) -> Tensor:
-        """The tensor itself."""
-        return self
+        """The same values and memory, through which no gradient passes."""
+        return self if self._has_values else _functions.function("Tensor.detach")(self)
 
     def copy_(self, other: Any, non_blocking: bool = False) -> Tensor:
         """Overwrites the values with those of `other`, which is broadcast and cast, and may be on another device."""

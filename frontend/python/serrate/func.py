@@ -1,4 +1,4 @@
-"""`vmap`, and the batched tensors beneath it, as in `torch.func`."""
+"""`vmap`, the batched tensors beneath it, and gradients, as in `torch.func`."""
 
 from __future__ import annotations
 
@@ -6,16 +6,19 @@ from _thread import _local
 from collections.abc import Callable
 from typing import Any
 
-from . import _arrays, _devices, _dtypes, _kernel, _native, _tensor, _traced
-from ._pickling import Wrapper
-from ._program import Args, Importer, Kwargs, batched_classes, find_batched
-from ._tracing import FunctionProgram
+from . import _arrays, _devices, _dtypes, _native, _tensor, _traced
+from ._gradients import grad, grad_and_value, vjp
+from ._program import Args, Importer, Kwargs, batched_classes
+from ._transformed import Transformed
 from .pytree import TreeSpec, tree_flatten, tree_map
 
 __all__ = [
     "add_batch_dim",
     "get_unwrapped",
+    "grad",
+    "grad_and_value",
     "is_batchedtensor",
+    "vjp",
     "vmap",
     "vmap_decrement_nesting",
     "vmap_increment_nesting",
@@ -122,35 +125,12 @@ def _is_dim(value: object) -> bool:
     return value is None or (isinstance(value, int | _traced.TracedNumber) and not isinstance(value, bool))
 
 
-class Mapped(Wrapper):
+class Mapped(Transformed):
     """A function that `vmap` has mapped."""
 
     def __init__(self, function: Callable[..., Any], in_dims: Any, out_dims: Any) -> None:
         self._wrap(function)
         self._in_dims, self._out_dims = tuple(in_dims) if type(in_dims) is list else in_dims, out_dims
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if batched := find_batched(args, kwargs):
-            return batched.call_batched(self, args, kwargs)
-        importer = Importer()
-        given, spec = tree_flatten((args, kwargs))
-        leaves = [importer(leaf) if _arrays.is_array(leaf) else leaf for leaf in given]
-        places = [at for at, leaf in enumerate(leaves) if isinstance(leaf, _tensor.Tensor)]
-
-        def trace(*tensors: Any) -> Any:
-            traced = dict(zip(places, tensors, strict=True))
-            return self._trace(*spec.unflatten(traced.get(at, leaf) for at, leaf in enumerate(leaves)))
-
-        if _native.is_tracing():
-            return trace(*(leaves[at] for at in places))
-        # Each call traces afresh, so that the function sees its closure as it is now, as in PyTorch. Kernels that
-        # come out alike share their machine code, for as long as one of them lives.
-        program = FunctionProgram(trace, None, importer.default_dtype())
-        program._describe_arguments([type(given[at]) for at in places])
-        result = importer.run(program, tuple(leaves[at] for at in places), {})
-        del program._body  # which holds the arguments
-        self._latest = program
-        return result
 
     def _error(self, message: str) -> ValueError:
         return ValueError(f"{self}(<inputs>): {message}")
@@ -203,10 +183,6 @@ class Mapped(Wrapper):
         finally:
             _nesting.level = level
         return out_spec.unflatten(each.unflatten(group) for each, group in zip(result_specs, groups, strict=True))
-
-    def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """As `Kernel.explain`."""
-        return _kernel.jit(self).explain(*args, **kwargs)
 
     def __repr__(self) -> str:
         return f"vmap({getattr(self, '__name__', self._function)}, in_dims={self._in_dims}, out_dims={self._out_dims})"
