@@ -147,6 +147,10 @@ LLVMValueRef emit_combination_item(emitter *emit, const loop_instr *instr);
 /* A store that accumulates, one lane at a time. */
 void emit_scatter(emitter *emit, const loop_instr *store);
 
+/* --- transpose.c --- */
+
+void emit_transpose(emitter *emit, const loop_instr *instr);
+
 /* --- compress.c --- */
 
 /* The lanes that pass `mask`, in order, and then anything. `values` are as in memory, and fit one register. */

@@ -233,6 +233,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_CHECK: return check(emit, instr);
     case LOOP_TASK: return task_value(emit, (loop_task_value)instr->number);
     case LOOP_SAVED: return saved_address(emit, instr);
+    case LOOP_TRANSPOSE: emit_transpose(emit, instr); return NULL;
     case LOOP_FOR:
     case LOOP_BRANCH:
     case LOOP_INDEX: break;

@@ -14,7 +14,8 @@ static const int64_t span_steps[] = {1 << 14, 128, 4};
 
 static bool may_be_long(const loop *loop) {
     const loop_instr *length = loop->length;
-    return length && !loop->is_one_step && !(length->kind == LOOP_CONST && length->number <= SHORT_LENGTH);
+    return length && !loop->is_one_step && !loop->is_brief &&
+           !(length->kind == LOOP_CONST && length->number <= SHORT_LENGTH);
 }
 
 static int64_t depth_of_long_loops(const loop *outer) {

@@ -105,6 +105,7 @@ void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
     case LOOP_SLOT: /* set at the start of the kernel */
     case LOOP_ADDRESS:
     case LOOP_PREFETCH:
+    case LOOP_TRANSPOSE:
     case LOOP_FOR:
     case LOOP_BRANCH:
     case LOOP_INDEX: break;

@@ -41,6 +41,12 @@ static inline bool target_is_gpu(const target *machine) {
     return machine->family == TARGET_CUDA || machine->family == TARGET_SPIRV;
 }
 
+static inline int target_vector_registers(const target *machine) {
+    if (machine->family == TARGET_X86)
+        return machine->has_avx512 ? 32 : 16;
+    return machine->family == TARGET_AARCH64 ? 32 : 0;
+}
+
 /* `machine` as an ahead-of-time library targets it. On x86-64 the code keeps to the CPU's level, which is all that the
  * library checks when it loads, and is only tuned for the CPU. */
 target target_ahead_of_time(const target *machine);

@@ -35,6 +35,9 @@ code_state state_merge(code_builder *code, const loop_instr *instr, code_state e
 }
 
 code_state state_step(code_builder *code, const loop_instr *instr, code_state state, code_state operands) {
+    if (loop_adds_products(instr))
+        return state_of_one(
+            code_call(code, "llvm.fmuladd", (LLVMValueRef[]){operands.parts[0], operands.parts[1], state.parts[0]}, 3));
     if (instr->combiner && !instr->merges)
         return apply_formula(code, instr->combiner->step, state, operands);
     return state_merge(code, instr, state, operands);

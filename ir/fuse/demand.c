@@ -221,7 +221,8 @@ static fuse_loop *open_loop(fuse_reader reader, fuse_loop *parent, uint64_t orde
     for (int i = length->rank; i < count; i++)
         LIST_PUSH(&reader.fusion->graph->arena, loop->filtered_parents, key_coords[i]);
     reader.is_hot = true;
-    run_over(reader, loop, length, at, MOST_FILTERS);
+    /* Tiles take their indices in any order, so they read a filter's positions from an earlier stage. */
+    run_over(reader, loop, length, at, reader.stage->product ? 0 : MOST_FILTERS);
     return loop;
 }
 

@@ -1,4 +1,5 @@
 /* Fusion: decides, from the last node to the first, where each is computed. It expects a verified graph. */
+#include "ir/fuse/products.h"
 #include "ir/fuse/stores.h"
 
 #include <assert.h>
@@ -240,6 +241,8 @@ static bool has_no_room(const placer *placer, const fuse_use *use) {
 static bool needs_buffer(const placer *placer, const ir_node *node, use_list uses) {
     if (uses.count == 0 || node->operand_count == 0)
         return false;
+    if (fuse_tiles_need_buffer(placer->fuser.fusion, node, must_not_repeat(node) || is_overused(placer, node, uses)))
+        return true;
     for (int i = 0; i < uses.count; i++)
         if (has_no_room(placer, uses.items[i]) ||
             (uses.items[i]->stage->order < 0 && (fuse_must_precede_patches(node) || is_overused(placer, node, uses))))
@@ -320,7 +323,7 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
     /* Wrapping and checking an index is not worth a pass, and keeping it would hide the index from prefetching. */
     int least_cost = dtype_is_float(node->dtype) ? COSTLY : 3 * COSTLY;
     if (hot.count == 0 || placer->facts[node->id].cost < least_cost || !in_one_stage(hot) ||
-        hot.items[0]->stage->order < 0 || is_of_combinations(placer, node))
+        hot.items[0]->stage->order < 0 || hot.items[0]->stage->product || is_of_combinations(placer, node))
         return;
     home home = home_of(node, hot);
     int dim = dims_last(home.free_dims);
@@ -515,16 +518,18 @@ static int runs_earlier(const void *first, const void *second) {
     return a->order != b->order ? b->order - a->order : b->id - a->id;
 }
 
-fusion *ir_fuse(ir_graph *graph, bool keeps_items) {
+fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles) {
     arena *arena = &graph->arena;
     fuse_prepare_patches(graph);
+    const ir_node **products = tiles ? fuse_choose_products(graph) : NULL;
     int count = graph->nodes.count;
     fusion *fused = ARENA_NEW(arena, fusion, 1);
     *fused = (fusion){.graph = graph,
                       .outputs = ARENA_NEW(arena, fuse_buffer *, graph->results.count + graph->writes.count),
                       .stored = ARENA_NEW(arena, fuse_buffer *, count),
                       .uses = ARENA_NEW(arena, use_list, count),
-                      .merges = ARENA_NEW(arena, const ir_node **, count)};
+                      .merges = ARENA_NEW(arena, const ir_node **, count),
+                      .products = products};
     placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), keeps_items};
     fuse_add_inputs(&placer.fuser);
     for (int id = 0; id < count; id++) {

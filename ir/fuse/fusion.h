@@ -135,6 +135,7 @@ struct fuse_stage {
     int scratch_count;
     int fold_count; /* scans too */
     bool scatters;  /* all its stores do, or none */
+    const ir_node *product; /* the contraction that it is for, if it is to be tiled */
 };
 
 typedef struct fusion {
@@ -152,13 +153,14 @@ typedef struct fusion {
     } *uses; /* by node */
     /* By node, NULL for most; and by dimension: the merge whose factors a loop over it should run over, or NULL. */
     const ir_node ***merges;
+    const ir_node **products; /* NULL; or by node, the tiled product whose stage computes it: see products.c */
     arena_map known, known_factors;
 } fusion;
 
 /* --- The steps of ir/plan/pipeline.c --- */
 
-/* If `keeps_items`, the items that combinations read go to scratch. */
-fusion *ir_fuse(ir_graph *graph, bool keeps_items);
+/* If `keeps_items`, the items that combinations read go to scratch. If it `tiles`, large products get stages. */
+fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles);
 
 /* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
 void fuse_set_stage_size(int size);
@@ -202,6 +204,7 @@ typedef struct fuse_nest {
     int last_dim;                 /* which goes innermost; or -1 */
     const ir_node *const *merges; /* NULL, or as in `fusion` */
     bool is_begun;                /* the parent is the loop over the first factor of the first dimension */
+    const ir_node *product;       /* of a store: the tiled product that it ends, or NULL */
 } fuse_nest;
 
 /* Opens, or joins, the loops under `parent`. Sets their `coords`, and returns the innermost loop. */
@@ -232,6 +235,10 @@ ir_node *fuse_chosen_operand(const ir_node *node, const fuse_coord *const *coord
 
 static inline bool fuse_is_unrank(const ir_node *node) {
     return node->kind == IR_MAP && node->op == IR_OP_UNRANK;
+}
+
+static inline const ir_node *fuse_product_of(const fusion *fusion, const ir_node *node) {
+    return fusion->products ? fusion->products[node->id] : NULL;
 }
 
 /* Whether `coord` is a counter of `loop`, filtered or not. */

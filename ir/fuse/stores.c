@@ -45,16 +45,17 @@ static void need_on_host(fuser *fuser, ir_node *length, int order) {
         fuser->host_order[length->id] = (int)max_i64(fuser->host_order[length->id], max_i64(order, 0) + 1);
 }
 
-/* Stores of one order share a stage, until it is full, if they have the same rows. `row_count` is NULL for none. */
-static fuse_stage *stage_for(fuser *fuser, int order, ir_node *row_count, bool scatters) {
+/* Stores of one order share a stage, until it is full, if they have the same rows and the same tiled product. Each is
+ * NULL for none. */
+static fuse_stage *stage_for(fuser *fuser, int order, ir_node *row_count, bool scatters, const ir_node *product) {
     fusion *fusion = fuser->fusion;
     arena *arena = &fusion->graph->arena;
-    intptr_t key[] = {order, (intptr_t)row_count, scatters};
+    intptr_t key[] = {order, (intptr_t)row_count, scatters, (intptr_t)product};
     void **slot = arena_map_slot(arena, &fusion->known, key, sizeof key);
     if (*slot && !fuse_is_full(*slot))
         return *slot;
     fuse_stage *stage = *slot = ARENA_NEW(arena, fuse_stage, 1);
-    *stage = (fuse_stage){.id = fusion->stages.count, .order = order, .scatters = scatters};
+    *stage = (fuse_stage){.id = fusion->stages.count, .order = order, .scatters = scatters, .product = product};
     fuser->highest_order = (int)max_i64(fuser->highest_order, order);
     LIST_PUSH(arena, fusion->stages, stage);
     fuse_reader reader = {fusion, stage, 0, true};
@@ -89,7 +90,7 @@ static fuse_store open_store_in_rows(fuser *fuser, fuse_nest nest, int row_dim, 
                                      fuse_stage **stage) {
     *stage = stage_for(
         fuser, order,
-        row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL), scatters);
+        row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL), scatters, nest.product);
     nest.is_begun = row_dim >= 0;
     fuse_store store = {0};
     store.scope =
@@ -110,6 +111,7 @@ static void add_store(fuser *fuser, fuse_buffer *buffer, const ir_axis *axes, in
     if (node_dims == nest.dims) {
         nest.last_dim = fuse_row_dim(ir_find(node));
         nest.merges = fuser->fusion->merges[ir_find(node)->id];
+        nest.product = fuse_product_of(fuser->fusion, ir_find(node));
     }
     fuse_stage *stage;
     fuse_store store = open_store(fuser, nest, order, &stage);

@@ -29,7 +29,7 @@ bool ir_is_const(ir_node *node, int64_t value) {
 static void **known_node(ir_graph *graph, const ir_node *node) {
     int64_t key[8 + IR_MAX_OPERANDS + (3 * SERRATE_MAX_RANK)] = {
         node->kind | (node->dtype << 8) | (node->op << 16) | ((unsigned)node->is_required << 24),
-        node->rank | (node->operand_count << 8) | (node->dim << 16),
+        node->rank | (node->operand_count << 8) | (node->dim << 16) | ((int64_t)node->is_contraction << 32),
         node->input,
         node->dims,
         node->kind == IR_CONST ? node->bits : 0,

@@ -75,6 +75,7 @@ struct ir_node {
     const message *message;
     const ir_combiner *combiner;
     const ir_formula *finish;
+    bool is_contraction; /* see ir/graph/contraction.h */
 
     int id;           /* its place in the graph; all that it refers to comes earlier */
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */

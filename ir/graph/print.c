@@ -87,7 +87,8 @@ void ir_print_node(const ir_node *node, text *out) {
         break;
     case IR_REINDEX: print_reindex(node, out); return;
     case IR_REDUCE:
-        text_append(out, "reduce %s", node->combiner ? "tuple" : ir_ops[node->op].name);
+        text_append(out, "%s %s", node->is_contraction ? "contract" : "reduce",
+                    node->combiner ? "tuple" : ir_ops[node->op].name);
         print_dims(node->dims, out);
         break;
     case IR_SCAN: text_append(out, "scan %s(d%d)", ir_ops[node->op].name, node->dim); break;

@@ -33,6 +33,9 @@ typedef enum loop_kind {
     /* The address of the operand 2 bytes that chunk operand 0 saves in phase operand 1. The phases before that one save
      * `number` totals. */
     LOOP_SAVED,
+    /* Transposes a square of scratch with a side of `number`. The operands are the address, the first element and the
+     * stride of where it goes, and then of where it is. */
+    LOOP_TRANSPOSE,
 } loop_kind;
 
 /* What a task on a CPU, or a team on a GPU, is told about its share of a launch. */
@@ -106,6 +109,7 @@ struct loop {
     int by_row_length;      /* there too, unless zero: from this mean length on, it takes the rows one by one */
     bool is_one_step;       /* its lanes hold all its iterations */
     bool is_chunked;        /* it is a pass that the chunks of a huge row divide */
+    bool is_brief;          /* it is over soon, whatever its length may seem to be */
     bool folds_in_order;    /* its folds take one item at a time, in their own dtypes */
 
     /* Set by the GPU schedule. */
@@ -139,7 +143,9 @@ typedef struct loop_program {
     /* In chunks: the launches that divide a row, and the totals that a chunk saves in them. */
     int phase_count, total_count;
 
-    /* On a GPU, where each scratch has a `number` below this count. */
+    bool is_tiled; /* a task does one chunk of its rows' work: see ir/tile/ */
+
+    /* In tiles or on a GPU, where each scratch has a `number` below this count. */
     int scratch_count;
     bool has_teams;
 } loop_program;
@@ -239,6 +245,11 @@ static inline int loop_merge_cost(const loop_instr *fold) {
 
 static inline int loop_step_cost(const loop_instr *fold) {
     return fold->combiner && !fold->merges ? fold->combiner->step->cost : loop_merge_cost(fold);
+}
+
+/* Whether it adds up the products of its two operands, with FMA if the target has that. Only tiles do. */
+static inline bool loop_adds_products(const loop_instr *instr) {
+    return instr->kind == LOOP_FOLD && !instr->combiner && instr->operand_count == 2;
 }
 
 static inline bool loop_has_carries(const loop *loop) {

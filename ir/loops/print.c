@@ -51,6 +51,8 @@ static void print_loop(const loop *loop, text *out) {
     print_range(loop, out);
     if (loop->is_chunked && !loop->first)
         text_append(out, ", in chunks");
+    if (loop->is_brief)
+        text_append(out, ", brief");
     if (loop->folds_in_order)
         text_append(out, ", in order");
     if (loop->lanes)
@@ -82,7 +84,8 @@ static const char *const task_value_names[] = {
     [TASK_CHUNK] = "chunk",         [TASK_CHUNK_COUNT] = "chunk count", [TASK_TEAM_SIZE] = "team size"};
 
 static void print_instr(const loop_instr *instr, text *out) {
-    if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT && instr->kind != LOOP_PREFETCH)
+    if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT && instr->kind != LOOP_TRANSPOSE &&
+        instr->kind != LOOP_PREFETCH)
         text_append(out, "%%%d: %s = ", instr->id, serrate_dtype_name(instr->dtype));
     int first_operand = 0;
     switch (instr->kind) {
@@ -100,6 +103,7 @@ static void print_instr(const loop_instr *instr, text *out) {
     case LOOP_PREFETCH: text_append(out, "prefetch %" PRId64 " bytes past", instr->number); break;
     case LOOP_FOLD:
         text_append(out, "%s %s", instr->merges ? "merge" : "fold", instr->combiner ? "tuple" : ir_ops[instr->op].name);
+        text_append(out, "%s", loop_adds_products(instr) ? " the products of" : "");
         break;
     case LOOP_TOTAL:
         if (instr->operands[0]->combiner)
@@ -114,6 +118,7 @@ static void print_instr(const loop_instr *instr, text *out) {
         break;
     case LOOP_TASK: text_append(out, "the task's %s", task_value_names[instr->number]); break;
     case LOOP_SAVED: text_append(out, "saved totals from %" PRId64 " on, for", instr->number); break;
+    case LOOP_TRANSPOSE: text_append(out, "transpose %" PRId64 " rows to, from", instr->number); break;
     case LOOP_CONST:
     case LOOP_FOR:
     case LOOP_BRANCH:

@@ -190,6 +190,10 @@ static void prepare_stage(planner *planner, int number) {
     described->pass_count = lowered->forms[FORM_CHUNKS] ? lowered->forms[FORM_CHUNKS]->phase_count : 0;
     described->row_count_slot = stage->rows ? row_count_slot(planner, stage->rows) : PLAN_NONE;
     described->row_step = rows && rows->lanes ? 4 * rows->lanes : 1;
+    if (lowered->forms[FORM_PLAIN]->is_tiled) {
+        described->row_step = PLAN_TILED;
+        described->scratch_count = lowered->forms[FORM_PLAIN]->scratch_count;
+    }
     ir_estimate_stage(planner->fusion, stage, planner->lasting, described, length_slot, planner);
     if (planner->program->schedule.is_for_gpu)
         described->on_device = ir_describe_device_stage(stage, lowered, planner->lasting);

@@ -2,13 +2,14 @@
 #include "ir/plan/pipeline.h"
 
 #include "ir/loops/lower.h"
+#include "ir/tile/tile.h"
 
 static void verify(ir_program *program) {
     ir_verify(program->graph);
 }
 
 static void fuse(ir_program *program) {
-    program->fusion = ir_fuse(program->graph, !program->schedule.is_for_gpu);
+    program->fusion = ir_fuse(program->graph, !program->schedule.is_for_gpu, tile_is_wanted(&program->schedule));
 }
 
 static void collapse(ir_program *program) {
@@ -41,7 +42,9 @@ static void schedule(ir_program *program) {
     for (int i = 0; i < program->stage_count; i++) {
         if (program->rewrite_log)
             text_append(program->rewrite_log, "stage %d:\n", i);
-        schedule_stage(program->stages[i].forms, program->schedule, program->rewrite_log);
+        if (!program->fusion->stages.items[i]->product ||
+            !tile_stage(program->stages[i].forms, &program->schedule, program->rewrite_log))
+            schedule_stage(program->stages[i].forms, program->schedule, program->rewrite_log);
     }
 }
 

@@ -89,6 +89,8 @@ static void print_launch(const plan *plan, int number, text *out) {
     }
     if (stage->guide != PLAN_NONE)
         text_append(out, ", balanced by the offsets of b%d", stage->guide);
+    if (stage->row_step == PLAN_TILED)
+        text_append(out, ", in tiles");
     if (stage->pass_count)
         text_append(out, "; a huge row is split into tasks");
 }

@@ -114,6 +114,7 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_CHECK:
     case LOOP_BRANCH:
     case LOOP_SAVED:
+    case LOOP_TRANSPOSE:
     case LOOP_INDEX: return 1;
     case LOOP_CONST:
     case LOOP_SLOT:

@@ -3,6 +3,7 @@
 
 #include "runtime/core/util.h"
 #include "runtime/cpu/scatter.h"
+#include "runtime/cpu/tiles.h"
 #include "runtime/plan/bins.h"
 
 enum {
@@ -157,14 +158,16 @@ static serrate_status run_even_rows(launch *launch, serrate_error *err) {
     return run_job(launch, &job, task_count, err);
 }
 
-/* How many items of the guide's last ragged dimension come before `row`. */
-static int64_t items_before(const launch *launch, int64_t row) {
-    const serrate_tensor *guide = launch->guide;
-    int64_t position = launch->first_position + row;
-    for (int dim = launch->stage->guide_rank; dim <= dims_last(guide->type.ragged); dim++)
+int64_t launch_first_item(const plan_stage *stage, const serrate_tensor *guide, int64_t position) {
+    for (int dim = stage->guide_rank; dim <= dims_last(guide->type.ragged); dim++)
         position =
             guide->partitions[dim] ? partition_offset(guide->partitions[dim], position) : position * guide->sizes[dim];
-    return position - launch->first_item;
+    return position;
+}
+
+/* How many items of the guide's last ragged dimension come before `row`. */
+static int64_t items_before(const launch *launch, int64_t row) {
+    return launch_first_item(launch->stage, launch->guide, launch->first_position + row) - launch->first_item;
 }
 
 /* Most probes of a bisection miss the cache, so the first few are aimed as if every row had the mean length. */
@@ -249,5 +252,8 @@ serrate_status launch_stage(const plan *plan, const plan_step *step, const int64
     launch.row_work = mean_row_work(&launch);
     bool is_large = launch.row_work * (double)launch.row_count >= 2 * launch.task_work;
     launch.streams = is_large && step->list_count == 0 && has_large_outputs(stage, buffers);
+    if (stage->row_step == PLAN_TILED)
+        return tiles_launch(&(job){stage, .frame = frame, .streams = launch.streams}, buffers, launch.row_count,
+                            launch.task_work, err);
     return is_large && stage->guide != PLAN_NONE ? run_ragged_rows(&launch, err) : run_even_rows(&launch, err);
 }

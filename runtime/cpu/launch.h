@@ -14,6 +14,9 @@ double launch_mean_items(const plan_stage *stage, const int64_t *frame, serrate_
 /* An estimate, unless the loop has a `slot`. */
 double launch_mean_length(const plan_loop *loop, const int64_t *frame, serrate_tensor *const *buffers);
 
+/* Where the row at `position` starts in the last ragged dimension of the stage's guide. */
+int64_t launch_first_item(const plan_stage *stage, const serrate_tensor *guide, int64_t position);
+
 /* Sets the work in one task, so that tests can reach every way of cutting with small inputs. Zero restores it. */
 void launch_set_task_work(int64_t work);
 

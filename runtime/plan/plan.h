@@ -40,6 +40,7 @@ typedef enum plan_action {
 } plan_action;
 
 enum { PLAN_NONE = -1, PLAN_SEED = -2 };
+enum { PLAN_TILED = 0 };
 
 typedef struct plan_step {
     plan_action action;
@@ -76,7 +77,7 @@ typedef struct plan_stage {
     int pass_count;           /* the phases of `run_chunk`: one for each pass, and for each rehearsal */
     int scratch_count;
     int row_count_slot; /* PLAN_NONE for a single row */
-    int row_step;       /* rows that share a vector: tasks take whole multiples */
+    int row_step;       /* rows that share a vector: tasks take whole multiples; or PLAN_TILED */
     int row_cost;
     int loop_count;
     const plan_loop *loops;

@@ -1,8 +1,9 @@
-/* matmul, as a product and a sum that fuse with what surrounds them. */
+/* matmul, as a contraction of its operands, broadcast to one shape. */
 #include "frontend/calls/call.h"
 #include "frontend/functions/catalog.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
+#include "ir/graph/contraction.h"
 
 static void require_multipliable(const call *call, const ir_node *a, const ir_node *b) {
     if (call_rank(call, a) == 0 || call_rank(call, b) == 0)
@@ -52,8 +53,7 @@ static serrate_value matmul(call *call) {
                          "mat1 and mat2 shapes cannot be multiplied: their inner sizes are {} and {}"};
     broadcast_nodes(graph, factors, 2, call->hidden, &inner);
 
-    ir_node *products = ir_binary(graph, IR_OP_MUL, factors[0], factors[1]);
-    ir_node *sums = ir_reduce(graph, IR_OP_ADD, products, dim_bit(products->rank - inner.from_end));
+    ir_node *sums = ir_contract(graph, factors[0], factors[1], dim_bit(factors[0]->rank - inner.from_end));
     return call_result(call, ir_cast(graph, sums, a->dtype));
 }
 

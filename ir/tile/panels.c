@@ -1,0 +1,125 @@
+/* Packing factors, and multiplying tiles. */
+#include "ir/tile/panels.h"
+
+enum { MOST_HEIGHT = 16, CACHE_LINE_BYTES = 64 };
+
+static loop_instr *factor_at(tiler *t, const tile_factor *factor, loop_instr *line, loop_instr *step) {
+    tile_bind(t, factor->line_loop->index, tile_add(t, factor->lines.first, line));
+    tile_bind(t, factor->step_loop->index, tile_add(t, factor->steps.first, step));
+    return tile_value(t, factor->value);
+}
+
+static loop_instr *at_most_last_line(tiler *t, const tile_factor *factor, loop_instr *line) {
+    return tile_min(t, line, tile_sub(t, tile_count(t, factor->lines), tile_int(t, 1)));
+}
+
+static loop_instr *open_vectors(tiler *t, loop_instr *count) {
+    return tile_open_lanes(t, (tile_range){tile_int(t, 0), count}, t->lanes);
+}
+
+static bool runs_along_steps(const tiler *t, const tile_factor *factor) {
+    return nest_gather_count(t->nest, factor->value, factor->step_loop) <
+           nest_gather_count(t->nest, factor->value, factor->line_loop);
+}
+
+/* Rows that are a power of two apart would all compete for the same few sets of the cache. */
+static loop_instr *padded(tiler *t, loop_instr *stride) {
+    return tile_add(t, stride, tile_int(t, CACHE_LINE_BYTES / serrate_dtype_size(t->dtype)));
+}
+
+void tile_transpose(tiler *t, tile_array to, tile_array from) {
+    loop_instr *operands[] = {to.address, to.start, to.stride, from.address, from.start, from.stride};
+    loop_put(t->rewriter, (loop_instr){.kind = LOOP_TRANSPOSE,
+                                       .dtype = t->dtype,
+                                       .number = t->lanes,
+                                       .operand_count = COUNT_OF(operands),
+                                       .operands = operands});
+}
+
+static void pack_by_steps(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps) {
+    loop_instr *line_count = tile_count(t, factor->lines);
+    loop_instr *width = tile_int(t, t->panel_width);
+    loop_instr *step = tile_open_brief(t, tile_count(t, factor->steps));
+    loop_instr *panel = tile_open_brief(t, tile_pieces(t, line_count, width));
+    tile_range lines = tile_piece(t, (tile_range){tile_int(t, 0), line_count}, panel, width);
+    loop_instr *column = open_vectors(t, tile_count(t, lines));
+    tile_store(t, tile_from(t, panels, tile_mul(t, panel, most_steps), NULL), step, column,
+               factor_at(t, factor, tile_add(t, lines.first, column), step));
+}
+
+/* A vector's worth of lines is read along the steps, and then turned. */
+static void pack_by_lines(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps) {
+    loop_instr *lanes = tile_int(t, t->lanes);
+    loop_instr *step_count = tile_count(t, factor->steps);
+    tile_array strip = tile_scratch(t, t->dtype, lanes, padded(t, most_steps));
+    loop_instr *first = tile_mul(t, tile_open_brief(t, tile_pieces(t, tile_count(t, factor->lines), lanes)), lanes);
+
+    loop_instr *line = tile_open_brief(t, lanes);
+    loop_instr *step = open_vectors(t, step_count);
+    tile_store(t, strip, line, step,
+               factor_at(t, factor, at_most_last_line(t, factor, tile_add(t, first, line)), step));
+    tile_close(t);
+    tile_close(t);
+
+    loop_instr *panel = tile_div(t, first, tile_int(t, t->panel_width));
+    panels =
+        tile_from(t, panels, tile_mul(t, panel, most_steps), tile_sub(t, first, tile_times(t, panel, t->panel_width)));
+    step = tile_mul(t, tile_open_brief(t, tile_pieces(t, step_count, lanes)), lanes);
+    tile_transpose(t, tile_from(t, panels, step, NULL), tile_from(t, strip, NULL, step));
+}
+
+void tile_pack_panels(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps) {
+    const loop *outer = t->rewriter->open;
+    (runs_along_steps(t, factor) ? pack_by_lines : pack_by_steps)(t, factor, panels, most_steps);
+    tile_close_to(t, outer);
+}
+
+void tile_pack_left(tiler *t, tile_factor *factor, int most_lines, loop_instr *most_steps) {
+    if (nest_is_run(t->nest, factor->value, factor->step_loop))
+        return;
+    loop_instr *line_count = tile_count(t, factor->lines);
+    loop_instr *step_count = tile_count(t, factor->steps);
+    bool by_step = factor->has_row_for_each_step = !runs_along_steps(t, factor);
+    factor->copy = by_step ? tile_scratch(t, t->dtype, most_steps, padded(t, tile_int(t, most_lines)))
+                           : tile_scratch(t, t->dtype, tile_int(t, most_lines), padded(t, most_steps));
+    loop_instr *row = tile_open_brief(t, by_step ? step_count : line_count);
+    loop_instr *column = open_vectors(t, by_step ? line_count : step_count);
+    tile_store(t, factor->copy, row, column, factor_at(t, factor, by_step ? column : row, by_step ? row : column));
+    tile_close(t);
+    tile_close(t);
+}
+
+static loop_instr *left_at(tiler *t, const tile_factor *left, loop_instr *line, loop_instr *step) {
+    if (!left->copy.address)
+        return factor_at(t, left, line, step);
+    return left->has_row_for_each_step ? tile_load(t, left->copy, step, line) : tile_load(t, left->copy, line, step);
+}
+
+static loop_instr *added_to_earlier(tiler *t, const tile_product *product, loop_instr *sum, loop_instr *row,
+                                    loop_instr *column, loop_instr *scale) {
+    if (!product->adds || (product->adds->kind == LOOP_CONST && !product->adds->number))
+        return sum;
+    loop_instr *earlier = tile_load(t, product->sums, row, column);
+    loop_instr *both = tile_add(t, scale ? tile_mul(t, earlier, scale) : earlier, sum);
+    return tile_map(t, IR_OP_SELECT, product->adds, both, sum);
+}
+
+void tile_multiply(tiler *t, const tile_product *product, int height, int width) {
+    const tile_factor *left = product->left;
+    loop_instr *column = tile_open_lanes(t, (tile_range){tile_int(t, 0), tile_int(t, width)}, width);
+    loop_instr *step = tile_open_brief(t, tile_count(t, left->steps));
+    loop_instr *right = tile_load(t, product->panel, step, column);
+    loop_instr *folds[MOST_HEIGHT];
+    for (int row = 0; row < height; row++) {
+        loop_instr *line = tile_add(t, product->first_line, tile_int(t, row));
+        folds[row] =
+            tile_fold(t, IR_OP_ADD, left_at(t, left, row ? at_most_last_line(t, left, line) : line, step), right);
+    }
+    tile_close(t);
+    loop_instr *scale = product->scales.address ? tile_load(t, product->scales, NULL, column) : NULL;
+    for (int row = 0; row < height; row++) {
+        loop_instr *sum = added_to_earlier(t, product, tile_total(t, folds[row]), tile_int(t, row), column, scale);
+        tile_store(t, product->sums, tile_int(t, row), column, sum);
+    }
+    tile_close(t);
+}
