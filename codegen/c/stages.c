@@ -374,6 +374,7 @@ static void write_instr(writer *to, const loop_instr *instr) {
     case LOOP_PREFETCH:
     case LOOP_BRANCH:
     case LOOP_TASK:
+    case LOOP_TRANSPOSE:
     case LOOP_SAVED: arena_fail(to->arena, SERRATE_INTERNAL, "%%%d cannot be written in C", instr->id);
     }
 }

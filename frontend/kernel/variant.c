@@ -53,8 +53,7 @@ device *kernel_find_device(const flat_call *call, ir_graph *graph, target *machi
 ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine) {
     return (ir_program){graph,
                         {machine->vector_bytes / 4, kernel->preference, target_is_gpu(machine),
-                         .is_for_c = machine->family == TARGET_C,
-                         .vector_registers = target_vector_registers(machine)},
+                         .is_for_c = machine->family == TARGET_C, .vector_registers = target_vector_registers(machine)},
                         .may_specialize = true,
                         .watch = kernel->watch};
 }

@@ -133,8 +133,8 @@ struct fuse_stage {
     LIST(fuse_store) stores;
     LIST(const ir_node *) checks;
     int scratch_count;
-    int fold_count; /* scans too */
-    bool scatters;  /* all its stores do, or none */
+    int fold_count;         /* scans too */
+    bool scatters;          /* all its stores do, or none */
     const ir_node *product; /* the contraction that it is for, if it is to be tiled */
 };
 

@@ -88,9 +88,10 @@ static ir_node *outermost_length(const ir_axis *axes, int dim, const ir_node *me
 /* Opens loops over all of `nest` in a stage of `order`, and gives a store in the innermost, with only its place set. */
 static fuse_store open_store_in_rows(fuser *fuser, fuse_nest nest, int row_dim, int order, bool scatters,
                                      fuse_stage **stage) {
-    *stage = stage_for(
-        fuser, order,
-        row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL), scatters, nest.product);
+    *stage =
+        stage_for(fuser, order,
+                  row_dim < 0 ? NULL : outermost_length(nest.axes, row_dim, nest.merges ? nest.merges[row_dim] : NULL),
+                  scatters, nest.product);
     nest.is_begun = row_dim >= 0;
     fuse_store store = {0};
     store.scope =

@@ -20,8 +20,8 @@ typedef struct schedule_options {
     int lanes; /* 32-bit values in one of the target's vectors */
     schedule_preference preference;
     bool is_for_gpu;
-    bool is_for_c;   /* the program stays as it was lowered, and has only the plain form */
-    bool has_blocks; /* set by schedule_stage(), for the forms that it schedules after that one */
+    bool is_for_c;        /* the program stays as it was lowered, and has only the plain form */
+    bool has_blocks;      /* set by schedule_stage(), for the forms that it schedules after that one */
     int vector_registers; /* for tiles; zero if the target has none */
 } schedule_options;
 

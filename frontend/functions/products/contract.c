@@ -4,6 +4,7 @@
 
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
+#include "ir/graph/contraction.h"
 
 enum {
     MOST_ORDERED = 8,    /* choosing among more factors would take too many guards; the first are taken as they come */
@@ -124,7 +125,9 @@ static factor product_of(const factor *a, const factor *b, label_set needed) {
     ir_node *nodes[] = {laid_out(a, &order), laid_out(b, &order)};
     call_broadcast(call, nodes, 2);
     factor product = {times((expr){call, nodes[0]}, (expr){call, nodes[1]}), order};
-    sum_unneeded(&product, needed);
+    uint32_t dims = drop_labels(&product, needed);
+    if (dims)
+        product.value.node = ir_contract(call->graph, nodes[0], nodes[1], dims);
     return product;
 }
 
