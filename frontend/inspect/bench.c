@@ -10,11 +10,15 @@
 
 enum { FEWEST_CALLS = 5, MOST_CALLS = 100000, FEWEST_STREAM_BYTES = 256 << 20, MOST_STREAM_BYTES = 512 << 20 };
 
+/* The peak's kernel gets more items until a call takes so long that starting it does not count. */
+enum { FEWEST_PEAK_ITEMS = 1 << 10, MOST_PEAK_ITEMS = 1 << 26 };
+static const double peak_call_seconds = 2e-3;
+
 static const double default_seconds = 0.5;
 static const double most_seconds = 3600;
 static const double progress_interval_seconds = 0.1;
 
-typedef enum step { STEP_PREPARE, STEP_FUSED, STEP_ONE_THREAD, STEP_OP_BY_OP, STEP_STREAM, STEP_COUNT } step;
+typedef enum step { STEP_PREPARE, STEP_FUSED, STEP_ONE_THREAD, STEP_OP_BY_OP, STEP_STREAM, STEP_PEAK, STEP_COUNT } step;
 
 static const char *const step_names[STEP_COUNT] = {
     [STEP_PREPARE] = "compiling",
@@ -22,6 +26,7 @@ static const char *const step_names[STEP_COUNT] = {
     [STEP_ONE_THREAD] = "timing one thread",
     [STEP_OP_BY_OP] = "timing op by op",
     [STEP_STREAM] = "measuring the streaming rate",
+    [STEP_PEAK] = "measuring the peak of arithmetic",
 };
 
 /* Memory's rate depends on the share of writes, so a kernel is held against the nearest of these. */
@@ -43,7 +48,7 @@ typedef struct benchmark {
     const serrate_kernel *kernel;
     bench_arguments arguments;
     bench_inputs inputs;
-    serrate_kernel *stream_kernel;
+    serrate_kernel *yardstick; /* the kernel that measures the machine */
     bench_trial trial;
     double *times;
     bench_figures figures;
@@ -108,7 +113,7 @@ static void note_device(benchmark *bench) {
 
 static void measure_fused(benchmark *bench) {
     bench_figures *figures = &bench->figures;
-    bench_trial_begin(&bench->arena, &bench->trial, bench->kernel, bench->arguments, false);
+    bench_trial_begin(&bench->arena, &bench->trial, bench->kernel, bench->arguments);
     note_device(bench);
     figures->compile = bench->trial.watch;
     figures->traffic = bench_count_traffic(&bench->arena, &bench->trial);
@@ -124,7 +129,8 @@ static void measure_fused(benchmark *bench) {
 
 static void begin_op_by_op(void *context) {
     benchmark *bench = context;
-    bench_trial_begin(&bench->arena, &bench->trial, bench->kernel, bench->arguments, true);
+    bench->trial.kernel.is_op_by_op = true;
+    bench_trial_begin(&bench->arena, &bench->trial, bench->kernel, bench->arguments);
 }
 
 /* A sound kernel may fail here: it stores what fusion never does, and checks items that no result needs. */
@@ -157,23 +163,29 @@ static int64_t stream_bytes(const device *device) {
                   : min_i64(max_i64(4 * sysconf(_SC_LEVEL3_CACHE_SIZE), FEWEST_STREAM_BYTES), MOST_STREAM_BYTES);
 }
 
-/* A kernel allocates what it writes, but a copy has to be given that too. */
-static serrate_status prepare_stream(benchmark *bench, const stream *stream, serrate_error *err) {
-    device *device = bench->figures.device;
-    int array_count = stream->reads + stream->writes;
-    int64_t item_count = stream_bytes(device) / array_count / (int64_t)sizeof(float);
-    for (int i = 0; i < (device ? array_count : stream->reads); i++) {
+/* Replaces the arguments by `count` vectors. */
+static void make_vectors(benchmark *bench, int count, serrate_dtype dtype, int64_t item_count) {
+    bench_inputs_release(&bench->inputs);
+    for (int i = 0; i < count; i++) {
         LIST_PUSH(&bench->arena, bench->inputs.values, {SERRATE_KIND_TENSOR});
-        serrate_tensor **array = &bench->inputs.values.items[i].as.tensor;
-        TRY(tensor_allocate(SERRATE_FLOAT32, 1, &item_count, NULL, array, err));
-        /* Pages that were never written are all one page. */
-        memset((*array)->data, 0x3f, (size_t)item_count * sizeof(float));
-        TRY(tensor_move(array, device, err));
+        serrate_tensor **vector = &bench->inputs.values.items[i].as.tensor;
+        serrate_error error;
+        if (tensor_allocate(dtype, 1, &item_count, NULL, vector, &error) != SERRATE_OK)
+            arena_raise(&bench->arena, &error);
+        /* Pages that were never written are all one page. These bytes make floats between zero and one. */
+        memset((*vector)->data, 0x3f, (size_t)(item_count * serrate_dtype_size(dtype)));
+        if (tensor_move(vector, bench->figures.device, &error) != SERRATE_OK)
+            arena_raise(&bench->arena, &error);
     }
-    if (!stream->expression)
-        return SERRATE_OK;
+}
+
+static void begin_yardstick(benchmark *bench, const char *expression) {
+    serrate_kernel_destroy(bench->yardstick);
     serrate_parse_options options = {sizeof options, .is_expression = true};
-    return serrate_kernel_parse(stream->expression, strlen(stream->expression), &options, &bench->stream_kernel, err);
+    serrate_error error;
+    if (serrate_kernel_parse(expression, strlen(expression), &options, &bench->yardstick, &error) != SERRATE_OK)
+        arena_raise(&bench->arena, &error);
+    bench_trial_begin(&bench->arena, &bench->trial, bench->yardstick, made_arguments(bench));
 }
 
 static serrate_status copy_array(void *context, serrate_error *err) {
@@ -193,16 +205,48 @@ static void measure_stream(benchmark *bench) {
     bench_figures *figures = &bench->figures;
     const stream *stream = figures->device ? &device_copy_stream : nearest_stream(figures->traffic);
     tell_progress(bench, STEP_STREAM, 0);
-    bench_inputs_release(&bench->inputs);
-    serrate_error error;
-    if (prepare_stream(bench, stream, &error) != SERRATE_OK)
-        arena_raise(&bench->arena, &error);
-    if (!figures->device)
-        bench_trial_begin(&bench->arena, &bench->trial, bench->stream_kernel, made_arguments(bench), false);
+    int array_count = stream->reads + stream->writes;
+    int64_t item_count = stream_bytes(figures->device) / array_count / (int64_t)sizeof(float);
+    /* A kernel allocates what it writes, but a copy has to be given that too. */
+    make_vectors(bench, figures->device ? array_count : stream->reads, SERRATE_FLOAT32, item_count);
+    if (stream->expression)
+        begin_yardstick(bench, stream->expression);
     bench_timing timing = time_calls(bench, STEP_STREAM, figures->device ? call_copy : call_trial);
     figures->stream_reads = stream->reads;
     figures->stream_writes = stream->writes;
     figures->stream_bytes_per_second = (double)stream_bytes(figures->device) / timing.lower_quartile;
+    bench_trial_end(&bench->trial);
+}
+
+static void count_flops(benchmark *bench) {
+    bench->trial.kernel.revise = bench_count_flops;
+    bench_trial_begin(&bench->arena, &bench->trial, bench->kernel, bench->arguments);
+    int64_t counts[WIDTH_COUNT];
+    for (int width = 0; width < WIDTH_COUNT; width++) {
+        serrate_error error;
+        if (tensor_move(&bench->trial.results[width], NULL, &error) != SERRATE_OK)
+            arena_raise(&bench->arena, &error);
+        counts[width] = element_load(SERRATE_INT64, bench->trial.results[width]->data, 0);
+    }
+    bench->figures.flops = counts[WIDTH_32] + counts[WIDTH_64];
+    bench->figures.peak_dtype = counts[WIDTH_64] > counts[WIDTH_32] ? SERRATE_FLOAT64 : SERRATE_FLOAT32;
+    bench_trial_end(&bench->trial);
+}
+
+static void measure_peak(benchmark *bench) {
+    bench_figures *figures = &bench->figures;
+    tell_progress(bench, STEP_PEAK, 0);
+    int64_t item_count = FEWEST_PEAK_ITEMS;
+    make_vectors(bench, 1, figures->peak_dtype, item_count);
+    bench->trial.kernel.revise = bench_saturate;
+    begin_yardstick(bench, "x");
+    while (item_count < MOST_PEAK_ITEMS && fmin(call_trial(bench), call_trial(bench)) < peak_call_seconds) {
+        item_count *= 4;
+        make_vectors(bench, 1, figures->peak_dtype, item_count);
+        bench->trial.arguments = made_arguments(bench);
+    }
+    figures->peak_flops_per_second =
+        (double)item_count * bench_peak_flops / time_calls(bench, STEP_PEAK, call_trial).lowest;
 }
 
 static void print_reports(void *context) {
@@ -222,7 +266,10 @@ static void measure_all(void *context) {
     }
     measure_fused(bench);
     measure_op_by_op(bench);
+    count_flops(bench);
     measure_stream(bench);
+    if (bench->figures.flops > 0)
+        measure_peak(bench);
 }
 
 static serrate_status check_options(benchmark *bench, serrate_error *err) {
@@ -268,7 +315,7 @@ serrate_status serrate_kernel_bench(const serrate_kernel *kernel, const serrate_
     threads_work_alone(false);
     bench_trial_end(&bench.trial);
     bench_inputs_release(&bench.inputs);
-    serrate_kernel_destroy(bench.stream_kernel);
+    serrate_kernel_destroy(bench.yardstick);
     arena_clear(&bench.arena);
     return status;
 }

@@ -23,7 +23,8 @@ void bench_inputs_release(bench_inputs *inputs);
 
 /* --- bench_trial.c --- */
 
-/* A private compile of a kernel for one call, which is then made over and over. Zero it to start. */
+/* A private compile of a kernel for one call, which is then made over and over. Zero it to start, and then set
+ * the kernel's `is_op_by_op` or `revise` if need be. */
 typedef struct bench_trial {
     serrate_kernel kernel;
     variant *variant;
@@ -48,8 +49,7 @@ typedef struct bench_traffic {
 
 /* Compiles, has a device load the code, and makes a first call. Pass `trial` to bench_trial_end() whether or not this
  * succeeds. */
-void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *kernel, bench_arguments arguments,
-                       bool is_op_by_op);
+void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *kernel, bench_arguments arguments);
 
 /* One more call, and its time by the device's timers. Every call sees the arguments as they were given, and writes only
  * to copies. */
@@ -63,6 +63,18 @@ void bench_trial_end(bench_trial *trial);
 /* The least that the last call had to move: each tensor that it reads or writes, once. */
 bench_traffic bench_count_traffic(arena *arena, const bench_trial *trial);
 
+/* --- bench_arithmetic.c --- */
+
+/* 16-bit floats are computed in 32 bits. */
+typedef enum bench_width { WIDTH_32, WIDTH_64, WIDTH_COUNT } bench_width;
+
+/* Revises a kernel to give, for each width, an int64: how many floating-point operations it has. */
+void bench_count_flops(ir_graph *graph, const target *machine);
+
+/* Revises a kernel of one float vector to do `bench_peak_flops` for each item, as fast as the machine can. */
+void bench_saturate(ir_graph *graph, const target *machine);
+extern const int bench_peak_flops;
+
 /* --- bench_report.c --- */
 
 typedef struct bench_figures {
@@ -74,6 +86,9 @@ typedef struct bench_figures {
     bench_traffic traffic;
     int stream_reads, stream_writes; /* arrays */
     double stream_bytes_per_second;
+    int64_t flops;
+    serrate_dtype peak_dtype;     /* that of most of them */
+    double peak_flops_per_second; /* zero if there are none */
 } bench_figures;
 
 /* Both expect the C locale. */

@@ -2,6 +2,7 @@
 #include "frontend/inspect/bench.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* Raise it when a field goes or changes its meaning. */
 enum { JSON_VERSION = 1 };
@@ -37,10 +38,28 @@ static double bytes_per_second(const bench_figures *figures) {
     return moved_bytes(figures) / figures->fused.median;
 }
 
+static double flops_per_second(const bench_figures *figures) {
+    return (double)figures->flops / figures->fused.median;
+}
+
+static double share_of_stream(const bench_figures *figures) {
+    return bytes_per_second(figures) / figures->stream_bytes_per_second;
+}
+
+static double share_of_peak(const bench_figures *figures) {
+    return figures->flops > 0 ? flops_per_second(figures) / figures->peak_flops_per_second : 0;
+}
+
+/* As in the roofline model: of the two limits, the one that would be met first. */
+static const char *bound_of(const bench_figures *figures) {
+    return share_of_peak(figures) > share_of_stream(figures) ? "arithmetic" : "memory";
+}
+
 /* --- For people --- */
 
 static const char *const time_units[] = {"ns", "us", "ms", "s", NULL};
 static const char *const byte_units[] = {"B", "kB", "MB", "GB", NULL};
+static const char *const flop_units[] = {"FLOP", "kFLOP", "MFLOP", "GFLOP", "TFLOP", NULL};
 
 /* Each of `units` is a thousand of the one before. */
 static const char *in_units(const text *out, double amount, const char *const *units) {
@@ -72,6 +91,20 @@ static void print_timing(text *out, const char *label, const bench_timing *timin
     text_append(out, "\n");
 }
 
+static void print_arithmetic(const bench_figures *figures, text *out) {
+    start_line(out, "\narithmetic        ", in_units(out, (double)figures->flops, flop_units));
+    text_append(out, "\n");
+    if (figures->flops > 0) {
+        text_append(out, "%-16s%12s", "rate",
+                    arena_format(out->arena, "%s/s", in_units(out, flops_per_second(figures), flop_units)));
+        text_append(out, "   %.0f%% of the peak here, %s/s in %s\n", 100 * share_of_peak(figures),
+                    in_units(out, figures->peak_flops_per_second, flop_units), serrate_dtype_name(figures->peak_dtype));
+    }
+    start_line(out, "\nbound by          ", bound_of(figures));
+    double share = fmax(share_of_peak(figures), share_of_stream(figures));
+    text_append(out, "   at that limit, a call would take %s\n", as_time(out, share * figures->fused.median));
+}
+
 void bench_print_text(const bench_figures *figures, text *out) {
     start_line(out, "compile", as_time(out, compile_seconds(figures)));
     text_append(out, "   for %s, with no cache%s\n", figures->device ? figures->device->name : figures->machine.cpu,
@@ -93,10 +126,10 @@ void bench_print_text(const bench_figures *figures, text *out) {
     text_append(out, "   %s read, %s written\n", in_units(out, (double)figures->traffic.read_bytes, byte_units),
                 in_units(out, (double)figures->traffic.written_bytes, byte_units));
     start_line(out, "rate", arena_format(out->arena, "%.3g GB/s", 1e-9 * bytes_per_second(figures)));
-    text_append(out, "   %.0f%% of the %.3g GB/s at which %s (%d in, %d out)\n",
-                100 * bytes_per_second(figures) / figures->stream_bytes_per_second,
+    text_append(out, "   %.0f%% of the %.3g GB/s at which %s (%d in, %d out)\n", 100 * share_of_stream(figures),
                 1e-9 * figures->stream_bytes_per_second, figures->device ? "the device copies" : "memory streams here",
                 figures->stream_reads, figures->stream_writes);
+    print_arithmetic(figures, out);
 }
 
 /* --- JSON --- */
@@ -125,7 +158,15 @@ void bench_print_json(const bench_figures *figures, text *out) {
     print_json_timing(out, "op_by_op", &figures->op_by_op);
     text_append(out, "\"bytes_read\": %" PRId64 ", \"bytes_written\": %" PRId64 ", \"bytes_per_second\": %.6g, ",
                 figures->traffic.read_bytes, figures->traffic.written_bytes, bytes_per_second(figures));
-    text_append(out, "\"streaming\": {\"reads\": %d, \"writes\": %d, \"bytes_per_second\": %.6g, \"share\": %.6g}}\n",
+    text_append(out, "\"streaming\": {\"reads\": %d, \"writes\": %d, \"bytes_per_second\": %.6g, \"share\": %.6g}, ",
                 figures->stream_reads, figures->stream_writes, figures->stream_bytes_per_second,
-                bytes_per_second(figures) / figures->stream_bytes_per_second);
+                share_of_stream(figures));
+    text_append(out, "\"flops\": %" PRId64 ", \"flops_per_second\": %.6g, \"peak\": ", figures->flops,
+                flops_per_second(figures));
+    if (figures->flops > 0)
+        text_append(out, "{\"dtype\": \"%s\", \"flops_per_second\": %.6g, \"share\": %.6g}",
+                    serrate_dtype_name(figures->peak_dtype), figures->peak_flops_per_second, share_of_peak(figures));
+    else
+        text_append(out, "null");
+    text_append(out, ", \"bound\": \"%s\"}\n", bound_of(figures));
 }

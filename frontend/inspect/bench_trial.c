@@ -79,12 +79,10 @@ static serrate_status load_on_device(bench_trial *trial, serrate_error *err) {
     return SERRATE_OK;
 }
 
-void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *kernel, bench_arguments arguments,
-                       bool is_op_by_op) {
+void bench_trial_begin(arena *arena, bench_trial *trial, const serrate_kernel *kernel, bench_arguments arguments) {
     trial->kernel.trace = kernel->trace;
     trial->kernel.context = kernel->context;
     trial->kernel.watch = &trial->watch;
-    trial->kernel.is_op_by_op = is_op_by_op;
     serrate_error error;
     if (compile(trial, arguments, &error) != SERRATE_OK)
         arena_raise(arena, &error);

@@ -46,8 +46,9 @@ struct serrate_kernel {
     variant_table *_Atomic variants; /* made by the first call */
     atomic_int compile_counts[CAUSE_COUNTERS];
     schedule_preference preference; /* tests set it, before the first call */
-    stopwatch *watch;               /* these two are set in the private kernels of a benchmark */
+    stopwatch *watch;               /* these are set in the private kernels of a benchmark */
     bool is_op_by_op;
+    void (*revise)(ir_graph *graph, const target *machine); /* unless NULL, it changes what was traced */
 };
 
 /* Traces a call into an empty graph. Runs under arena_try() on the graph's arena. */

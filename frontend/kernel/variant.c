@@ -89,6 +89,8 @@ static void lower_call(making *making) {
     kernel_trace(making->kernel, making->call, &making->graph);
     stopwatch_lap(making->kernel->watch, PHASE_TRACE);
     device *device = making->variant->device = kernel_find_device(making->call, &making->graph, &making->machine);
+    if (making->kernel->revise)
+        making->kernel->revise(&making->graph, &making->machine);
     int width_count = count_compiled_widths(atomic_load(&making->kernel->variants), making->call, device);
     making->program = kernel_program(making->kernel, &making->graph, &making->machine);
     making->program.may_specialize = width_count < MOST_COMPILED_WIDTHS;

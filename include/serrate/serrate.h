@@ -117,9 +117,9 @@ typedef struct serrate_bench_options {
     serrate_dtype default_dtype; /**< As in serrate_kernel_options. */
 } serrate_bench_options;
 
-/** Times a call: its compile, with no cache; the kernel on all threads and on one; its functions run one by one; and
- *  the rate at which this machine streams memory, over up to 512 MiB. On a device, its own timers are used, and its
- *  copy gives that rate. `options` may be NULL.
+/** Times a call: its compile, with no cache; the kernel on all threads and on one; its functions run one by one; the
+ *  rate at which this machine streams memory, over up to 512 MiB; and its peak of arithmetic. On a device, its own
+ *  timers are used, and its copy gives the streaming rate. `options` may be NULL.
  *
  *  The kernel is traced anew. Tensors that it writes are left as they were, since it runs on copies of them.
  *  On success `*text` and `*json` hold the report in two forms, and are yours to pass to serrate_text_destroy(). */

@@ -51,6 +51,28 @@ def test_bytes_moved(serrate, expression, signature, read, written):
     assert (report["bytes_read"], report["bytes_written"]) == (read, written)
 
 
+@pytest.mark.parametrize(
+    ("expression", "signature", "flops", "dtype"),
+    [
+        ("a @ b", "(a=float16[n, 3], b=float16[3, 5])", 2 * 10 * 3 * 5, "float32"),
+        ("a @ a.mT", "(a=float64[n, *, 3])", 2 * 10 * 4 * 4 * 3, "float64"),
+        ("exp(a[:, 1:]).sum(1) * s", "(a=float32[n, *], s=float)", 30 * (13 + 1) + 10, "float32"),
+        ("masked_select(a, positions(a, 1) > 2, dim=1) * 2", "(a=float32[n, *])", 10, "float32"),
+        ("(a.exp(), a[2].mul_(2))[1].numel()", "(a=float32[n, 3])", 3, "float32"),
+        ("a * 2", "(a=int32[n])", 0, None),
+    ],
+)
+def test_arithmetic(serrate, expression, signature, flops, dtype):
+    report = figures(serrate, "-e", expression, "--sig", signature, "--size", "n=10", "--rows", "equal:4")
+    assert report["flops"] == flops
+    assert report["flops_per_second"] == pytest.approx(flops / report["fused"]["median"], 1e-4)
+    peak = report["peak"]
+    assert (peak and peak["dtype"]) == dtype
+    if peak:
+        assert peak["share"] == pytest.approx(report["flops_per_second"] / peak["flops_per_second"], 1e-4)
+    assert report["bound"] == ("arithmetic" if peak and peak["share"] > report["streaming"]["share"] else "memory")
+
+
 @pytest.mark.parametrize("rows", ["equal:0.5", "uniform:3", "poisson:3", "poisson:100", "skewed:20", "huge:10"])
 def test_rows_have_their_mean_length(serrate, rows):
     report = figures(serrate, *ROWS, "--size", "n=20000", "--rows", rows)
@@ -60,7 +82,16 @@ def test_rows_have_their_mean_length(serrate, rows):
 def test_table_for_a_def_and_no_rows(serrate):
     Path("k.py").write_text("def first(x): return x.exp() + 1\ndef last(x, y): return x + y\n")
     table = serrate.output("bench", "k.py", "--sig", "first(float32[n, *])", "--size", "n=0", "--threads", "1", *QUICK)
-    for phrase in "LLVM's passes", "1 thread ", "op by op", "2 stages", "8 B read, 0 B written", "GB/s":
+    for phrase in (
+        "LLVM's passes",
+        "1 thread ",
+        "op by op",
+        "2 stages",
+        "8 B read, 0 B written",
+        "GB/s",
+        "0 FLOP",
+        "bound by",
+    ):
         assert phrase in table
     assert "nan" not in table and "inf" not in table
 

@@ -49,6 +49,7 @@ def test_json(device):
     assert (report["fused"]["stages"], report["op_by_op"]["stages"]) == (1, 2)
     assert report["bytes_per_second"] == pytest.approx(56 / report["fused"]["median"], 1e-4)
     assert (report["streaming"]["reads"], report["streaming"]["writes"]) == (1, 1)
+    assert report["flops"] == 6 and report["peak"]["flops_per_second"] > 0
 
 
 def test_in_python():

@@ -35,7 +35,7 @@ def test_compiles_whatever_the_caches_hold():
     kernel(x)
     before, threads = sr.cache_info(), sr.get_num_threads()
     kernel.bench(x, **QUICK)
-    assert sr.cache_info().compiles == before.compiles + 3  # fused, op by op, and the streaming kernel
+    assert sr.cache_info().compiles == before.compiles + 5  # fused, op by op, counting, streaming, and the peak
     assert (sr.cache_info().disk_hits, sr.get_num_threads()) == (before.disk_hits, threads)
 
 
