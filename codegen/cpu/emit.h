@@ -34,7 +34,7 @@ typedef struct emitter {
     bool has_streamed;
 
     unsigned lanes;            /* zero outside a loop with lanes */
-    LLVMValueRef mask;         /* the active lanes; NULL if all are */
+    LLVMValueRef mask;         /* the active lanes, which come first; NULL if all are */
     bool has_known_length;     /* the loop with lanes has, so LLVM may work out its masks */
     bool keeps_items;          /* in a flat pass over a block of rows, where folds are finished afterwards */
     LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the plain form; else NULL */
@@ -122,6 +122,10 @@ LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
 void emit_prefetch(emitter *emit, const loop_instr *prefetch);
 void emit_store(emitter *emit, const loop_instr *store);
 
+/* A vector of elements from `first` on, as they are in memory. `mask` is NULL for all lanes. */
+LLVMValueRef emit_load_run(emitter *emit, const loop_instr *load, LLVMValueRef first, LLVMValueRef mask, bool descends);
+void emit_store_run(emitter *emit, const loop_instr *store, LLVMValueRef first, LLVMValueRef value, LLVMValueRef mask);
+
 /* The type that a value has in memory. */
 LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes);
 
@@ -131,6 +135,15 @@ LLVMValueRef emit_masked_load(emitter *emit, serrate_dtype dtype, LLVMValueRef a
 /* Between a value and its form in memory, where a bool is a byte. */
 LLVMValueRef emit_to_memory(emitter *emit, LLVMValueRef value, serrate_dtype dtype);
 LLVMValueRef emit_from_memory(emitter *emit, LLVMValueRef stored, serrate_dtype dtype);
+
+/* --- strided.c --- */
+
+/* Of an index that is not varying, or that has a small stride. */
+LLVMValueRef emit_first_lane(emitter *emit, const loop_instr *index);
+
+/* These give NULL or false, and emit nothing, unless shuffles can make the access. */
+LLVMValueRef emit_strided_load(emitter *emit, const loop_instr *load);
+bool emit_strided_store(emitter *emit, const loop_instr *store);
 
 /* --- permute.c --- */
 

@@ -1,6 +1,7 @@
 /* Loads and stores: scalar, contiguous, masked, gathered, compacted and streamed. */
 #include "codegen/cpu/emit.h"
 
+#include "ir/loops/strides.h"
 #include "runtime/plan/stage.h"
 
 #include <string.h>
@@ -98,7 +99,17 @@ static LLVMValueRef mask_for(emitter *emit, const loop_instr *access) {
     return access->operands[0]->is_lane_local || loop_fills_scratch(access) ? NULL : emit_active(emit, access);
 }
 
-static LLVMValueRef load_run(emitter *emit, const loop_instr *load, LLVMValueRef first, LLVMValueRef mask) {
+/* Accepts NULL. */
+static LLVMValueRef reversed(emitter *emit, LLVMValueRef vector) {
+    return vector ? code_call(emit->code, "llvm.vector.reverse", &vector, 1) : NULL;
+}
+
+LLVMValueRef emit_load_run(emitter *emit, const loop_instr *load, LLVMValueRef first, LLVMValueRef mask,
+                           bool descends) {
+    if (descends) {
+        LLVMValueRef lowest = emit_arithmetic(emit, IR_OP_SUB, first, emit_index(emit, emit->lanes - 1));
+        return reversed(emit, emit_load_run(emit, load, lowest, reversed(emit, mask), false));
+    }
     LLVMValueRef address = address_of(emit, load, first);
     if (mask)
         return emit_masked_load(emit, load->dtype, address, mask);
@@ -106,23 +117,17 @@ static LLVMValueRef load_run(emitter *emit, const loop_instr *load, LLVMValueRef
                    load);
 }
 
-/* Accepts NULL. */
-static LLVMValueRef reversed(emitter *emit, LLVMValueRef vector) {
-    return vector ? code_call(emit->code, "llvm.vector.reverse", &vector, 1) : NULL;
-}
-
 static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
     const loop_instr *element = load->operands[1];
+    LLVMValueRef shuffled = emit_strided_load(emit, load);
+    if (shuffled)
+        return shuffled;
     if (emit_can_permute(emit, load))
         return emit_permuting_load(emit, load);
     LLVMValueRef mask = mask_for(emit, load);
-    if (element->pattern == LOOP_CONSECUTIVE)
-        return load_run(emit, load, emit_value(emit, element), mask);
-    if (element->pattern != LOOP_DESCENDING)
-        return emit_masked_load(emit, load->dtype, address_of(emit, load, emit_vector(emit, element)), mask);
-    LLVMValueRef lowest =
-        emit_arithmetic(emit, IR_OP_SUB, emit_value(emit, element), emit_index(emit, emit->lanes - 1));
-    return reversed(emit, load_run(emit, load, lowest, reversed(emit, mask)));
+    if (element->pattern == LOOP_CONSECUTIVE || element->pattern == LOOP_DESCENDING)
+        return emit_load_run(emit, load, emit_value(emit, element), mask, element->pattern == LOOP_DESCENDING);
+    return emit_masked_load(emit, load->dtype, address_of(emit, load, emit_vector(emit, element)), mask);
 }
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load) {
@@ -144,10 +149,11 @@ static void prefetch_bytes(emitter *emit, LLVMValueRef address, int64_t first, i
 }
 
 void emit_prefetch(emitter *emit, const loop_instr *prefetch) {
-    if (prefetch->operands[1]->pattern != LOOP_CONSECUTIVE)
+    int stride = prefetch->operands[1]->pattern == LOOP_CONSECUTIVE ? 1 : loop_small_stride(prefetch);
+    if (stride <= 0)
         return;
-    LLVMValueRef address = address_of(emit, prefetch, emit_value(emit, prefetch->operands[1]));
-    int64_t size_bytes = emit->lanes * serrate_dtype_size(prefetch->dtype);
+    LLVMValueRef address = address_of(emit, prefetch, emit_first_lane(emit, prefetch->operands[1]));
+    int64_t size_bytes = emit->lanes * serrate_dtype_size(prefetch->dtype) * stride;
     prefetch_bytes(emit, address, prefetch->number, size_bytes);
     /* A looked-up row that does not start on a cache line reaches into one more. */
     if (prefetch->number == 0)
@@ -218,29 +224,35 @@ static void store_streaming_if_asked(emitter *emit, const loop_instr *store, LLV
     emit->has_streamed = true;
 }
 
-static void store_vector(emitter *emit, const loop_instr *store) {
-    const loop_instr *element = store->operands[1];
-    LLVMValueRef value = emit_to_memory(emit, emit_vector(emit, store->operands[2]), store->dtype);
-    LLVMValueRef mask = mask_for(emit, store);
-    if (emit_is_compaction(store)) {
-        prefetch_for_store(emit, store, address_of(emit, store, emit_value(emit, element)));
-        store_compacted(emit, store, value, mask);
-        return;
-    }
-    bool is_run = element->pattern == LOOP_CONSECUTIVE;
-    LLVMValueRef address = address_of(emit, store, is_run ? emit_value(emit, element) : emit_vector(emit, element));
+void emit_store_run(emitter *emit, const loop_instr *store, LLVMValueRef first, LLVMValueRef value, LLVMValueRef mask) {
+    LLVMValueRef address = address_of(emit, store, first);
     if (store->accumulates)
-        value = emit_binary(emit->code, store->op, store->dtype, load_run(emit, store, emit_value(emit, element), mask),
-                            value);
+        value = emit_binary(emit->code, store->op, store->dtype, emit_load_run(emit, store, first, mask, false), value);
     bool is_streamable = !store->accumulates && may_stream(emit, store);
-    if (is_run && !is_streamable)
+    if (!is_streamable)
         prefetch_for_store(emit, store, address);
-    if (mask || !is_run)
+    if (mask)
         masked_store(emit, store, value, address, mask);
     else if (is_streamable)
         store_streaming_if_asked(emit, store, value, address);
     else
         aligned(LLVMBuildStore(emit->code->builder, value, address), store);
+}
+
+static void store_vector(emitter *emit, const loop_instr *store) {
+    const loop_instr *element = store->operands[1];
+    if (emit_strided_store(emit, store))
+        return;
+    LLVMValueRef value = emit_to_memory(emit, emit_vector(emit, store->operands[2]), store->dtype);
+    LLVMValueRef mask = mask_for(emit, store);
+    if (emit_is_compaction(store)) {
+        prefetch_for_store(emit, store, address_of(emit, store, emit_value(emit, element)));
+        store_compacted(emit, store, value, mask);
+    } else if (element->pattern == LOOP_CONSECUTIVE) {
+        emit_store_run(emit, store, emit_value(emit, element), value, mask);
+    } else {
+        masked_store(emit, store, value, address_of(emit, store, emit_vector(emit, element)), mask);
+    }
 }
 
 void emit_store(emitter *emit, const loop_instr *store) {

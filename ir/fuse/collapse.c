@@ -37,18 +37,22 @@ static int neighbour(const fuse_access *access, int dim, int step) {
     return -1;
 }
 
-/* Whether the access has `loop` run over the whole of dimension `dim`, right inside the loop's parent. */
-static bool continues_parent(const fuse_access *access, int dim, const fuse_loop *loop) {
+/* Whether the access has `loop` run over the whole of dimension `dim`, and `around` over the one before. */
+static bool continues(const fuse_access *access, int dim, const fuse_loop *loop, const fuse_loop *around) {
     if (dim < 0 || access->coords[dim] != &loop->index)
         return false;
     int outer = neighbour(access, dim, -1);
     const tensor_type *type = &access->buffer->type;
     ir_axis axis = access->buffer->axes[dim];
     fuse_coords parents = fuse_pick(access->coords, axis.parents);
-    return outer >= 0 && access->coords[outer] == &loop->parent->index &&
+    return outer >= 0 && access->coords[outer] == &around->index &&
            (type->packing == TENSOR_PACKED || dim <= dims_last(type->ragged)) &&
            ir_find(axis.length) == ir_find(loop->length->node) &&
            memcmp(parents.at, loop->length->coords, (size_t)dims_count(axis.parents) * sizeof(fuse_coord *)) == 0;
+}
+
+static bool continues_parent(const fuse_access *access, int dim, const fuse_loop *loop) {
+    return continues(access, dim, loop, loop->parent);
 }
 
 /* A store's loops are made from its own axes, so it writes all of each row. */
@@ -99,8 +103,10 @@ static fuse_access with_factors(fusion *fusion, fuse_access access) {
 static void examine_access(const fuse_access *access) {
     for (int dim = 0; dim < access->rank; dim++) {
         const fuse_coord *coord = access->coords[dim];
-        if (coord && coord->kind == COORD_KEPT)
-            coord->scope->leaves_gaps |= !is_whole_filtered_row(access, dim);
+        if (coord && coord->kind == COORD_KEPT) {
+            coord->scope->misses_parent |= !is_whole_filtered_row(access, dim);
+            coord->scope->misses_grandparent = true;
+        }
         if (coord && (coord->kind == COORD_VALUE || coord->kind == COORD_SPLIT))
             note_guarded_counter(coord);
         if (!coord || coord->kind != COORD_INDEX) {
@@ -110,8 +116,9 @@ static void examine_access(const fuse_access *access) {
         fuse_loop *loop = coord->scope;
         if (!continues_parent(access, dim, loop)) {
             keep_apart_from_child(loop->parent);
-            loop->leaves_gaps = true;
+            loop->misses_parent = true;
         }
+        loop->misses_grandparent |= !loop->parent->parent || !continues(access, dim, loop, loop->parent->parent);
         if (!loop->joins_child)
             continue;
         const fuse_loop *child = loop->children.items[0];

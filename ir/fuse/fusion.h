@@ -11,6 +11,9 @@
 /* Stores come after every fold and fill around them. */
 #define FUSE_STORE_ORDER (UINT64_MAX - 1)
 
+/* Widths and strides up to this are always compiled in. */
+enum { FUSE_NARROW = 8 };
+
 typedef struct fuse_loop fuse_loop;
 typedef struct fuse_use fuse_use;
 typedef struct fuse_stage fuse_stage;
@@ -61,7 +64,9 @@ struct fuse_loop {
 
     bool starts_nest, ends_nest; /* it is the outermost loop of a fold or fill; the innermost of these or a store */
     bool joins_child;            /* it and its only child run as one flat loop */
-    bool leaves_gaps;            /* in some buffer, one of its runs does not start where the one before ended */
+    /* In some buffer, its runs are not the whole rows of its parent's steps, or of its grandparent's. */
+    bool misses_parent, misses_grandparent;
+    bool leaves_gaps; /* it reads some rows under a guard, so they are not those of any loop's steps */
 };
 
 struct fuse_use {
@@ -120,6 +125,7 @@ struct fuse_buffer {
     int input; /* the graph's input, or -1 for memory that the plan allocates */
     int slot;  /* where the frame describes it */
     bool is_output;
+    int64_t strides[SERRATE_MAX_RANK]; /* of an argument that is not packed: those compiled in, and else zero */
     fuse_partition *partitions[SERRATE_MAX_RANK];
 };
 
@@ -168,7 +174,8 @@ void fuse_set_stage_size(int size);
 /* Sets `joins_child` wherever all accesses run through two loops contiguously. */
 void ir_collapse(fusion *fusion);
 
-/* Compiles in the inner widths that nested loops run over, by guarding on them. Returns whether there were any. */
+/* Compiles in small strides and the inner widths that nested loops run over, by guarding on them. Returns whether there
+ * were any. */
 bool ir_specialize_widths(fusion *fusion);
 
 void fuse_print(const fusion *fusion, text *out);

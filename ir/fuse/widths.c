@@ -1,4 +1,5 @@
-/* Compiling in inner widths. A known width becomes whole vectors with no loop, and accumulators in registers. */
+/* Compiling in inner widths and small strides. A known width becomes whole vectors with no loop, and accumulators in
+ * registers. */
 #include "ir/fuse/fusion.h"
 
 enum { MAX_COMPILED_WIDTH = 256, MOST_VISITS = 128 };
@@ -33,16 +34,58 @@ static bool is_nested(const fuse_stage *stage, const fuse_loop *loop) {
     return !is_flat && loop != stage->rows && (loop->children.count > 0 || loop->parent != row);
 }
 
+static bool is_narrow(const ir_node *number) {
+    return number->kind != IR_CONST && number->has_example && number->bits > 1 && number->bits <= FUSE_NARROW;
+}
+
+static bool is_flat(const fuse_coord *coord) {
+    return coord && coord->kind == COORD_INDEX && coord->scope->parent->joins_child;
+}
+
+/* Shuffles can pick the elements of an argument whose rows are narrow or whose stride is small, once that is known. */
+static bool specialize_strides(fusion *fusion, const fuse_access *access) {
+    fuse_buffer *buffer = fusion->buffers.items[access->buffer->id];
+    int last = access->rank - 1;
+    if (buffer->input < 0 || !access->use || !access->use->buffer || last < 0)
+        return false;
+    ir_graph *graph = fusion->graph;
+    element number;
+    ir_node *width = ir_find(buffer->axes[last].length);
+    bool found = is_last_size(graph, width) && is_narrow(width) && !is_flat(access->coords[last]) &&
+                 ir_specialize(graph, width, &number);
+    for (int dim = (int)max_i64(dims_last(buffer->type.ragged), 0);
+         dim <= last && buffer->type.packing != TENSOR_PACKED; dim++) {
+        ir_node *stride = ir_find(ir_stride(graph, graph->inputs.items[buffer->input].node, dim));
+        if (access->coords[dim] && is_narrow(stride))
+            found |= ir_specialize(graph, stride, &buffer->strides[dim]);
+    }
+    return found;
+}
+
+/* Whether `node` is computed from constants alone, now that sizes have become some. */
+static bool has_become_constant(ir_node *node, int *budget) {
+    node = ir_find(node);
+    bool holds = node->kind == IR_CONST || (node->kind == IR_MAP && --*budget >= 0);
+    for (int i = 0; holds && i < node->operand_count; i++)
+        holds = has_become_constant(node->operands[i], budget);
+    return holds;
+}
+
 bool ir_specialize_widths(fusion *fusion) {
     bool found = false;
     for (int i = 0; i < fusion->stages.count; i++) {
         const fuse_stage *stage = fusion->stages.items[i];
+        fuse_access_list accesses = fuse_accesses(fusion, stage);
+        for (int j = 0; j < accesses.count; j++)
+            found |= specialize_strides(fusion, &accesses.items[j]);
         for (int j = 1; j < stage->loops.count; j++) {
             const fuse_loop *loop = stage->loops.items[j];
             ir_node *length = ir_find(loop->length->node);
             element width;
             if (is_inner_width(fusion->graph, length) && is_nested(stage, loop))
                 found |= ir_specialize(fusion->graph, length, &width);
+            else if (length->on_host && length->bits <= FUSE_NARROW && has_become_constant(length, &(int){MOST_VISITS}))
+                ir_specialize(fusion->graph, length, &width);
         }
     }
     return found;

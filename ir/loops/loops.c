@@ -113,6 +113,28 @@ loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b) {
     return loop_binary(program, IR_OP_AND, a, b);
 }
 
+loop_instr *loop_map(loop_program *program, ir_op op, serrate_dtype dtype, loop_instr **operands) {
+    return loop_add(
+        program,
+        &(loop_instr){
+            .kind = LOOP_MAP, .dtype = dtype, .op = op, .operand_count = ir_ops[op].arity, .operands = operands});
+}
+
+void loop_apply_formula(loop_program *program, const ir_formula *formula, loop_instr *const *variables,
+                        loop_instr **results) {
+    loop_instr *values[IR_MAX_FORMULA_LINES] = {0};
+    for (int i = 0; i < formula->line_count; i++) {
+        const ir_formula_line *line = &formula->lines[i];
+        loop_instr *operands[] = {values[line->operands[0]], values[line->operands[1]], values[line->operands[2]]};
+        if (line->kind == IR_MAP)
+            values[i] = loop_map(program, line->op, line->dtype, operands);
+        else
+            values[i] = line->kind == IR_CONST ? loop_const(program, line->dtype, line->bits) : variables[line->bits];
+    }
+    for (int i = 0; i < formula->result_count; i++)
+        results[i] = values[formula->results[i]];
+}
+
 int loop_count(const loop *loop, loop_kind kind) {
     int count = 0;
     for (int i = 0; i < loop->instrs.count; i++)

@@ -96,8 +96,9 @@ struct loop {
     loop_instr *first, *end; /* unless NULL, it covers only this part of its length */
     loop_instr *index;       /* NULL for the program's body and a branch */
     loop_instr_list instrs;
-    int fused_id;            /* of the innermost of the fused loops that it runs as one; or LOOP_NOT_FUSED */
-    bool has_adjoining_runs; /* each run starts, in every buffer, where the run for the step before ended */
+    int fused_id;             /* of the innermost of the fused loops that it runs as one; or LOOP_NOT_FUSED */
+    bool has_adjoining_runs;  /* each run starts, in every buffer, where the run for the step before ended */
+    bool adjoins_past_parent; /* the same, for the steps of its parent's parent */
 
     /* Set by the schedule. */
     int lanes;  /* iterations at once; zero for a serial loop */
@@ -165,6 +166,12 @@ loop_instr *loop_append(loop_program *program, const loop_instr *draft);
 loop_instr *loop_const(loop_program *program, serrate_dtype dtype, element bits);
 loop_instr *loop_cast(loop_program *program, loop_instr *value, serrate_dtype dtype);
 loop_instr *loop_compare(loop_program *program, ir_op op, loop_instr *a, loop_instr *b);
+
+loop_instr *loop_map(loop_program *program, ir_op op, serrate_dtype dtype, loop_instr **operands);
+
+/* `results` may be `variables`. */
+void loop_apply_formula(loop_program *program, const ir_formula *formula, loop_instr *const *variables,
+                        loop_instr **results);
 
 /* Index arithmetic, with identities and constants folded. */
 loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_instr *b);

@@ -23,13 +23,6 @@ static loop_instr *integer(lowering *lower, int64_t value) {
     return loop_const(lower->program, SERRATE_INT64, value);
 }
 
-static loop_instr *map(lowering *lower, ir_op op, serrate_dtype dtype, loop_instr **operands) {
-    return loop_add(
-        lower->program,
-        &(loop_instr){
-            .kind = LOOP_MAP, .dtype = dtype, .op = op, .operand_count = ir_ops[op].arity, .operands = operands});
-}
-
 static const fuse_loop *flat_start(const fuse_loop *loop) {
     while (loop->parent && loop->parent->joins_child)
         loop = loop->parent;
@@ -39,9 +32,9 @@ static const fuse_loop *flat_start(const fuse_loop *loop) {
 static loop_instr *flat_length(lowering *lower, const fuse_loop *outer) {
     loop_instr *count = value_of(lower, outer->length);
     for (int i = 0; i < outer->filtered_parents.count; i++)
-        count =
-            map(lower, IR_OP_SELECT, SERRATE_INT64,
-                (loop_instr *[]){coord_predicate(lower, outer->filtered_parents.items[i]), count, integer(lower, 0)});
+        count = loop_map(
+            lower->program, IR_OP_SELECT, SERRATE_INT64,
+            (loop_instr *[]){coord_predicate(lower, outer->filtered_parents.items[i]), count, integer(lower, 0)});
     for (; outer->joins_child; outer = outer->children.items[0]) {
         const fuse_use *length = outer->children.items[0]->length;
         if (length->node->rank == 0) {
@@ -63,7 +56,9 @@ static loop *loop_of(lowering *lower, const fuse_loop *fused) {
     loop *parent = loop_of(lower, outer->parent);
     loop *made = loop_add_loop(lower->program, parent, is_rows ? NULL : flat_length(lower, outer), outer->order);
     made->fused_id = fuse_flat_end(outer)->id;
-    made->has_adjoining_runs = !outer->joins_child && !outer->leaves_gaps;
+    made->has_adjoining_runs = !outer->joins_child && !outer->leaves_gaps && !outer->misses_parent;
+    made->adjoins_past_parent = !outer->joins_child && !outer->leaves_gaps && !outer->misses_grandparent &&
+                                flat_start(outer->parent) == outer->parent;
     if (is_rows)
         lower->program->rows = made;
     return lower->loops[outer->id] = made;
@@ -203,24 +198,7 @@ static loop_instr *load_scratch(lowering *lower, const fuse_use *use) {
 /* What a monoid makes of a single item. */
 static loop_instr *fold_one(lowering *lower, ir_op op, loop_instr *item) {
     loop_instr *identity = loop_const(lower->program, item->dtype, ir_identity(op, item->dtype));
-    return map(lower, op, item->dtype, (loop_instr *[]){identity, item});
-}
-
-/* `results` may be `variables`. */
-static void apply_formula(lowering *lower, const ir_formula *formula, loop_instr *const *variables,
-                          loop_instr **results) {
-    loop_instr *values[IR_MAX_FORMULA_LINES] = {0};
-    for (int i = 0; i < formula->line_count; i++) {
-        const ir_formula_line *line = &formula->lines[i];
-        loop_instr *operands[] = {values[line->operands[0]], values[line->operands[1]], values[line->operands[2]]};
-        if (line->kind == IR_MAP)
-            values[i] = map(lower, line->op, line->dtype, operands);
-        else
-            values[i] =
-                line->kind == IR_CONST ? loop_const(lower->program, line->dtype, line->bits) : variables[line->bits];
-    }
-    for (int i = 0; i < formula->result_count; i++)
-        results[i] = values[formula->results[i]];
+    return loop_map(lower->program, op, item->dtype, (loop_instr *[]){identity, item});
 }
 
 /* Replaces the `values` of a single item by the state that it makes. */
@@ -235,7 +213,7 @@ static void step_once(lowering *lower, const ir_node *node, loop_instr **values)
         variables[part] = loop_const(lower->program, combiner->dtypes[part], combiner->init[part]);
     for (int i = 0; i < node->operand_count; i++)
         variables[combiner->part_count + i] = values[i];
-    apply_formula(lower, combiner->step, variables, values);
+    loop_apply_formula(lower->program, combiner->step, variables, values);
 }
 
 /* Replaces `values` by the state that they make over a loop. The innermost loop takes in items, and the others take in
@@ -274,7 +252,7 @@ static loop_instr *reduce(lowering *lower, const fuse_use *use) {
     for (const fuse_loop *fused = use->fold; fused != use->scope; fused = flat_start(fused)->parent)
         fold_over(lower, use, fused, values);
     if (use->node->combiner)
-        apply_formula(lower, use->node->finish, values, values);
+        loop_apply_formula(lower->program, use->node->finish, values, values);
     return values[0];
 }
 
@@ -341,7 +319,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_MAP:
         for (int i = 0; i < node->operand_count; i++)
             operands[i] = value_of(lower, use->operands[i]);
-        return map(lower, node->op, node->dtype, operands);
+        return loop_map(lower->program, node->op, node->dtype, operands);
     case IR_CHECK: return check(lower, use);
     case IR_REDUCE: return reduce(lower, use);
     case IR_SCAN: return scan(lower, use);

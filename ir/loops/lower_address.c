@@ -76,9 +76,10 @@ loop_instr *lower_element(loop_program *program, const fusion *fusion, const fus
     loop_instr *element = loop_const(program, SERRATE_INT64, 0);
     for (int dim = first; dim < type->rank; dim++) {
         loop_instr *index = dim == first ? position_of(program, fusion, buffer, indices, dim + 1) : indices->at[dim];
-        if (type->packing != TENSOR_UNIT_STRIDE + dim)
-            index = loop_binary(program, IR_OP_MUL, index,
-                                lower_slot(program, SERRATE_INT64, frame_stride_slot(buffer->slot, dim)));
+        int64_t stride = type->packing == TENSOR_UNIT_STRIDE + dim ? 1 : buffer->strides[dim];
+        index = loop_binary(program, IR_OP_MUL, index,
+                            stride ? loop_const(program, SERRATE_INT64, stride)
+                                   : lower_slot(program, SERRATE_INT64, frame_stride_slot(buffer->slot, dim)));
         element = loop_binary(program, IR_OP_ADD, element, index);
     }
     return element;

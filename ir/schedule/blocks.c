@@ -102,6 +102,14 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
     return items->has_adjoining_runs;
 }
 
+/* Whether the starts of the rows are there before the first pass. */
+static bool has_starts_early(const loop_program *program) {
+    loop_instr *const *next = program->rows->instrs.items;
+    while (*next != program->row_start && !(*next)->inner)
+        next++;
+    return *next == program->row_start;
+}
+
 loop_program *schedule_blocks(loop_program *program, const schedule_options *options) {
     loop *rows = program->rows;
     if (!rows || !rows->short_length || options->preference != SCHEDULE_CHEAPEST)
@@ -120,7 +128,5 @@ loop_program *schedule_blocks(loop_program *program, const schedule_options *opt
     }
     if (item_bytes * ROW_VECTORS > MOST_BYTES_PER_LANE)
         program->longest_row = FEWER_ROW_VECTORS * rows->short_lanes;
-    /* The starts must be there before the first pass. */
-    bool has_starts = program->row_start && program->row_start->order == 0;
-    return has_starts && item_bytes * FEWER_ROW_VECTORS <= MOST_BYTES_PER_LANE ? program : NULL;
+    return has_starts_early(program) && item_bytes * FEWER_ROW_VECTORS <= MOST_BYTES_PER_LANE ? program : NULL;
 }

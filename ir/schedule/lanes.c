@@ -1,7 +1,10 @@
 /* Choosing the loops that run in lanes, by estimating the cost of each legal choice. */
 #include "ir/schedule/rewrites.h"
 
+#include "ir/loops/strides.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     UNKNOWN_LENGTH = 32,
@@ -91,17 +94,27 @@ static double trips(const loop *loop) {
     return loop->length->kind == LOOP_CONST ? (double)loop->length->number : (double)UNKNOWN_LENGTH;
 }
 
+static double access_cost(const loop_instr *access, int lanes) {
+    loop_pattern index = access->operands[1]->pattern;
+    bool stores = access->kind == LOOP_STORE;
+    if (access->pattern == LOOP_UNIFORM || index == LOOP_CONSECUTIVE ||
+        index == (stores ? LOOP_COMPACT : LOOP_DESCENDING))
+        return 1;
+    double one_by_one = 2.5 * lanes;
+    int stride = access->predicate ? 0 : abs(loop_small_stride(access));
+    /* Each field takes a shuffle for each other, at half the rate of arithmetic. Alone, it also loads all the vectors.
+     */
+    if (stride && loop_fields_of(access).count)
+        return (2 * stride) - 1;
+    return stride && !stores ? fmin((3 * stride) - 2, one_by_one) : one_by_one;
+}
+
 /* Of one step, with patterns marked for `wide`; infinite if it cannot run in those lanes. */
 static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     switch (instr->kind) {
     case LOOP_MAP: return ir_ops[instr->op].cost;
     case LOOP_LOAD:
-    case LOOP_STORE: {
-        loop_pattern index = instr->operands[1]->pattern;
-        bool is_run =
-            index == LOOP_CONSECUTIVE || index == (instr->kind == LOOP_STORE ? LOOP_COMPACT : LOOP_DESCENDING);
-        return instr->pattern == LOOP_UNIFORM || is_run ? 1 : 1.5 * lanes;
-    }
+    case LOOP_STORE: return access_cost(instr, lanes);
     case LOOP_SCAN:
         if (instr->loop == wide)
             return loop_can_regroup(instr) ? (double)LANE_FOLD_COST : INFINITY;
@@ -168,6 +181,12 @@ static double choose(loop *loop, const schedule_options *options) {
     clear_lanes_inside(loop);
     loop->lanes = options->lanes;
     return wide;
+}
+
+double schedule_cost(loop_program *program, const schedule_options *options) {
+    double cost = choose(program->body, options);
+    clear_lanes_inside(program->body);
+    return cost;
 }
 
 static bool stores_narrow_values(const loop *loop) {

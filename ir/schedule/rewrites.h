@@ -13,6 +13,9 @@ typedef loop_program *schedule_rewrite(loop_program *program, const schedule_opt
 /* Adds prefetches for streams, and for look-ups of whole rows. Only those that end up in lanes are emitted. */
 schedule_rewrite schedule_prefetches;
 
+/* Writes out the loops of a few steps, if the loops around them then make better use of lanes. */
+schedule_rewrite schedule_narrow_loops;
+
 /* Gives lanes to at most one loop on each path, and sets every instruction's pattern. */
 schedule_rewrite schedule_lanes;
 
@@ -63,6 +66,9 @@ static inline double schedule_merging_cost(const loop *loop, double plain_cost) 
             cost += plain_cost * (1 + loop_merge_cost(loop->instrs.items[i])) / 2;
     return cost;
 }
+
+/* The estimate for the best choice of lanes, in a program that has none yet. */
+double schedule_cost(loop_program *program, const schedule_options *options);
 
 /* Sets the patterns within `loop` for the lanes of `wide`, or makes them uniform if that is NULL. */
 void schedule_patterns(loop *loop, const struct loop *wide);

@@ -10,6 +10,7 @@ typedef struct rewrite {
 
 static const rewrite cpu_plain[] = {
     {"prefetch", schedule_prefetches}, /* first, since it sorts the program as lowering does */
+    {"narrow loops", schedule_narrow_loops},
     {"lanes", schedule_lanes},
     {"find short rows", schedule_find_short_rows},
     {"copy short rows", schedule_copy_short_rows},
@@ -18,15 +19,14 @@ static const rewrite cpu_plain[] = {
 };
 
 static const rewrite cpu_blocks[] = {
-    {"prefetch", schedule_prefetches},
-    {"lanes", schedule_lanes},
-    {"find short rows", schedule_find_short_rows},
-    {"blocks", schedule_blocks},
-    {0},
+    {"prefetch", schedule_prefetches}, {"narrow loops", schedule_narrow_loops},
+    {"lanes", schedule_lanes},         {"find short rows", schedule_find_short_rows},
+    {"blocks", schedule_blocks},       {0},
 };
 
 static const rewrite cpu_chunks[] = {
     {"prefetch", schedule_prefetches},
+    {"narrow loops", schedule_narrow_loops},
     {"find chunks", schedule_find_chunks},
     {"lanes", schedule_lanes},
     {"split chunks", schedule_split_chunks}, /* after lanes, so that a rehearsal rounds just as its pass does */

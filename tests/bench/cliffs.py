@@ -78,7 +78,7 @@ def nanoseconds_per_byte(expression: str, x: sr.Tensor) -> float:
     if None in x.shape:
         size_bytes += 8 * x.size(0)
     times = []
-    for _ in range(3):
+    for _ in range(9):
         start = time.thread_time_ns()
         kernel(x, v)
         times.append(time.thread_time_ns() - start)
@@ -130,7 +130,11 @@ def main() -> int:
         for kernel in options.kernels:
             times = [nanoseconds_per_byte(KERNELS[kernel], x) for x in arguments]
             figures.setdefault(name, {})[kernel] = times
-            print(f"{kernel:12}", *(f"{1000 * t:{max(len(str(p)), 4)}.0f}" for t, p in zip(times, sweep.points, strict=True)), flush=True)
+            print(
+                f"{kernel:12}",
+                *(f"{1000 * t:{max(len(str(p)), 4)}.0f}" for t, p in zip(times, sweep.points, strict=True)),
+                flush=True,
+            )
             found += [f"{kernel} at {name} {point}: {ratio:.1f}x" for point, ratio in cliffs(sweep, times)]
     print("\n".join(["Cliffs:", *found]) if found else "No cliffs.")
     if options.chart:

@@ -81,6 +81,10 @@ static shape_case cases[] = {
      SERRATE_INT32},
     {"x.amax(1)[(m[:, 0] > 0) & (y.sum(1) > 0) & (z.sum(1) < 5)].sum(), (7 // (x[m[:, 0] > 0] | 1)).sum(1).sum()",
      SERRATE_INT64},
+    /* Small strides: forwards and backwards, of a lone field and of all, and with elements of each size. */
+    {"x[:, ::2] + 1, wide[:, 1::3] * wide[:, 1::3], x.flip(1)[:, ::8], wide[:, ::2][:, :40].sum(1), w[..., -1]",
+     SERRATE_INT8},
+    {"wide[:, :-1:2] - wide[:, 1::2], w.flip(1), stack([x, y, x > 0], -1), x[:, ::7].amax(1)", SERRATE_FLOAT64},
     /* A count of bools that belong to the row. */
     {"x + (ones_like(x).bool() & (m[:, :1] > 0)).sum(1, keepdim=True)", SERRATE_INT32},
     /* In blocks: values of every width go from rows to items, and passes go flat or row by row. */
