@@ -1,5 +1,6 @@
 /* Coordinates, uses and loops, each made once for a stage and then shared. */
 #include "ir/fuse/known.h"
+#include "ir/graph/contraction.h"
 #include "ir/graph/node.h"
 
 #include <string.h>
@@ -82,10 +83,16 @@ static ir_node *look_through(fuse_reader reader, const ir_node *node, fuse_coord
     return node->operands[node->kind == IR_MERGE ? IR_MERGE_SOURCE : 0];
 }
 
+/* A product's stage may store it reordered. */
+static bool is_looked_through(fuse_reader reader, const ir_node *node) {
+    const ir_node *product = fuse_product_of(reader.fusion, node);
+    return node->kind == IR_MERGE || (node->kind == IR_REINDEX && (!product || product == reader.stage->product));
+}
+
 /* Follows `node` through reindexing, to the node that is really read; `resolved` says where. */
 static ir_node *resolve(fuse_reader reader, ir_node *node, const fuse_coord *const *coords, fuse_coords *resolved) {
     *resolved = fuse_pick(coords, dims_before(node->rank));
-    for (node = ir_find(node); node->kind == IR_REINDEX || node->kind == IR_MERGE;)
+    for (node = ir_find(node); is_looked_through(reader, node);)
         node = ir_find(look_through(reader, node, resolved));
     ir_node *chosen = fuse_chosen_operand(node, resolved->at);
     if (chosen)
@@ -267,7 +274,7 @@ fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order,
         int dim = step <= dims_last(nest.dims) ? step : nest.last_dim;
         if (step == nest.last_dim || dim < 0 || !dims_have(nest.dims, dim) || ir_is_const(nest.axes[dim].length, 1))
             continue;
-        const ir_node *merge = nest.merges ? nest.merges[dim] : NULL;
+        const ir_node *merge = nest.merges && !ir_is_online_attention(reader.stage->product) ? nest.merges[dim] : NULL;
         if (merge)
             coords->at[dim] = open_factors(&opened, merge, nest.is_begun);
         else

@@ -247,6 +247,8 @@ static bool needs_buffer(const placer *placer, const ir_node *node, use_list use
         if (has_no_room(placer, uses.items[i]) ||
             (uses.items[i]->stage->order < 0 && (fuse_must_precede_patches(node) || is_overused(placer, node, uses))))
             return true;
+    if (fuse_product_of(placer->fuser.fusion, node))
+        return false;
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));
     if (node->kind == IR_PACKED || node->kind == IR_SCATTER || !in_one_stage(uses))
@@ -410,7 +412,7 @@ static void place_within_stages(placer *placer, const ir_node *node, use_list us
         return;
     if (must_not_repeat(node) || is_overused(placer, node, uses)) {
         home home = home_of(node, uses);
-        if (!fits_in_place(node, uses, home)) {
+        if (!fuse_product_of(placer->fuser.fusion, node) && !fits_in_place(node, uses, home)) {
             assert(fits_in_scratch(node, uses, home));
             fill_in_own_loops(placer, add_scratch(placer, uses, home), uses);
             return;

@@ -1,6 +1,7 @@
 /* Stages, and the buffers that they write. */
 #include "ir/fuse/stores.h"
 
+#include "ir/graph/contraction.h"
 #include "ir/graph/node.h"
 #include "runtime/plan/plan.h"
 
@@ -111,8 +112,9 @@ static void add_store(fuser *fuser, fuse_buffer *buffer, const ir_axis *axes, in
     fuse_nest nest = {axes, dims_before(rank), -1};
     if (node_dims == nest.dims) {
         nest.last_dim = fuse_row_dim(ir_find(node));
-        nest.merges = fuser->fusion->merges[ir_find(node)->id];
         nest.product = fuse_product_of(fuser->fusion, ir_find(node));
+        /* The tiles of attention need just one loop for each axis. */
+        nest.merges = ir_is_online_attention(nest.product) ? NULL : fuser->fusion->merges[ir_find(node)->id];
     }
     fuse_stage *stage;
     fuse_store store = open_store(fuser, nest, order, &stage);

@@ -75,7 +75,11 @@ struct ir_node {
     const message *message;
     const ir_combiner *combiner;
     const ir_formula *finish;
-    bool is_contraction; /* see ir/graph/contraction.h */
+
+    /* See ir/graph/contraction.h. */
+    bool is_contraction;
+    const struct ir_softmax *softmax; /* unless NULL, what it is the softmax of */
+    ir_node *other_way;               /* of a contraction with a softmax: see ir_take_other_way() */
 
     int id;           /* its place in the graph; all that it refers to comes earlier */
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */

@@ -1,6 +1,8 @@
 /* What the runtime needs to know of a stage to cut it into even tasks. None of it bears on the results. */
 #include "ir/plan/pipeline.h"
 
+#include "ir/graph/contraction.h"
+
 enum { ACCESS_COST = 4, LOOP_OVERHEAD = 32 };
 
 static int cost_of(const fuse_use *use) {
@@ -90,6 +92,9 @@ void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, 
             continue;
         plan_loop *entry = &loops[described->loop_count++];
         *entry = (plan_loop){ir_plan_loop_number(stage, loop->parent->id), costs[i], PLAN_NONE, PLAN_NONE};
+        /* Tiles compute a score once, and not for each column of the values. */
+        if (ir_is_online_attention(stage->product) && loop->children.count == 0)
+            entry->cost = 0;
         if (loop->length->node->on_host)
             entry->slot = slot_of(context, loop->length->node);
         else

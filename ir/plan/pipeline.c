@@ -42,8 +42,8 @@ static void schedule(ir_program *program) {
     for (int i = 0; i < program->stage_count; i++) {
         if (program->rewrite_log)
             text_append(program->rewrite_log, "stage %d:\n", i);
-        if (!program->fusion->stages.items[i]->product ||
-            !tile_stage(program->stages[i].forms, &program->schedule, program->rewrite_log))
+        const ir_node *product = program->fusion->stages.items[i]->product;
+        if (!product || !tile_stage(program->stages[i].forms, product, &program->schedule, program->rewrite_log))
             schedule_stage(program->stages[i].forms, program->schedule, program->rewrite_log);
     }
 }

@@ -21,15 +21,15 @@ loop_instr *tile_map(tiler *t, ir_op op, loop_instr *a, loop_instr *b, loop_inst
         return loop_const(program, SERRATE_BOOL,
                           ir_evaluate(op, a->dtype, SERRATE_BOOL, (element[]){a->number, b->number}));
     serrate_dtype dtype = op == IR_OP_SELECT ? b->dtype : a->dtype;
-    return loop_add(program, &(loop_instr){.kind = LOOP_MAP,
-                                           .dtype = compares ? SERRATE_BOOL : dtype,
-                                           .op = op,
-                                           .operand_count = ir_ops[op].arity,
-                                           .operands = (loop_instr *[]){a, b, c}});
+    return loop_map(program, op, compares ? SERRATE_BOOL : dtype, (loop_instr *[]){a, b, c});
 }
 
 loop_instr *tile_pieces(tiler *t, loop_instr *count, loop_instr *size) {
     return tile_div(t, tile_add(t, count, tile_sub(t, size, tile_int(t, 1))), size);
+}
+
+loop_instr *tile_round_up(tiler *t, loop_instr *count, int unit) {
+    return tile_times(t, tile_pieces(t, count, tile_int(t, unit)), unit);
 }
 
 tile_range tile_piece(tiler *t, tile_range whole, loop_instr *number, loop_instr *size) {
@@ -39,13 +39,9 @@ tile_range tile_piece(tiler *t, tile_range whole, loop_instr *number, loop_instr
 
 /* --- Loops --- */
 
-static bool is_const(const loop_instr *instr, int64_t value) {
-    return instr->kind == LOOP_CONST && instr->number == value;
-}
-
 loop_instr *tile_open(tiler *t, tile_range range) {
     loop *made = loop_open(t->rewriter, range.end);
-    if (!is_const(range.first, 0)) {
+    if (!tile_is(range.first, 0)) {
         made->first = range.first;
         made->end = range.end;
     }
@@ -53,7 +49,7 @@ loop_instr *tile_open(tiler *t, tile_range range) {
 }
 
 loop_instr *tile_open_brief(tiler *t, loop_instr *count) {
-    loop_instr *index = tile_open(t, (tile_range){tile_int(t, 0), count});
+    loop_instr *index = tile_open(t, tile_up_to(t, count));
     index->loop->is_brief = true;
     return index;
 }
@@ -66,10 +62,16 @@ loop_instr *tile_open_lanes(tiler *t, tile_range range, int lanes) {
     return index;
 }
 
+loop_instr *tile_open_vector(tiler *t, loop_instr *count) {
+    loop_instr *index = tile_open_lanes(t, tile_up_to(t, count), t->lanes);
+    index->loop->is_one_step = true;
+    return index;
+}
+
 tile_range tile_open_pieces(tiler *t, tile_range whole, loop_instr *size) {
     loop_instr *count = tile_pieces(t, tile_count(t, whole), size);
-    loop_instr *number = tile_open(t, (tile_range){tile_int(t, 0), count});
-    return is_const(count, 1) ? whole : tile_piece(t, whole, number, size);
+    loop_instr *number = tile_open(t, tile_up_to(t, count));
+    return tile_is(count, 1) ? whole : tile_piece(t, whole, number, size);
 }
 
 void tile_open_if(tiler *t, loop_instr *condition) {
@@ -131,9 +133,12 @@ loop_instr *tile_fold(tiler *t, ir_op op, loop_instr *item, loop_instr *factor) 
                                               .operands = (loop_instr *[]){item, factor}});
 }
 
-loop_instr *tile_total(tiler *t, loop_instr *fold) {
-    return loop_put(t->rewriter,
-                    (loop_instr){.kind = LOOP_TOTAL, .dtype = fold->dtype, .operand_count = 1, .operands = &fold});
+loop_instr *tile_total(tiler *t, loop_instr *fold, int part) {
+    return loop_put(t->rewriter, (loop_instr){.kind = LOOP_TOTAL,
+                                              .dtype = loop_part_dtype(fold, part),
+                                              .number = part,
+                                              .operand_count = 1,
+                                              .operands = &fold});
 }
 
 /* --- The source's formulas --- */
@@ -176,7 +181,7 @@ static loop_instr *copy_of(tiler *t, const loop_instr *source) {
 loop_instr *tile_value(tiler *t, const loop_instr *source) {
     if (!source)
         return NULL;
-    if (source->kind == LOOP_INDEX || source->kind == LOOP_TOTAL)
+    if (t->bound[source->id])
         return t->bound[source->id];
     if (t->versions[source->id] != t->version) {
         loop_replace(t->rewriter, source, copy_of(t, source));
@@ -191,7 +196,7 @@ static loop_instr *task_value(tiler *t, loop_task_value which) {
 
 tile_range tile_range_of(tiler *t, const loop *source) {
     if (source->length)
-        return (tile_range){tile_int(t, 0), tile_value(t, source->length)};
+        return tile_up_to(t, tile_value(t, source->length));
     loop_instr *first = task_value(t, TASK_FIRST_ROW);
     return (tile_range){first, tile_add(t, first, task_value(t, TASK_ROW_COUNT))};
 }
@@ -225,14 +230,20 @@ void tile_narrow_share(tiler *t, tile_range part, tile_range whole) {
     narrow_share(t, whole, part.first, tile_count(t, part));
 }
 
-void tile_open_shared(tiler *t, const loop *source) {
-    tile_range whole = tile_range_of(t, source);
+loop_instr *tile_open_shared(tiler *t, tile_range whole) {
     loop_instr *count = tile_count(t, whole);
     loop_instr *first = whole_part(t, tile_mul(t, t->share.first, count));
     loop_instr *end = whole_part(t, tile_add(t, tile_mul(t, t->share.end, count), tile_int(t, WHOLE_SHARE - 1)));
     loop_instr *index = tile_open(t, (tile_range){tile_add(t, whole.first, first), tile_add(t, whole.first, end)});
     narrow_share(t, whole, index, tile_int(t, 1));
-    tile_bind(t, source->index, index);
+    return index;
+}
+
+void tile_open_batches(tiler *t, int first_depth, int last_depth) {
+    const tile_nest *nest = t->nest;
+    for (int depth = first_depth; depth <= last_depth; depth++)
+        if (nest_is_batch(nest, depth))
+            tile_bind(t, nest->loops[depth]->index, tile_open_shared(t, tile_range_of(t, nest->loops[depth])));
 }
 
 tile_range tile_take_share(tiler *t, tile_range whole, int size) {

@@ -20,7 +20,7 @@ typedef struct tiler {
     int panel_width;     /* the columns of a whole tile */
 
     /* By id in the source. */
-    loop_instr **bound; /* what stands for a counter or a total */
+    loop_instr **bound; /* what stands for a counter, a total, or a value that is in scratch */
     int *versions;      /* that for which the rewriter has its value */
     int version;        /* it goes up with each binding */
 
@@ -56,6 +56,17 @@ static inline loop_instr *tile_count(tiler *t, tile_range range) {
     return tile_sub(t, range.end, range.first);
 }
 
+static inline tile_range tile_up_to(tiler *t, loop_instr *count) {
+    return (tile_range){tile_int(t, 0), count};
+}
+
+static inline bool tile_is(const loop_instr *instr, element bits) {
+    return instr->kind == LOOP_CONST && instr->number == bits;
+}
+
+/* `count`, rounded up to whole units. */
+loop_instr *tile_round_up(tiler *t, loop_instr *count, int unit);
+
 loop_instr *tile_real(tiler *t, double value);
 
 /* Any op but a cast. Unused operands are NULL. */
@@ -74,6 +85,9 @@ loop_instr *tile_open(tiler *t, tile_range range);
 /* For a loop that is over soon, whatever the sizes. */
 loop_instr *tile_open_brief(tiler *t, loop_instr *count);
 loop_instr *tile_open_lanes(tiler *t, tile_range range, int lanes);
+
+/* One masked step, over `count` lanes or fewer. */
+loop_instr *tile_open_vector(tiler *t, loop_instr *count);
 
 /* Over the pieces of `whole`. */
 tile_range tile_open_pieces(tiler *t, tile_range whole, loop_instr *size);
@@ -102,7 +116,7 @@ void tile_store(tiler *t, tile_array array, loop_instr *row, loop_instr *column,
 
 /* A fold over the open loop. With a `factor`, which may be NULL, it adds up products. */
 loop_instr *tile_fold(tiler *t, ir_op op, loop_instr *item, loop_instr *factor);
-loop_instr *tile_total(tiler *t, loop_instr *fold);
+loop_instr *tile_total(tiler *t, loop_instr *fold, int part);
 
 /* --- The source's formulas --- */
 
@@ -119,8 +133,11 @@ void tile_put_stores(tiler *t);
 
 /* --- A task's share. Loops divide it in turn, so a task's work is one stretch of the whole in their order --- */
 
-/* Opens a loop over the indices of `source` that the share touches, and narrows the share to each. */
-void tile_open_shared(tiler *t, const loop *source);
+/* Opens a loop over the indices of `whole` that the share touches, and narrows the share to each. */
+loop_instr *tile_open_shared(tiler *t, tile_range whole);
+
+/* The same for each of the nest's batches at these depths, which it binds. */
+void tile_open_batches(tiler *t, int first_depth, int last_depth);
 
 /* Narrows the share to `part` of `whole`. It may become empty. */
 void tile_narrow_share(tiler *t, tile_range part, tile_range whole);

@@ -26,7 +26,7 @@ static bool read_loop(tile_nest *nest, loop *loop) {
         if (kind == LOOP_FOR) {
             suits = read_loop(nest, instr->inner);
         } else if (kind == LOOP_FOLD) {
-            suits = !instr->predicate && !nest->folds[loop->depth];
+            suits = !instr->predicate;
             nest->folds[loop->depth] = instr;
         } else if (kind == LOOP_STORE) {
             suits = !nest->store_depth || nest->store_depth == loop->depth;
@@ -67,7 +67,8 @@ static const loop_instr *total_of(const loop_instr *fold) {
 static bool find_sum(tile_nest *nest, int first_depth) {
     for (int depth = first_depth; depth <= nest->depth; depth++) {
         const loop_instr *fold = nest->folds[depth];
-        if (fold->op != IR_OP_ADD || (depth < nest->depth && fold->operands[0]->kind != LOOP_TOTAL))
+        if (loop_count(nest->loops[depth], LOOP_FOLD) > 1 || fold->op != IR_OP_ADD ||
+            (depth < nest->depth && fold->operands[0]->kind != LOOP_TOTAL))
             return false;
     }
     const loop_instr *product = nest->folds[nest->depth]->operands[0];
@@ -105,6 +106,39 @@ bool nest_find_product(tile_nest *nest) {
     return nest->rows != NULL;
 }
 
+bool nest_find_folded_product(tile_nest *nest) {
+    if (nest->depth != nest->store_depth + 2 || !find_sum(nest, nest->depth))
+        return false;
+    nest_sum *sum = &nest->sum;
+    nest->rows = nest->loops[nest->store_depth + 1];
+    if (nest_needs(nest, sum->right) & nest_bit(nest->rows))
+        swap_factors(sum);
+    nest->columns = innermost_free(nest, nest_needs(nest, sum->right) & ~nest_needs(nest, sum->left));
+    loop_set blind_to_rows = nest_needs(nest, sum->right) | nest_length_needs(nest, nest->depth, nest->depth);
+    return nest->columns && !(blind_to_rows & nest_bit(nest->rows));
+}
+
+bool nest_find_attention(tile_nest *nest) {
+    const loop_instr *fold = nest->folds[nest->rows->depth];
+    if (!fold->combiner || loop_count(nest->rows, LOOP_FOLD) > 1)
+        return false;
+    loop_set of_scores = nest_needs(nest, fold->operands[0]);
+    loop_set of_values = nest_needs(nest, fold->operands[1]);
+    nest->widths = innermost_free(nest, ~of_scores);
+    nest->columns =
+        innermost_free(nest, nest_needs(nest, nest->sum.right) & ~nest_needs(nest, nest->sum.left) & ~of_values);
+    return nest->widths && nest->columns;
+}
+
+int nest_last_batch_of_right(const tile_nest *nest) {
+    loop_set needs = nest_needs(nest, nest->sum.right) | nest_needs(nest, nest->columns->length) |
+                     nest_length_needs(nest, nest->sum.first_depth, nest->sum.last_depth);
+    int depth = nest->store_depth;
+    while (depth > 0 && !(needs & ~nest_bit(nest->columns) & nest_bit(nest->loops[depth])))
+        depth--;
+    return depth;
+}
+
 static int count_gathers(const loop_instr *value, bool *is_seen) {
     if (is_seen[value->id] || value->pattern == LOOP_UNIFORM || value->kind == LOOP_TOTAL)
         return 0;
@@ -120,9 +154,4 @@ int nest_gather_count(const tile_nest *nest, const loop_instr *value, loop *alon
     int count = count_gathers(value, ARENA_NEW(nest->program->arena, bool, nest->program->instr_count));
     schedule_patterns(along, NULL);
     return count;
-}
-
-bool nest_is_run(const tile_nest *nest, const loop_instr *value, loop *along) {
-    return value->kind == LOOP_LOAD && !value->predicate && (nest_needs(nest, value) & nest_bit(along)) &&
-           nest_gather_count(nest, value, along) == 0;
 }

@@ -22,10 +22,11 @@ typedef struct tile_nest {
     int depth;                               /* of the innermost */
     int store_depth;                         /* of the innermost loop over the result */
     loop_set *needs;                         /* by id: the loops whose counters a value depends on */
-    const loop_instr *folds[NEST_MAX_DEPTH]; /* by depth: the only fold of each loop inside that one */
+    const loop_instr *folds[NEST_MAX_DEPTH]; /* by depth: the last fold of each loop inside that one */
 
     nest_sum sum;
-    loop *rows, *columns; /* the two loops over the result that a tile spans */
+    loop *rows, *columns; /* the two loops that a tile spans */
+    loop *widths;         /* of attention: the loop over the elements of a value */
 } tile_nest;
 
 /* Returns false unless the program is one chain of loops, with nothing in it but formulas, folds and stores. */
@@ -34,8 +35,20 @@ bool nest_read(loop_program *program, tile_nest *nest);
 /* Sets `sum`, `rows` and `columns`, if the nest is a product and an epilogue. */
 bool nest_find_product(tile_nest *nest);
 
+/* The same, if the nest folds the rows of a product. */
+bool nest_find_folded_product(tile_nest *nest);
+
+/* Sets `widths` too, if that fold is attention's. Its rows are the keys, and its columns the queries. */
+bool nest_find_attention(tile_nest *nest);
+
 static inline loop_set nest_bit(const loop *loop) {
     return (loop_set)1 << loop->depth;
+}
+
+/* Whether the loop over the result at `depth` is one that tiles do not span. */
+static inline bool nest_is_batch(const tile_nest *nest, int depth) {
+    const loop *loop = nest->loops[depth];
+    return loop != nest->rows && loop != nest->columns && loop != nest->widths;
 }
 
 /* Accepts NULL. */
@@ -46,10 +59,10 @@ static inline loop_set nest_needs(const tile_nest *nest, const loop_instr *value
 /* What the lengths of the loops from `first_depth` to `last_depth` depend on. */
 loop_set nest_length_needs(const tile_nest *nest, int first_depth, int last_depth);
 
+/* The depth of the last loop over batches that the right factor changes with. Those inside only give it more rows. */
+int nest_last_batch_of_right(const tile_nest *nest);
+
 /* How many of the loads that `value` needs would have to gather, if `along` had the lanes. */
 int nest_gather_count(const tile_nest *nest, const loop_instr *value, loop *along);
-
-/* Whether `value` is simply loaded, from the next element at each step of `along`. */
-bool nest_is_run(const tile_nest *nest, const loop_instr *value, loop *along);
 
 #endif

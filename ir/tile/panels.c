@@ -6,7 +6,7 @@ enum { MOST_HEIGHT = 16, CACHE_LINE_BYTES = 64 };
 static loop_instr *factor_at(tiler *t, const tile_factor *factor, loop_instr *line, loop_instr *step) {
     tile_bind(t, factor->line_loop->index, tile_add(t, factor->lines.first, line));
     tile_bind(t, factor->step_loop->index, tile_add(t, factor->steps.first, step));
-    return tile_value(t, factor->value);
+    return loop_cast(t->rewriter->program, tile_value(t, factor->value), t->dtype);
 }
 
 static loop_instr *at_most_last_line(tiler *t, const tile_factor *factor, loop_instr *line) {
@@ -14,7 +14,7 @@ static loop_instr *at_most_last_line(tiler *t, const tile_factor *factor, loop_i
 }
 
 static loop_instr *open_vectors(tiler *t, loop_instr *count) {
-    return tile_open_lanes(t, (tile_range){tile_int(t, 0), count}, t->lanes);
+    return tile_open_lanes(t, tile_up_to(t, count), t->lanes);
 }
 
 static bool runs_along_steps(const tiler *t, const tile_factor *factor) {
@@ -41,7 +41,7 @@ static void pack_by_steps(tiler *t, const tile_factor *factor, tile_array panels
     loop_instr *width = tile_int(t, t->panel_width);
     loop_instr *step = tile_open_brief(t, tile_count(t, factor->steps));
     loop_instr *panel = tile_open_brief(t, tile_pieces(t, line_count, width));
-    tile_range lines = tile_piece(t, (tile_range){tile_int(t, 0), line_count}, panel, width);
+    tile_range lines = tile_piece(t, tile_up_to(t, line_count), panel, width);
     loop_instr *column = open_vectors(t, tile_count(t, lines));
     tile_store(t, tile_from(t, panels, tile_mul(t, panel, most_steps), NULL), step, column,
                factor_at(t, factor, tile_add(t, lines.first, column), step));
@@ -74,14 +74,12 @@ void tile_pack_panels(tiler *t, const tile_factor *factor, tile_array panels, lo
     tile_close_to(t, outer);
 }
 
-void tile_pack_left(tiler *t, tile_factor *factor, int most_lines, loop_instr *most_steps) {
-    if (nest_is_run(t->nest, factor->value, factor->step_loop))
-        return;
+void tile_pack_left(tiler *t, tile_factor *factor, loop_instr *most_lines, loop_instr *most_steps) {
     loop_instr *line_count = tile_count(t, factor->lines);
     loop_instr *step_count = tile_count(t, factor->steps);
     bool by_step = factor->has_row_for_each_step = !runs_along_steps(t, factor);
-    factor->copy = by_step ? tile_scratch(t, t->dtype, most_steps, padded(t, tile_int(t, most_lines)))
-                           : tile_scratch(t, t->dtype, tile_int(t, most_lines), padded(t, most_steps));
+    factor->copy = by_step ? tile_scratch(t, t->dtype, most_steps, padded(t, most_lines))
+                           : tile_scratch(t, t->dtype, most_lines, padded(t, most_steps));
     loop_instr *row = tile_open_brief(t, by_step ? step_count : line_count);
     loop_instr *column = open_vectors(t, by_step ? line_count : step_count);
     tile_store(t, factor->copy, row, column, factor_at(t, factor, by_step ? column : row, by_step ? row : column));
@@ -106,7 +104,7 @@ static loop_instr *added_to_earlier(tiler *t, const tile_product *product, loop_
 
 void tile_multiply(tiler *t, const tile_product *product, int height, int width) {
     const tile_factor *left = product->left;
-    loop_instr *column = tile_open_lanes(t, (tile_range){tile_int(t, 0), tile_int(t, width)}, width);
+    loop_instr *column = tile_open_lanes(t, tile_up_to(t, tile_int(t, width)), width);
     loop_instr *step = tile_open_brief(t, tile_count(t, left->steps));
     loop_instr *right = tile_load(t, product->panel, step, column);
     loop_instr *folds[MOST_HEIGHT];
@@ -118,7 +116,7 @@ void tile_multiply(tiler *t, const tile_product *product, int height, int width)
     tile_close(t);
     loop_instr *scale = product->scales.address ? tile_load(t, product->scales, NULL, column) : NULL;
     for (int row = 0; row < height; row++) {
-        loop_instr *sum = added_to_earlier(t, product, tile_total(t, folds[row]), tile_int(t, row), column, scale);
+        loop_instr *sum = added_to_earlier(t, product, tile_total(t, folds[row], 0), tile_int(t, row), column, scale);
         tile_store(t, product->sums, tile_int(t, row), column, sum);
     }
     tile_close(t);

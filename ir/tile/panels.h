@@ -19,11 +19,17 @@ typedef struct tile_factor {
     bool has_row_for_each_step;
 } tile_factor;
 
+/* Whether a tile could read it where it is, with nothing to compute. */
+static inline bool tile_is_loaded(const tile_factor *factor) {
+    return factor->value->kind == LOOP_LOAD && !factor->value->predicate;
+}
+
 /* Copies the factor into panels, which lie one after another. `most_steps` is their height, in whole vectors. */
 void tile_pack_panels(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps);
 
-/* Gives a left factor a copy, unless it can be read where it is. The sizes are the most that the block can have. */
-void tile_pack_left(tiler *t, tile_factor *factor, int most_lines, loop_instr *most_steps);
+/* Gives a left factor a copy, in the order that it is quickest to read. The sizes are the most that the block can have.
+ */
+void tile_pack_left(tiler *t, tile_factor *factor, loop_instr *most_lines, loop_instr *most_steps);
 
 /* Transposes a square of one vector's side. */
 void tile_transpose(tiler *t, tile_array to, tile_array from);

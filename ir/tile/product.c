@@ -42,7 +42,7 @@ static bool has_nested_sum(const tiler *t) {
 static loop_instr *even_size(tiler *t, loop_instr *count, loop_instr *most, int unit) {
     count = tile_max(t, count, tile_int(t, 1));
     loop_instr *size = tile_pieces(t, count, tile_pieces(t, count, most));
-    return tile_times(t, tile_pieces(t, size, tile_int(t, unit)), unit);
+    return tile_round_up(t, size, unit);
 }
 
 static blocking choose_blocks(tiler *t) {
@@ -102,8 +102,9 @@ static void multiply_rows(tiler *t, const blocking *blocks, tile_product product
 static void multiply_block(tiler *t, const blocking *blocks, loop_instr *adds) {
     tile_range band = tile_open_pieces(t, blocks->rows, tile_int(t, BAND_ROWS));
     tile_factor left = {t->nest->sum.left, step_loop(t), t->nest->rows, blocks->steps, band};
-    tile_pack_left(t, &left, BAND_ROWS, blocks->most_steps);
-    tile_range lines = tile_open_pieces(t, (tile_range){tile_int(t, 0), tile_count(t, band)}, tile_int(t, TILE_HEIGHT));
+    if (!tile_is_loaded(&left) || nest_gather_count(t->nest, left.value, left.step_loop))
+        tile_pack_left(t, &left, tile_int(t, BAND_ROWS), blocks->most_steps);
+    tile_range lines = tile_open_pieces(t, tile_up_to(t, tile_count(t, band)), tile_int(t, TILE_HEIGHT));
     loop_instr *row = tile_add(t, tile_sub(t, band.first, blocks->rows.first), lines.first);
     multiply_rows(t, blocks,
                   (tile_product){&left, lines.first, blocks->panels, tile_from(t, blocks->sums, row, NULL), adds});
@@ -111,8 +112,7 @@ static void multiply_block(tiler *t, const blocking *blocks, loop_instr *adds) {
 
 static void clear_sums(tiler *t, const blocking *blocks) {
     loop_instr *count = tile_mul(t, tile_count(t, blocks->rows), blocks->sums.stride);
-    tile_store(t, blocks->sums, NULL, tile_open_lanes(t, (tile_range){tile_int(t, 0), count}, t->lanes),
-               tile_real(t, 0));
+    tile_store(t, blocks->sums, NULL, tile_open_lanes(t, tile_up_to(t, count), t->lanes), tile_real(t, 0));
     tile_close(t);
 }
 
@@ -128,8 +128,7 @@ static void sum_block(tiler *t, blocking *blocks) {
     blocks->steps = tile_range_of(t, step_loop(t));
     if (blocks->keeps_panels->kind != LOOP_CONST || !blocks->keeps_panels->number) {
         loop_instr *count = tile_pieces(t, blocks->steps.end, blocks->most_steps);
-        loop_instr *number =
-            tile_open(t, (tile_range){tile_int(t, 0), tile_max(t, count, tile_int(t, !has_nested_sum(t)))});
+        loop_instr *number = tile_open(t, tile_up_to(t, tile_max(t, count, tile_int(t, !has_nested_sum(t)))));
         blocks->steps = tile_piece(t, blocks->steps, number, blocks->most_steps);
         adds = has_nested_sum(t) ? adds : tile_map(t, IR_OP_NE, number, tile_int(t, 0), NULL);
     }
@@ -153,27 +152,10 @@ static void run_epilogue(tiler *t, const blocking *blocks) {
     tile_put_stores(t);
 }
 
-static void open_batches(tiler *t, int first_depth, int last_depth) {
-    const tile_nest *nest = t->nest;
-    for (int depth = first_depth; depth <= last_depth; depth++)
-        if (nest->loops[depth] != nest->rows && nest->loops[depth] != nest->columns)
-            tile_open_shared(t, nest->loops[depth]);
-}
-
-/* The loops inside this one only give more rows for the same panels. */
-static int last_batch_with_own_panels(const tile_nest *nest) {
-    loop_set needs = nest_needs(nest, nest->sum.right) | nest_needs(nest, nest->columns->length) |
-                     nest_length_needs(nest, nest->sum.first_depth, nest->sum.last_depth);
-    int depth = nest->store_depth;
-    while (depth > 0 && !(needs & ~nest_bit(nest->columns) & nest_bit(nest->loops[depth])))
-        depth--;
-    return depth;
-}
-
 void tile_matrix_product(tiler *t) {
     const tile_nest *nest = t->nest;
-    int batch_depth = last_batch_with_own_panels(nest);
-    open_batches(t, 1, batch_depth);
+    int batch_depth = nest_last_batch_of_right(nest);
+    tile_open_batches(t, 1, batch_depth);
     blocking blocks = choose_blocks(t);
     tile_range all_columns = tile_range_of(t, nest->columns);
     loop_instr *most_columns = tile_times(t, blocks.most_panels, t->panel_width);
@@ -181,7 +163,7 @@ void tile_matrix_product(tiler *t) {
     tile_narrow_share(t, blocks.columns, all_columns);
     tile_store(t, blocks.are_packed, NULL, NULL, tile_int(t, 0));
 
-    open_batches(t, batch_depth + 1, nest->store_depth);
+    tile_open_batches(t, batch_depth + 1, nest->store_depth);
     tile_range own_rows = tile_take_share(t, tile_range_of(t, nest->rows), TILE_HEIGHT);
     loop_instr *most_rows = tile_map(t, IR_OP_SELECT, blocks.keeps_panels, tile_int(t, BAND_ROWS),
                                      even_size(t, tile_count(t, own_rows), tile_int(t, MOST_BLOCK_ROWS), TILE_HEIGHT));

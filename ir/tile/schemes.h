@@ -5,5 +5,7 @@
 #include "ir/tile/panels.h"
 
 void tile_matrix_product(tiler *t);
+void tile_folded_product(tiler *t);
+void tile_attention(tiler *t);
 
 #endif

@@ -3,15 +3,21 @@
 
 #include "ir/tile/schemes.h"
 
-static loop_program *in_tiles(loop_program *lowered, const schedule_options *options) {
+static loop_program *in_tiles(loop_program *lowered, const ir_node *product, const schedule_options *options) {
     tile_nest nest;
     if (!nest_read(lowered, &nest))
         return NULL;
-    return nest_find_product(&nest) ? tile_build(&nest, options, tile_matrix_product) : NULL;
+    if (nest_find_product(&nest))
+        return tile_build(&nest, options, tile_matrix_product);
+    if (!nest_find_folded_product(&nest))
+        return NULL;
+    if (!product->combiner)
+        return tile_build(&nest, options, tile_folded_product);
+    return nest_find_attention(&nest) ? tile_build(&nest, options, tile_attention) : NULL;
 }
 
-bool tile_stage(loop_program *forms[FORM_COUNT], const schedule_options *options, text *log) {
-    loop_program *tiled = in_tiles(forms[FORM_PLAIN], options);
+bool tile_stage(loop_program *forms[FORM_COUNT], const ir_node *product, const schedule_options *options, text *log) {
+    loop_program *tiled = in_tiles(forms[FORM_PLAIN], product, options);
     if (!tiled)
         return false;
     loop_verify(tiled);

@@ -13,6 +13,6 @@ static inline bool tile_is_wanted(const schedule_options *options) {
 
 /* As schedule_stage(), but it leaves only the plain form. Returns false, and changes nothing, if the stage has come out
  * as something that tiles do not suit. */
-bool tile_stage(loop_program *forms[FORM_COUNT], const schedule_options *options, text *log);
+bool tile_stage(loop_program *forms[FORM_COUNT], const ir_node *product, const schedule_options *options, text *log);
 
 #endif

@@ -6,6 +6,7 @@
 #include "frontend/functions/products/contract.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
+#include "ir/graph/contraction.h"
 
 #include <math.h>
 
@@ -120,9 +121,9 @@ static serrate_value attention(call *call) {
     top = choose(equal(top, like(top, -INFINITY)), like(top, 0), top);
     expr weights = apply(IR_OP_EXP, minus(scores, top));
     expr total = fold_with(&along, IR_OP_ADD, weights);
-    expr share = with_unit_axis(choose(is_zero(total), total, reciprocal_of(total)), total.node->rank);
-    expr sums = COMPOSE(call, "matmul", tensor_value(with_dropout(weights)), tensor_value(value));
-    return tensor_result(align_and_combine(IR_OP_MUL, sums, share), dtype);
+    weights = times(weights, choose(is_zero(total), total, reciprocal_of(total)));
+    ir_mark_softmax(call->graph, weights.node, scores.node, scores.node->rank - 1, true);
+    return tensor_result(COMPOSE(call, "matmul", tensor_value(with_dropout(weights)), tensor_value(value)), dtype);
 }
 
 const function attention_functions[] = {

@@ -2,6 +2,7 @@
  * That maximum skips NaN, which reaches the result through the sum instead. It cancels out, so it has no gradient. */
 #include "frontend/functions/formula/fold.h"
 #include "frontend/functions/gradients/rule.h"
+#include "ir/graph/contraction.h"
 
 /* Without `dim`, PyTorch guesses it from the rank. */
 static fold take_softmax_rows(const call *call) {
@@ -28,7 +29,9 @@ static serrate_value softmax(call *call) {
     serrate_dtype dtype = call_dtype(call, "dtype", along.input.node->dtype);
     expr weight = apply(IR_OP_EXP, shifted_input(&along, dtype));
     expr scale = reciprocal_of(fold_with(&along, IR_OP_ADD, weight));
-    return tensor_result(times(weight, fold_expand(&along, scale)), dtype);
+    expr result = times(weight, fold_expand(&along, scale));
+    ir_mark_softmax(call->graph, result.node, rounded_to(along.input, dtype).node, dims_last(along.dims), false);
+    return tensor_result(result, dtype);
 }
 
 static expr log_of_total(const fold *along, expr shifted) {

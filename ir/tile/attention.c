@@ -1,0 +1,131 @@
+/* Attention, as a sweep of a panel of queries down the keys, with an online softmax.
+ *
+ *     for each block of keys that a mask does not hide:
+ *       scores[key, query] = keys times the panel
+ *       raise each query's top score, and turn the scores into weights
+ *       sums[width, query] = the sums so far, scaled down to the new top, plus the values times the weights
+ *     transpose the sums, and run the epilogue
+ *
+ * With the queries in the lanes, the weights are a panel as they stand, and neither keys nor values need packing. */
+#include "ir/graph/contraction.h"
+#include "ir/tile/hidden.h"
+#include "ir/tile/schemes.h"
+#include "ir/tile/sweep.h"
+
+#include <float.h>
+#include <math.h>
+
+typedef struct attention {
+    tile_sweep sweep;
+    const loop_instr *score, *value;
+    tile_range widths;
+    tile_array tops, totals, scales; /* one row each */
+    tile_array sums;
+    bool skips; /* then the first block may not run, so the sums start from zero */
+} attention;
+
+static attention start_panel(tiler *t, tile_sweep sweep) {
+    const loop *outer = t->rewriter->open;
+    loop_instr *const *item = t->nest->folds[t->nest->rows->depth]->operands;
+    attention state = {sweep, item[0], item[1], tile_range_of(t, t->nest->widths)};
+    state.tops = tile_scratch(t, t->dtype, tile_int(t, 3), tile_int(t, t->panel_width));
+    state.totals = tile_from(t, state.tops, tile_int(t, 1), NULL);
+    state.scales = tile_from(t, state.tops, tile_int(t, 2), NULL);
+    state.sums = sweep_scratch(t, t->dtype, tile_count(t, state.widths));
+    state.skips = hidden_can_be(t->nest, state.score);
+    loop_instr *query = sweep_open_columns(t, &sweep);
+    tile_store(t, state.tops, NULL, query, tile_real(t, ir_lowest_finite(t->dtype)));
+    tile_store(t, state.totals, NULL, query, tile_real(t, 0));
+    if (state.skips)
+        tile_store(t, state.sums, tile_open_brief(t, tile_count(t, state.widths)), query, tile_real(t, 0));
+    tile_close_to(t, outer);
+    return state;
+}
+
+/* exp(score - top). One that would be subnormal is zero, since a CPU takes a hundred times as long over those. */
+static loop_instr *weight_of(tiler *t, loop_instr *score, loop_instr *top) {
+    loop_instr *least = tile_real(t, ceil(log(t->dtype == SERRATE_FLOAT64 ? DBL_MIN : FLT_MIN)));
+    loop_instr *gap = tile_map(t, IR_OP_SUB, score, top, NULL);
+    loop_instr *weight = tile_map(t, IR_OP_EXP, tile_map(t, IR_OP_MAX, gap, least, NULL), NULL, NULL);
+    return tile_map(t, IR_OP_SELECT, tile_map(t, IR_OP_LT, gap, least, NULL), tile_real(t, 0), weight);
+}
+
+static void weigh_scores(tiler *t, const attention *state) {
+    const loop *outer = t->rewriter->open;
+    const tile_sweep *sweep = &state->sweep;
+    loop_instr *query = sweep_open_columns(t, sweep);
+    loop_instr *key = sweep_open_rows(t, sweep, query);
+    loop_instr *score = tile_value(t, state->score);
+    tile_store(t, sweep->sums, key, query, score);
+    loop_instr *highest = tile_fold(t, IR_OP_MAX, score, NULL);
+    tile_close(t);
+    loop_instr *earlier_top = tile_load(t, state->tops, NULL, query);
+    loop_instr *top = tile_map(t, IR_OP_MAX, earlier_top, tile_total(t, highest, 0), NULL);
+    loop_instr *scale = weight_of(t, earlier_top, top);
+    tile_store(t, state->tops, NULL, query, top);
+    tile_store(t, state->scales, NULL, query, scale);
+
+    key = tile_open_brief(t, tile_count(t, sweep->rows));
+    loop_instr *weight = weight_of(t, tile_load(t, sweep->sums, key, query), top);
+    tile_store(t, sweep->sums, key, query, weight);
+    loop_instr *total = tile_fold(t, IR_OP_ADD, weight, NULL);
+    tile_close(t);
+    loop_instr *earlier_total = tile_mul(t, tile_load(t, state->totals, NULL, query), scale);
+    tile_store(t, state->totals, NULL, query, tile_add(t, earlier_total, tile_total(t, total, 0)));
+    tile_close_to(t, outer);
+}
+
+static void add_values(tiler *t, const attention *state) {
+    const tile_sweep *sweep = &state->sweep;
+    tile_factor values = {state->value, t->nest->rows, t->nest->widths, sweep->rows, state->widths};
+    if (!tile_is_loaded(&values))
+        tile_pack_left(t, &values, tile_count(t, state->widths), tile_int(t, SWEEP_ROWS));
+    loop_instr *adds = state->skips ? loop_const(t->rewriter->program, SERRATE_BOOL, true)
+                                    : tile_map(t, IR_OP_NE, sweep->block, tile_int(t, 0), NULL);
+    sweep_multiply_lines(t, sweep, (tile_product){&values, NULL, sweep->sums, state->sums, adds, state->scales});
+}
+
+static void bind_state(tiler *t, loop_instr *const *parts) {
+    const loop_instr_list *instrs = &t->nest->rows->parent->instrs;
+    for (int i = 0; i < instrs->count; i++)
+        if (instrs->items[i]->kind == LOOP_TOTAL)
+            tile_bind(t, instrs->items[i], parts[instrs->items[i]->number]);
+}
+
+static void run_epilogue(tiler *t, const attention *state) {
+    const tile_nest *nest = t->nest;
+    loop_instr *lanes = tile_int(t, t->lanes);
+    loop_instr *width = tile_count(t, state->widths);
+    tile_array turned = tile_scratch(t, t->dtype, lanes, tile_round_up(t, width, t->lanes));
+    tile_range queries = tile_open_pieces(t, tile_up_to(t, tile_count(t, state->sweep.columns)), lanes);
+    loop_instr *first = tile_mul(t, tile_open_brief(t, tile_pieces(t, width, lanes)), lanes);
+    tile_transpose(t, tile_from(t, turned, NULL, first), tile_from(t, state->sums, first, queries.first));
+    tile_close(t);
+
+    loop_instr *row = tile_open_brief(t, tile_count(t, queries));
+    loop_instr *query = tile_add(t, queries.first, row);
+    loop_instr *parts[IR_MAX_PARTS];
+    parts[IR_ATTENTION_TOP] = tile_load(t, state->tops, NULL, query);
+    parts[IR_ATTENTION_TOTAL] = tile_load(t, state->totals, NULL, query);
+    parts[IR_ATTENTION_ANY] = tile_map(t, IR_OP_NE, tile_range_of(t, nest->rows).end, tile_int(t, 0), NULL);
+    loop_instr *column = tile_open_lanes(t, tile_up_to(t, width), t->lanes);
+    parts[IR_ATTENTION_SUM] = tile_load(t, turned, row, column);
+    tile_bind(t, nest->columns->index, tile_add(t, state->sweep.columns.first, query));
+    tile_bind(t, nest->widths->index, tile_add(t, state->widths.first, column));
+    bind_state(t, parts);
+    tile_put_stores(t);
+}
+
+void tile_attention(tiler *t) {
+    tile_open_batches(t, 1, t->nest->store_depth);
+    attention state = start_panel(t, sweep_open_panels(t, t->nest->store_depth + 1));
+    const loop *panel = t->rewriter->open;
+    sweep_open_blocks(t, &state.sweep);
+    if (state.skips)
+        tile_open_if(t, hidden_is_not_all(t, state.score, state.sweep.rows, state.sweep.columns));
+    sweep_multiply(t, &state.sweep);
+    weigh_scores(t, &state);
+    add_values(t, &state);
+    tile_close_to(t, panel);
+    run_epilogue(t, &state);
+}
