@@ -40,7 +40,7 @@ function(serrate_add_layer name)
 endfunction()
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*/*.c)
-list(FILTER runtime_sources EXCLUDE REGEX "/runtime/selftest/[^/]*$")
+list(FILTER runtime_sources EXCLUDE REGEX "/runtime/(freestanding|selftest)/[^/]*$")
 file(GLOB_RECURSE frontend_sources CONFIGURE_DEPENDS frontend/*.c)
 list(FILTER frontend_sources EXCLUDE REGEX "/frontend/(cli|python)/[^/]*$")
 

@@ -11,10 +11,12 @@ install(FILES LICENSE TYPE DOC)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(serrate_command PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib} EXPORT_NAME command)
-install(TARGETS serrate_command EXPORT serrate-targets)
+install(TARGETS serrate_command EXPORT serrate-command)
 
 install(EXPORT serrate-targets NAMESPACE serrate:: DESTINATION ${package_dir})
-write_basic_package_version_file(serrate-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(EXPORT serrate-command NAMESPACE serrate:: DESTINATION ${package_dir})
+# A project for a 32-bit machine has a use for the command.
+write_basic_package_version_file(serrate-config-version.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES cmake/serrate-config.cmake cmake/serrate-add-library.cmake
               ${PROJECT_BINARY_DIR}/serrate-config-version.cmake DESTINATION ${package_dir})
 

@@ -8,16 +8,29 @@ execute_process(COMMAND ${NM} --extern-only --defined-only --format=posix ${OBJE
 string(REGEX MATCHALL "\n[a-z][a-z0-9_]* [A-Z]" names "\n${symbols}")
 list(TRANSFORM names REPLACE "^\n| .$" "")
 list(SORT names)
+list(REMOVE_DUPLICATES names)
 list(TRANSFORM names REPLACE "^.+$" "#define \\0 serrate_private_\\0\n")
+set(public_names ${names})
+list(FILTER names EXCLUDE REGEX "^#define serrate_")
+list(FILTER public_names INCLUDE REGEX "^#define serrate_")
 list(JOIN names "" renames)
+list(JOIN public_names "" public_renames)
 set(header "/* Comes before all else in the runtime's files, and keeps its internal names from a program's own. */
 #pragma once
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
-#define SERRATE_API
 
-${renames}")
+#include \"runtime/core/config.h\"
+
+${renames}
+#if RUNTIME_IS_FREESTANDING
+#include \"runtime/freestanding/builtins.h\"
+#else
+/* runtime/entries.c defines these by their true names. */
+#define SERRATE_API
+${public_renames}#endif
+")
 file(CONFIGURE OUTPUT ${OUTPUT}/runtime/private_names.h CONTENT "${header}" @ONLY)
 
 set(includes "#include \"runtime/aot/entry.h\"\n")

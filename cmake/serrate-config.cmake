@@ -1,6 +1,9 @@
 # find_package(serrate) defines serrate::serrate, the compiler with its runtime, and serrate::runtime, which has no LLVM;
 # and serrate::command, which serrate_add_library() runs.
 include(CMakeFindDependencyMacro)
-find_dependency(Threads)
-include(${CMAKE_CURRENT_LIST_DIR}/serrate-targets.cmake)
+if(CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android|OHOS)$")
+  find_dependency(Threads)
+  include(${CMAKE_CURRENT_LIST_DIR}/serrate-targets.cmake)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/serrate-command.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/serrate-add-library.cmake)

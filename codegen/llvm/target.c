@@ -168,12 +168,17 @@ static serrate_status parse_system(target_family family, const char *name, targe
     bool has_system = !target_is_gpu(out) && family != TARGET_C;
     if (!has_system && !*system)
         return SERRATE_OK;
+    if (family == TARGET_AARCH64 && (strcmp(system, "-none-elf") == 0 || strcmp(system, "-unknown-none-elf") == 0)) {
+        (void)snprintf(out->triple, sizeof out->triple, "aarch64-unknown-none-elf");
+        out->is_bare_metal = true;
+        return SERRATE_OK;
+    }
     const char *environment = fits && has_system ? find_environment(system) : NULL;
     if (!environment || strlen(environment) > LONGEST_ENVIRONMENT)
         return error_set(
             err, SERRATE_UNSUPPORTED,
             "unknown target '%s': a CPU's code is only for 64-bit Linux, so its triple ends in -linux-gnu, "
-            "-linux-musl, -linux-android or -linux-ohos; for any other system, use the target c",
+            "-linux-musl, -linux-android or -linux-ohos; for any other system, use aarch64-none-elf or c",
             name);
     (void)snprintf(out->triple, sizeof out->triple, "%s-unknown-linux-%s", architectures[family], environment);
     return SERRATE_OK;
@@ -231,7 +236,7 @@ bool target_runs_here(const target *machine) {
         return true;
     for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
         if (strcmp(known_cpus[i].name, machine->cpu) == 0)
-            return machine->family == host.family && known_cpus[i].level <= host_level &&
+            return machine->family == host.family && !machine->is_bare_metal && known_cpus[i].level <= host_level &&
                    (strstr(machine->cpu, "x86-64") || strcmp(machine->cpu, "generic") == 0);
     return false;
 }

@@ -24,6 +24,7 @@ typedef struct target {
     bool has_avx512;       /* F, BW, DQ and VL */
     int level;             /* x86-64's, from 1 to 4; CUDA's compute capability, such as 90; or else 1 */
     char tuning[64];       /* the CPU to tune for, unless empty */
+    bool is_bare_metal;    /* the triple names no operating system */
     bool calls_only_libm;  /* the code will run where there is no SLEEF */
 } target;
 
@@ -44,7 +45,8 @@ static inline bool target_is_gpu(const target *machine) {
 static inline int target_vector_registers(const target *machine) {
     if (machine->family == TARGET_X86)
         return machine->has_avx512 ? 32 : 16;
-    return machine->family == TARGET_AARCH64 ? 32 : 0;
+    /* Tiles take hundreds of kilobytes of scratch, which a workspace would have to allow for. */
+    return machine->family == TARGET_AARCH64 && !machine->is_bare_metal ? 32 : 0;
 }
 
 /* `machine` as an ahead-of-time library targets it. On x86-64 the code keeps to the CPU's level, which is all that the

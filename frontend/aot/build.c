@@ -77,8 +77,7 @@ static void assemble_project(build *build) {
     add_text(build, arena_format(arena, "include/%s.h", build->options.name), build_write_header(build));
     add_text(build, "src/kernels.c", build_write_kernels(build));
     add_text(build, "src/answers.c", build_write_cases(build));
-    for (const build_file *file = build_runtime_files; file->path; file++)
-        LIST_PUSH(arena, build->files, *file);
+    build_add_runtime(build);
     for (int i = 0; i < build->variants.count; i++)
         for (int j = 0; j < build->variants.items[i]->objects.count; j++)
             LIST_PUSH(arena, build->files, build->variants.items[i]->objects.items[j]);

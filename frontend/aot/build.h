@@ -41,6 +41,7 @@ typedef struct build_variant {
     library_variant described; /* but for its plans */
     library_parameter *parameters;
     bool has_plan[LIBRARY_PLAN_KINDS];
+    bool sorts;
     LIST(build_result) results;
     build_files objects;
     text plans, cases;        /* C */
@@ -61,6 +62,10 @@ static inline bool build_is_for_gpu(const build *build) {
     return target_is_gpu(&build->targets[0]);
 }
 
+static inline bool build_is_freestanding(const build *build) {
+    return (build->options.flags & SERRATE_BUILD_FREESTANDING) || build->targets[0].is_bare_metal;
+}
+
 /* --- What to build (request.c) --- */
 
 /* Checks the options, and lists the targets, kernels and variants. */
@@ -79,6 +84,9 @@ void build_record_answers(const build *build, build_variant *variant, ir_graph *
 
 /* Appends a C definition of `plan`, named `symbol` like its stages' functions or its image (plan_source.c). */
 void build_write_plan(const plan *plan, const ir_program *program, const char *symbol, text *out);
+
+/* Appends the library_sizes_fn of that plan, named `symbol` and "_sizes" (sizes_source.c). */
+void build_write_sizes(const ir_program *program, const char *symbol, text *out);
 
 /* The C file that holds the PTX or SPIR-V of that plan (plan_source.c). */
 text build_write_code(arena *arena, const char *symbol, const char *bytes, size_t size_bytes);
@@ -109,6 +117,10 @@ const char *build_manifest_start(build *build);
 
 /* The runtime's sources, which are compiled in. The list ends with a row of zeros. */
 extern const build_file build_runtime_files[];
+
+/* Whether the library needs one of those; and adding all that it does to its files (runtime_source.c). */
+bool build_has_runtime_file(const build *build, const char *path);
+void build_add_runtime(build *build);
 
 /* Writes `build->files`, of which the manifest is first and CMakeLists.txt last, to the folder (folder.c). */
 void build_save(build *build);

@@ -58,6 +58,20 @@ static listing embed_code(arena *lasting, const ir_program *program, const targe
     return (listing){arena_copy(lasting, source.chars, source.length), source.length};
 }
 
+static bool has_sort(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++)
+        if (loop->instrs.items[i]->inner && has_sort(loop->instrs.items[i]->inner))
+            return true;
+    return loop_count(loop, LOOP_SORT) > 0;
+}
+
+static void prepare_freestanding(build_variant *variant, const ir_program *program) {
+    for (ir_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++) {
+        stage->forms[FORM_CHUNKS] = NULL; /* one thread has no use for it */
+        variant->sorts |= has_sort(stage->forms[FORM_PLAIN]->body);
+    }
+}
+
 static const plan *compile_plan(const build *build, build_variant *variant, int target, library_plan_kind kind,
                                 ir_graph *graph) {
     const struct target *machine = &build->targets[target];
@@ -66,8 +80,12 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
     if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || machine->family == TARGET_RISCV)
         program.schedule.preference = SCHEDULE_SERIAL;
     ir_compile(&program);
+    if (build_is_freestanding(build))
+        prepare_freestanding(variant, &program);
     plan *plan = ir_build_plan(&program, &graph->arena);
     const char *symbol = build_plan_symbol(&graph->arena, build, variant, target, kind);
+    if (build_is_freestanding(build))
+        build_write_sizes(&program, symbol, &variant->plans);
     if (plan->stage_count > 0 && target_is_gpu(machine))
         add_object(variant, machine, kind, embed_code(&variant->arena, &program, machine, symbol, plan));
     else if (plan->stage_count > 0)

@@ -43,6 +43,9 @@ text build_write_header(build *build) {
     static const char on_devices[] = "\n *\n * The tensors must be on one GPU. The work goes to the calling thread's "
                                      "stream there, and may still be\n"
                                      " * under way when the function returns.";
+    static const char freestanding[] =
+        "\n *\n * The library is freestanding. Call serrate_workspace_set() first, and let "
+        "only one thread in at a time.";
     const char *name = build->options.name;
     text out = {&build->arena};
     text_append(
@@ -55,9 +58,13 @@ text build_write_header(build *build) {
         " * size, one included, `*` is a ragged dimension, and `_` is a size that follows from the arguments.%s */\n"
         "#ifndef SERRATE_LIBRARY_%s_H\n"
         "#define SERRATE_LIBRARY_%s_H\n\n"
-        "#include \"serrate/library.h\"\n\n"
+        "#include \"serrate/%s.h\"\n\n"
         "#ifdef __cplusplus\nextern \"C\" {\n#endif\n",
-        name, build->targets[0].triple, build_is_for_gpu(build) ? on_devices : "", name, name);
+        name, build->targets[0].triple,
+        build_is_for_gpu(build)        ? on_devices
+        : build_is_freestanding(build) ? freestanding
+                                       : "",
+        name, name, build_is_freestanding(build) ? "freestanding" : "library");
     for (const build_kernel *kernel = build->kernels.items; kernel < build->kernels.items + build->kernels.count;
          kernel++) {
         text_append(&out, "\n/** Runs the kernel %s. Its variants:\n", kernel->name);
@@ -134,7 +141,7 @@ text build_write_manifest(build *build) {
                 build->targets[0].triple);
     for (int i = 0; i < build->target_count; i++)
         text_append(&out, "%s\"%s\"", i ? ", " : "", build->targets[i].cpu);
-    text_append(&out, "],\n  \"kernels\": [");
+    text_append(&out, "],\n%s  \"kernels\": [", build_is_freestanding(build) ? "  \"freestanding\": true,\n" : "");
     for (int number = 0; number < build->kernels.count; number++) {
         const build_kernel *kernel = &build->kernels.items[number];
         text_append(&out, "%s\n    {\"name\": \"%s\", \"function\": \"%s_%s\", \"variants\": [", number ? "," : "",

@@ -148,6 +148,13 @@ static void remove_stale_objects(build *build) {
     (void)closedir(folder);
 }
 
+/* Those of an earlier build for another kind of target. */
+static void remove_stale_runtime(build *build) {
+    for (const build_file *file = build_runtime_files; file->path; file++)
+        if (!build_has_runtime_file(build, file->path))
+            (void)unlink(path_of(build, file->path));
+}
+
 /* The manifest goes first, so that a folder which is left unfinished is known for ours. */
 void build_save(build *build) {
     const char *start = build_manifest_start(build);
@@ -155,6 +162,8 @@ void build_save(build *build) {
     if (!is_ours)
         refuse_to_replace(build);
     save_files(build);
-    if (is_ours)
+    if (is_ours) {
         remove_stale_objects(build);
+        remove_stale_runtime(build);
+    }
 }

@@ -68,6 +68,17 @@ static void read_targets(build *build, const char *name) {
     }
 }
 
+static void check_flags(build *build) {
+    const target *machine = &build->targets[0];
+    if (build->options.flags & ~(uint64_t)SERRATE_BUILD_FREESTANDING)
+        arena_fail(&build->arena, SERRATE_BAD_VALUE, "the options have a flag that this release does not know");
+    if (build_is_freestanding(build) && !machine->is_bare_metal && machine->family != TARGET_C)
+        arena_fail(&build->arena, SERRATE_UNSUPPORTED,
+                   "a freestanding library is for the target c or aarch64-none-elf, not %s", machine->triple);
+    if (build_is_freestanding(build) && build->target_count > 1)
+        arena_fail(&build->arena, SERRATE_UNSUPPORTED, "a freestanding library is for one CPU");
+}
+
 typedef struct reader {
     build *build;
     const char *source;
@@ -167,6 +178,7 @@ void build_read_request(build *build, const char *source, size_t size_bytes) {
         arena_fail(&build->arena, SERRATE_BAD_CALL, "a library needs a name, a folder and at least one signature");
     check_name(&build->arena, options->name);
     read_targets(build, options->target ? options->target : "host");
+    check_flags(build);
     reader reader = {build, source, size_bytes};
     for (int i = 0; i < options->signature_count; i++)
         add_signature(&reader, i);

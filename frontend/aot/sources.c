@@ -27,15 +27,22 @@ static void write_variant(text *out, const build *build, const build_variant *va
                         build_plan_symbol(out->arena, build, variant, described->refusal ? 0 : target, kind));
         text_append(out, "},");
     }
-    text_append(out, "},\n    %d, %s};\n", described->refusal_status, quote_c(out->arena, described->refusal));
+    text_append(out, "},\n    %d, %s", described->refusal_status, quote_c(out->arena, described->refusal));
+    for (library_plan_kind kind = 0; kind < LIBRARY_PLAN_KINDS && build_is_freestanding(build); kind++)
+        if (variant->has_plan[kind] && !described->refusal)
+            text_append(out, ", .sizes[%d] = %s_sizes", kind, build_plan_symbol(out->arena, build, variant, 0, kind));
+    text_append(out, "};\n");
 }
 
 static void write_kernel(text *out, const build *build, int number) {
     const build_kernel *kernel = &build->kernels.items[number];
     const char *symbol = build_kernel_symbol(out->arena, build, number);
     const char *function = arena_format(out->arena, "%s_%s", build->options.name, kernel->name);
-    for (int i = 0; i < kernel->variants.count; i++)
+    bool sorts = false;
+    for (int i = 0; i < kernel->variants.count; i++) {
         write_variant(out, build, kernel->variants.items[i]);
+        sorts |= kernel->variants.items[i]->sorts;
+    }
     text_append(out, "\nconst library_kernel %s = {\n    BUILT_FOR_PLAN_VERSION, \"%s\", %s, %d, {", symbol, function,
                 quote_c(out->arena, build_is_for_gpu(build) ? target_family_name(build->targets[0].family) : NULL),
                 build->target_count);
@@ -50,9 +57,10 @@ static void write_kernel(text *out, const build *build, int number) {
     text_append(out,
                 "}};\n\n"
                 "serrate_status %s(" BUILD_FUNCTION_PARAMETERS ") {\n"
-                "    return serrate_library_call(&%s, arguments, argument_count, results, result_capacity, options, "
+                "%s    return %s(&%s, arguments, argument_count, results, result_capacity, options, "
                 "err);\n}\n",
-                function, symbol);
+                function, sorts ? "    launch_provide_sort();\n" : "",
+                build_is_freestanding(build) ? "query_or_call" : "serrate_library_call", symbol);
 }
 
 /* The macro by which plans declare their code, and a check that the C compiler suits that code. */
@@ -72,11 +80,11 @@ static void write_code_declarator(text *out, const target *machine) {
     }
     text_append(
         out,
-        "#if !defined %s || !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+        "#if !defined %s || !defined %s || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
         "#error \"The object code is for %s. Use a C compiler for that, or build with another --target.\"\n"
         "#endif\n\n"
         "#define STAGE(name) __attribute__((visibility(\"hidden\"))) int64_t name(const int64_t *, stage_task *)\n",
-        predefined[machine->family], machine->triple);
+        predefined[machine->family], machine->is_bare_metal ? "__ELF__" : "__linux__", machine->triple);
 }
 
 text build_write_kernels(build *build) {
@@ -84,8 +92,11 @@ text build_write_kernels(build *build) {
     text_append(&out,
                 "/* The plans and functions of %s. " BUILD_NOTICE " */\n"
                 "#include \"../include/%s.h\"\n"
-                "#include \"runtime/aot/library.h\"\n\n",
-                build->options.name, build->options.name);
+                "%s\n",
+                build->options.name, build->options.name,
+                build_is_freestanding(build)
+                    ? "#include \"runtime/private_names.h\"\n#include \"runtime/freestanding/query.h\"\n"
+                    : "#include \"runtime/aot/library.h\"\n");
     write_code_declarator(&out, &build->targets[0]);
     text_append(&out, "#define BUILT_FOR_PLAN_VERSION %d\n", PLAN_FORMAT_VERSION);
     for (int i = 0; i < build->kernels.count; i++)
@@ -118,6 +129,35 @@ static void list_files(text *out, const build *build, const char *prefix) {
     }
 }
 
+static const char hosted_needs[] =
+    "if(NOT CMAKE_SYSTEM_NAME MATCHES \"^(Linux|Android|OHOS)$\")\n"
+    "  message(FATAL_ERROR \"${library} is only for Linux, not for ${CMAKE_SYSTEM_NAME}; \"\n"
+    "                      \"build it with --target c --freestanding\")\n"
+    "endif()\n"
+    "find_package(Threads REQUIRED)\n"
+    "target_link_libraries(${library} PUBLIC Threads::Threads ${CMAKE_DL_LIBS} -lm)\n"
+    "set_target_properties(${library} ${library}_selftest PROPERTIES POSITION_INDEPENDENT_CODE ON)\n";
+
+static const char freestanding_needs[] =
+    "# The library needs none of the C library's headers. The selftest does, so on bare metal it is built on request.\n"
+    "target_include_directories(${library} PRIVATE src/runtime/freestanding/atomics src/runtime/freestanding/libc)\n"
+    "target_include_directories(${library}_selftest PRIVATE src/runtime/freestanding/atomics)\n"
+    "if(CMAKE_SYSTEM_NAME MATCHES \"^Generic\")\n"
+    "  set_target_properties(${library}_selftest PROPERTIES EXCLUDE_FROM_ALL ON)\n"
+    "endif()\n"
+    "if(CMAKE_C_COMPILER_ID MATCHES \"GNU|Clang|Intel|TinyCC\")\n"
+    "  target_link_libraries(${library}_selftest PRIVATE -lm)\n"
+    "endif()\n"
+    "if(CMAKE_C_COMPILER_ID MATCHES \"GNU|Clang|Intel\")\n"
+    "  target_compile_options(${library} PRIVATE -fno-math-errno -fno-stack-protector)\n"
+    "  # Only the kernels need to be fast.\n"
+    "  get_target_property(sources ${library} SOURCES)\n"
+    "  list(FILTER sources INCLUDE REGEX ^src/)\n"
+    "  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS\n"
+    "                              "
+    "\"-ffreestanding;-fomit-frame-pointer;-fno-asynchronous-unwind-tables;-fno-unwind-tables;$<$<CONFIG:>:-Os>\")\n"
+    "endif()\n";
+
 text build_write_cmake(build *build) {
     text out = {&build->arena};
     text_append(&out,
@@ -125,10 +165,6 @@ text build_write_cmake(build *build) {
                 "cmake_minimum_required(VERSION 3.13)\n"
                 "project(%s LANGUAGES C)\n"
                 "set(library %s)\n\n"
-                "if(NOT CMAKE_SYSTEM_NAME MATCHES \"^(Linux|Android|OHOS)$\")\n"
-                "  message(FATAL_ERROR \"${library} is only for Linux, not for ${CMAKE_SYSTEM_NAME}\")\n"
-                "endif()\n\n"
-                "find_package(Threads REQUIRED)\n"
                 "add_library(${library} STATIC\n"
                 "  src/kernels.c",
                 build->options.name, build->options.name);
@@ -136,7 +172,7 @@ text build_write_cmake(build *build) {
     list_files(&out, build, "objects/");
     text_append(&out, ")\n"
                       "target_include_directories(${library} INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)\n"
-                      "target_link_libraries(${library} PUBLIC Threads::Threads ${CMAKE_DL_LIBS} -lm)\n\n"
+                      "\n"
                       "add_executable(${library}_selftest\n"
                       "  src/answers.c");
     list_files(&out, build, "src/runtime/selftest/");
@@ -148,19 +184,22 @@ text build_write_cmake(build *build) {
               "foreach(target ${library} ${library}_selftest)\n"
               "  target_include_directories(${target} PRIVATE src include)\n"
               "  set_target_properties(${target} PROPERTIES C_STANDARD 11 C_EXTENSIONS ON C_VISIBILITY_PRESET hidden\n"
-              "                        POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)\n"
-              "  # A program that links with --gc-sections keeps only the kernels that it calls.\n"
-              "  target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)\n"
-              "  target_compile_options(${target} PRIVATE -Wno-missing-field-initializers -Wno-overlength-strings)\n"
-              "  target_compile_options(${target} PRIVATE -ffp-contract=off $<$<CONFIG:>:-O2>)\n"
-              "endforeach()\n\n"
-              "if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)\n"
-              "  enable_testing()\n"
-              "  add_test(NAME selftest COMMAND ${library}_selftest)\n"
-              "  install(TARGETS ${library} ARCHIVE DESTINATION lib)\n"
-              "  install(DIRECTORY include DESTINATION .)\n"
-              "else()\n"
-              "  set_target_properties(${library}_selftest PROPERTIES EXCLUDE_FROM_ALL ON)\n"
-              "endif()\n");
+              "                        UNITY_BUILD OFF)\n"
+              "  if(CMAKE_C_COMPILER_ID MATCHES \"GNU|Clang|Intel\")\n"
+              "    # A program that links with --gc-sections keeps only the kernels that it calls.\n"
+              "    target_compile_options(${target} PRIVATE -ffunction-sections -fdata-sections)\n"
+              "    target_compile_options(${target} PRIVATE -Wno-missing-field-initializers -Wno-overlength-strings)\n"
+              "    target_compile_options(${target} PRIVATE -ffp-contract=off $<$<CONFIG:>:-O2>)\n"
+              "  endif()\n"
+              "endforeach()\n\n");
+    text_append(&out, "%s", build_is_freestanding(build) ? freestanding_needs : hosted_needs);
+    text_append(&out, "\nif(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)\n"
+                      "  enable_testing()\n"
+                      "  add_test(NAME selftest COMMAND ${library}_selftest)\n"
+                      "  install(TARGETS ${library} ARCHIVE DESTINATION lib)\n"
+                      "  install(DIRECTORY include DESTINATION .)\n"
+                      "else()\n"
+                      "  set_target_properties(${library}_selftest PROPERTIES EXCLUDE_FROM_ALL ON)\n"
+                      "endif()\n");
     return out;
 }

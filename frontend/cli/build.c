@@ -83,7 +83,8 @@ static bool build_from(const options *options, const char *source, const signatu
                                      .progress = show_progress,
                                      .warn = show_warning,
                                      .context = &line,
-                                     .default_dtype = options->default_dtype};
+                                     .default_dtype = options->default_dtype,
+                                     .flags = options->is_freestanding ? SERRATE_BUILD_FREESTANDING : 0};
     serrate_status status = serrate_library_build(source, strlen(source), &request, err);
     erase_progress(&line);
     if (status == SERRATE_OK)

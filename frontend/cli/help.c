@@ -69,6 +69,7 @@ static const char help[] =
     "  --sig-file FILE        more of them, one on each line\n"
     "  --target TARGET        host, x86_64-linux-gnu, aarch64-linux-gnu or riscv64-linux-gnu; then maybe :CPU,CPU\n"
     "                         or for GPUs, cuda:sm_80,sm_90 or spirv; or c, for kernels in C99\n"
+    "  --freestanding         for c or aarch64-none-elf: a library that needs no operating system, only a workspace\n"
     "  --keep-refusals        build even a signature whose every variant only returns an error\n"
     "  -o, --output FOLDER    where the library's CMake project goes\n"
     "\n"

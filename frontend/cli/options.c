@@ -20,6 +20,7 @@ enum {
     OPTION_ARGS = 256, /* past the letters */
     OPTION_DEFAULT_DTYPE,
     OPTION_DEVICE,
+    OPTION_FREESTANDING,
     OPTION_NULLS,
     OPTION_JSON,
     OPTION_KEEP_REFUSALS,
@@ -81,6 +82,7 @@ static const struct option bench_options[] = {
 
 static const struct option build_options[] = {
     {"default-dtype", required_argument, NULL, OPTION_DEFAULT_DTYPE},
+    {"freestanding", no_argument, NULL, OPTION_FREESTANDING},
     {"help", no_argument, NULL, 'h'},
     {"keep-refusals", no_argument, NULL, OPTION_KEEP_REFUSALS},
     {"name", required_argument, NULL, OPTION_NAME},
@@ -231,6 +233,7 @@ static bool apply_option(options *options, int option, const char *word, serrate
     case OPTION_SECONDS: return set_seconds(options, optarg, err);
     case OPTION_SEED: return set_seed(options, optarg, err);
     case OPTION_SIZE: return add_size(options, optarg, err);
+    case OPTION_FREESTANDING: options->is_freestanding = true; return true;
     case OPTION_KEEP_REFUSALS: options->keeps_refusals = true; return true;
     case OPTION_NAME: return set_once(&options->library_name, "--name", optarg, err);
     case OPTION_SIG: return add_signature(options, optarg, err);

@@ -43,7 +43,7 @@ typedef struct options {
     const char *library_name, *folder, *signatures_path;
     const char *signatures[MAX_SIGNATURE_OPTIONS];
     int signature_count;
-    bool keeps_refusals;
+    bool keeps_refusals, is_freestanding;
 } options;
 
 /* `options` starts zeroed. A failure is wrong usage. */

@@ -9,6 +9,12 @@
 extern "C" {
 #endif
 
+enum {
+    /** The library needs no operating system, and takes its memory from a workspace: see <serrate/freestanding.h>. The
+     *  target must be "c", or "aarch64-none-elf", which implies this. */
+    SERRATE_BUILD_FREESTANDING = 1,
+};
+
 typedef struct serrate_build_options {
     size_t struct_size;
     const char *name;   /**< A C identifier. It names the library and its header, and starts its functions' names. */
@@ -16,7 +22,7 @@ typedef struct serrate_build_options {
     /** Each as in "pool({float16,float32}[b, *, 64], float)". Without a name, the kernel is the last `def`. */
     const char *const *signatures;
     int signature_count;
-    const char *target;    /**< "host", the default; "triple[:cpu[,cpu...]]"; "cuda:sm_80,sm_90"; or "spirv". */
+    const char *target;    /**< "host", the default; "triple[:cpu[,cpu...]]"; "cuda:sm_80,sm_90"; "spirv"; or "c". */
     const char *file_name; /**< For messages, the library's too. The default is "<kernel>". */
     /** A variant whose dtypes the kernel refuses returns that error when it is called. If all of one signature's
      *  variants would, the build fails instead, unless this is set. */
@@ -29,6 +35,7 @@ typedef struct serrate_build_options {
     void *context;
 
     serrate_dtype default_dtype; /**< The float that integers promote to. Zero means float32. */
+    uint64_t flags;              /**< SERRATE_BUILD_FREESTANDING, or zero. */
 } serrate_build_options;
 
 /** Compiles kernels of the UTF-8 `text`, on serrate_threads_get() threads, and writes them as a CMake project.

@@ -100,7 +100,9 @@ static void append_argument(serrate_error *err, const serrate_value *value) {
     } else if (value->kind == SERRATE_KIND_INT) {
         error_append(err, "int %" PRId64, value->as.integer);
     } else if (value->kind == SERRATE_KIND_FLOAT) {
-        error_append(err, "float %g", value->as.real);
+        error_append(err, "float");
+        if (!RUNTIME_IS_FREESTANDING) /* which prints no floats */
+            error_append(err, " %g", value->as.real);
     } else if (value->kind == SERRATE_KIND_BOOL) {
         error_append(err, "bool %s", value->as.boolean ? "True" : "False");
     } else {
@@ -154,7 +156,7 @@ static serrate_status dispatch(const library_kernel *kernel, const serrate_value
 }
 
 static serrate_status check_version(const library_kernel *kernel, serrate_error *err) {
-    if (kernel->plan_version != PLAN_FORMAT_VERSION)
+    if (kernel->plan_version < PLAN_OLDEST_VERSION || kernel->plan_version > PLAN_FORMAT_VERSION)
         return error_set(err, SERRATE_UNSUPPORTED,
                          "%s was built for version %d of the plan format, but this program's Serrate runtime has "
                          "version %d; build all its libraries with one release of Serrate",

@@ -2,6 +2,7 @@
 #ifndef SERRATE_RUNTIME_AOT_LIBRARY_H
 #define SERRATE_RUNTIME_AOT_LIBRARY_H
 
+#include "runtime/core/config.h"
 #include "runtime/run/run.h"
 
 #include <serrate/library.h>
@@ -30,6 +31,10 @@ typedef enum library_plan_kind {
     LIBRARY_PLAN_KINDS,
 } library_plan_kind;
 
+/* Tells a workspace query how large a plan's buffers and scratches may get; see runtime/freestanding/query.h. */
+typedef struct library_query library_query;
+typedef void library_sizes_fn(const serrate_value *arguments, library_query *query);
+
 /* The plans are for packed tensors with int64 offsets. */
 typedef struct library_variant {
     const char *signature;
@@ -38,6 +43,9 @@ typedef struct library_variant {
     const plan *plans[LIBRARY_MAX_TARGETS][LIBRARY_PLAN_KINDS];
     serrate_status refusal_status; /* unless SERRATE_OK, the plans only check, and this is the answer if they pass */
     const char *refusal;
+#if RUNTIME_IS_FREESTANDING
+    library_sizes_fn *sizes[LIBRARY_PLAN_KINDS];
+#endif
 } library_variant;
 
 typedef struct library_kernel {
@@ -73,6 +81,14 @@ typedef struct library_call {
     serrate_tensor *results[LIBRARY_MAX_VALUES];
     int result_count;
 } library_call;
+
+/* Whether the plans cannot take this argument as it is. */
+bool library_needs_stand_in(const library_call *call, int index);
+
+/* Only in a freestanding runtime: whether the call is but a query for its workspace, and what is then done in its
+ * place. */
+bool library_is_queried(void);
+void library_answer_query(const library_call *call, const plan *plan);
 
 /* Runs one of the variant's plans, on copies of the arguments that it cannot take as they are. See plan_run(). */
 serrate_status library_run(library_call *call, const plan *plan, bool *fits, serrate_error *err);

@@ -69,7 +69,7 @@ static bool is_written_twin(const library_call *call, int index) {
     return call->variant->parameters[index].is_written && has_twin(call, index);
 }
 
-static bool needs_stand_in(const library_call *call, int index) {
+bool library_needs_stand_in(const library_call *call, int index) {
     const serrate_value *value = &call->values[index];
     return value->kind == SERRATE_KIND_TENSOR &&
            (value->as.tensor->type.packing != TENSOR_PACKED || value->as.tensor->type.narrow_offsets ||
@@ -127,7 +127,7 @@ static serrate_status run_on_stand_ins(library_call *call, const plan *plan, boo
     serrate_tensor *stand_ins[LIBRARY_MAX_VALUES] = {0};
     serrate_status status = SERRATE_OK;
     for (int i = 0; i < count && status == SERRATE_OK; i++) {
-        if (needs_stand_in(call, i))
+        if (library_needs_stand_in(call, i))
             status = make_stand_in(call, i, &stand_ins[i], err);
         arguments[i] = stand_ins[i] ? serrate_tensor_value(stand_ins[i]) : call->values[i];
     }
@@ -146,8 +146,16 @@ serrate_status library_run(library_call *call, const plan *plan, bool *fits, ser
     serrate_error refusal;
     serrate_status status = check_call(call, plan, &refusal);
     bool is_direct = status == SERRATE_OK;
+#if RUNTIME_IS_FREESTANDING
+    if (status == SERRATE_OK && library_is_queried()) {
+        TRY(plan_run(plan, &(plan_call){call->values, PLAN_PRECONDITIONS_ONLY}, NULL, fits, err));
+        if (*fits)
+            library_answer_query(call, plan);
+        return SERRATE_OK;
+    }
+#endif
     for (int i = 0; i < call->variant->parameter_count && is_direct; i++)
-        is_direct = !needs_stand_in(call, i);
+        is_direct = !library_needs_stand_in(call, i);
     if (is_direct)
         return run_on(call, plan, call->values, fits, err);
 

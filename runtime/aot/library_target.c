@@ -3,6 +3,15 @@
 
 #include <string.h>
 
+#if RUNTIME_IS_FREESTANDING
+/* It has one target, and no system to ask about the CPU. */
+serrate_status library_choose_target(const library_kernel *kernel, const device *device, int *target,
+                                     serrate_error *err) {
+    (void)kernel, (void)device, (void)err;
+    *target = 0;
+    return SERRATE_OK;
+}
+#else
 #ifdef __x86_64__
 #include <cpuid.h>
 
@@ -76,3 +85,4 @@ serrate_status library_choose_target(const library_kernel *kernel, const device 
                      "%s was built for x86-64-v%d, which this CPU lacks; build it with --target x86_64-linux-gnu",
                      kernel->name, kernel->levels[0]);
 }
+#endif

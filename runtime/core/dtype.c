@@ -9,14 +9,20 @@
 enum { DTYPE_UNSIGNED = 1, DTYPE_WIDE = 2, DTYPE_INDEXES = 4 };
 
 static const struct {
-    const char *name, *torch_name, *cpp_name;
-    int size_bytes;
-    dtype_category category;
-    int digits;
-    unsigned traits;
+    const char *name;
+    uint8_t size_bytes, category, digits, traits;
 } facts[DTYPE_COUNT] = {
-#define DTYPE(id, name, bits, category, digits, traits, torch, cpp, ...) \
-    [SERRATE_##id] = {name, torch, cpp, (bits) / 8, DTYPE_##category, digits, traits},
+#define DTYPE(id, name, bits, category, digits, traits, ...) \
+    [SERRATE_##id] = {name, (bits) / 8, DTYPE_##category, digits, traits},
+#include "runtime/core/dtypes.def"
+#undef DTYPE
+};
+
+/* Apart, so that a program which has no compiler does not link them. */
+static const struct {
+    char torch[sizeof "BFloat16"], cpp[sizeof "short unsigned int"];
+} foreign_names[DTYPE_COUNT] = {
+#define DTYPE(id, name, bits, category, digits, traits, torch, cpp, ...) [SERRATE_##id] = {torch, cpp},
 #include "runtime/core/dtypes.def"
 #undef DTYPE
 };
@@ -30,7 +36,7 @@ int64_t serrate_dtype_size(serrate_dtype dtype) {
 }
 
 dtype_category dtype_category_of(serrate_dtype dtype) {
-    return facts[dtype].category;
+    return (dtype_category)facts[dtype].category;
 }
 
 bool dtype_is_float(serrate_dtype dtype) {
@@ -65,11 +71,11 @@ int dtype_bits(serrate_dtype dtype) {
 }
 
 const char *dtype_torch_name(serrate_dtype dtype) {
-    return facts[dtype].torch_name;
+    return foreign_names[dtype].torch;
 }
 
 const char *dtype_cpp_name(serrate_dtype dtype) {
-    return facts[dtype].cpp_name;
+    return foreign_names[dtype].cpp;
 }
 
 /* Whether `wide` has every value of `narrow`, which is of the same category. */
@@ -96,7 +102,7 @@ static serrate_status promote_pair(serrate_dtype a, serrate_dtype b, serrate_dty
         return error_set(err, SERRATE_BAD_ARGUMENT,
                          "Promotion for uint64 is not supported, attempted to promote %s and %s; cast one of them, as "
                          "in x.long()",
-                         facts[a].torch_name, facts[b].torch_name);
+                         dtype_torch_name(a), dtype_torch_name(b));
     else
         *result = dtype_is_wide_unsigned(a) || dtype_is_wide_unsigned(b) ? SERRATE_INT64 : narrowest_holding(a, b);
     return SERRATE_OK;

@@ -1,15 +1,20 @@
 /* Filling in a serrate_error. */
 #include "runtime/core/error.h"
 
+#include "runtime/core/config.h"
 #include "runtime/core/format.h"
+#include "runtime/core/memory.h"
 
 #include <string.h>
 
 void error_write_list(serrate_error *err, serrate_status status, const char *format, va_list arguments) {
-    if (!err)
-        return;
-    err->status = status;
-    (void)format_list(err->message, sizeof err->message, format, arguments);
+    if (err) {
+        err->status = status;
+        (void)format_list(err->message, sizeof err->message, format, arguments);
+    }
+#if RUNTIME_IS_FREESTANDING
+    memory_explain_refusal(err);
+#endif
 }
 
 void error_write(serrate_error *err, serrate_status status, const char *format, ...) {

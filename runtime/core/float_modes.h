@@ -19,7 +19,7 @@ typedef struct float_modes {
 } float_modes;
 
 static inline void float_modes_enter(float_modes *hosts, float_subnormals subnormals) {
-#ifdef __x86_64__
+#if defined __x86_64__ && defined __GNUC__
     /* An fenv_t takes in the x87 unit, which costs as much as a tiny call. A host that has set no mode is spared it. */
     enum { FLAGS = 0x3F, FLUSHING = 0x8040, DEFAULT_MODES = 0x1F80 }; /* MXCSR's */
     hosts->sse = __builtin_ia32_stmxcsr();
@@ -37,7 +37,7 @@ static inline void float_modes_enter(float_modes *hosts, float_subnormals subnor
 static inline void float_modes_leave(const float_modes *hosts) {
     if (hosts->is_whole)
         (void)fesetenv(&hosts->whole);
-#ifdef __x86_64__
+#if defined __x86_64__ && defined __GNUC__
     else if (__builtin_ia32_stmxcsr() != hosts->sse)
         __builtin_ia32_ldmxcsr(hosts->sse);
 #endif

@@ -2,8 +2,7 @@
 #ifndef SERRATE_RUNTIME_CORE_MEMORY_H
 #define SERRATE_RUNTIME_CORE_MEMORY_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <serrate/runtime.h>
 
 typedef struct memory_allocator {
     void *(*allocate)(size_t size_bytes, size_t alignment);
@@ -29,6 +28,9 @@ typedef struct memory_buffer {
 
 memory_buffer memory_take_buffer(size_t size_bytes);
 void memory_return_buffer(memory_buffer buffer);
+
+/* Only in a freestanding runtime: if memory has just been refused, appends how much there is and how much it takes. */
+void memory_explain_refusal(serrate_error *err);
 
 /* Frees what the pool holds. False if that was nothing. */
 bool memory_drain_pool(void);

@@ -35,6 +35,5 @@ void serrate_seed_set(uint64_t seed) {
 uint64_t seed_take(const seed_source *source) {
     if (source->given)
         return *source->given;
-    /* The step is odd, and far from any difference between the seeds that people choose. */
-    return source->draw ? source->draw(source->context) : atomic_fetch_add(&next_seed, UINT64_C(0xD1342543DE82EF95));
+    return source->draw ? source->draw(source->context) : atomic_fetch_add(&next_seed, SEED_STEP);
 }

@@ -4,6 +4,10 @@
 
 #include <serrate/runtime.h>
 
+/* From one seed of the sequence to the next. It is odd, and far from any difference between those that people choose.
+ */
+#define SEED_STEP UINT64_C(0xD1342543DE82EF95)
+
 /* Where a call gets its seed: the first of `given` and `draw` that is not NULL, or else the process's sequence. */
 typedef struct seed_source {
     const uint64_t *given;

@@ -7,6 +7,8 @@
 
 #include "runtime/core/error.h"
 
+#include <stdatomic.h>
+
 typedef struct device device;
 
 enum {

@@ -6,9 +6,11 @@
 #include "runtime/plan/stage.h"
 #include "runtime/tensor/tensor.h"
 
-/* Ahead-of-time libraries record this. Raise it with any change that a plan or a stage of the last release would
- * notice: to the types here, in stage.h, device_stage.h, message.h or library.h, or to what they mean. */
-enum { PLAN_FORMAT_VERSION = 1 };
+/* Ahead-of-time libraries record this. Raise it with any change that the plans, stages or runtime of the last release
+ * would notice: to the types here, in stage.h, device_stage.h, message.h or library.h, or to what they mean.
+ *
+ * The runtime runs libraries from PLAN_OLDEST_VERSION on. Raise that too, unless the change only adds. */
+enum { PLAN_FORMAT_VERSION = 2, PLAN_OLDEST_VERSION = 1 };
 
 /* Arithmetic on the frame's slots, with the meaning of the scalar ops of these names on int64. */
 #define PLAN_OPERATORS(X) \

@@ -30,7 +30,7 @@ static int64_t divide(int64_t a, int64_t b) {
     return a / b;
 }
 
-static int64_t compute(plan_operator operator, int64_t a, int64_t b, int64_t c) {
+int64_t plan_compute(plan_operator operator, int64_t a, int64_t b, int64_t c) {
     uint64_t wrapping = (uint64_t)a;
     switch (operator) {
     case PLAN_ADD: return (int64_t)(wrapping + (uint64_t)b);
@@ -243,7 +243,7 @@ static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     switch (step->action) {
     case PLAN_CONST: frame[step->to] = step->number; break;
     case PLAN_COMPUTE:
-        frame[step->to] = compute((plan_operator)step->number, frame[from[0]], frame[from[1]], frame[from[2]]);
+        frame[step->to] = plan_compute((plan_operator)step->number, frame[from[0]], frame[from[1]], frame[from[2]]);
         break;
     case PLAN_READ: return read_element(run, buffers[from[0]], &frame[step->to]);
     case PLAN_POSITIONS: frame[step->to] = tensor_position_count(buffers[from[0]], (int)step->number); break;
@@ -316,8 +316,8 @@ static serrate_status take_steps(run *run, plan_extent extent, plan_guards *guar
 
 serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor **results, bool *fits,
                         serrate_error *err) {
-    int64_t small[256];
-    size_t word_count = (size_t)plan->slot_count + (size_t)plan->buffer_count + (size_t)plan->partition_count;
+    int64_t small[PLAN_STACK_WORDS];
+    size_t word_count = plan_word_count(plan);
     int64_t *words = word_count <= COUNT_OF(small) ? small : memory_allocate(word_count * sizeof *words);
     if (!words)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to start a call");

@@ -28,6 +28,16 @@ typedef struct plan_call {
     seed_source seed;
 } plan_call;
 
+/* What PLAN_COMPUTE gives. */
+int64_t plan_compute(plan_operator operator, int64_t a, int64_t b, int64_t c);
+
+/* A run keeps this many int64s, on the stack unless there are more than PLAN_STACK_WORDS. */
+static inline size_t plan_word_count(const plan *plan) {
+    return (size_t)plan->slot_count + (size_t)plan->buffer_count + (size_t)plan->partition_count;
+}
+
+enum { PLAN_STACK_WORDS = 256 };
+
 /* If a guard fails, `*fits` is false, the status is SERRATE_OK and nothing has happened. */
 serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor **results, bool *fits,
                         serrate_error *err);

@@ -19,10 +19,12 @@ static bool elements_agree(serrate_dtype dtype, element got, element wanted, dou
 }
 
 static void append_element(serrate_error *fault, serrate_dtype dtype, element value) {
+    char digits[32];
     if (dtype_is_float(dtype))
-        error_append(fault, "%.17g", element_to_double(dtype, value));
+        (void)snprintf(digits, sizeof digits, "%.17g", element_to_double(dtype, value));
     else
-        error_append(fault, "%" PRId64, value);
+        (void)snprintf(digits, sizeof digits, "%" PRId64, value);
+    error_append(fault, "%s", digits);
 }
 
 /* Adds the difference, if there is one, to `fault`. */
@@ -58,7 +60,11 @@ static bool answer_agrees(trial *run, const selftest_case *test, int number, ser
 }
 
 static bool trial_passes(trial *run, const selftest_case *test, serrate_error *fault) {
+#if RUNTIME_IS_FREESTANDING
+    serrate_status status = trial_call_within_query(run, fault);
+#else
     serrate_status status = trial_call(run, fault);
+#endif
     if (status == SERRATE_OK)
         error_write(fault, status, "the call should have failed");
     for (int i = 0; i < test->answer_count && status == SERRATE_OK; i++)

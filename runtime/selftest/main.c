@@ -30,6 +30,9 @@ int main(int argc, char **argv) {
             return EXIT_USAGE;
         }
     }
+#if RUNTIME_IS_FREESTANDING
+    trial_take_workspace();
+#endif
     trial_place best;
     serrate_error err;
     if (device_open(device_name, &best.device, &err) != SERRATE_OK ||

@@ -25,6 +25,10 @@ serrate_status trial_begin(trial *run, const selftest_case *test, trial_place pl
 serrate_status trial_call(trial *run, serrate_error *err);
 void trial_end(trial *run);
 
+/* Only for a freestanding library (freestanding.c). The call gets just the workspace that its query asks for. */
+void trial_take_workspace(void);
+serrate_status trial_call_within_query(trial *run, serrate_error *err);
+
 /* Both print a report, and return whether all went well. The first tries the targets below `best` too. */
 bool selftest_check_all(trial_place best); /* check.c */
 bool selftest_bench_all(trial_place best); /* bench.c */

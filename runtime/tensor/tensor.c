@@ -1,6 +1,7 @@
 /* Making and releasing tensors. */
 #include "runtime/tensor/tensor.h"
 
+#include "runtime/core/config.h"
 #include "runtime/core/error.h"
 #include "runtime/core/util.h"
 
@@ -15,6 +16,8 @@ struct tensor_storage {
     void *owner;
     bool is_resizable;
 };
+
+_Static_assert(sizeof(struct tensor_storage) <= TENSOR_STORAGE_BYTES, "a workspace query counts on this");
 
 static void release_storage(struct tensor_storage *storage) {
     if (!storage || atomic_fetch_sub_explicit(&storage->references, 1, memory_order_acq_rel) != 1)
@@ -252,7 +255,7 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
     bool knows_devices = layout->struct_size > offsetof(serrate_layout, offsets_on_device);
     if (knows_devices && layout->device)
         TRY(device_open(layout->device, &tensor->device, err));
-    device *lender = knows_devices && layout->offsets_on_device ? tensor->device : NULL;
+    device *lender = !RUNTIME_IS_FREESTANDING && knows_devices && layout->offsets_on_device ? tensor->device : NULL;
     const serrate_rows *next = layout->rows;
     int64_t first = 0;
     int64_t last = 1;
@@ -263,13 +266,15 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
             continue;
         }
         serrate_rows view = *next++;
-        if (view.parents == 0 || view.parents == dims_before(dim))
+        /* A library's plans read only the offsets, so a runtime that has to be small ignores the rest. */
+        if (RUNTIME_IS_FREESTANDING || view.parents == 0 || view.parents == dims_before(dim))
             view = (serrate_rows){view.offsets, view.offset_count, view.offset_dtype};
         row_partition *partition;
         TRY(lender ? partition_wrap_on(lender, &view, dim, first, last, &partition, err)
                    : partition_wrap(&view, dim, first, last, &partition, err));
         attach_rows(tensor, dim, partition);
-        TRY(tensor_check_parents(tensor, dim, err));
+        if (!RUNTIME_IS_FREESTANDING)
+            TRY(tensor_check_parents(tensor, dim, err));
         first = partition_offset(partition, first);
         last = partition_offset(partition, last);
     }

@@ -8,6 +8,9 @@
 /* Every axis is shorter than this, so a sum of three sizes does not overflow. */
 #define TENSOR_SIZE_LIMIT (INT64_C(1) << 61)
 
+/* The most that a tensor allocates to note where its values come from. */
+enum { TENSOR_STORAGE_BYTES = 96 };
+
 typedef enum tensor_packing {
     TENSOR_PACKED, /* in dimension order, without gaps */
     TENSOR_STRIDED,

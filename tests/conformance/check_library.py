@@ -156,13 +156,26 @@ def build_driver(settings: argparse.Namespace, cases: list[Case], folder: Path) 
     )
     build = [settings.serrate, "build", "cases.py", "--name", "cases", "--sig-file", "signatures.txt", "-o", "project"]
     driver = Path(__file__).with_name("library_driver.c").resolve()
+    freestanding = ["--freestanding"] if settings.freestanding else []
     flags = settings.cflags.split()
     own_flags = [f"-DCMAKE_C_FLAGS={settings.cflags}", "-DCMAKE_BUILD_TYPE=None"] if flags else []
     for command in (
-        [*build, "--keep-refusals", "--target", settings.target],
+        [*build, "--keep-refusals", "--target", settings.target, *freestanding],
         ["cmake", "-S", "project", "-B", ".", "-G", "Ninja", f"-DCMAKE_C_COMPILER={settings.cc}", *own_flags],
         ["cmake", "--build", "."],
-        [settings.cc, *flags, driver, "table.c", "-Iproject/include", "libcases.a", "-lm", "-pthread", "-o", "driver"],
+        [
+            settings.cc,
+            *flags,
+            f"-DFREESTANDING={len(freestanding)}",
+            driver,
+            "table.c",
+            "-Iproject/include",
+            "libcases.a",
+            "-lm",
+            "-pthread",
+            "-o",
+            "driver",
+        ],
     ):
         run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if run.returncode:
@@ -201,6 +214,7 @@ def main() -> int:
     parser.add_argument("--every-error", default=1, type=int, metavar="N", help="of the errors, only every Nth")
     parser.add_argument("--turn", default=0, type=int, metavar="N", help="which way of calling comes first, 0 to 3")
     parser.add_argument("--target", default="host")
+    parser.add_argument("--freestanding", action="store_true", help="each call gets the workspace that it asks for")
     parser.add_argument("--device", help="where to put the arguments, if the target is a GPU")
     parser.add_argument("--cc", default="cc", help="the target's C compiler")
     parser.add_argument("--cflags", default="", help="its options, in place of -O2")

@@ -107,12 +107,34 @@ static void write_tensor(const serrate_tensor *tensor) {
     serrate_tensor_release(packed);
 }
 
+#if defined FREESTANDING && FREESTANDING
+#include <serrate/freestanding.h>
+
+static char workspace[64 << 20];
+
+static void open_workspace(void) {
+    serrate_workspace_set(workspace, sizeof workspace, NULL);
+}
+
+/* The query may find a bound that is too large to give, or none. */
+static void narrow_workspace(serrate_library_fn *function, const serrate_value *arguments, int count) {
+    size_t size_bytes;
+    if (serrate_workspace_query(function, arguments, count, NULL, &size_bytes, NULL) == SERRATE_OK &&
+        size_bytes < sizeof workspace)
+        serrate_workspace_set(workspace, size_bytes, NULL);
+}
+#else
+#define open_workspace()
+#define narrow_workspace(...)
+#endif
+
 static void run_case(serrate_library_fn *function) {
     serrate_value arguments[MAX_VALUES] = {{0}};
     serrate_tensor *results[MAX_VALUES] = {0};
     serrate_error err;
     serrate_status status = SERRATE_OK;
     int count = (int)read_int();
+    open_workspace();
     for (int i = 0; i < count; i++) {
         arguments[i].name = read_block();
         arguments[i].kind = (serrate_kind)read_int();
@@ -122,8 +144,11 @@ static void run_case(serrate_library_fn *function) {
         else if (read_tensor(&arguments[i].as.tensor, &fault) != SERRATE_OK && status == SERRATE_OK)
             status = (err = fault).status;
     }
-    if (status == SERRATE_OK)
+    if (status == SERRATE_OK) {
+        narrow_workspace(function, arguments, count);
         status = function(arguments, count, results, MAX_VALUES, NULL, &err);
+        open_workspace();
+    }
 
     int result_count = 0;
     while (result_count < MAX_VALUES && results[result_count])

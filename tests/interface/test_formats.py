@@ -79,12 +79,7 @@ def test_building_over_a_generated_library(samples, tmp_path):
 def test_a_compiled_program_with_its_generated_library(samples, tmp_path):
     flags = [BUILD / "libserrate.so", f"-Wl,-rpath,{BUILD}", "-o", tmp_path / "program"]
     output_of("cc", samples / "program.x86_64.o", *flags)
-    build_library(tmp_path)
-    old, new = (json.loads((each / "manifest.json").read_text())["plan_version"] for each in (samples, tmp_path))
     outcomes = re.findall(r"^\d.*", output_of(tmp_path / "program"), re.MULTILINE)
     ahead_of_time = outcomes[1::2]
     assert outcomes[0] == "3 0 4" and outcomes[2].startswith("1 f.py:2:") and "ZeroDivisionError" in outcomes[2]
-    if old == new:
-        assert ahead_of_time[0] == "3 0 4" and "ZeroDivisionError" in ahead_of_time[1]
-    else:
-        assert all(f"built for version {old} of the plan format" in outcome for outcome in ahead_of_time)
+    assert ahead_of_time[0] == "3 0 4" and "ZeroDivisionError" in ahead_of_time[1]

@@ -54,16 +54,20 @@ def build(source, name, folder, *options):
     run(COMMAND, "build", source, "--name", name, "-o", folder, *options)
 
 
+def is_full_run():
+    return os.environ.get("SERRATE_TEST_EVERY", "1") == "1"
+
+
 def check_conformance(target, cc, *options):
     """Through a library. A full run has over 200 cases that give results, and every case that gives an error."""
     step, cases = int(os.environ.get("SERRATE_TEST_EVERY", "1")), ROOT / "tests/conformance"
-    sample = ["--every", str(7 if step == 1 else 13 * step), "--every-error", str(step * step)]
+    sample = ["--every", str(7 if is_full_run() else 13 * step), "--every-error", str(step * step)]
     files = sorted(cases.glob("*.jsonl"))
     output = run(
         sys.executable, cases / "check_library.py", COMMAND, *files, *sample, "--target", target, "--cc", cc, *options
     )
     passed, errors = map(int, re.search(r"(\d+) passed, 0 failed; (\d+) expect errors", output).groups())
-    assert passed - errors >= (200 if step == 1 else 20) and errors > 0
+    assert passed - errors >= (200 if is_full_run() else 20) and errors > 0
 
 
 @pytest.fixture(autouse=True)

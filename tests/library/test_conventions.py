@@ -49,7 +49,7 @@ def test_a_target_is_built_as_asked(source, tmp_path, target, triple):
     [
         *(f"x86_64-{system}" for system in ("linux-gnux32", "linux-muslx32", "pc-windows-msvc", "w64-mingw32")),
         *(f"x86_64-{system}" for system in ("unknown-freebsd", "linuxish", "linux-", "linux-gnu-coff", "a-b-linux")),
-        *(f"aarch64-{system}" for system in ("linux-gnu_ilp32", "apple-darwin", "none-elf", "linux-androideabi")),
+        *(f"aarch64-{system}" for system in ("linux-gnu_ilp32", "apple-darwin", "none-eabi", "linux-androideabi")),
         *("aarch64_be-linux-gnu", "aarch64-linux-pauthtest", "cuda-linux-gnu:sm_80", "x86_64-" + "v" * 99 + "-linux"),
     ],
 )
@@ -67,6 +67,8 @@ def test_any_other_target_is_refused(source, tmp_path, target):
         ("Linux", "set(CMAKE_SIZEOF_VOID_P 4)", 1, "not for pointers of 4 bytes"),
         ("Linux", "set(CMAKE_C_COMPILER_TARGET x86_64-linux-gnux32)", 1, "unknown target 'x86_64-linux-gnux32'"),
         ("Linux", "set(CMAKE_C_COMPILER_TARGET aarch64-linux-musl)", 0, "aarch64-unknown-linux-musl"),
+        ("Linux", "set(CMAKE_SYSTEM_PROCESSOR arm64)", 0, "aarch64-unknown-linux-gnu"),
+        ("Android", "set(CMAKE_SYSTEM_PROCESSOR arm64-v8a)", 0, "aarch64-unknown-linux-android"),
         ("Android", "set(CMAKE_SYSTEM_PROCESSOR aarch64)", 0, "aarch64-unknown-linux-android"),
     ],
 )

@@ -150,6 +150,13 @@ def test_a_released_library_that_comes_first_shares_its_allocator(release, tmp_p
     run_with_own_allocator(tmp_path, release / "library.x86_64.o", True)
 
 
+@pytest.mark.skipif(NATIVE.processor != "x86_64", reason="the sample is x86-64 code")
+def test_the_first_release_s_runtime_refuses_a_newer_library(built):
+    """It would run a plan with steps that it does not know."""
+    older = ROOT / "tests/interface/samples/0.1.0/library.x86_64.o"
+    assert link_both(built, older, "ours").startswith("first_f was built for version 2 of the plan format")
+
+
 def test_a_host_may_trap_and_round_as_it_likes(built):
     (built / "trap.c").write_text(TRAPPING)
     run("cc", "trap.c", "-Isecond/include", "build/second/libsecond.a", "-lm", "-pthread", "-o", "trap", cwd=built)

@@ -1,4 +1,4 @@
-"""Kernels as C99: with GCC and Clang under UBSan, and on a 32-bit machine."""
+"""Kernels as C99: with GCC and Clang under UBSan, with a compiler that is neither, and on a 32-bit machine."""
 
 import shutil
 
@@ -36,10 +36,18 @@ def test_conformance_has_no_undefined_behaviour(tmp_path, cc, turn):
     if not shutil.which(cc):
         pytest.skip(f"there is no {cc}")
     traps = "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error"
-    check_conformance("c", cc, "--cflags", f"{STRICT} {traps}", "--turn", str(turn), "--keep", tmp_path)
+    check_conformance(
+        "c", cc, "--cflags", f"{STRICT} {traps}", "--freestanding", "--turn", str(turn), "--keep", tmp_path
+    )
     stages = sorted(tmp_path.glob("project/objects/*.c"))
     pedantic = ["-std=c99", "-Wpedantic", "-Wshadow", "-Wdouble-promotion", *STRICT.split()]
     run(cc, "-fsyntax-only", *pedantic, "-Isrc", "-Iinclude", *stages[::4], cwd=tmp_path / "project")
+
+
+def test_a_compiler_that_has_only_c99():
+    if not shutil.which("tcc"):
+        pytest.skip("there is no tcc")
+    check_conformance("c", "tcc", "--freestanding", "--turn", "2")
 
 
 def test_a_32_bit_machine(tmp_path):

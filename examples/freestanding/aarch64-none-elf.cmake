@@ -1,0 +1,7 @@
+# Bare-metal AArch64, with Clang and LLD.
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+find_program(CMAKE_C_COMPILER NAMES clang-22 clang REQUIRED)
+set(CMAKE_C_COMPILER_TARGET aarch64-none-elf)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld)
