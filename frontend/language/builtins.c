@@ -155,7 +155,7 @@ const builtin_function builtins_of_math[] = {
 
 /* --- PyTorch's --- */
 
-/* `randomness` and `chunk_size` cannot change an answer here. */
+/* `chunk_size` cannot change an answer here. */
 static const object *torch_vmap(evaluator *ev, const builtin_function *self, object_items arguments) {
     static const syntax_parameter parameters[] = {
         {"func", PARAMETER_PLAIN},       {"in_dims", PARAMETER_PLAIN},           {"out_dims", PARAMETER_PLAIN},
@@ -165,7 +165,8 @@ static const object *torch_vmap(evaluator *ev, const builtin_function *self, obj
     evaluator_bind(ev, self->name, parameters, COUNT_OF(parameters), arguments, given);
     if (!given[0] || given[0]->kind == OBJECT_VALUE || object_is_collection(given[0]))
         EVALUATOR_FAIL(ev, SERRATE_BAD_CALL, "vmap() takes a function and gives one: write vmap(f)(x)");
-    return object_create(ev, (object){OBJECT_VMAPPED, self->name, .vmapped = {given[0], given[1], given[2]}});
+    bool is_same = given[3] && object_is(given[3], SERRATE_KIND_TEXT) && strcmp(given[3]->value.as.text, "same") == 0;
+    return object_create(ev, (object){OBJECT_VMAPPED, self->name, .vmapped = {given[0], given[1], given[2], is_same}});
 }
 
 static serrate_dtype dtype_argument(evaluator *ev, const builtin_function *self, object_items arguments,

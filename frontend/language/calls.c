@@ -1,5 +1,6 @@
 /* Calling a function: binding its arguments as Python does, running a `def`, and vmap. */
 #include "frontend/language/evaluator.h"
+#include "frontend/symbols/symbol.h"
 
 #include <string.h>
 
@@ -140,10 +141,15 @@ __attribute__((noinline)) static const object *call_vmapped(evaluator *ev, const
     mapped_call call = {ev, function->vmapped.function, arguments};
     serrate_value result;
     evaluator_mark_place(ev);
+    int draw_count = ev->builder->graph->draw_count;
     if (serrate_builder_vmap(ev->builder, trace_mapped, &call, object_items_to_values(ev, arguments), arguments.count,
                              dims_value(ev, function->vmapped.in_dims), dims_value(ev, function->vmapped.out_dims),
-                             &result, &ev->error) == SERRATE_OK)
+                             &result, &ev->error) == SERRATE_OK) {
+        if (function->vmapped.wants_same_noise && ev->builder->graph->draw_count > draw_count)
+            EVALUATOR_FAIL(ev, SERRATE_UNSUPPORTED,
+                           "vmap: for randomness='same', draw the numbers outside the function");
         return object_from_value(ev, &result);
+    }
     if (call.has_failed)
         arena_raise(ev->memory, &ev->error);
     evaluator_raise(ev);

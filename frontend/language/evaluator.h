@@ -80,6 +80,7 @@ struct object {
         } def;
         struct {
             const object *function, *in_dims, *out_dims; /* the dims may be NULL */
+            bool wants_same_noise;
         } vmapped;
     };
 };

@@ -13,7 +13,7 @@ static PyObject *read_binding(PyObject *holder, PyObject *key, PyObject *kind) {
     return value;
 }
 
-static bool are_unchanged(PyObject *bindings) {
+bool native_are_unchanged(PyObject *bindings) {
     for (Py_ssize_t i = 0, count = PyTuple_Size(bindings); i < count; i++) {
         PyObject *binding = PyTuple_GetItem(bindings, i);
         PyObject *kind = PyTuple_GetItem(binding, 2);
@@ -29,7 +29,7 @@ static bool are_unchanged(PyObject *bindings) {
 }
 
 static PyObject *unchanged(PyObject *Py_UNUSED(module), PyObject *bindings) {
-    return PyBool_FromLong(are_unchanged(bindings));
+    return PyBool_FromLong(native_are_unchanged(bindings));
 }
 
 bool native_only_bindings_hold(PyObject *reference) {
@@ -37,16 +37,18 @@ bool native_only_bindings_hold(PyObject *reference) {
     name = name ? name : PyUnicode_InternFromString("only_bindings");
     PyObject *dependency = name ? PyObject_CallNoArgs(reference) : NULL;
     PyObject *bindings = dependency ? PyObject_GetAttr(dependency, name) : NULL;
-    bool holds = bindings && PyTuple_Check(bindings) && are_unchanged(bindings);
+    bool holds = bindings && PyTuple_Check(bindings) && native_are_unchanged(bindings);
     Py_XDECREF(bindings);
     Py_XDECREF(dependency);
     PyErr_Clear();
     return holds;
 }
 
-static bool convert_lent(converter *state, PyObject *list, serrate_tensor **lent) {
+static bool convert_lent(python_call *call, PyObject *list, serrate_tensor **lent) {
+    converter *state = call->state;
     if (!native_hold(state, Py_NewRef(list)))
         return false;
+    call->lent = list;
     for (Py_ssize_t i = 0; i < PyList_Size(list); i++) {
         serrate_value value;
         if (native_convert(state, PyList_GetItem(list, i), &value) != CONVERTED)
@@ -61,7 +63,7 @@ static serrate_validity ask(PyObject *reference, python_call *call, serrate_tens
     PyObject *answer = dependency && dependency != Py_None ? PyObject_CallMethod(dependency, "check", NULL) : NULL;
     serrate_validity validity = SERRATE_EXPIRED;
     if (answer && PyList_Check(answer)) {
-        validity = convert_lent(call->state, answer, lent) ? SERRATE_VALID : SERRATE_CHECK_FAILED;
+        validity = convert_lent(call, answer, lent) ? SERRATE_VALID : SERRATE_CHECK_FAILED;
         Py_XDECREF(*call->recent_dependency);
         *call->recent_dependency = Py_NewRef(reference);
     } else if (answer == Py_False) {
@@ -105,7 +107,7 @@ static PyObject *depend(PyObject *Py_UNUSED(module), PyObject *args) {
     serrate_tensor *lent[SERRATE_MAX_ARGUMENTS];
     if (!native_tracing.builder || PyList_Size(list) > SERRATE_MAX_ARGUMENTS)
         return PyErr_Format(PyExc_RuntimeError, "a trace can capture at most %d tensors", SERRATE_MAX_ARGUMENTS);
-    PyObject *reference = convert_lent(native_tracing.call->state, list, lent) ? PyWeakref_NewRef(object, NULL) : NULL;
+    PyObject *reference = convert_lent(native_tracing.call, list, lent) ? PyWeakref_NewRef(object, NULL) : NULL;
     if (!reference)
         return NULL;
     serrate_dependency dependency = {sizeof dependency, check, release, reference, lent, (int)PyList_Size(list)};

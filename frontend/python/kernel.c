@@ -1,5 +1,5 @@
 /* The base of the package's kernels. A call with plain arguments and one result runs no Python code; for the rest, the
- * subclass supplies _call(args, kwargs), _trace(args, kwargs) and _assemble(results). */
+ * subclass supplies _call(args, kwargs), _trace(args, kwargs) and _assemble(results, lent, seed). */
 #include "frontend/python/native.h"
 
 #include <stdio.h>
@@ -8,11 +8,15 @@
 typedef struct kernel_object {
     PyObject base;
     serrate_kernel *kernel;
-    char flat;         /* tuples and lists go to _call(), as pytrees */
-    char returns_one;  /* a call with one result returns it as it is */
-    char is_indirect;  /* every call goes to _call() */
+    char flat;          /* tuples and lists go to _call(), as pytrees */
+    char returns_one;   /* a call with one result returns it as it is */
+    char returns_tuple; /* the results are returned as a tuple, if there are `first_count` */
+    char is_indirect;   /* its results are another library's arrays */
+    char returns_torch; /* that library is PyTorch */
+    int first_count;
     int default_dtype; /* zero for the package's */
     PyObject *recent_dependency;
+    PyObject *draw_seed; /* NULL, for the library's own sequence */
 } kernel_object;
 
 /* Keeps what a traced function returned until the library has read it. */
@@ -32,7 +36,7 @@ static bool find_place(const serrate_value *values, int count, serrate_layout *l
     return false;
 }
 
-static bool begin_call(python_call *call, PyObject *self, converter *state, const argument_list *arguments) {
+bool native_begin_call(python_call *call, PyObject *self, converter *state, const argument_list *arguments) {
     serrate_layout layout = {.struct_size = sizeof layout};
     bool is_on_cpu = find_place(arguments->items, arguments->count, &layout) && !layout.device;
     bool ok = is_on_cpu || native_choose_streams();
@@ -81,6 +85,7 @@ static serrate_status trace(void *context, serrate_builder *builder, const serra
     native_tracing = outer;
     Py_XDECREF(ended.objects);
     Py_XDECREF(ended.scope);
+    Py_XDECREF(ended.recorder);
     Py_XDECREF(traced.function);
     Py_CLEAR(trace_result);
     trace_result = traced.result;
@@ -103,6 +108,7 @@ static void kernel_dealloc(PyObject *self) {
     PyTypeObject *type = Py_TYPE(self);
     serrate_kernel_destroy(((kernel_object *)self)->kernel);
     Py_XDECREF(((kernel_object *)self)->recent_dependency);
+    Py_XDECREF(((kernel_object *)self)->draw_seed);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
 }
@@ -119,22 +125,53 @@ static PyObject *find_argument(const serrate_tensor *tensor, const argument_list
 }
 
 /* Takes over the reference to `tensor`. An argument that was written in place comes back as the same object. */
-static PyObject *result_object(serrate_tensor *tensor, const argument_list *arguments, PyObject *args,
-                               PyObject *kwargs) {
-    PyObject *argument = find_argument(tensor, arguments, args, kwargs);
-    if (!argument)
-        return native_tensor_object(tensor);
-    serrate_tensor_release(tensor);
-    return Py_NewRef(argument);
+static PyObject *result_object(python_call *call, serrate_tensor *tensor, PyObject *argument) {
+    PyObject *object = argument ? Py_NewRef(argument) : NULL;
+    if (!object && call->returns_torch)
+        object = native_torch_object(tensor);
+    if (object || (call->returns_torch && PyErr_Occurred()))
+        serrate_tensor_release(tensor);
+    else
+        object = native_tensor_object(tensor);
+    call->is_unfinished |= call->returns_torch && object && Py_IS_TYPE(object, (PyTypeObject *)package.tensor_class);
+    return object;
 }
 
 static void note_write(void *context, serrate_tensor *tensor) {
-    const converter *state = ((python_call *)context)->state;
-    if (!state->borrowed)
+    const python_call *call = context;
+    if (!call->state->borrowed && !call->torch_arguments)
         return;
     PyGILState_STATE gil = PyGILState_Ensure();
-    native_note_write(state, tensor);
+    native_note_write(call->state, tensor);
+    if (call->torch_arguments)
+        native_note_torch_write(call->torch_arguments, tensor);
     PyGILState_Release(gil);
+}
+
+static uint64_t draw_seed(void *context) {
+    python_call *call = context;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyObject *seed = PyObject_CallNoArgs(((kernel_object *)call->kernel)->draw_seed);
+    uint64_t bits = seed ? PyLong_AsUnsignedLongLongMask(seed) : 0;
+    call->seed = native_hold(call->state, seed) ? seed : NULL;
+    native_current_call = call; /* drawing may have made other calls */
+    PyGILState_Release(gil);
+    return bits;
+}
+
+/* Takes over `results`, a tuple or NULL. */
+static PyObject *assemble(python_call *call, PyObject *results) {
+    static PyObject *name;
+    const kernel_object *self = (kernel_object *)call->kernel;
+    if (!results || (self->returns_tuple && PyTuple_Size(results) == self->first_count))
+        return results;
+    call->is_unfinished = call->returns_torch;
+    name = name ? name : PyUnicode_InternFromString("_assemble");
+    PyObject *whole = name ? PyObject_CallMethodObjArgs(call->kernel, name, results, call->lent ? call->lent : Py_None,
+                                                        call->seed ? call->seed : Py_None, NULL)
+                           : NULL;
+    Py_DECREF(results);
+    return whole;
 }
 
 /* The warning is given after the call, since a filter may turn it into an exception. */
@@ -154,13 +191,18 @@ static bool warn_if_due(const python_call *call, const argument_list *arguments)
     return result != NULL;
 }
 
-static PyObject *run(python_call *call, const argument_list *arguments, PyObject *args, PyObject *kwargs) {
+PyObject *native_run(python_call *call, const argument_list *arguments, PyObject *args, PyObject *kwargs) {
     kernel_object *self = (kernel_object *)call->kernel;
     /* This spares most calls taking the GIL again. The reference is held, so that no other can get its address. */
     PyObject *recent = Py_XNewRef(self->recent_dependency);
     call->known_to_hold = recent && native_only_bindings_hold(recent) ? recent : NULL;
-    serrate_kernel_options options = {sizeof options, default_dtype_of(call), call,
-                                      note_write,     note_many_compiles,     native_should_stop};
+    serrate_kernel_options options = {sizeof options,
+                                      default_dtype_of(call),
+                                      call,
+                                      note_write,
+                                      note_many_compiles,
+                                      native_should_stop,
+                                      .draw_seed = self->draw_seed ? draw_seed : NULL};
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
     serrate_error err;
@@ -174,42 +216,55 @@ static PyObject *run(python_call *call, const argument_list *arguments, PyObject
     Py_XDECREF(recent);
     if (status != SERRATE_OK)
         return native_raise(&err);
-    if ((call->state->borrowed && PyErr_Occurred()) || !warn_if_due(call, arguments)) {
+    if (PyErr_Occurred() || !warn_if_due(call, arguments)) {
         while (count > 0)
             serrate_tensor_release(results[--count]);
         return NULL;
     }
     if (count == 1 && self->returns_one)
-        return result_object(results[0], arguments, args, kwargs);
-    PyObject *list = PyList_New(count);
+        return result_object(call, results[0], find_argument(results[0], arguments, args, kwargs));
+    PyObject *tuple = PyTuple_New(count);
     for (int i = 0; i < count; i++) {
-        PyObject *result = list ? result_object(results[i], arguments, args, kwargs) : NULL;
-        if (!list)
+        PyObject *result =
+            tuple ? result_object(call, results[i], find_argument(results[i], arguments, args, kwargs)) : NULL;
+        if (!tuple)
             serrate_tensor_release(results[i]);
-        else if (!result || PyList_SetItem(list, i, result) < 0)
-            Py_CLEAR(list);
+        else if (!result || PyTuple_SetItem(tuple, i, result) < 0)
+            Py_CLEAR(tuple);
     }
-    return list ? PyObject_CallMethod((PyObject *)self, "_assemble", "N", list) : NULL;
+    return assemble(call, tuple);
 }
 
 static PyObject *call_in_python(PyObject *self, PyObject *args, PyObject *kwargs) {
     return PyObject_CallMethod(self, "_call", "ON", args, kwargs ? Py_NewRef(kwargs) : PyDict_New());
 }
 
+/* For arguments that are not plain. */
+static PyObject *call_otherwise(PyObject *self, PyObject *args, PyObject *kwargs) {
+    const kernel_object *kernel = (kernel_object *)self;
+    PyObject *result;
+    bool has_shortcut = kernel->flat && (!kernel->is_indirect || kernel->returns_torch);
+    return has_shortcut && native_call_with_torch(self, args, kwargs, kernel->returns_torch, &result) != NOT_PLAIN
+               ? result
+               : call_in_python(self, args, kwargs);
+}
+
 static PyObject *convert_and_run(PyObject *self, converter state, PyObject *args, PyObject *kwargs) {
     argument_list arguments;
     conversion outcome = native_convert_arguments(&state, args, kwargs, &arguments);
     python_call call;
-    PyObject *result = outcome == CONVERTED && begin_call(&call, self, &state, &arguments)
-                           ? run(&call, &arguments, args, kwargs)
+    PyObject *result = outcome == CONVERTED && native_begin_call(&call, self, &state, &arguments)
+                           ? native_run(&call, &arguments, args, kwargs)
                            : NULL;
     Py_XDECREF(state.held);
-    return outcome == NOT_PLAIN ? call_in_python(self, args, kwargs) : result;
+    return outcome == NOT_PLAIN ? call_otherwise(self, args, kwargs) : result;
 }
 
 static PyObject *kernel_call(PyObject *self, PyObject *args, PyObject *kwargs) {
-    if (native_tracing.builder || ((kernel_object *)self)->is_indirect)
+    if (native_tracing.builder)
         return call_in_python(self, args, kwargs);
+    if (((kernel_object *)self)->is_indirect)
+        return call_otherwise(self, args, kwargs);
     return convert_and_run(self, (converter){.flat = ((kernel_object *)self)->flat}, args, kwargs);
 }
 
@@ -229,7 +284,7 @@ static PyObject *kernel_explain(PyObject *self, PyObject *parameters) {
     python_call call;
     PyObject *result = NULL;
     if (native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
-        begin_call(&call, self, &state, &arguments)) {
+        native_begin_call(&call, self, &state, &arguments)) {
         options.default_dtype = default_dtype_of(&call);
         options.should_stop = native_should_stop;
         options.context = &call;
@@ -291,7 +346,7 @@ static PyObject *kernel_bench(PyObject *self, PyObject *parameters) {
     PyObject *result = NULL;
     if (none && native_convert_arguments(&state, args, kwargs, &arguments) == CONVERTED &&
         native_convert_arguments(&state, none, sizes, &named_sizes) == CONVERTED &&
-        begin_call(&call, self, &state, &arguments)) {
+        native_begin_call(&call, self, &state, &arguments)) {
         call.device = options.device ? options.device : call.device;
         options.default_dtype = default_dtype_of(&call);
         options.sizes = named_sizes.items;
@@ -314,6 +369,10 @@ static PyMemberDef kernel_members[] = {
     {"_flat", T_BOOL, offsetof(kernel_object, flat)},
     {"_is_indirect", T_BOOL, offsetof(kernel_object, is_indirect)},
     {"_default_dtype", T_INT, offsetof(kernel_object, default_dtype)},
+    {"_returns_torch", T_BOOL, offsetof(kernel_object, returns_torch)},
+    {"_returns_tuple", T_BOOL, offsetof(kernel_object, returns_tuple)},
+    {"_first_count", T_INT, offsetof(kernel_object, first_count)},
+    {"_draw_seed", T_OBJECT_EX, offsetof(kernel_object, draw_seed)},
     {"_returns_one", T_BOOL, offsetof(kernel_object, returns_one)},
     {0},
 };

@@ -158,7 +158,7 @@ PyMODINIT_FUNC PyInit__native(void) {
         PyModule_AddFunctions(module, loan_functions) < 0 || PyModule_AddFunctions(module, dependency_functions) < 0 ||
         PyModule_AddFunctions(module, tensor_functions) < 0 || PyModule_AddFunctions(module, exchange_functions) < 0 ||
         PyModule_AddFunctions(module, trace_functions) < 0 || PyModule_AddFunctions(module, device_functions) < 0 ||
-        PyModule_AddFunctions(module, view_functions) < 0 ||
+        PyModule_AddFunctions(module, view_functions) < 0 || PyModule_AddFunctions(module, torch_functions) < 0 ||
         PyModule_AddIntConstant(module, "MAX_RANK", SERRATE_MAX_RANK) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", serrate_version()) < 0)
         Py_CLEAR(module);

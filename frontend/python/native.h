@@ -38,7 +38,7 @@ extern PyTypeObject *value_type;
 
 extern PyType_Spec value_spec, dtype_spec, kernel_spec;
 extern PyMethodDef tensor_functions[], exchange_functions[], trace_functions[], device_functions[], view_functions[],
-    loan_functions[], dependency_functions[];
+    loan_functions[], dependency_functions[], torch_functions[];
 
 /* Raises the exception that the status stands for, unless a traced function has raised its own. Returns NULL. */
 PyObject *native_raise(const serrate_error *err);
@@ -118,7 +118,9 @@ PyObject *native_snapshot(PyObject *value);
 /* Tells the lenders, if `tensor` is one of the converter's and has any. A failure leaves an exception set. */
 void native_note_write(const converter *state, const serrate_tensor *tensor);
 
-/* --- dependency.c --- */
+/* --- kernel.c --- */
+
+typedef struct torch_arguments torch_arguments;
 
 /* A call of a kernel, as its callbacks see it. */
 typedef struct python_call {
@@ -129,10 +131,39 @@ typedef struct python_call {
     const void *known_to_hold;    /* such a reference, if it was checked before the GIL was released */
     char many_compiles[64];       /* their cause, if a warning is due */
     int blamed_argument;
+    PyObject *lent; /* NULL, or the list that the dependency gave, which `state` holds */
+    PyObject *seed; /* NULL, unless the kernel's `_draw_seed` has given one */
+
+    /* Of a call that takes the shortcut for PyTorch's tensors. */
+    const torch_arguments *torch_arguments;
+    bool returns_torch;
+    bool is_unfinished; /* the package has yet to convert a result, or to hand the call to autograd */
 } python_call;
 
 /* The call that this thread began last, for its trace. */
 extern _Thread_local python_call *native_current_call;
+
+bool native_begin_call(python_call *call, PyObject *kernel, converter *state, const argument_list *arguments);
+
+/* `args` and `kwargs` are the objects that `arguments` came from. */
+PyObject *native_run(python_call *call, const argument_list *arguments, PyObject *args, PyObject *kwargs);
+
+/* --- torch.c --- */
+
+/* Unless it gives NOT_PLAIN, the call is over, and `*result` is its outcome. */
+conversion native_call_with_torch(PyObject *kernel, PyObject *args, PyObject *kwargs, bool returns_torch,
+                                  PyObject **result);
+
+/* PyTorch's tensor over a dense one on the CPU, which has no negative stride. For any other, NULL with no exception. */
+PyObject *native_torch_object(const serrate_tensor *tensor);
+
+/* Tells PyTorch, if `tensor` is one of its own. A failure leaves an exception set. */
+void native_note_torch_write(const torch_arguments *given, serrate_tensor *tensor);
+
+/* --- dependency.c --- */
+
+/* Of a tuple of serrate._bindings.Binding. Sets no exception. */
+bool native_are_unchanged(PyObject *bindings);
 
 /* Whether a dependency is on bindings alone, and they are unchanged. Sets no exception. */
 bool native_only_bindings_hold(PyObject *reference);
@@ -144,8 +175,9 @@ typedef struct active_trace {
     serrate_builder *builder; /* NULL if there is none */
     uint64_t id;
     python_call *call;
-    PyObject *objects; /* by the address of their symbol, so that `is` works */
-    PyObject *scope;   /* the package's record of the trace, or NULL */
+    PyObject *objects;  /* by the address of their symbol, so that `is` works */
+    PyObject *scope;    /* the package's record of the trace, or NULL */
+    PyObject *recorder; /* NULL, or what the package has asked to be given each builder call */
 } active_trace;
 
 extern _Thread_local active_trace native_tracing;

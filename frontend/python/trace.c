@@ -71,7 +71,26 @@ static PyObject *end_step(builder_step *step) {
     return result;
 }
 
+/* Has the recorder make a call. What it asks of the builder meanwhile is not recorded. */
+static PyObject *record(const char *function, PyObject *parameters) {
+    PyObject *recorder = native_tracing.recorder;
+    native_tracing.recorder = NULL;
+    PyObject *result = PyObject_CallMethod(recorder, function, "O", parameters);
+    native_tracing.recorder = recorder;
+    return result;
+}
+
+static PyObject *set_recorder(PyObject *Py_UNUSED(module), PyObject *recorder) {
+    if (!native_tracing.builder)
+        return PyErr_Format(PyExc_RuntimeError, "only a trace can be recorded");
+    Py_XDECREF(native_tracing.recorder);
+    native_tracing.recorder = recorder == Py_None ? NULL : Py_NewRef(recorder);
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *parameters) {
+    if (native_tracing.recorder)
+        return record("apply", parameters);
     const char *name;
     PyObject *args;
     PyObject *kwargs = NULL;
@@ -94,6 +113,8 @@ static PyObject *specialize(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *vmap(PyObject *Py_UNUSED(module), PyObject *parameters) {
+    if (native_tracing.recorder)
+        return record("vmap", parameters);
     traced_function body = {0};
     PyObject *args;
     PyObject *in_object;
@@ -135,6 +156,8 @@ static PyObject *parse(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *apply_parsed(PyObject *Py_UNUSED(module), PyObject *parameters) {
+    if (native_tracing.recorder)
+        return record("apply_parsed", parameters);
     PyObject *capsule;
     PyObject *args;
     PyObject *kwargs;
@@ -178,6 +201,7 @@ static PyObject *set_scope(PyObject *Py_UNUSED(module), PyObject *scope) {
 PyMethodDef trace_functions[] = {
     {"scope", get_scope, METH_NOARGS},
     {"set_scope", set_scope, METH_O},
+    {"set_recorder", set_recorder, METH_O},
     {"apply", apply, METH_VARARGS},
     {"specialize", specialize, METH_VARARGS},
     {"vmap", vmap, METH_VARARGS},

@@ -35,10 +35,12 @@ class RMSNorm(nn.Module):
         return self.weight * x.to(dtype)
 
 
-CASES.append(pytest.param(RMSNorm().forward, [randn(2, 5, 16)], id="rms_norm"))
-CASES.append(pytest.param(nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16)), [randn(4, 16)], id="mlp"))
+norm, mlp = RMSNorm(), nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 16))
+CASES.append(pytest.param(norm.forward, [randn(2, 5, 16)], id="rms_norm"))
+CASES.append(pytest.param(mlp, [randn(4, 16)], id="mlp"))
 ln, drop = nn.LayerNorm(16), nn.Dropout(0.1).eval()
 tok, pos = nn.Embedding(11, 8), nn.Embedding(16, 8)
+PARAMETERS = list(nn.ModuleList([norm, mlp, ln, tok, pos]).parameters())
 
 
 @case(randn(2, 5, 16))
@@ -156,3 +158,20 @@ def test_runs_unchanged(function, arguments):
     with torch.no_grad():
         got = sr.jit(function)(*map(torch.clone, arguments))
         torch.testing.assert_close(got.torch(), function(*map(torch.clone, arguments)))
+
+
+def value_and_gradients(function, arguments):
+    leaves = [each.clone().requires_grad_(each.is_floating_point()) for each in arguments]
+    value = function(*map(torch.clone, leaves))
+    wanted = [leaf for leaf in leaves if leaf.requires_grad] + PARAMETERS
+    return value, torch.autograd.grad(value.sin().sum(), wanted, allow_unused=True)
+
+
+def assert_trains_alike(wrapped, function, arguments):
+    got, expected = (value_and_gradients(each, arguments) for each in (wrapped, function))
+    torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("function", "arguments"), CASES)
+def test_takes_part_in_autograd(function, arguments):
+    assert_trains_alike(sr.jit(function, returns="torch"), function, arguments)

@@ -165,6 +165,20 @@ def test_rows_of_vmap_draw_their_own_numbers():
     assert_shares(kept[:, 0] != 0, [0.5, 0.5])
 
 
+def test_attention_drops_weights():
+    attend = sr.vmap(lambda row, x: F.scaled_dot_product_attention(x, x, x, dropout_p=0.25), in_dims=(0, None))
+    kept = attend(torch.ones(5000), torch.ones(3, 1)).torch() * 3 * 0.75
+    assert_shares(kept.round(), [1 / 64, 9 / 64, 27 / 64, 27 / 64])
+
+
+def test_gradients_draw_the_same_mask():
+    x = torch.ones(1000)
+    gradient, (_, y) = sr.grad_and_value(lambda x: ((y := sr.dropout(x)).sum(), y), has_aux=True)(x)
+    assert gradient.tolist() == y.tolist()
+    y, pull = sr.vjp(sr.dropout, x)
+    assert pull(x)[0].tolist() == y.tolist() != sr.vjp(sr.dropout, x)[0].tolist()
+
+
 def test_a_number_is_the_same_wherever_it_is_read():
     def twice(x):
         u = sr.rand_like(x)
@@ -242,6 +256,7 @@ print(sr.randint(2**62, ()).item())
         ("multinomial(x * 0, 1)", "sum of probabilities <= 0"),
         ("multinomial(x, 3)", "samples without replacement"),
         ("multinomial(x, 0)", "n_sample <= 0"),
+        ("vmap(rand_like, randomness='same')(x)", "draw the numbers outside"),
         ("F.dropout(x, 1.5)", "between 0 and 1"),
     ],
 )

@@ -3,6 +3,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 
 typedef struct moments {
     expr mean, variance;
@@ -90,7 +91,8 @@ static expr blended(expr seen, const char *name, expr is_empty) {
     }
     expr before = per_channel(seen, name);
     expr momentum = scalar_like(seen, "momentum");
-    return choose(is_empty, before, plus(times(momentum, seen), times(minus(like(seen, 1), momentum), before)));
+    return choose(is_empty, before,
+                  plus(times(momentum, detached(seen)), times(minus(like(seen, 1), momentum), before)));
 }
 
 static void update_running_statistics(const fold *along, moments seen) {

@@ -4,6 +4,7 @@
 #include "frontend/functions/formula/fold.h"
 #include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/products/contract.h"
+#include "frontend/functions/random/noise.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "ir/graph/contraction.h"
@@ -98,6 +99,8 @@ static expr with_dropout(expr weights) {
 }
 
 static serrate_value attention(call *call) {
+    if (!expr_is(scalar_named(call, "dropout_p"), 0))
+        noise_begin(call);
     expr query = tensor_named(call, "query");
     expr key = tensor_named(call, "key");
     expr value = tensor_named(call, "value");

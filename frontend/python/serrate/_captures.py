@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _autocast, _dispatch, _foreign, _loans, _native
+from . import _autocast, _dispatch, _foreign, _jagged, _loans, _native
 from ._dtypes import is_instance
 from ._layout import packed_copy
 from ._nesting import leaves_of, map_nested
@@ -51,7 +51,8 @@ def _is_answer(value: object) -> bool:
 class Captures:
     """The PyTorch tensors of one trace, and the calls on them."""
 
-    def __init__(self, forget: Callable[[str], None]) -> None:
+    def __init__(self, forget: Callable[[str], None], differentiates: bool) -> None:
+        self._differentiates = differentiates
         self._forget = forget  # says that the trace is good for this call alone, and why
         self.steps: list[Step] = []
         self.slots: dict[int, Slot] = {}
@@ -126,10 +127,11 @@ class Captures:
         versions, random_state = [_version(slot.tensor) for slot in inputs], _random_state()
         result = function(*args, **kwargs)
 
+        torch = sys.modules["torch"]
         arguments = map_nested(lambda x: self.slot_of(x) if is_tensor(x) else x, (args, kwargs))
-        step = Step(len(self.steps), function, arguments, inputs, _autocast.state())
+        step = Step(len(self.steps), function, arguments, inputs, _autocast.state(), torch.is_grad_enabled())
         has_generator = any(is_instance(leaf, "torch", "Generator") for leaf in leaves)
-        step.is_noise = has_generator or not all(map(sys.modules["torch"].equal, random_state, _random_state()))
+        step.is_noise = has_generator or not all(map(torch.equal, random_state, _random_state()))
         is_live = step.is_noise or any(slot.memory.is_live for slot in inputs)
         is_live |= any(isinstance(leaf, _native.Value) or is_instance(leaf, "numpy", "ndarray") for leaf in leaves)
         targets = _dispatch.targets_of(function, args, kwargs)
@@ -166,7 +168,8 @@ class Captures:
 
     def symbol_of(self, tensor: Any) -> Any:
         with self.busy():
-            _loans.refuse_autograd(tensor)
+            if not self._differentiates:
+                _loans.refuse_autograd(tensor)
             return self._symbol(self.slot_of(tensor))
 
     def _symbol(self, slot: Slot) -> Any:
@@ -194,7 +197,8 @@ class Captures:
             return None
         try:
             args, kwargs = map_nested(lambda x: self._symbol(x) if isinstance(x, Slot) else x, step.arguments)
-            symbols = leaves_of(_dispatch.trace_torch(step.function, args, kwargs))
+            with sys.modules["torch"].set_grad_enabled(step.has_grad):
+                symbols = leaves_of(_dispatch.trace_torch(step.function, args, kwargs))
             pairs = list(zip(leaves_of(step.result), symbols, strict=True))
             if not all(symbol.dtype == each.tensor.dtype and symbol.ndim == each.tensor.ndim for each, symbol in pairs):
                 return None
@@ -215,7 +219,9 @@ class Captures:
 
     def _shared(self, slot: Slot) -> Any:
         if slot not in self.shared:
-            self.shared[slot] = _foreign.share_torch(slot.tensor)
+            if slot.tensor.is_nested and self._differentiates:
+                _jagged.require_differentiable(slot.tensor)
+            self.shared[slot] = _foreign.share_captured(slot.tensor)
         return self.shared[slot]
 
     def _lend(self, slot: Slot) -> Any:

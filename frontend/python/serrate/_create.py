@@ -163,7 +163,7 @@ def _copy(data: Any, kind: dtype | None, device: object) -> Tensor:
 
 def _options(kind: object, requires_grad: bool) -> dtype | None:
     if requires_grad:
-        raise RuntimeError("Serrate has no autograd, so requires_grad must be False")
+        raise RuntimeError("Serrate's own tensors have no autograd, so requires_grad must be False")
     return None if kind is None else as_dtype(kind)
 
 

@@ -87,7 +87,9 @@ def to_torch(tensor: Tensor) -> Any:
         raise TypeError(f"PyTorch has no device {layout.device}: use Tensor.cpu() to copy the tensor first")
     if not layout.rows:  # PyTorch has neither read-only tensors nor negative strides
         must_copy = layout.read_only or min(layout.strides, default=0) < 0
-        return torch.from_dlpack(_native.to_dlpack(packed_copy(tensor) if must_copy else tensor, False, False))
+        tensor = packed_copy(tensor) if must_copy else tensor
+        shared = _native.to_torch(tensor)
+        return torch.from_dlpack(_native.to_dlpack(tensor, False, False)) if shared is None else shared
     if layout.last_ragged == 1:
         start, stop = layout.rows[0].offsets()[0], layout.rows[0].offsets()[layout.sizes[0]]
         offsets = to_torch(tensor.offsets(1)) - start

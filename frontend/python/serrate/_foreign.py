@@ -28,6 +28,12 @@ def share_torch(tensor: Any) -> Tensor:
         return _create.ragged(_loans.borrow(tensor.values()), _loans.borrow(tensor.offsets()))
 
 
+def share_captured(original: Any) -> Tensor:
+    tensor = share_torch(original)
+    tensor._original = original
+    return tensor
+
+
 def _from_torch(tensor: Any) -> Tensor:
     _loans.refuse_autograd(tensor)
     scope = _native.scope()

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
-from . import _native, _tensor
+from . import _functions, _native, _tensor
 from ._program import Args, Importer, Kwargs
 from ._transformed import Transformed
 from .pytree import tree_flatten
@@ -121,8 +122,8 @@ def _traced_vjp(func: Callable[..., Any], primals: Args, has_aux: bool) -> Args:
 
 
 class _Kernel(Transformed):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], draw_seed: Callable[[], int]) -> None:
+        self._function, self._draw_seed = function, draw_seed
 
     def _trace(self, args: Args, kwargs: Kwargs) -> Any:
         return self._function(*args)
@@ -141,7 +142,10 @@ def vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Args:
         return output, *aux
 
     def pull(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
-        return _Kernel(lambda given, *tensors: _traced_vjp(func, tensors, has_aux)[1](given))(cotangents, *primals)
+        backward = _Kernel(lambda given, *tensors: _traced_vjp(func, tensors, has_aux)[1](given), draw_seed)
+        return backward(cotangents, *primals)
 
-    output, *aux = _Kernel(forward)(*primals)
+    # Both kernels must draw the same random numbers.
+    draw_seed = functools.cache(lambda: _functions.function("randint")(2**63 - 1, ()).item())
+    output, *aux = _Kernel(forward, draw_seed)(*primals)
     return output, pull, *aux

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 _MOST_KEYS, _MOST_ALIKE = 1024, 8
 
@@ -49,3 +49,32 @@ def join(values: Any, offsets: Any, address: int) -> Any:
     _note(_by_address, address, offsets)
     join_parts = sys.modules["torch"].nested.nested_tensor_from_jagged
     return join_parts(values, offsets, min_seqlen=shortest, max_seqlen=longest)
+
+
+def require_differentiable(nested: Any) -> None:
+    torch = sys.modules["torch"]
+    if not nested.requires_grad or not torch.is_grad_enabled():
+        return
+    if nested.layout is not torch.jagged or nested.lengths() is not None or isinstance(nested.shape[1], int):
+        raise NotImplementedError(
+            "a nested tensor that requires grad must have the jagged layout, ragged in dimension 1, with no holes"
+        )
+
+
+class Rows(NamedTuple):
+    """What autograd wants a jagged tensor's gradient to have in common with it."""
+
+    offsets: Any
+    item_count: int
+
+    @classmethod
+    def of(cls, jagged: Any) -> Rows:
+        return cls(jagged.offsets(), len(jagged.detach().values()))
+
+    def give_to(self, gradient: Any) -> Any:
+        torch, values = sys.modules["torch"], gradient.values()
+        if gradient.offsets() is self.offsets and len(values) == self.item_count:
+            return gradient
+        start = int(self.offsets[0])
+        margins = [0, 0] * (values.ndim - 1) + [start, self.item_count - start - len(values)]
+        return torch.nested.nested_tensor_from_jagged(torch.nn.functional.pad(values, margins), self.offsets)

@@ -7,16 +7,17 @@ import functools
 import inspect
 import operator
 import re
+import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import Any, NamedTuple, overload
 
-from . import _autocast, _export, _mutation, _native
+from . import _autocast, _autograd, _export, _loans, _mutation, _native
 from ._constants import Constant, Identity
 from ._dtypes import BOOL, dtype, is_instance
 from ._pickling import Wrapper
-from ._program import Args, Importer, Kwargs, Program, find_batched, is_constant, is_plain, refuse_leaf
+from ._program import Args, Importer, Kwargs, Program, Recorded, find_batched, is_constant, is_plain, refuse_leaf
 from ._records import Record, RecordType, current_call
 from ._tensor import Tensor
 from ._traced import TracedNumber, TracedTensor
@@ -49,11 +50,22 @@ def _exported(library: str, importer: Importer, value: Any) -> Any:
     return _export.BY_LIBRARY[library](value)  # type: ignore[arg-type]
 
 
+def _as_torch(value: Any) -> Any:
+    return _export.to_torch(value) if isinstance(value, Tensor) else value
+
+
 def _drop_programs_of_the_dead(find_kernel: Callable[[], Kernel | None], _: object) -> None:
     kernel = find_kernel()
     for form in list(kernel._programs) if kernel else ():
         if any(isinstance(each, Identity) and each() is None for _, each in form.constants):
             kernel._programs.pop(form, None)  # type: ignore[union-attr]
+
+
+def _variables_among(values: Iterable[Any]) -> tuple[int, ...]:
+    torch = sys.modules.get("torch")
+    if not torch or not torch.is_grad_enabled():
+        return ()
+    return tuple([at for at, value in enumerate(values) if isinstance(value, torch.Tensor) and value.requires_grad])
 
 
 def _known_if_bool(value: Any) -> Any:
@@ -68,6 +80,7 @@ class _Form(NamedTuple):
     keywords: tuple[str, ...]
     array_classes: tuple[type | None, ...]  # of each leaf that is a tensor
     constants: tuple[tuple[int, Constant | Identity], ...]  # the leaves that are not plain, with their places
+    variables: tuple[int, ...]  # the leaves that require grad
     default_dtype: dtype | None
     autocast: _autocast.State
 
@@ -87,8 +100,12 @@ class Kernel(FunctionProgram, Wrapper):
         self._flat, self._is_indirect = True, returns != "serrate"
         self._programs: dict[_Form, Program] = {}  # oldest first. It is its own for a flat list of plain values.
         self._shortcuts: dict[tuple[Any, ...], Program] = {}  # to those for flat lists, by the classes in them
+        self._torch_shortcuts: dict[object, Program | None] = {}  # the extension's own
         self._owner_classes: set[type] = set()  # whose method it is
         self._form_count = 0
+        self._returns_torch = returns == "torch"
+        if self._returns_torch:
+            self._torch_places, self._draw_seed = {}, _autograd.draw_seed
 
     def _enter(self, /, *args: Any, **kwargs: Any) -> Any:
         for name in _keyword_only_names(self._function):
@@ -131,7 +148,7 @@ class Kernel(FunctionProgram, Wrapper):
             return self._bind_trees(args, kwargs, importer)
         if not importer.arrays:
             return self, leaves[: len(args)], dict(zip(kwargs, leaves[len(args) :], strict=True))
-        key = *map(type, values), *kwargs, importer.default_dtype(), importer.autocast()
+        key = *map(type, values), *kwargs, _variables_among(values), importer.default_dtype(), importer.autocast()
         if (program := self._shortcuts.get(key)) is None:
             if len(self._shortcuts) >= MOST_PROGRAMS:
                 self._shortcuts.clear()
@@ -148,6 +165,7 @@ class Kernel(FunctionProgram, Wrapper):
             tuple(kwargs),
             tuple([type(old) if isinstance(new, Tensor) else None for old, new in zip(given, leaves, strict=True)]),
             constants,
+            _variables_among(given),
             importer.default_dtype(),
             importer.autocast(),
         )
@@ -165,6 +183,11 @@ class Kernel(FunctionProgram, Wrapper):
         )
         program._describe_arguments(filter(None, form.array_classes))
         program._name_of = functools.partial(self._leaf_name, form)
+        if self._returns_torch:
+            torch_class = getattr(sys.modules.get("torch"), "Tensor", ())
+            places = [at for at, cls in enumerate(form.array_classes) if cls and issubclass(cls, torch_class)]
+            program._torch_places = {at: at in form.variables for at in places}
+            program._draw_seed = _autograd.draw_seed
         vars(program)["__name__"] = getattr(self, "__name__", None)  # for profilers
         known = list(self._programs)
         if len(known) >= MOST_PROGRAMS:
@@ -175,6 +198,19 @@ class Kernel(FunctionProgram, Wrapper):
             self._form_count += 1
             warn_of_compiles(getattr(self, "__name__", None), self._difference(form, known[-1]))
         return program
+
+    def _add_torch_shortcut(self, key: object, args: Args, kwargs: Kwargs | None) -> Program | None:
+        """The program for flat arguments like these, if it takes them all by position."""
+        program, _, keywords = self._bind(args, kwargs or {}, Importer(self._returns_torch))
+        if len(self._torch_shortcuts) >= MOST_PROGRAMS:
+            self._torch_shortcuts.clear()
+        return self._torch_shortcuts.setdefault(key, None if keywords else program)
+
+    def _finish(self, result: Any, arguments: Args) -> Any:
+        """Ends a call that has taken the extension's shortcut."""
+        if type(result) is Recorded:
+            return _autograd.connect(result, arguments, _as_torch)
+        return tree_map(_as_torch, result)
 
     def _difference(self, form: _Form, other: _Form) -> str:
         for name, spec, other_spec in zip(self._names(form), form.specs, other.specs, strict=False):
@@ -200,7 +236,7 @@ class Kernel(FunctionProgram, Wrapper):
     def _call(self, args: Args, kwargs: Kwargs) -> Any:
         if batched := find_batched(args, kwargs):
             return batched.call_batched(self, args, kwargs)
-        importer = Importer()
+        importer = Importer(self._returns_torch)
         if _native.is_tracing():  # it becomes a part of the kernel that calls it
             args, kwargs = (
                 tuple(_imported(each, importer) for each in args),
@@ -208,10 +244,15 @@ class Kernel(FunctionProgram, Wrapper):
             )
             return self._enter(*args, **kwargs)
         program, plain_args, plain_kwargs = self._bind(args, kwargs, importer)
+        if importer.has_torch or (self._returns_torch and "torch" in sys.modules):
+            _loans.open_shortcut()
         try:
             result = importer.run(program, plain_args, plain_kwargs)
         finally:
             current_call.records = {}
+        if type(result) is Recorded:
+            arguments = importer.originals((*plain_args, *plain_kwargs.values()))
+            result = _autograd.connect(result, arguments, functools.partial(_exported, "torch", importer))
         if type(result) is _mutation.Changed:
             library = getattr(getattr(program, "_array_class", None), "__module__", "")
             export = functools.partial(_exported, library if library in ("torch", "numpy") else self._returns, importer)
@@ -231,7 +272,7 @@ class Kernel(FunctionProgram, Wrapper):
         plan and the loops. `target` is "host" or a triple. `sig`, such as "f(float32[b, *], float)", stands in for
         the arguments.
         """
-        program, args, kwargs = self._bind(args, kwargs, Importer())
+        program, args, kwargs = self._bind(args, kwargs, Importer(self._returns_torch))
         return program._explain(args, kwargs, stage, target, sig)
 
     def bench(
@@ -252,7 +293,8 @@ class Kernel(FunctionProgram, Wrapper):
         """
         from ._bench import measure  # few programs need json loaded
 
-        return measure(*self._bind(args, kwargs, Importer()), seconds, sig, dict(sizes or {}), rows, device)
+        bound = self._bind(args, kwargs, Importer(self._returns_torch))
+        return measure(*bound, seconds, sig, dict(sizes or {}), rows, device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:

@@ -6,10 +6,11 @@ Such a tensor carries a loan for each storage that it reads. The extension calls
 
 from __future__ import annotations
 
+import functools
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _native
+from . import _native, _torch_private
 from ._devices import as_device
 from ._dtypes import as_dtype
 from ._layout import Layout, layout_of, read_only
@@ -41,8 +42,14 @@ class Loan(NamedTuple):
 def refuse_autograd(tensor: Any) -> None:
     if tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
         raise RuntimeError(
-            "Serrate has no autograd, and this tensor requires grad: pass tensor.detach(), or use torch.no_grad()"
+            "this tensor requires grad, and only a kernel with returns='torch' takes part in autograd: give the tensor "
+            "to such a kernel as it is, pass tensor.detach(), or use torch.no_grad()"
         )
+
+
+def refuse_forward_mode(tensor: Any) -> None:
+    if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError("Serrate has no forward-mode derivatives, and this tensor has a tangent")
 
 
 def _geometry(tensor: Any) -> tuple[Any, ...]:
@@ -114,6 +121,29 @@ def note_write(tensor: Tensor) -> None:
     for loan in tensor._loans:
         if loan.is_of_values:
             sys.modules["torch"].autograd.graph.increment_version(loan.lender)
+
+
+def take_resized(original: Any, resized: Tensor) -> None:
+    """A tensor that `out=` resized has left the memory of PyTorch's `original`."""
+    if resized.is_nested:
+        raise RuntimeError("a dense PyTorch tensor cannot take a ragged result: pass a serrate.Tensor as out")
+    original.resize_(resized.shape).copy_(resized.torch())
+
+
+def _note_write_to(original: Any, tensor: Tensor) -> None:
+    sys.modules["torch"].autograd.graph.increment_version(original)
+    if tensor.shape != original.shape:
+        take_resized(original, tensor)
+
+
+@functools.cache
+def open_shortcut() -> None:
+    """Lets the extension take PyTorch's usual tensors by itself. They need no loans, since they last for one call."""
+    torch = sys.modules["torch"]
+    if api := getattr(torch.Tensor, "__dlpack_c_exchange_api__", None):
+        modes = torch.get_default_dtype, torch.is_grad_enabled, _torch_private.any_autocast_test()
+        usual = (_torch_private.forward_mode_binding(),)
+        _native.configure_torch(api, torch.Tensor, torch.nn.Parameter, *modes, _note_write_to, usual)
 
 
 def of_offsets(offsets: Tensor) -> tuple[Loan, ...]:

@@ -25,7 +25,11 @@ class Kernel:
 
     _flat: bool
     _returns_one: bool
-    _is_indirect: bool  # every call goes to `_call`
+    _returns_tuple: bool  # if there are `_first_count` results
+    _first_count: int
+    _is_indirect: bool  # its results are another library's arrays
+    _returns_torch: bool
+    _draw_seed: Callable[[], int]  # if it is set
     _default_dtype: int  # its number, or zero for the package's
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
     def _run(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -58,6 +62,26 @@ def configure(
     trace_again: type[BaseException],
     /,
 ) -> None: ...
+def configure_torch(
+    exchange_api: object,
+    tensor: type,
+    parameter: type,
+    get_default_dtype: Callable[[], Any],
+    is_grad_enabled: Callable[[], bool],
+    is_autocast_enabled: Callable[[], bool],
+    note_write: Callable[[Any, Tensor], None],
+    usual_modes: tuple[Any, ...],
+    /,
+) -> None: ...
+def to_torch(tensor: Tensor, /) -> Any:
+    """PyTorch's tensor over a dense one on the CPU, or None if that cannot be made quickly."""
+
+def are_dense_torch(values: list[Any], /) -> bool:
+    """Whether each is just a `torch.Tensor` or a `Parameter`."""
+
+def set_recorder(recorder: Any, /) -> None:
+    """Has `apply`, `apply_parsed` and `vmap` call its methods of those names, for the rest of the trace."""
+
 def dtypes() -> list[tuple[str, int]]:
     """Each dtype's name and size in bytes."""
 

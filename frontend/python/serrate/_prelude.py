@@ -51,6 +51,7 @@ class Step:
     arguments: Any  # (args, kwargs)
     inputs: list[Slot]
     autocast: _autocast.State
+    has_grad: bool
     result: Any = None
     outputs: list[Slot] = field(default_factory=list)
     written: list[Memory] = field(default_factory=list)
@@ -73,6 +74,7 @@ def _run(step: Step, values: dict[Slot, Any], autocast: _autocast.State) -> bool
     torch = sys.modules["torch"]
     args, kwargs = map_nested(lambda x: values.get(x, x.tensor) if isinstance(x, Slot) else x, step.arguments)
     with contextlib.ExitStack() as modes:
+        modes.enter_context(torch.set_grad_enabled(step.has_grad and torch.is_grad_enabled()))
         for device_type, low in {**dict.fromkeys(dict(autocast)), **dict(step.autocast)}.items():
             modes.enter_context(torch.autocast(device_type, low, enabled=low is not None))
         results, expected = leaves_of(step.function(*args, **kwargs)), leaves_of(step.result)
@@ -107,7 +109,6 @@ class Prelude:
         """The tensors of the wanted slots, or None if a guard fails."""
         values: dict[Slot, Any] = {}
         autocast = _autocast.state()
-        with sys.modules["torch"].no_grad():
-            if not all(_run(step, values, autocast) for step in self.steps):
-                return None
+        if not all(_run(step, values, autocast) for step in self.steps):
+            return None
         return [values.get(slot, slot.tensor) for slot in self.wanted]

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import enum
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import BuiltinFunctionType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _arrays, _autocast, _jagged, _loans, _native
 from ._constants import is_same
 from ._dtypes import DTYPES, as_dtype, dtype, foreign_dtype_name, is_instance, layout
 from ._layout import layout_of
 from ._records import Record, refuse_record
+from ._tape import Recording
 from .pytree import TreeSpec, tree_flatten
 
 Args = tuple[Any, ...]
@@ -49,7 +50,8 @@ _CONSTANTS = (
 class Importer:
     """Makes the arguments of one call plain, and remembers the PyTorch tensors among them."""
 
-    def __init__(self) -> None:
+    def __init__(self, differentiates: bool = False) -> None:
+        self._differentiates = differentiates  # its caller hands the call to autograd
         self.arrays: dict[int, tuple[Any, Any]] = {}  # each with Serrate's tensor over it
         self.has_torch = False
         self._dense: list[tuple[Any, Any]] = []
@@ -80,12 +82,21 @@ class Importer:
         self.has_torch = True
         if self._scope:
             return self._scope.captures.symbol_of(array)
+        _loans.refuse_forward_mode(array)
+        if not self._differentiates:
+            _loans.refuse_autograd(array)
         if array.is_nested:
             self._jagged += [array] * hasattr(array, "offsets")
-            return importer(array)
-        _loans.refuse_autograd(array)
+            _jagged.require_differentiable(array)
+            with sys.modules["torch"].no_grad():
+                return importer(array)
         self._dense.append((array, _loans.borrow(array, resizable=True)))
         return self._dense[-1][1]
+
+    def originals(self, values: Iterable[Any]) -> Args:
+        """`values`, with PyTorch's tensors again in place of those that this has made of them."""
+        known = {id(made): array for array, made in self.arrays.values() if is_instance(array, "torch", "Tensor")}
+        return tuple([known.get(id(value), value) for value in values])
 
     def default_dtype(self) -> dtype | None:
         """PyTorch's, if it has a say."""
@@ -116,13 +127,8 @@ class Importer:
             tensor._was_just_followed = True
         result = program._run(*args, **kwargs)
         for original, tensor in self._dense:
-            # A tensor that `out=` resized has left its PyTorch tensor's memory.
             if hasattr(tensor, "_geometry") and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
-                if resized.is_nested:
-                    raise RuntimeError(
-                        "a dense PyTorch tensor cannot take a ragged result: pass a serrate.Tensor as out"
-                    )
-                original.resize_(resized.shape).copy_(resized.torch())
+                _loans.take_resized(original, resized)
         for leaf in tree_flatten(result)[0] if self._jagged else ():
             if isinstance(leaf, _native.Value) and (rows := layout_of(leaf).rows):
                 _jagged.remember_origin(rows[0].address, self._jagged)
@@ -160,6 +166,33 @@ class _Computed:
     """Marks the place of a result among the constants that a function returned."""
 
 
+class Structure:
+    """How a trace's flat results make up what the function returned."""
+
+    def __init__(self, spec: TreeSpec, places: list[Any], recording: Recording | None) -> None:
+        self.parts = spec, places, recording
+        self.recording = recording
+        self.count = places.count(_Computed)
+        self.is_one = spec.is_leaf() and self.count == 1
+        self.is_tuple = spec == tree_flatten((0,) * self.count)[1]
+
+    def fill(self, results: Sequence[Any]) -> Any:
+        if self.is_one:
+            return results[0]
+        spec, places, _ = self.parts
+        remaining = iter(results)
+        return spec.unflatten([next(remaining) if place is _Computed else place for place in places])
+
+
+class Recorded(NamedTuple):
+    """The outcome of a call that autograd has yet to learn of."""
+
+    structure: Structure
+    results: Args
+    lent: Any
+    seed: int | None
+
+
 class Program(_native.Kernel):
     """A kernel whose trace calls `body` on plain arguments. `body` may return any pytree.
 
@@ -170,7 +203,7 @@ class Program(_native.Kernel):
     def __init__(self, body: Callable[..., Any], default_dtype: dtype | None = None) -> None:
         self._body = body
         self._default_dtype = list(DTYPES).index(default_dtype.name) if default_dtype else 0
-        self._structures: list[tuple[TreeSpec, list[Any]]] = []
+        self._structures: list[Structure] = []
 
     def _trace(self, args: Args, kwargs: Kwargs) -> Args:
         leaves, spec = tree_flatten(self._body(*args, **kwargs))
@@ -182,22 +215,25 @@ class Program(_native.Kernel):
                 raise refuse_leaf(leaf, "return")
             places.append(_Computed if is_computed else leaf)
             results += [leaf] * is_computed
-        alike = (at for at, structure in enumerate(self._structures) if is_same(structure, (spec, places)))
+        structure = Structure(spec, places, self._end_recording(results))
+        alike = (at for at, known in enumerate(self._structures) if is_same(known.parts, structure.parts))
         number = next(alike, len(self._structures))
         if number == len(self._structures):
-            self._structures.append((spec, places))
+            self._structures.append(structure)
         if number == 0:
-            self._returns_one = spec.is_leaf() and len(results) == 1
+            self._first_count = len(results)
+            self._returns_one = structure.is_one and structure.recording is None
+            self._returns_tuple = structure.is_tuple and structure.recording is None
             return tuple(results)
-        return (*results, *[number] * (2 if len(results) + 1 == self._first_count() else 1))
+        return (*results, *[number] * (2 if len(results) + 1 == self._first_count else 1))
+
+    def _end_recording(self, results: list[Any]) -> Recording | None:
+        """What autograd needs of the trace, which may add to `results`."""
+        return None
 
     def _warn(self, cause: str, position: int, keyword: str | None) -> None:
         """The library has compiled it many times. That is no news for a function of the catalog, which serves all."""
 
-    def _first_count(self) -> int:
-        return self._structures[0][1].count(_Computed)
-
-    def _assemble(self, results: list[Any]) -> Any:
-        spec, places = self._structures[0 if len(results) == self._first_count() else results[-1].item()]
-        remaining = iter(results)
-        return spec.unflatten([next(remaining) if place is _Computed else place for place in places])
+    def _assemble(self, results: Args, lent: list[Any] | None, seed: int | None) -> Any:
+        structure = self._structures[0 if len(results) == self._first_count else results[-1].item()]
+        return structure.fill(results) if structure.recording is None else Recorded(structure, results, lent, seed)

@@ -40,11 +40,12 @@ class Tensor(Methods):
     a method, and in-place with a trailing underscore.
     """
 
-    __slots__ = ("__weakref__", "_geometry", "_owner")
+    __slots__ = ("__weakref__", "_geometry", "_original", "_owner")
     __hash__ = object.__hash__
 
     _has_values = True  # false of the subclasses that stand for a tensor in `jit` and `vmap`
     _owner: Tensor | None  # of a view's memory
+    _original: Any  # the captured PyTorch tensor that it stands for
     _geometry: tuple[Any, ...]  # of the PyTorch tensor that it is, when that was last looked at
 
     requires_grad = False

@@ -55,6 +55,11 @@ class TracedTensor(StandIn):
         return _devices.as_device(_native.traced_device())
 
     @property
+    def requires_grad(self) -> bool:  # type: ignore[override]
+        scope = _native.scope()
+        return bool(scope and scope.tape and scope.tape.requires_grad(self))
+
+    @property
     def ndim(self) -> int:
         return _native.describe(self)[1]
 

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import _autocast, _captures, _foreign, _native, _type_tests
+from . import _autocast, _captures, _foreign, _native, _torch_private, _type_tests
 from ._bindings import Binding, Survey
 from ._dtypes import dtype, is_instance
 from ._layout import host_copy, layout_of
@@ -20,6 +20,7 @@ from ._nesting import leaves_of
 from ._prelude import Prelude, Slot
 from ._program import Args, Kwargs, Program
 from ._records import Path, Record, current_call, field_at
+from ._tape import Recording, Tape, refuse_autograd_function
 
 _SEEDING = {"manual_seed", "set_rng_state", "set_state", "fork_rng"}
 
@@ -60,6 +61,7 @@ class Dependency:
         self.prelude: Prelude | None = None
         self.borrowed: list[Any] = []  # these are lent first, then the fields, then the prelude's tensors
         self.fields: list[tuple[int, Path]] = []
+        self.recorded: list[int] = []  # the places of those that are lent once more, for autograd
 
     def _changed(self, cause: str, may_come_back: bool = False) -> bool | None:
         self._program._last_change = cause
@@ -84,12 +86,11 @@ class Dependency:
             if _contents(array) != contents:
                 return self._changed("Python reads the values of an array that changes")
         lent = self.borrowed + [field_at(current_call.records[at], path) for at, path in self.fields]
-        if self.prelude is None:
-            return lent
-        computed = self.prelude.run()
+        computed = self.prelude.run() if self.prelude else ()
         if computed is None:
             return self._changed("Python reads the values of a tensor that changes", True)
-        return [*lent, *map(_foreign.share_torch, computed)]
+        lent += map(_foreign.share_captured, computed)
+        return lent + [lent[at] for at in self.recorded]
 
     def release(self) -> None:
         self._program._dependencies.discard(self)
@@ -98,11 +99,12 @@ class Dependency:
 class Scope:
     """One trace of a user's function. The rest of the package finds it by `_native.scope()`."""
 
-    def __init__(self, program: FunctionProgram) -> None:
+    def __init__(self, program: FunctionProgram, tape: Tape | None) -> None:
+        self.tape = tape
         self.array_class = program._array_class
         self._program = program
         self._reason_to_forget: str | None = None
-        self.captures = _captures.Captures(self.forget)
+        self.captures = _captures.Captures(self.forget, tape is not None)
         self._borrowed: dict[int, Any] = {}
         self._fields: dict[tuple[int, Path], Any] = {}
         self._captured_arrays: list[Any] = []
@@ -194,7 +196,13 @@ class Scope:
                 self._borrowed[id(tensor)] = tensor
             elif slot.symbol is not None:
                 fresh[slot] = self._borrowed.pop(id(tensor), tensor)
+        recorded = self.tape.captured[::-1] if self.tape else []
+        others = [*self._fields.values(), *fresh.values()]
+        self._borrowed |= {id(tensor): tensor for tensor in recorded if all(tensor is not each for each in others)}
         dependency.borrowed, dependency.fields = list(self._borrowed.values()), list(self._fields)
+        lent = dependency.borrowed + others
+        places = {id(tensor): at for at, tensor in enumerate(lent)}
+        dependency.recorded = [places[id(tensor)] for tensor in recorded]
         if fresh or any(step.is_guard for step in captures.steps):
             dependency.prelude = Prelude(captures.steps, fresh)
 
@@ -206,7 +214,7 @@ class Scope:
             dependency.only_bindings = dependency.bindings
         if dependency.only_bindings == ():
             return
-        _native.depend(dependency, [*dependency.borrowed, *self._fields.values(), *fresh.values()])
+        _native.depend(dependency, lent + recorded)
         if survey and not self._reason_to_forget:  # otherwise it dies here, and so has expired
             self._program._dependencies.add(dependency)
 
@@ -223,6 +231,7 @@ class FunctionProgram(Program):
 
     _array_class: type | None = None  # of all its tensor arguments, if they have one
     _has_torch_arguments = False
+    _torch_places: dict[int, bool] | None = None  # for a Tape; None if the program takes no part in autograd
     _last_change = ""  # the last thing that kept a trace from being used again
 
     def __init__(
@@ -243,8 +252,11 @@ class FunctionProgram(Program):
 
     def _trace(self, args: Args, kwargs: Kwargs) -> Args:
         is_second_try, self._is_second_try = self._is_second_try, False
-        scope = Scope(self)
+        has_grad = "torch" in sys.modules and sys.modules["torch"].is_grad_enabled()
+        places = self._torch_places if has_grad else None
+        scope = Scope(self, None if places is None else Tape((*args, *kwargs.values()), places))
         _native.set_scope(scope)
+        _native.set_recorder(scope.tape)
         survey = Survey(self._roots()) if self._roots else None
         settings = _torch_settings(True) if "torch" in sys.modules else None
         mode = _captures.mode_class()(scope.captures, self._traces_constructors) if settings else None
@@ -256,7 +268,9 @@ class FunctionProgram(Program):
                     f"a traced function cannot assign a traced value to '{escapes[0].name}', which later calls read: "
                     "return the value, or write it into a tensor with copy_()"
                 )
-        except Exception:
+        except Exception as error:
+            if _torch_private.is_from_function_apply(error):
+                raise refuse_autograd_function() from None
             if not scope.captures.took_constructor:
                 self._traces_constructors |= is_second_try  # they were not the trouble
                 raise
@@ -267,6 +281,10 @@ class FunctionProgram(Program):
             raise TraceAgain from None
         scope.depend(survey, settings)
         return results
+
+    def _end_recording(self, results: list[Any]) -> Recording | None:
+        tape = _native.scope().tape
+        return tape.finish(getattr(self, "__name__", None) or "kernel", results) if tape else None
 
     def _warn(self, cause: str, position: int, keyword: str | None) -> None:
         if position >= 0:

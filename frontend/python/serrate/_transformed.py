@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from . import _arrays, _kernel, _native, _tensor
@@ -12,6 +13,8 @@ from .pytree import tree_flatten
 
 
 class Transformed(Wrapper):
+    _draw_seed: Callable[[], int] | None = None  # in place of the process's sequence
+
     def _trace(self, args: Args, kwargs: Kwargs) -> Any:
         """Runs within a trace. The arrays among the arguments are Serrate's tensors."""
         raise NotImplementedError
@@ -34,6 +37,8 @@ class Transformed(Wrapper):
         # come out alike share their machine code, for as long as one of them lives.
         program = FunctionProgram(trace, None, importer.default_dtype())
         program._describe_arguments([type(given[at]) for at in places])
+        if self._draw_seed:
+            program._draw_seed = self._draw_seed
         result = importer.run(program, tuple(leaves[at] for at in places), {})
         del program._body  # which holds the arguments
         self._latest = program
