@@ -117,7 +117,7 @@ static void write_device_stage(text *out, const void *items, int index) {
     text_append(out, "\n            {%d, %d, ", stage->row_items, stage->slot_count);
     write_list(out, "device_slot", stage->slots, stage->slot_count, write_slot);
     text_append(out, ", %d, ", stage->divided_loop_count);
-    write_list(out, "device_spread", stage->divided_loops, stage->divided_loop_count, write_divided_loop);
+    write_list(out, "device_divided_loop", stage->divided_loops, stage->divided_loop_count, write_divided_loop);
     text_append(out, ", %d, ", stage->pass_count);
     write_list(out, "device_nest", stage->passes, stage->pass_count, write_nest);
     text_append(out, ", %d, %d, ", stage->total_count, stage->scratch_count);

@@ -219,7 +219,7 @@ def test_serrates_own_tensors_follow_the_current_stream(library, torch_stream):
 def test_pytorch_is_given_the_same_memory(monkeypatch):
     """PyTorch cannot run on the stand-in, so this looks at what it would be handed."""
     monkeypatch.setattr(torch, "from_dlpack", sr.from_dlpack)
-    monkeypatch.setattr(torch.nested, "nested_tensor_from_jagged", lambda *parts: parts)
+    monkeypatch.setattr(torch.nested, "nested_tensor_from_jagged", lambda *parts, **_: parts)
     x = sr.tensor([[1.0], [2.0, 3.0], [4.0]], device="cuda")[1:]
     values, offsets = x.torch()
     assert address_of(values) == address_of(x.values()) + 4

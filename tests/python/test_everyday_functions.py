@@ -19,7 +19,7 @@ EXPRESSIONS = [
         F.one_hot(t, 7), F.one_hot(t), *torch.unravel_index(t, (2, 3)), torch.take_along_dim(x, t)
         torch.nonzero(x > 0), *torch.where(x[:, 0] > 0), torch.argwhere(t[0]), torch.nonzero_static(t, size=4)
         torch.searchsorted(x[:, 0].sort().values, y[:, 0]), torch.isin(t, t[:2] + 1), torch.isin(t, 3, invert=True)
-        torch.bucketize(t, w.sort().values.round(), right=True, out_int32=True)
+        torch.bucketize(t, w.sort().values.round(), right=True, out_int32=True), torch.bucketize(2, w.sort().values)
         *x.aminmax(dim=0), *torch.aminmax(x, keepdim=True), torch.outer(t, w), torch.kron(x, t)
         F.dropout(x, 0.5, False), F.dropout(x, 0.0), F.alpha_dropout(x), F.prelu(x, w), F.prelu(x, w[:1])
         """,
