@@ -130,6 +130,11 @@ def without_ties(name: str, sample: Sample, result: Any) -> Any:
     return x.gather(dim, result) if name == "argsort" else (result[0], x.gather(dim, result[1]))
 
 
+def refusal(error: Exception) -> Verdict:
+    message = f"{type(error).__name__}: {error}".splitlines()[0]
+    return Verdict("refused", re.sub(r"-?\b\d+\b", "N", message)[:160], message)
+
+
 def check(op: Op, function: Callable[..., Any], sample: Sample) -> Verdict:
     if sample.kwargs.get("dropout_p"):
         return Verdict("skipped")
@@ -144,19 +149,66 @@ def check(op: Op, function: Callable[..., Any], sample: Sample) -> Verdict:
     try:
         got = to_torch(function(*to_serrate(arguments), **to_serrate(sample.kwargs)))
     except Exception as error:
-        message = f"{type(error).__name__}: {error}".splitlines()[0]
-        return Verdict("refused", re.sub(r"-?\b\d+\b", "N", message)[:160], message)
+        return refusal(error)
     found = difference(got, want)
     if found and found.kind == "values":
         found = difference(without_ties(op.name, sample, got), without_ties(op.name, sample, want))
     return found or Verdict("passed")
 
 
+def floats_in(tree: Any) -> list[Any]:
+    leaves = torch.utils._pytree.tree_leaves(tree)
+    return [x for x in leaves if isinstance(x, sr.Tensor | torch.Tensor) and x.dtype.is_floating_point]
+
+
+def weighted_total(tensors: list[Any], weights: list[Any]) -> Any:
+    return sum((x * weight).sum() for x, weight in zip(tensors, weights, strict=True))
+
+
+def check_gradients(op: Op, function: Callable[..., Any], sample: Sample, options: argparse.Namespace) -> Verdict:
+    """Differentiates a weighted total of the results; for each further order, one of the gradients."""
+    leaves, spec = torch.utils._pytree.tree_flatten(([sample.input, *sample.args], sample.kwargs))
+    places = [at for at, leaf in enumerate(leaves) if getattr(leaf, "requires_grad", False)]
+    variables = [leaves[at].detach() for at in places]
+    variables = [(x.round() if options.kinks else x).requires_grad_() for x in variables]
+
+    def call(called: Callable[..., Any], values: Any, is_ours: bool) -> list[Any]:
+        given = dict(zip(places, values, strict=True))
+        others = to_serrate(leaves) if is_ours else [x.clone() if torch.is_tensor(x) else x for x in leaves]
+        arguments, keywords = spec.unflatten(given.get(at, leaf) for at, leaf in enumerate(others))
+        if is_ours and op.name in INPUT_SECOND:
+            arguments[:2] = arguments[1::-1]
+        return floats_in(called(*arguments, **keywords))
+
+    weights = []
+    try:
+        want = call(op, variables, False)
+        for _ in range(options.gradients):
+            weights.append([torch.randn_like(x) for x in want])
+            total = weighted_total(want, weights[-1])
+            want = list(torch.autograd.grad(total, variables, create_graph=True, materialize_grads=True))
+    except Exception:
+        return Verdict("skipped")
+
+    def derivative(values: list[Any], order: int) -> Any:
+        if order == 0:
+            return call(function, values, True)
+        return sr.grad(lambda xs: weighted_total(derivative(xs, order - 1), to_serrate(weights[order - 1])))(values)
+
+    try:
+        got = to_torch(derivative(to_serrate(variables), options.gradients))
+    except Exception as error:
+        return refusal(error)
+    # Where PyTorch has no number, neither is any answer wrong.
+    want = [x.detach().where(~x.isnan(), ours) for x, ours in zip(want, got, strict=True)]
+    return difference(got, want) or Verdict("passed")
+
+
 def samples_of(op: Op, dtype: Any, options: argparse.Namespace) -> list[Sample]:
     """At most `options.samples`, drawn from all of them, since the odd cases tend to come last."""
     torch.manual_seed(0)
     generate = op.reference_inputs if options.reference else op.sample_inputs
-    samples = list(itertools.islice(generate("cpu", dtype), MOST_GENERATED))
+    samples = list(itertools.islice(generate("cpu", dtype, options.gradients > 0), MOST_GENERATED))
     return random.Random(0).sample(samples, options.samples) if 0 < options.samples < len(samples) else samples
 
 
@@ -165,7 +217,8 @@ def check_all(op: Op, function: Callable[..., Any], options: argparse.Namespace,
     for dtype in (getattr(torch, name) for name in options.dtypes.split(",")):
         for sample in samples_of(op, dtype, options) if op.supports_dtype(dtype, "cpu") else ():
             pipe.send(describe_sample(sample))
-            pipe.send(check(op, function, sample))
+            is_gradient = options.gradients > 0 and not sample.kwargs.get("dropout_p")
+            pipe.send(check_gradients(op, function, sample, options) if is_gradient else check(op, function, sample))
 
 
 def run(op: Op, function: Callable[..., Any], options: argparse.Namespace) -> list[Verdict]:
@@ -227,12 +280,15 @@ def report(results: dict[str, list[Verdict]], missing: list[str], seconds: float
 def main() -> int:
     parser = argparse.ArgumentParser("./dev opinfo", description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the operators whose names match")
-    parser.add_argument("--dtypes", default="float32,int64", help="by default, %(default)s")
+    parser.add_argument("--dtypes", help="by default float32,int64, or for gradients float64")
+    parser.add_argument("--gradients", type=int, default=0, metavar="ORDER", help="compare derivatives with autograd's")
+    parser.add_argument("--kinks", action="store_true", help="take them at whole numbers, which gives ties and zeros")
     parser.add_argument("--samples", type=int, default=30, help="the most for each operator and dtype; 0 for all")
     parser.add_argument("--reference", action="store_true", help="use PyTorch's larger set, `reference_inputs`")
     parser.add_argument("--timeout", type=float, default=60, help="seconds for one sample")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every sample's outcome to this file")
     options = parser.parse_args()
+    options.dtypes = options.dtypes or ("float64" if options.gradients else "float32,int64")
 
     start = time.monotonic()
     warnings.simplefilter("ignore")
@@ -240,6 +296,7 @@ def main() -> int:
     from torch.testing._internal.common_methods_invocations import op_db  # it takes seconds, so not for --help
 
     ops = [op for op in op_db if re.search(options.only, full_name(op)) and not UNREPEATABLE.search(op.name)]
+    ops = [op for op in ops if op.supports_autograd or not options.gradients]
     results = {full_name(op): run(op, function, options) for op in ops if (function := find(op))}
     missing = [name for name in map(full_name, ops) if name not in results]
     summary = report(results, missing, time.monotonic() - start)
