@@ -11,6 +11,7 @@ typedef struct cotangent {
     expr value;     /* in the node's working dtype; without a node, there is no gradient */
     expr is_chosen; /* by a select within a function. It ends with the function: `where` guards nothing */
     expr is_kept;   /* by a filter */
+    bool is_product; /* of a contraction's gradient and one of its operands, so that a sum of it is a contraction too */
 } cotangent;
 
 typedef struct backward {
@@ -51,7 +52,8 @@ cotangent cotangent_where(cotangent g, expr condition);
 /* Its value, with zeros where the masks do not hold, in the shape of `model`. */
 expr cotangent_filled(cotangent g, const ir_node *model);
 
-/* Each takes the cotangent `g` of `node`. */
+/* Each takes the cotangent `g` of `node`, or a part of it. backward_reindex() also takes a node that is no reindexing,
+ * and then only adds to its cotangent. */
 void backward_map(backward *pass, ir_node *node, cotangent g);     /* scalar_ops.c */
 void backward_reindex(backward *pass, ir_node *node, cotangent g); /* reindexing.c */
 void backward_merge(backward *pass, ir_node *node, cotangent g);

@@ -47,10 +47,24 @@ static expr product_of_others(fold along) {
     return times(others, fold_expand(&rows, product_of_others(rest)));
 }
 
+/* Each operand's broadcast is undone at once. Added to the share of another contraction first, it would be none. */
+static void backward_contraction(backward *pass, const fold *along, expr g) {
+    ir_node *const *operands = along->input.node->operands;
+    for (int i = 0; i < 2; i++) {
+        expr other = {pass->call, operands[1 - i]};
+        if (backward_wants(pass, operands[i]))
+            backward_reindex(pass, operands[i], (cotangent){times(fold_expand(along, g), other), .is_product = true});
+    }
+}
+
 void backward_reduce(backward *pass, ir_node *node, cotangent g) {
     if (node->combiner)
         backward_refuse(pass, node);
     fold along = {{pass->call, node->operands[0]}, node->dims};
+    if (node->is_contraction && along.input.node->operands[0]->rank == along.input.node->operands[1]->rank) {
+        backward_contraction(pass, &along, cotangent_filled(g, node));
+        return;
+    }
     expr is_extreme = {0};
     if (node->op == IR_OP_MIN || node->op == IR_OP_MAX) {
         /* Items that tie share the gradient. */

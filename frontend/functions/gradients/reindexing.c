@@ -6,6 +6,7 @@
 #include "frontend/functions/gradients/backward.h"
 #include "frontend/functions/grouping/places.h"
 #include "frontend/shapes/shape.h"
+#include "ir/graph/contraction.h"
 
 #include <stdlib.h>
 
@@ -328,8 +329,8 @@ static cotangent read_back(inversion *inverse, expr g, expr is_kept) {
 
 void backward_reindex(backward *pass, ir_node *node, cotangent g) {
     ir_graph *graph = pass->call->graph;
-    if (node->kind != IR_REINDEX) { /* one that a rule asked for has been simplified away */
-        backward_give(pass, node, node, g);
+    if (node->kind != IR_REINDEX) {
+        backward_give(pass, node, node, (cotangent){g.value, g.is_chosen, g.is_kept});
         return;
     }
     uint32_t used;
@@ -337,7 +338,9 @@ void backward_reindex(backward *pass, ir_node *node, cotangent g) {
     expr is_chosen = take_uniform(&g.is_chosen);
     expr total = cotangent_filled(g, node);
     uint32_t summed = dims_before(node->rank) & ~used;
-    if (summed)
+    if (summed && g.is_product && total.node->kind == IR_MAP && total.node->op == IR_OP_MUL)
+        total.node = ir_contract(graph, total.node->operands[0], total.node->operands[1], summed);
+    else if (summed)
         total.node = ir_reduce(graph, IR_OP_ADD, total.node, summed);
 
     inversion inverse = {&map};
