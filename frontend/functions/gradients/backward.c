@@ -105,8 +105,7 @@ static void find_wanted(backward *pass) {
     }
 }
 
-void backward_run(const call *call, ir_node *const *results, ir_node *const *seeds, int result_count,
-                  ir_node *const *variables, ir_node **gradients, int variable_count) {
+backward backward_start(const call *call, ir_node *const *variables, int variable_count) {
     ir_graph *graph = call->graph;
     backward pass = {call, graph->nodes.count};
     for (int i = 0; i < variable_count; i++)
@@ -117,7 +116,13 @@ void backward_run(const call *call, ir_node *const *results, ir_node *const *see
     for (int i = 0; i < variable_count; i++)
         pass.is_wanted[variables[i]->id - pass.first_id] = true;
     find_wanted(&pass);
+    return pass;
+}
 
+void backward_run(const call *call, ir_node *const *results, ir_node *const *seeds, int result_count,
+                  ir_node *const *variables, ir_node **gradients, int variable_count) {
+    ir_graph *graph = call->graph;
+    backward pass = backward_start(call, variables, variable_count);
     for (int i = 0; i < result_count; i++)
         backward_give(&pass, results[i], results[i], (cotangent){{call, seeds[i]}});
     const char *function = graph->function;

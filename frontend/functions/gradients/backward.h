@@ -25,7 +25,15 @@ typedef struct backward {
 void backward_run(const call *call, ir_node *const *results, ir_node *const *seeds, int result_count,
                   ir_node *const *variables, ir_node **gradients, int variable_count);
 
+/* The same for seeds, and so gradients, that have more axes of vmap than the results do: all of the call's, of which the
+ * results have the first `shared`. The others are regular. There is at least one result. */
+void backward_run_batched(const call *call, int shared, ir_node *const *results, ir_node *const *seeds, int result_count,
+ir_node *const *variables, ir_node **gradients, int variable_count);
+
 /* --- For the rules of primitives --- */
+
+/* Finds what is computed from `variables`. */
+backward backward_start(const call *call, ir_node *const *variables, int variable_count);
 
 bool backward_wants(const backward *pass, const ir_node *node);
 

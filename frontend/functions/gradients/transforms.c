@@ -36,6 +36,27 @@ static ir_node *variable_of(const call *call, const serrate_value *value) {
     return view->node;
 }
 
+/* Cotangents may have more: those of a vmap that began after the forward pass. */
+static uint32_t levels_of_variables(const call *call, const serrate_value *variables, int count) {
+    uint32_t levels = count ? variables[0].as.symbol->levels : call->levels;
+    for (int i = 1; i < count; i++)
+        if (variables[i].as.symbol->levels != levels)
+            call_fail(call, SERRATE_BAD_CALL, "the variables of one gradient must be tracked within the same vmap");
+    for (int level = dims_last(levels) + 1; level <= dims_last(call->levels); level++)
+        if (dims_have(call->levels, level) && call->builder->levels.axes[level].parents)
+            call_fail(call, SERRATE_UNSUPPORTED, "the function that vjp() gives cannot be mapped over a ragged dimension; call vjp() inside that vmap");
+    return levels;
+}
+
+static ir_node *result_of(const call *call, const serrate_value *value, uint32_t levels) {
+    if (!dtype_is_float(value_dtype(value)))
+        call_fail(call, SERRATE_BAD_ARGUMENT, "Expected each result to be a floating-point Tensor, but got one of dtype %s",
+                  dtype_torch_name(value_dtype(value)));
+    if (value->as.symbol->levels & ~levels)
+        call_fail(call, SERRATE_BAD_CALL, "a result must leave the vmap that made it before its gradient is taken");
+    return symbol_read(value->as.symbol, levels);
+}
+
 /* The cotangent `given`, with the very axes of `result`. */
 static ir_node *seed_for(const call *call, ir_node *result, const serrate_value *given, int number) {
     arena *arena = &call->graph->arena;
@@ -46,7 +67,7 @@ static ir_node *seed_for(const call *call, ir_node *result, const serrate_value 
                   "Maybe you wanted to use the vjp or jacrev APIs instead?",
                   rank);
     if (given->kind == SERRATE_KIND_NONE)
-        return ir_real(call->graph, result->dtype, 1);
+        return expr_expand(like((expr){call, result}, 1), (expr){call, result}).node;
     if (!value_is_tensor(given))
         call_fail(call, SERRATE_BAD_CALL, "gradients can be either Tensors or None, but got %s",
                   value_type_name(given));
@@ -81,24 +102,21 @@ static serrate_value pull(call *call) {
     if (cotangent_count != result_count)
         call_fail(call, SERRATE_BAD_CALL, "there are %d results, but %d cotangents", result_count, cotangent_count);
 
+    uint32_t levels = levels_of_variables(call, tensors, count);
     ir_node **results = ARENA_NEW(arena, ir_node *, result_count);
     ir_node **seeds = ARENA_NEW(arena, ir_node *, result_count);
     for (int i = 0; i < result_count; i++) {
-        results[i] = call_operand_of(call, &given[i]).node;
-        if (!dtype_is_float(results[i]->dtype))
-            call_fail(call, SERRATE_BAD_ARGUMENT,
-                      "Expected each result to be a floating-point Tensor, but got one of dtype %s",
-                      dtype_torch_name(results[i]->dtype));
-        seeds[i] = seed_for(call, results[i], &cotangents[i], i);
+        results[i] = result_of(call, &given[i], levels);
+        seeds[i] = seed_for(call, call_operand_of(call, &given[i]).node, &cotangents[i], i);
     }
     ir_node **variables = ARENA_NEW(arena, ir_node *, count);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         variables[i] = variable_of(call, &tensors[i]);
-        if (tensors[i].as.symbol->levels != call->levels)
-            call_fail(call, SERRATE_UNSUPPORTED, "the function that vjp() gives cannot be mapped by a vmap outside it");
-    }
     ir_node **gradients = ARENA_NEW(arena, ir_node *, count);
-    backward_run(call, results, seeds, result_count, variables, gradients, count);
+    if (levels == call->levels)
+        backward_run(call, results, seeds, result_count, variables, gradients, count);
+    else
+        backward_run_batched(call, dims_count(levels), results, seeds, result_count, variables, gradients, count);
     serrate_value *items = ARENA_NEW(arena, serrate_value, count);
     for (int i = 0; i < count; i++)
         items[i] = call_result(call, gradients[i]);
