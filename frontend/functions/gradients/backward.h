@@ -8,9 +8,9 @@
 /* Zero times an infinite slope is NaN. So a cotangent remembers where it is zero for lack of any use, and there its
  * `value` may be anything. Each part has rank zero or the shape of the node. A mask without a node holds everywhere. */
 typedef struct cotangent {
-    expr value;     /* in the node's working dtype; without a node, there is no gradient */
-    expr is_chosen; /* by a select within a function. It ends with the function: `where` guards nothing */
-    expr is_kept;   /* by a filter */
+    expr value;      /* in the node's working dtype; without a node, there is no gradient */
+    expr is_chosen;  /* by a select within a function. It ends with the function: `where` guards nothing */
+    expr is_kept;    /* by a filter */
     bool is_product; /* of a contraction's gradient and one of its operands, so that a sum of it is a contraction too */
 } cotangent;
 
@@ -25,10 +25,10 @@ typedef struct backward {
 void backward_run(const call *call, ir_node *const *results, ir_node *const *seeds, int result_count,
                   ir_node *const *variables, ir_node **gradients, int variable_count);
 
-/* The same for seeds, and so gradients, that have more axes of vmap than the results do: all of the call's, of which the
- * results have the first `shared`. The others are regular. There is at least one result. */
-void backward_run_batched(const call *call, int shared, ir_node *const *results, ir_node *const *seeds, int result_count,
-ir_node *const *variables, ir_node **gradients, int variable_count);
+/* The same for seeds, and so gradients, that have more axes of vmap than the results do: all of the call's, of which
+ * the results have the first `shared`. The others are regular. There is at least one result. */
+void backward_run_batched(const call *call, int shared, ir_node *const *results, ir_node *const *seeds,
+                          int result_count, ir_node *const *variables, ir_node **gradients, int variable_count);
 
 /* --- For the rules of primitives --- */
 

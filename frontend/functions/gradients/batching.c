@@ -24,7 +24,8 @@ static ir_shape batched_shape(const batching *all, const ir_node *node) {
 static ir_node *batched_like(const batching *all, ir_node *operand, const ir_node *user) {
     ir_shape shape = batched_shape(all, user);
     if (!backward_wants(&all->stand_ins, operand))
-        return operand->rank ? ir_expand(all->graph, operand, &shape, dims_from(all->batch.rank, operand->rank)) : operand;
+        return operand->rank ? ir_expand(all->graph, operand, &shape, dims_from(all->batch.rank, operand->rank))
+                             : operand;
     ir_node *batched = all->batched[operand->id - all->stand_ins.first_id];
     return ir_expand(all->graph, batched, &shape, dims_before(batched->rank));
 }
@@ -47,9 +48,11 @@ static ir_node *batch_reindex(const batching *all, const ir_node *node) {
     ir_index indices[SERRATE_MAX_RANK];
     for (int dim = 0; dim < source->rank; dim++) {
         ir_index index = dim < added ? (ir_index){.dim = dim - added} : node->indices[dim - added];
-        indices[dim] = index.value ? (ir_index){batched_like(all, index.value, node)} : (ir_index){.dim = added + index.dim};
+        indices[dim] =
+            index.value ? (ir_index){batched_like(all, index.value, node)} : (ir_index){.dim = added + index.dim};
     }
-    return ir_reindex(all->graph, source, &shape, indices, node->operand_count > 1 ? batched_like(all, node->operands[1], node) : NULL);
+    return ir_reindex(all->graph, source, &shape, indices,
+                      node->operand_count > 1 ? batched_like(all, node->operands[1], node) : NULL);
 }
 
 static ir_node *batch_reduce(const batching *all, const ir_node *node) {
@@ -75,8 +78,8 @@ static ir_node *batch_scatter(const batching *all, const ir_node *node) {
     term length = term_of(node->axes[0].length);
     term first = term_binary(&whole, IR_OP_MUL, domain_flat_position(&whole, batch_dims), length);
     term keys = term_binary(&whole, IR_OP_ADD, first, term_of(batched_operand(all, node, 1)));
-    ir_node *bins = ir_scatter(all->graph, node->op, batched_like(all, node->operands[0], items), term_fill(&whole, keys),
-                               batched_like(all, node->operands[2], items),
+    ir_node *bins = ir_scatter(all->graph, node->op, batched_like(all, node->operands[0], items),
+                               term_fill(&whole, keys), batched_like(all, node->operands[2], items),
                                term_grow(&whole, IR_OP_MUL, domain_count(&whole, batch_dims), length).node);
     domain result = {all->graph, batched_shape(all, node)};
     reading source = reading_start(&result, bins, 0);
@@ -98,14 +101,16 @@ static ir_node *batch_node(const batching *all, const ir_node *node) {
     if (node->kind == IR_SCATTER)
         return batch_scatter(all, node);
     if (node->kind == IR_MERGE)
-        return shape_flatten(all->graph, batched_operand(all, node, IR_MERGE_SOURCE), added + node->dim, added + dims_last(node->dims));
+        return shape_flatten(all->graph, batched_operand(all, node, IR_MERGE_SOURCE), added + node->dim,
+                             added + dims_last(node->dims));
     backward_refuse(&all->stand_ins, node);
 }
 
 /* Builds those of the nodes that `roots` need. */
 static void batch_all(batching *all, ir_node *const *roots, int root_count) {
     const backward *pass = &all->stand_ins;
-    ir_node *const *nodes = arena_copy(&all->graph->arena, (void *)(all->graph->nodes.items + pass->first_id), (size_t)pass->count * sizeof(ir_node *));
+    ir_node *const *nodes = arena_copy(&all->graph->arena, (void *)(all->graph->nodes.items + pass->first_id),
+                                       (size_t)pass->count * sizeof(ir_node *));
     bool *is_needed = ARENA_NEW(&all->graph->arena, bool, pass->count);
     for (int i = 0; i < root_count; i++)
         if (backward_wants(pass, roots[i]))
@@ -134,8 +139,8 @@ static ir_node *zeros_without(ir_graph *graph, ir_node *x, uint32_t dims) {
     return ir_expand(graph, ir_real(graph, x->dtype, 0), &shape, 0);
 }
 
-void backward_run_batched(const call *call, int shared, ir_node *const *results, ir_node *const *seeds, int result_count,
-ir_node *const *variables, ir_node **gradients, int variable_count) {
+void backward_run_batched(const call *call, int shared, ir_node *const *results, ir_node *const *seeds,
+                          int result_count, ir_node *const *variables, ir_node **gradients, int variable_count) {
     ir_graph *graph = call->graph;
     int added = call->hidden - shared;
     uint32_t batch_dims = dims_from(shared, added);
@@ -153,6 +158,7 @@ ir_node *const *variables, ir_node **gradients, int variable_count) {
     for (int i = 0; i < variable_count; i++) {
         ir_node *gradient = gradients[i];
         domain whole = {graph, batched_shape(&all, gradient)};
-        gradients[i] = exchanged(graph, term_fill(&whole, term_of(batched_like(&all, gradient, gradient))), added, shared);
+        gradients[i] =
+            exchanged(graph, term_fill(&whole, term_of(batched_like(&all, gradient, gradient))), added, shared);
     }
 }

@@ -44,13 +44,16 @@ static uint32_t levels_of_variables(const call *call, const serrate_value *varia
             call_fail(call, SERRATE_BAD_CALL, "the variables of one gradient must be tracked within the same vmap");
     for (int level = dims_last(levels) + 1; level <= dims_last(call->levels); level++)
         if (dims_have(call->levels, level) && call->builder->levels.axes[level].parents)
-            call_fail(call, SERRATE_UNSUPPORTED, "the function that vjp() gives cannot be mapped over a ragged dimension; call vjp() inside that vmap");
+            call_fail(
+                call, SERRATE_UNSUPPORTED,
+                "the function that vjp() gives cannot be mapped over a ragged dimension; call vjp() inside that vmap");
     return levels;
 }
 
 static ir_node *result_of(const call *call, const serrate_value *value, uint32_t levels) {
     if (!dtype_is_float(value_dtype(value)))
-        call_fail(call, SERRATE_BAD_ARGUMENT, "Expected each result to be a floating-point Tensor, but got one of dtype %s",
+        call_fail(call, SERRATE_BAD_ARGUMENT,
+                  "Expected each result to be a floating-point Tensor, but got one of dtype %s",
                   dtype_torch_name(value_dtype(value)));
     if (value->as.symbol->levels & ~levels)
         call_fail(call, SERRATE_BAD_CALL, "a result must leave the vmap that made it before its gradient is taken");
