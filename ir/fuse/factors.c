@@ -71,7 +71,7 @@ void fuse_find_merges(fusion *fusion, const ir_node *node) {
         for (int dim = 0, kept = 0; merges && dim < node->operands[0]->rank; dim++)
             if (!dims_have(node->dims, dim))
                 offer(fusion, own, node, kept++, merges[dim]);
-    } else if (node->kind != IR_PACKED && node->kind != IR_SCATTER) {
+    } else if (node->kind != IR_PACKED && node->kind != IR_SCATTER && node->kind != IR_SORTED) {
         *own = fuse_merges_of_operands(fusion, node);
         /* These go along their axis in one loop. */
         if (*own && (node->kind == IR_SCAN || node->kind == IR_ARGSORT || node->kind == IR_FILTER))

@@ -36,7 +36,7 @@ typedef struct placer {
 typedef struct fuse_uses use_list;
 
 static bool must_not_repeat(const ir_node *node) {
-    return node->kind == IR_REDUCE || node->kind == IR_SCATTER || fuse_row_dim(node) >= 0;
+    return node->kind == IR_REDUCE || node->kind == IR_SCATTER || node->kind == IR_SORTED || fuse_row_dim(node) >= 0;
 }
 
 static void inherit(node_facts *facts, const ir_node *node, ir_node *source, bool adds_cost) {
@@ -251,7 +251,7 @@ static bool needs_buffer(const placer *placer, const ir_node *node, use_list use
         return false;
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));
-    if (node->kind == IR_PACKED || node->kind == IR_SCATTER || !in_one_stage(uses))
+    if (node->kind == IR_PACKED || node->kind == IR_SCATTER || node->kind == IR_SORTED || !in_one_stage(uses))
         return true;
     home home = home_of(node, uses);
     return !fits_in_place(node, uses, home) && !fits_in_scratch(node, uses, home);
@@ -520,9 +520,10 @@ static int runs_earlier(const void *first, const void *second) {
     return a->order != b->order ? b->order - a->order : b->id - a->id;
 }
 
-fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles) {
+fusion *ir_fuse(ir_graph *graph, bool is_for_cpu, bool tiles) {
     arena *arena = &graph->arena;
     fuse_prepare_patches(graph);
+    fuse_choose_sorts(graph, is_for_cpu);
     const ir_node **products = tiles ? fuse_choose_products(graph) : NULL;
     int count = graph->nodes.count;
     fusion *fused = ARENA_NEW(arena, fusion, 1);
@@ -532,7 +533,7 @@ fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles) {
                       .uses = ARENA_NEW(arena, use_list, count),
                       .merges = ARENA_NEW(arena, const ir_node **, count),
                       .products = products};
-    placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), keeps_items};
+    placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), is_for_cpu};
     fuse_add_inputs(&placer.fuser);
     for (int id = 0; id < count; id++) {
         gather_facts(placer.facts, graph->nodes.items[id]);

@@ -144,11 +144,19 @@ struct fuse_stage {
     const ir_node *product; /* the contraction that it is for, if it is to be tiled */
 };
 
+/* An IR_SORTED that is left to the runtime. It comes after the stages of a higher order, and before the rest. */
+typedef struct fuse_sort {
+    const ir_node *node;
+    fuse_buffer *buffer;
+    int order;
+} fuse_sort;
+
 typedef struct fusion {
     ir_graph *graph;
     LIST(fuse_stage *) stages;   /* in the order that they run */
     LIST(fuse_buffer *) buffers; /* the graph's inputs first */
     LIST(fuse_partition *) partitions;
+    LIST(fuse_sort) sorts;
     fuse_buffer **outputs; /* for each result, and then each write; NULL for a returned or patched argument */
     fuse_buffer **stored;  /* by node: where an earlier stage leaves it */
     int slot_count;
@@ -165,8 +173,9 @@ typedef struct fusion {
 
 /* --- The steps of ir/plan/pipeline.c --- */
 
-/* If `keeps_items`, the items that combinations read go to scratch. If it `tiles`, large products get stages. */
-fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles);
+/* Only for a CPU do the items that combinations read go to scratch, and sorts to the runtime. If it `tiles`, large
+ * products get stages. */
+fusion *ir_fuse(ir_graph *graph, bool is_for_cpu, bool tiles);
 
 /* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
 void fuse_set_stage_size(int size);
@@ -177,6 +186,9 @@ void ir_collapse(fusion *fusion);
 /* Compiles in small strides and the inner widths that nested loops run over, by guarding on them. Returns whether there
  * were any. */
 bool ir_specialize_widths(fusion *fusion);
+
+/* What a sort reads: its items for IR_SORTED_ITEMS, and its starts or NULL for IR_SORTED_EXTRA. */
+const fuse_buffer *fuse_sort_source(const fusion *fusion, const fuse_sort *sort, int operand);
 
 void fuse_print(const fusion *fusion, text *out);
 

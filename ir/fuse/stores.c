@@ -219,6 +219,10 @@ static fuse_buffer *plan_buffer_for(fuser *fuser, serrate_dtype dtype, const ir_
 
 fuse_buffer *fuse_store_value(fuser *fuser, ir_node *node, int order, bool is_output) {
     fuse_buffer *buffer = plan_buffer_for(fuser, node->dtype, node->axes, node->rank, order, is_output);
+    if (node->kind == IR_SORTED && !node->same_as) {
+        fuse_add_sort(fuser, node, buffer, order);
+        return buffer;
+    }
     if (node->kind == IR_SCATTER) {
         add_scatter(fuser, buffer, node, order);
         return buffer;

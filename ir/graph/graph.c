@@ -300,6 +300,17 @@ ir_node *ir_argsort(ir_graph *graph, ir_node *keys, int dim, ir_node *wanted) {
     return ir_intern(graph, &draft);
 }
 
+ir_node *ir_sorted(ir_graph *graph, ir_node *formula, ir_node *x, int kind, ir_node *extra) {
+    ir_node *operands[] = {formula, ir_is_in_packed_memory(graph, x) ? x : ir_packed(graph, x), extra};
+    return ir_intern(graph, &(ir_node){.kind = IR_SORTED,
+                                       .dtype = formula->dtype,
+                                       .rank = formula->rank,
+                                       .axes = formula->axes,
+                                       .operand_count = extra ? 3 : 2,
+                                       .operands = operands,
+                                       .input = kind});
+}
+
 ir_node *ir_filter(ir_graph *graph, ir_node *mask) {
     int last = mask->rank - 1;
     ir_shape shape = ir_shape_of(mask);

@@ -51,6 +51,7 @@ typedef enum ir_kind {
     IR_REDUCE,     /* `op` over `dims`; or, if there is a `combiner`, that and then `finish` */
     IR_SCAN,       /* `op` along `dim`; or ir_linear_scan(), whose operands are b and a */
     IR_ARGSORT,    /* along `dim`; operand 1 is how many are wanted */
+    IR_SORTED,     /* operand 0, which the CPU's runtime can also get by sorting; see ir_sorted() */
     IR_FILTER,     /* the positions at which operand 0 holds, along its last dimension */
     IR_MERGE,      /* a value with its `dims` joined into axis `dim`; see ir_merge() */
     IR_SCATTER,    /* `op` over the items with each key; the operands are the values, the keys and which are kept */
@@ -311,6 +312,17 @@ enum {
 
 /* Whether `x` is an argument in dimension order, without gaps. */
 bool ir_is_in_packed_memory(const ir_graph *graph, const ir_node *x);
+
+/* --- Sorts that the runtime can do --- */
+
+/* The value `formula`, which is also what sort_rows() makes of `x` for this `kind`, a plan_sort_number(). Fusion chooses
+ * between the two. `x` is of int32, int64, float32 or float64, and has the axes of `formula` but for the last.
+ *
+ * `extra` may be NULL. For positions it is sort_rows()'s `starts`. For values it is the positions that `formula` reads
+ * them at: if those are needed anyway, there is no second sort. */
+ir_node *ir_sorted(ir_graph *graph, ir_node *formula, ir_node *x, int kind, ir_node *extra);
+
+enum { IR_SORTED_FORMULA, IR_SORTED_ITEMS, IR_SORTED_EXTRA };
 
 /* --- Scatters --- */
 

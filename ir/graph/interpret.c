@@ -185,6 +185,7 @@ static element element_at(interpreter *run, const ir_node *node, const int64_t *
         return read(run, node->operands[0], index);
     case IR_REINDEX: return reindexed(run, node, index);
     case IR_MERGE:
+    case IR_SORTED:
     case IR_MARK:
     case IR_PACKED: return read(run, node->operands[0], index);
     case IR_REDUCE:

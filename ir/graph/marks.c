@@ -57,7 +57,7 @@ uint32_t ir_differentiable_operands(const ir_node *node) {
                     dtype_is_float(node->dtype) != dtype_is_float(node->operands[0]->dtype);
     if (converts || node->dtype == SERRATE_BOOL || node->kind == IR_ARGSORT)
         return 0;
-    return node->kind == IR_CHECK ? 1 : all;
+    return node->kind == IR_CHECK || node->kind == IR_SORTED ? 1 : all;
 }
 
 bool ir_is_tracked(const ir_node *node) {

@@ -93,6 +93,7 @@ void ir_print_node(const ir_node *node, text *out) {
         break;
     case IR_SCAN: text_append(out, "scan %s(d%d)", ir_ops[node->op].name, node->dim); break;
     case IR_ARGSORT: text_append(out, "argsort(d%d)", node->dim); break;
+    case IR_SORTED: text_append(out, "sorted"); break;
     case IR_SCATTER: text_append(out, "scatter %s", ir_ops[node->op].name); break;
     case IR_FILTER: text_append(out, "filter"); break;
     case IR_PACKED: text_append(out, "packed"); break;

@@ -112,6 +112,7 @@ static const char *fault_of(const ir_node *node) {
     case IR_ROW_LENGTH:
     case IR_VARIABLE:
     case IR_MERGE:
+    case IR_SORTED:
     case IR_MARK:
     case IR_PACKED: return NULL;
     case IR_IOTA: return row_fault(node);

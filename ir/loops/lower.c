@@ -332,6 +332,7 @@ static loop_instr *compute(lowering *lower, const fuse_use *use) {
     case IR_SCATTER:
     case IR_VARIABLE:
     case IR_MERGE:
+    case IR_SORTED:
     case IR_MARK:
     case IR_PACKED: break;
     }

@@ -238,6 +238,42 @@ static plan_step launch_step(planner *planner, int number) {
     return (plan_step){PLAN_LAUNCH, number, .list_count = count, .list = operators};
 }
 
+/* The stage that a sort comes just before, which may be one past the last. */
+static int stage_after(const fusion *fusion, const fuse_sort *sort) {
+    int number = 0;
+    while (number < fusion->stages.count && fusion->stages.items[number]->order > sort->order)
+        number++;
+    return number;
+}
+
+/* Sorts are listed with each before those whose results it reads. */
+static void add_sorts_before(planner *planner, int number) {
+    const fusion *fusion = planner->fusion;
+    for (int i = fusion->sorts.count - 1; i >= 0; i--) {
+        const fuse_sort *sort = &fusion->sorts.items[i];
+        if (stage_after(fusion, sort) != number)
+            continue;
+        const fuse_buffer *starts = fuse_sort_source(fusion, sort, IR_SORTED_EXTRA);
+        allocate(planner, sort->buffer);
+        add_step(planner, (plan_step){PLAN_SORT,
+                                      sort->buffer->id,
+                                      {fuse_sort_source(fusion, sort, IR_SORTED_ITEMS)->id, starts ? starts->id : PLAN_NONE},
+                                      sort->node->input});
+    }
+}
+
+static void note_what_sorts_read(planner *planner) {
+    const fusion *fusion = planner->fusion;
+    for (int i = 0; i < fusion->sorts.count; i++) {
+        for (int operand = IR_SORTED_ITEMS; operand <= IR_SORTED_EXTRA; operand++) {
+            const fuse_buffer *source = fuse_sort_source(fusion, &fusion->sorts.items[i], operand);
+            if (source)
+                planner->last_reader[source->id] =
+                    (int)max_i64(planner->last_reader[source->id], stage_after(fusion, &fusion->sorts.items[i]));
+        }
+    }
+}
+
 static void add_stages(planner *planner) {
     fusion *fusion = planner->fusion;
     for (int number = 0; number < fusion->stages.count; number++) {
@@ -246,10 +282,12 @@ static void add_stages(planner *planner) {
             if (accesses.items[i].use)
                 planner->last_reader[accesses.items[i].buffer->id] = number;
     }
+    note_what_sorts_read(planner);
     int first_to_write = fusion->stages.count - 1;
     while (first_to_write > 0 && fusion->stages.items[first_to_write - 1]->order < 0)
         first_to_write--;
     for (int number = 0; number < fusion->stages.count; number++) {
+        add_sorts_before(planner, number);
         if (number < first_to_write)
             prepare_stage(planner, number);
         else if (number == first_to_write)
@@ -261,6 +299,7 @@ static void add_stages(planner *planner) {
                 add_step(planner, (plan_step){PLAN_RELEASE, id});
         }
     }
+    add_sorts_before(planner, fusion->stages.count);
     add_write_steps(planner, PLAN_COMMIT);
 }
 

@@ -31,6 +31,9 @@ bool ir_can_write_in_place(fusion *fusion, int write) {
     bool is_one_nest = store && stage->loops.count == store->scope->depth + 1;
     if (!is_one_nest || stage->scatters || stage->checks.count > 0 || stage->scratch_count > 0 || carries_values(stage))
         return false;
+    for (int i = 0; i < fusion->sorts.count; i++)
+        if (fusion->sorts.items[i].order < stage->order)
+            return false;
     fuse_access_list accesses = fuse_accesses(fusion, stage);
     for (int i = 0; i < accesses.count; i++) {
         const fuse_access *access = &accesses.items[i];

@@ -95,6 +95,15 @@ static void print_launch(const plan *plan, int number, text *out) {
         text_append(out, "; a huge row is split into tasks");
 }
 
+static void print_sort(const plan_step *step, text *out) {
+    static const char *const names[] = {"positions", "values", "ranks"};
+    plan_sort_kind kind = plan_sort_kind_of(step->number);
+    text_append(out, "sort the rows of b%d%s, and put their %s in b%d", step->from[0],
+                kind.is_descending ? " downwards" : "", names[kind.gives], step->to);
+    if (step->from[1] != PLAN_NONE)
+        text_append(out, ", from the places in b%d on", step->from[1]);
+}
+
 static void print_step(const plan *plan, const plan_step *step, text *out) {
     const int *from = step->from;
     switch (step->action) {
@@ -129,6 +138,7 @@ static void print_step(const plan *plan, const plan_step *step, text *out) {
         print_launch(plan, step->to, out);
         text_append(out, "%s", step->list_count ? "; it scatters into bins" : "");
         break;
+    case PLAN_SORT: print_sort(step, out); break;
     case PLAN_RELEASE: text_append(out, "release b%d", step->to); break;
     case PLAN_ADMIT: text_append(out, "require that b%d can take b%d", step->to, from[0]); break;
     case PLAN_COMMIT: text_append(out, "commit b%d to b%d", from[0], step->to); break;

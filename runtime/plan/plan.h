@@ -39,7 +39,24 @@ typedef enum plan_action {
     PLAN_COMMIT,      /* puts it there */
 
     PLAN_COMPARE_ROWS, /* slot `to` = whether dimension `number` of buffers `from[0]` and `from[1]` agree */
+    PLAN_SORT,        /* sort_rows() into buffer `to`, of buffers `from[0]` and `from[1]`; see plan_sort_kind_of() */
 } plan_action;
+
+typedef enum plan_sort_gives { PLAN_SORT_POSITIONS, PLAN_SORT_VALUES, PLAN_SORT_RANKS } plan_sort_gives;
+
+typedef struct plan_sort_kind {
+    plan_sort_gives gives;
+    bool is_descending;
+} plan_sort_kind;
+
+/* To and from a step's `number`. */
+static inline int plan_sort_number(plan_sort_kind kind) {
+    return (2 * (int)kind.gives) + kind.is_descending;
+}
+
+static inline plan_sort_kind plan_sort_kind_of(int64_t number) {
+    return (plan_sort_kind){(plan_sort_gives)(number / 2), number % 2 != 0};
+}
 
 enum { PLAN_NONE = -1, PLAN_SEED = -2 };
 enum { PLAN_TILED = 0 };

@@ -68,7 +68,7 @@ static inline void *stage_scratch(stage_task *task, int64_t slot, int64_t size_b
 /* Returns STAGE_DONE, STAGE_NO_MEMORY, STAGE_STOPPED, or one more than the number of the check that failed. */
 typedef int64_t (*stage_function)(const int64_t *frame, stage_task *task);
 
-/* If the call is stopped meanwhile, the positions are valid but in no order. */
+/* If the call is stopped meanwhile, the wanted positions are valid but in no order. */
 void stage_sort(int64_t *keys, int64_t count, int64_t wanted);
 
 #endif

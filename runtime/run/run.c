@@ -6,6 +6,7 @@
 #include "runtime/core/util.h"
 #include "runtime/cpu/launch.h"
 #include "runtime/gpu/place.h"
+#include "runtime/sort/rows.h"
 #include "runtime/tensor/partition_mirror.h"
 
 #include <string.h>
@@ -236,6 +237,11 @@ static serrate_status launch(const run *run, const plan_step *step) {
     return device_place_and_launch(&call, step, run->err);
 }
 
+static serrate_status sort(const run *run, const plan_step *step) {
+    const serrate_tensor *starts = step->from[1] == PLAN_NONE ? NULL : run->buffers[step->from[1]];
+    return sort_rows(run->buffers[step->from[0]], starts, run->buffers[step->to], plan_sort_kind_of(step->number), run->err);
+}
+
 static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     int64_t *frame = run->frame;
     serrate_tensor **buffers = run->buffers;
@@ -259,6 +265,7 @@ static serrate_status take_step(run *run, const plan_step *step, bool *fits) {
     case PLAN_SUM_LENGTHS: return sum_rows(run, step);
     case PLAN_ALLOCATE: return allocate(run, step);
     case PLAN_LAUNCH: return run->skips_values ? SERRATE_OK : launch(run, step);
+    case PLAN_SORT: return run->skips_values ? SERRATE_OK : sort(run, step);
     case PLAN_RELEASE:
         serrate_tensor_release(buffers[step->to]);
         buffers[step->to] = NULL;

@@ -11,7 +11,7 @@ from built import ROOT
 
 # Each layer's folders in order. A file may include from its own folder and from those listed before it.
 STEPS = {
-    "runtime": "core device tensor exchange plan cpu gpu run aot freestanding selftest",
+    "runtime": "core device tensor exchange plan sort cpu gpu run aot freestanding selftest",
     "ir": "support graph fuse loops schedule tile plan",
     "codegen": "llvm math scalar cpu gpu c compile jit",
     "frontend": "text shapes views symbols calls functions trace kernel language inspect aot cli python",

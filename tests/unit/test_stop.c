@@ -143,8 +143,9 @@ static void a_stopped_sort_leaves_valid_positions(void **state) {
         stop_scope outer = stop_enter((stop_scope){&request, true});
         stage_sort(keys, COUNT, wanted);
         stop_enter(outer);
-        for (int64_t i = 0; i < COUNT; i++)
-            assert_int_equal(keys[i], i);
+        assert_int_not_equal(keys[0], COUNT - 1);
+        for (int64_t i = 0; i < wanted; i++)
+            assert_in_range(keys[i], 0, COUNT - 1);
     }
 }
 

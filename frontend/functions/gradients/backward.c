@@ -82,6 +82,7 @@ static void backward_node(backward *pass, ir_node *node, cotangent g) {
     case IR_SCAN: backward_scan(pass, node, g); break;
     case IR_SCATTER: backward_scatter(pass, node, g); break;
     case IR_CHECK:
+    case IR_SORTED:
     case IR_PACKED: backward_give(pass, node->operands[0], node, g); break;
     case IR_CONST:
     case IR_NUMBER:

@@ -24,7 +24,7 @@ static expr items_at(expr x, expr positions) {
 
 static expr order_of(expr x) {
     const call *call = x.call;
-    return (expr){call, sorted_positions(call, x.node, call->hidden, false, ir_int(call->graph, INT64_MAX))};
+    return (expr){call, sorted_in_full(call, x.node, call->hidden, false).positions};
 }
 
 /* --- group_by --- */
@@ -136,7 +136,8 @@ static expr ranks_of(expr x) {
     const call *call = x.call;
     expr order = order_of(x);
     placed_items placed = places_by_key(places_of(x, call->hidden + 1), order, (expr){0});
-    return places_fold(&placed, IR_OP_MAX, runs_of(items_at(x, order)).inverse);
+    expr ranks = places_fold(&placed, IR_OP_MAX, runs_of(items_at(x, order)).inverse);
+    return (expr){call, sorted_by_runtime(call, ranks.node, x.node, call->hidden, (plan_sort_kind){PLAN_SORT_RANKS}, NULL)};
 }
 
 /* The ranks of all the elements of a matrix, among one another. */
@@ -179,7 +180,7 @@ static serrate_value unique(call *call) {
     expr x = take_items(call);
     bool has_slices = call_rank(call, x.node) > 1;
     if (!has_slices && !call_bool(call, "return_inverse"))
-        return distinct_result(call, runs_of(items_at(x, order_of(x))));
+        return distinct_result(call, runs_of((expr){call, sorted_in_full(call, x.node, call->hidden, false).values}));
     expr ranks = has_slices ? ranks_of_slices(x) : ranks_of(x);
     expr highest = {call, ir_reduce(call->graph, IR_OP_MAX, ranks.node, dim_bit(call->hidden))};
     expr count = plus(larger(highest, like(highest, -1)), like(highest, 1));

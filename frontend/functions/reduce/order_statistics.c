@@ -15,6 +15,7 @@ typedef struct ranking {
     fold along; /* one dimension */
     int dim;
     ir_node *order;
+    expr first;      /* if it has a node, `order` only has the places from this one on */
     uint32_t folded; /* the dimensions of the input that `dim` stands for */
     int added;       /* how many the result has in front of the input's others */
     domain result;
@@ -29,7 +30,8 @@ static ranking rank_items(const call *call, ir_node *wanted, term front) {
         x = shape_flatten_from(call->graph, x, call->hidden);
     ranks.dim = dim < 0 ? call->hidden : dim;
     ranks.along = fold_over((expr){call, x}, dim_bit(ranks.dim));
-    ranks.order = sorted_positions(call, x, ranks.dim, false, wanted ? wanted : ir_int(call->graph, INT64_MAX));
+    ranks.order = wanted ? sorted_positions(call, x, ranks.dim, false, wanted)
+                         : sorted_in_full(call, x, ranks.dim, false).positions;
     ranks.result = domain_of(call->graph, x, call->hidden);
     if (front.node)
         domain_push(&ranks.result, front);
@@ -68,7 +70,27 @@ static expr item_at(ranking *ranks, ir_node *x, expr place, expr otherwise) {
     return (expr){place.call, reading_finish_or(&row, term_of(otherwise.node))};
 }
 
+/* Says that only `count` places of each row will be asked for, from `first` on, so that selecting those is enough. */
+static void narrow_to(ranking *ranks, expr first, int count) {
+    const call *call = first.call;
+    ir_node *x = ranks->along.input.node;
+    if (ranks->added || ranks->dim != x->rank - 1)
+        return;
+    first = larger(first, like(first, 0));
+    domain places = domain_of(call->graph, x, ranks->dim);
+    reading row = reading_start(&places, ranks->order, ranks->dim);
+    term last = term_binary(&places, IR_OP_SUB, reading_length(&row, ranks->dim), term_int(&places, 1));
+    term step = domain_position(&places, domain_push(&places, term_int(&places, count)));
+    reading_restrict(&row, term_binary(&places, IR_OP_LE, term_int(&places, 0), last));
+    reading_index(&row, ranks->dim, term_binary(&places, IR_OP_MIN, term_binary(&places, IR_OP_ADD, term_of(first.node), step), last));
+    ranks->order = sorted_by_runtime(call, reading_finish_or(&row, term_int(&places, 0)), x, ranks->dim,
+                                     (plan_sort_kind){PLAN_SORT_POSITIONS}, first.node);
+    ranks->first = first;
+}
+
 static expr position_at(ranking *ranks, expr rank) {
+    if (ranks->first.node)
+        rank = minus(rank, ranks->first);
     return item_at(ranks, ranks->order, rank, like(rank, -1));
 }
 
@@ -136,9 +158,10 @@ static serrate_value median(call *call) {
         require_items(&ranks);
     expr count = item_count(&ranks);
     expr numbers = number_count(&ranks);
-    if (call->function->variant == SKIPS_NAN)
-        return ranked_result(&ranks, middle_of(choose(is_zero(numbers), count, numbers)));
-    return ranked_result(&ranks, choose(below(numbers, count), numbers, middle_of(count)));
+    expr rank = call->function->variant == SKIPS_NAN ? middle_of(choose(is_zero(numbers), count, numbers))
+                                                     : choose(below(numbers, count), numbers, middle_of(count));
+    narrow_to(&ranks, rank, 1);
+    return ranked_result(&ranks, rank);
 }
 
 static serrate_value kthvalue(call *call) {
@@ -155,7 +178,9 @@ static serrate_value kthvalue(call *call) {
         ranks.dim - call->hidden);
     term_require(&items, fits, (term_diagnostic){SERRATE_BAD_ARGUMENT, pattern, k, length});
     expr rank = whole(&ranks, k);
-    return ranked_result(&ranks, minus(rank, like(rank, 1)));
+    rank = minus(rank, like(rank, 1));
+    narrow_to(&ranks, rank, 1);
+    return ranked_result(&ranks, rank);
 }
 
 /* The least of the commonest values, at its last position: the end of the first of the longest runs. */
@@ -207,6 +232,7 @@ static expr interpolated(ranking *ranks, expr rank, expr last) {
     bool is_midpoint = strcmp(how, "midpoint") == 0;
     expr lower = apply(IR_OP_FLOOR, rank);
     expr higher = apply(IR_OP_CEIL, rank);
+    narrow_to(ranks, smaller(cast(lower, SERRATE_INT64), last), 2);
     if (strcmp(how, "lower") == 0 || strcmp(how, "higher") == 0)
         return quantile_at(ranks, *how == 'l' ? lower : higher, last);
     if (strcmp(how, "nearest") == 0)

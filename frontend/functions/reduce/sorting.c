@@ -16,18 +16,48 @@ static ir_node *float_keys(ir_graph *graph, ir_node *x) {
     return ir_select(graph, ir_binary(graph, IR_OP_NE, x, x), highest, keys);
 }
 
+static ir_node *integer_keys(ir_graph *graph, ir_node *x) {
+    ir_node *keys = ir_cast(graph, dtype_is_float(x->dtype) ? float_keys(graph, x) : x, SERRATE_INT64);
+    return x->dtype == SERRATE_UINT64 ? ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, INT64_MIN)) : keys;
+}
+
 ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending, ir_node *wanted) {
     ir_graph *graph = call->graph;
     call_require_independent(call, x, dim_bit(dim));
-    ir_node *keys = ir_cast(graph, dtype_is_float(x->dtype) ? float_keys(graph, x) : x, SERRATE_INT64);
-    if (x->dtype == SERRATE_UINT64)
-        keys = ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, INT64_MIN));
+    ir_node *keys = integer_keys(graph, x);
     /* Complementing reverses the order without overflow, and ties stay in their first order. */
     return ir_argsort(graph, is_descending ? ir_binary(graph, IR_OP_XOR, keys, ir_int(graph, -1)) : keys, dim, wanted);
 }
 
-static ir_node *all_positions(const call *call, ir_node *x, int dim) {
-    return sorted_positions(call, x, dim, call_bool(call, "descending"), ir_int(call->graph, INT64_MAX));
+/* `x`, or else items in the same order of a dtype that the runtime sorts. */
+static ir_node *sortable(ir_graph *graph, ir_node *x) {
+    if (dtype_is_float(x->dtype))
+        return dtype_is_half(x->dtype) ? ir_cast(graph, x, SERRATE_FLOAT32) : x;
+    return serrate_dtype_size(x->dtype) < 4 || x->dtype == SERRATE_INT32 ? ir_cast(graph, x, SERRATE_INT32)
+                                                                         : integer_keys(graph, x);
+}
+
+ir_node *sorted_by_runtime(const call *call, ir_node *formula, ir_node *x, int dim, plan_sort_kind kind, ir_node *extra) {
+    if (dim != x->rank - 1 || ir_is_const(x->axes[dim].length, 1))
+        return formula;
+    ir_node *items = sortable(call->graph, x);
+    if (kind.gives == PLAN_SORT_VALUES && items != x)
+        return formula;
+    extra = extra && kind.gives == PLAN_SORT_POSITIONS ? ir_stored(call->graph, extra) : extra;
+    return ir_sorted(call->graph, formula, items, plan_sort_number(kind), extra);
+}
+
+/* `positions` are the first so many of sorted_positions(). */
+static sorted_items items_at(const call *call, ir_node *x, int dim, bool is_descending, ir_node *positions) {
+    positions = sorted_by_runtime(call, positions, x, dim, (plan_sort_kind){PLAN_SORT_POSITIONS, is_descending}, NULL);
+    ir_node *values = shape_take_along(call->graph, x, dim, positions);
+    return (sorted_items){
+        sorted_by_runtime(call, values, x, dim, (plan_sort_kind){PLAN_SORT_VALUES, is_descending}, positions), positions};
+}
+
+sorted_items sorted_in_full(const call *call, ir_node *x, int dim, bool is_descending) {
+    return items_at(call, x, dim, is_descending,
+                    sorted_positions(call, x, dim, is_descending, ir_int(call->graph, INT64_MAX)));
 }
 
 static ir_node *zeros_like(const call *call, ir_node *x) {
@@ -39,14 +69,14 @@ static serrate_value sort(call *call) {
     int dim = call_dim(call, "dim", x);
     if (dim < 0)
         return call_values_and_indices(call, x, zeros_like(call, x));
-    ir_node *positions = all_positions(call, x, dim);
-    return call_values_and_indices(call, shape_take_along(call->graph, x, dim, positions), positions);
+    sorted_items sorted = sorted_in_full(call, x, dim, call_bool(call, "descending"));
+    return call_values_and_indices(call, sorted.values, sorted.positions);
 }
 
 static serrate_value argsort(call *call) {
     ir_node *x = call_tensor(call, "input");
     int dim = call_dim(call, "dim", x);
-    return call_result(call, dim < 0 ? zeros_like(call, x) : all_positions(call, x, dim));
+    return call_result(call, dim < 0 ? zeros_like(call, x) : sorted_in_full(call, x, dim, call_bool(call, "descending")).positions);
 }
 
 static serrate_value topk(call *call) {
@@ -67,8 +97,8 @@ static serrate_value topk(call *call) {
     ir_node *wanted = k.dims ? ir_int(call->graph, INT64_MAX) : k.node;
     reading order = reading_start(&result, sorted_positions(call, x, dim, call_bool(call, "largest"), wanted), dim);
     reading_follow(&order, dim, domain_push(&result, length.dims ? term_binary(&result, IR_OP_MIN, length, k) : k));
-    ir_node *positions = reading_finish(&order);
-    return call_values_and_indices(call, shape_take_along(call->graph, x, dim, positions), positions);
+    sorted_items sorted = items_at(call, x, dim, call_bool(call, "largest"), reading_finish(&order));
+    return call_values_and_indices(call, sorted.values, sorted.positions);
 }
 
 const function sorting_functions[] = {
