@@ -223,7 +223,7 @@ fuse_buffer *fuse_store_value(fuser *fuser, ir_node *node, int order, bool is_ou
         fuse_add_sort(fuser, node, buffer, order);
         return buffer;
     }
-    if (node->kind == IR_SCATTER) {
+    if (node->kind == IR_SCATTER && !node->same_as) {
         add_scatter(fuser, buffer, node, order);
         return buffer;
     }

@@ -86,7 +86,7 @@ struct ir_node {
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */
     bool on_host;     /* a plan can compute it before any stage has run */
     bool is_required; /* a check made in full before anything built after it, needed or not */
-    ir_node *same_as; /* a length that is checked, before any stage, to equal this one */
+    ir_node *same_as; /* a length that is checked, before any stage, to equal this one; or the formula that a target uses */
 
     /* For gradients. */
     bool is_tracked;      /* it is computed from a value that a gradient may be taken for */
@@ -330,6 +330,9 @@ enum { IR_SORTED_FORMULA, IR_SORTED_ITEMS, IR_SORTED_EXTRA };
  * the bool `keeps` holds count, and their keys must be in range. `values` and `keeps` have rank zero or the shape of
  * `keys`. The values are int64, for IR_OP_ADD, MUL, MIN or MAX, or else float32 or float64, for the first two. */
 ir_node *ir_scatter(ir_graph *graph, ir_op op, ir_node *values, ir_node *keys, ir_node *keeps, ir_node *length);
+
+/* Makes each scatter that adds floats the same as a formula whose scatters are all of int64. It renumbers the nodes. */
+void ir_make_sums_exact(ir_graph *graph);
 
 /* What a bin with no items holds. For a sum of floats that is -0.0, which added to any number leaves it as it is. */
 element ir_empty_bin(ir_op op, serrate_dtype dtype);

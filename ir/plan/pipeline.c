@@ -4,6 +4,11 @@
 #include "ir/loops/lower.h"
 #include "ir/tile/tile.h"
 
+static void restate(ir_program *program) {
+    if (program->schedule.is_for_gpu)
+        ir_make_sums_exact(program->graph);
+}
+
 static void verify(ir_program *program) {
     ir_verify(program->graph);
 }
@@ -49,6 +54,7 @@ static void schedule(ir_program *program) {
 }
 
 static void (*const steps[])(ir_program *) = {
+    restate, /* what a GPU could not share among its threads as it stands */
     verify,          /* simplification has happened as the graph was built */
     fuse,            /* stages, loops and scratch */
     collapse,        /* needs every access of a stage */
