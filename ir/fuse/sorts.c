@@ -1,8 +1,8 @@
 /* Sorts that are left to the runtime.
  *
  * Within a stage, a row is sorted in scratch by one thread. The runtime is faster, since it sorts the items as they are
- * and can give one row to all the threads. But it reads and writes whole buffers, so it is only chosen where those exist
- * anyway, or are no larger than the scratch would be. */
+ * and can give one row to all the threads. But it reads and writes whole buffers, so it is only chosen where those
+ * exist anyway, or are no larger than the scratch would be. */
 #include "ir/fuse/stores.h"
 
 #include "runtime/plan/plan.h"
@@ -28,10 +28,12 @@ static bool is_written(const ir_graph *graph, const ir_node *node) {
 static bool suits_runtime(const ir_graph *graph, const ir_node *node, const bool *is_needed) {
     const ir_node *items = node->operands[IR_SORTED_ITEMS];
     int last = node->rank - 1;
-    if (is_written(graph, node) || (gives_of(node) == PLAN_SORT_VALUES && is_needed[node->operands[IR_SORTED_EXTRA]->id]))
+    if (is_written(graph, node) ||
+        (gives_of(node) == PLAN_SORT_VALUES && is_needed[node->operands[IR_SORTED_EXTRA]->id]))
         return false;
     bool is_part = !ir_same_axis(node->axes[last], items->axes[last]);
-    return !fuse_factors(node->axes, dims_before(last)) || (items->kind == IR_INPUT && (is_part || is_result(graph, node)));
+    return !fuse_factors(node->axes, dims_before(last)) ||
+           (items->kind == IR_INPUT && (is_part || is_result(graph, node)));
 }
 
 static void mark_sources(const ir_node *node, bool *is_needed) {
@@ -55,7 +57,8 @@ void fuse_choose_sorts(ir_graph *graph, bool is_for_cpu) {
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         ir_node *node = graph->nodes.items[id];
         if (node->kind == IR_SORTED)
-            node->same_as = is_for_cpu && suits_runtime(graph, node, is_needed) ? NULL : node->operands[IR_SORTED_FORMULA];
+            node->same_as =
+                is_for_cpu && suits_runtime(graph, node, is_needed) ? NULL : node->operands[IR_SORTED_FORMULA];
         if (is_needed[id] || node->is_required)
             mark_sources(node, is_needed);
     }
@@ -66,7 +69,8 @@ void fuse_choose_sorts(ir_graph *graph, bool is_for_cpu) {
 }
 
 static const ir_node *stored_operand(const ir_node *node, int operand) {
-    bool is_read = operand < node->operand_count && (operand == IR_SORTED_ITEMS || gives_of(node) == PLAN_SORT_POSITIONS);
+    bool is_read =
+        operand < node->operand_count && (operand == IR_SORTED_ITEMS || gives_of(node) == PLAN_SORT_POSITIONS);
     return is_read ? node->operands[operand] : NULL;
 }
 

@@ -31,7 +31,8 @@ static ir_node *fold_like(ir_graph *graph, const ir_node *scatter, ir_op op, ir_
     return ir_scatter(graph, op, values, scatter->operands[KEYS], scatter->operands[KEEPS], scatter->axes[0].length);
 }
 
-/* The bits of each magnitude, which order as it does and put NaN last; but -1 for -0.0, which is the sum of no items. */
+/* The bits of each magnitude, which order as it does and put NaN last; but -1 for -0.0, which is the sum of no items.
+ */
 static ir_node *magnitude_bits(ir_graph *graph, ir_node *x) {
     ir_node *bits = ir_bitcast(graph, x, SERRATE_INT64);
     return ir_select(graph, with_int(graph, IR_OP_EQ, bits, INT64_MIN), ir_int(graph, -1),
@@ -40,7 +41,8 @@ static ir_node *magnitude_bits(ir_graph *graph, ir_node *x) {
 
 /* The biased exponent of the first digit's unit, for a bin whose largest magnitude has these bits. */
 static ir_node *unit_exponent(ir_graph *graph, ir_node *largest) {
-    ir_node *exponent = with_int(graph, IR_OP_MIN, with_int(graph, IR_OP_SHR, largest, FRACTION_BITS), INFINITE_EXPONENT - 1);
+    ir_node *exponent =
+        with_int(graph, IR_OP_MIN, with_int(graph, IR_OP_SHR, largest, FRACTION_BITS), INFINITE_EXPONENT - 1);
     return with_int(graph, IR_OP_MAX, with_int(graph, IR_OP_ADD, exponent, 1 - DIGIT_BITS), 1);
 }
 
@@ -54,11 +56,13 @@ static ir_node *is_finite_bin(ir_graph *graph, ir_node *largest) {
 
 /* In a bin that is not finite, the first two digits count the items that could make it inf, and those for -inf. A NaN
  * is both. */
-static void add_digits(ir_graph *graph, const ir_node *scatter, ir_node *x, ir_node *largest, ir_node **totals, int count) {
+static void add_digits(ir_graph *graph, const ir_node *scatter, ir_node *x, ir_node *largest, ir_node **totals,
+                       int count) {
     ir_shape items = ir_shape_of(scatter->operands[KEYS]);
     ir_node *keeps = ir_is_const(scatter->operands[KEEPS], true) ? NULL : scatter->operands[KEEPS];
     largest = ir_reindex(graph, largest, &items, &(ir_index){scatter->operands[KEYS]}, keeps);
-    ir_node *inverse = ir_binary(graph, IR_OP_SUB, ir_int(graph, 2 * (int64_t)EXPONENT_BIAS), unit_exponent(graph, largest));
+    ir_node *inverse =
+        ir_binary(graph, IR_OP_SUB, ir_int(graph, 2 * (int64_t)EXPONENT_BIAS), unit_exponent(graph, largest));
     ir_node *rest = ir_binary(graph, IR_OP_MUL, x, power_of_two(graph, inverse));
     for (int i = 0; i < count; i++) {
         ir_node *digit = ir_map(graph, IR_OP_ROUND, rest, NULL, NULL);
@@ -83,10 +87,13 @@ static ir_node *exact_sum(ir_graph *graph, const ir_node *scatter) {
         sum = ir_binary(graph, IR_OP_ADD, ir_cast(graph, totals[i], SERRATE_FLOAT64),
                         ir_binary(graph, IR_OP_MUL, sum, real(graph, 1.0 / (1 << DIGIT_BITS))));
     sum = ir_binary(graph, IR_OP_MUL, sum, power_of_two(graph, unit_exponent(graph, largest)));
-    ir_node *unless_negative = ir_select(graph, with_int(graph, IR_OP_EQ, totals[1], 0), real(graph, INFINITY), real(graph, NAN));
-    ir_node *infinite = ir_select(graph, with_int(graph, IR_OP_EQ, totals[0], 0), real(graph, -INFINITY), unless_negative);
+    ir_node *unless_negative =
+        ir_select(graph, with_int(graph, IR_OP_EQ, totals[1], 0), real(graph, INFINITY), real(graph, NAN));
+    ir_node *infinite =
+        ir_select(graph, with_int(graph, IR_OP_EQ, totals[0], 0), real(graph, -INFINITY), unless_negative);
     sum = ir_select(graph, is_finite_bin(graph, largest), sum, infinite);
-    return ir_cast(graph, ir_select(graph, with_int(graph, IR_OP_LT, largest, 0), real(graph, -0.0), sum), scatter->dtype);
+    return ir_cast(graph, ir_select(graph, with_int(graph, IR_OP_LT, largest, 0), real(graph, -0.0), sum),
+                   scatter->dtype);
 }
 
 /* --- Putting the new nodes before those that read them --- */
@@ -98,7 +105,8 @@ typedef struct ordering {
 } ordering;
 
 static bool adds_floats(const ir_node *node) {
-    return node->kind == IR_SCATTER && node->op == IR_OP_ADD && dtype_is_float(node->dtype) && node->operands[KEYS]->rank > 0;
+    return node->kind == IR_SCATTER && node->op == IR_OP_ADD && dtype_is_float(node->dtype) &&
+           node->operands[KEYS]->rank > 0;
 }
 
 static void list_after_its_sources(ordering *order, ir_node *node) {

@@ -86,7 +86,8 @@ struct ir_node {
     bool has_example; /* rank zero, and computed exactly from constants, sizes and numbers */
     bool on_host;     /* a plan can compute it before any stage has run */
     bool is_required; /* a check made in full before anything built after it, needed or not */
-    ir_node *same_as; /* a length that is checked, before any stage, to equal this one; or the formula that a target uses */
+    ir_node
+        *same_as; /* a length that is checked, before any stage, to equal this one; or the formula that a target uses */
 
     /* For gradients. */
     bool is_tracked;      /* it is computed from a value that a gradient may be taken for */
@@ -315,8 +316,8 @@ bool ir_is_in_packed_memory(const ir_graph *graph, const ir_node *x);
 
 /* --- Sorts that the runtime can do --- */
 
-/* The value `formula`, which is also what sort_rows() makes of `x` for this `kind`, a plan_sort_number(). Fusion chooses
- * between the two. `x` is of int32, int64, float32 or float64, and has the axes of `formula` but for the last.
+/* The value `formula`, which is also what sort_rows() makes of `x` for this `kind`, a plan_sort_number(). Fusion
+ * chooses between the two. `x` is of int32, int64, float32 or float64, and has the axes of `formula` but for the last.
  *
  * `extra` may be NULL. For positions it is sort_rows()'s `starts`. For values it is the positions that `formula` reads
  * them at: if those are needed anyway, there is no second sort. */

@@ -255,10 +255,11 @@ static void add_sorts_before(planner *planner, int number) {
             continue;
         const fuse_buffer *starts = fuse_sort_source(fusion, sort, IR_SORTED_EXTRA);
         allocate(planner, sort->buffer);
-        add_step(planner, (plan_step){PLAN_SORT,
-                                      sort->buffer->id,
-                                      {fuse_sort_source(fusion, sort, IR_SORTED_ITEMS)->id, starts ? starts->id : PLAN_NONE},
-                                      sort->node->input});
+        add_step(planner,
+                 (plan_step){PLAN_SORT,
+                             sort->buffer->id,
+                             {fuse_sort_source(fusion, sort, IR_SORTED_ITEMS)->id, starts ? starts->id : PLAN_NONE},
+                             sort->node->input});
     }
 }
 

@@ -54,7 +54,7 @@ static void schedule(ir_program *program) {
 }
 
 static void (*const steps[])(ir_program *) = {
-    restate, /* what a GPU could not share among its threads as it stands */
+    restate,         /* what a GPU could not share among its threads as it stands */
     verify,          /* simplification has happened as the graph was built */
     fuse,            /* stages, loops and scratch */
     collapse,        /* needs every access of a stage */

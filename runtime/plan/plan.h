@@ -39,7 +39,7 @@ typedef enum plan_action {
     PLAN_COMMIT,      /* puts it there */
 
     PLAN_COMPARE_ROWS, /* slot `to` = whether dimension `number` of buffers `from[0]` and `from[1]` agree */
-    PLAN_SORT,        /* sort_rows() into buffer `to`, of buffers `from[0]` and `from[1]`; see plan_sort_kind_of() */
+    PLAN_SORT,         /* sort_rows() into buffer `to`, of buffers `from[0]` and `from[1]`; see plan_sort_kind_of() */
 } plan_action;
 
 typedef enum plan_sort_gives { PLAN_SORT_POSITIONS, PLAN_SORT_VALUES, PLAN_SORT_RANKS } plan_sort_gives;

@@ -16,7 +16,8 @@ enum { SORT_FEW_VECTORS = 16, SORT_AHEAD_BYTES = 4096 };
 
 /* The place need not exist. */
 static inline void sort_prefetch(const void *base, int64_t offset_bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes)); /* NOLINT(performance-no-int-to-ptr) */
+    __builtin_prefetch(
+        (const void *)((uintptr_t)base + (uintptr_t)offset_bytes)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 /* How items become keys. A float's key is its magnitude with its sign, so both zeros have one key, as have all NaNs.
@@ -55,7 +56,8 @@ typedef struct sort_kernels {
 
     /* The rest are only for 64-bit keys. */
 
-    /* Writes the first `wanted` of the positions that sort the items; or returns false, if a key is too large to pack. */
+    /* Writes the first `wanted` of the positions that sort the items; or returns false, if a key is too large to pack.
+     */
     bool (*order_few)(const void *from, int64_t *to, int64_t count, int64_t wanted, const sort_coding *coding);
     sort_bounds (*find_bounds)(const int64_t *keys, int64_t count);
     void (*pack)(int64_t *keys, int64_t count, int64_t first_position, const sort_packing *packing);

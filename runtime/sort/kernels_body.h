@@ -13,9 +13,9 @@
  *     exchange(x, distance)                              lane i takes lane i ^ distance
  *     order_pairs(x, partners, bit)                      the larger of the two in lanes with `bit`, else the smaller
  *     above(x, limit)                                    a bit for each lane that is above the limit
- *     split(x, pivot, low, high_end)                     writes the keys up to the pivot from `low` on, and the rest so as
- *                                                        to end at `high_end`; returns how many the rest are. It may spoil
- *                                                        a vector's room at each place, and those may be the same room.
+ *     split(x, pivot, low, high_end)                     writes the keys up to the pivot from `low` on, and the rest so
+ * as to end at `high_end`; returns how many the rest are. It may spoil a vector's room at each place, and those may be
+ * the same room.
  */
 #include "runtime/core/util.h"
 #include "runtime/sort/kernels.h"
@@ -165,7 +165,8 @@ TARGET static bool OWN(sort_few)(const void *from, void *to, int64_t count, int6
     }
     OWN(merge_vectors)(vectors, vector_count);
     for (int i = 0; i < vector_count && i * LANES < wanted; i++)
-        OWN(store_some)((KEY *)to + (i * LANES), min_i64(wanted - (i * LANES), LANES), OWN(items_of)(vectors[i], coding));
+        OWN(store_some)((KEY *)to + (i * LANES), min_i64(wanted - (i * LANES), LANES),
+                        OWN(items_of)(vectors[i], coding));
     return OWN(any)(is_odd);
 }
 
@@ -298,7 +299,8 @@ TARGET static int64_t OWN(find_at_most)(const int64_t *keys, int64_t count, int6
         uint64_t are_above = 0;
         int64_t span = min_i64(count - first, 64);
         for (int64_t i = 0; i < span; i += LANES) {
-            VECTOR x = span == 64 ? OWN(load)(keys + first + i) : OWN(load_some)(keys + first + i, min_i64(span - i, LANES));
+            VECTOR x =
+                span == 64 ? OWN(load)(keys + first + i) : OWN(load_some)(keys + first + i, min_i64(span - i, LANES));
             are_above |= (uint64_t)OWN(above)(x, OWN(all)(limit)) << i;
         }
         for (uint64_t found = ~are_above & (UINT64_MAX >> (64 - span)); found; found &= found - 1)
@@ -310,19 +312,13 @@ TARGET static int64_t OWN(find_at_most)(const int64_t *keys, int64_t count, int6
 #endif
 
 const sort_kernels TABLE = {
-    KEY_BITS / 8,
-    (int64_t)SORT_FEW_VECTORS * LANES,
-    OWN(encode),
-    OWN(decode),
-    OWN(sort_few),
-    OWN(partition),
+    KEY_BITS / 8,    (int64_t)SORT_FEW_VECTORS *LANES,
+    OWN(encode),     OWN(decode),
+    OWN(sort_few),   OWN(partition),
 #if KEY_BITS == 64
-    OWN(order_few),
-    OWN(find_bounds),
-    OWN(pack),
-    OWN(unpack),
-    OWN(fold_least),
-    OWN(find_at_most),
+    OWN(order_few),  OWN(find_bounds),
+    OWN(pack),       OWN(unpack),
+    OWN(fold_least), OWN(find_at_most),
 #endif
 };
 

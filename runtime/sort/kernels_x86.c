@@ -10,7 +10,8 @@
  * four bits, from the lowest, name the lane that a lane takes. */
 #define EARLIER(mask, lane) __builtin_popcount((mask) & ((1 << (lane)) - 1))
 #define PLACED(mask, lane) \
-    ((unsigned)(lane) << 4 * ((mask) >> (lane) & 1 ? 8 - EARLIER(mask, 8) + EARLIER(mask, lane) : (lane) - EARLIER(mask, lane)))
+    ((unsigned)(lane) << 4 * ((mask) >> (lane) & 1 ? 8 - EARLIER(mask, 8) + EARLIER(mask, lane) \
+                                                   : (lane) - EARLIER(mask, lane)))
 #define ORDER(m) \
     (PLACED(m, 1) | PLACED(m, 2) | PLACED(m, 3) | PLACED(m, 4) | PLACED(m, 5) | PLACED(m, 6) | PLACED(m, 7))
 #define ORDERS_4(m) ORDER(m), ORDER((m) + 1), ORDER((m) + 2), ORDER((m) + 3)

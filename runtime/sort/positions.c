@@ -76,7 +76,8 @@ static void unpack_part(void *context, int64_t part) {
                             min_i64(job->last - job->first - done, SORT_PART), &job->packing);
 }
 
-/* --- Keys that lost their low bits. Those that are left equal form runs, which are sorted again by the next bits. --- */
+/* --- Keys that lost their low bits. Those that are left equal form runs, which are sorted again by the next bits. ---
+ */
 
 static int64_t end_of_run(const ordering *job, int64_t begin, int64_t end) {
     int64_t next = begin + 1;
@@ -172,7 +173,8 @@ void sort_positions_in(const sorter *sort, const sort_row *row, sort_bounds boun
 
 void sort_positions(sorter *sort, const sort_row *row, int64_t *to, int64_t first, int64_t last) {
     int64_t few[SORT_FEW_VECTORS * 8];
-    if (row->count <= sort->wide->few && sort->wide->order_few(row->items, first ? few : to, row->count, last, &row->coding)) {
+    if (row->count <= sort->wide->few &&
+        sort->wide->order_few(row->items, first ? few : to, row->count, last, &row->coding)) {
         for (int64_t i = first; first && i < last; i++)
             to[i - first] = few[i];
         return;

@@ -132,7 +132,8 @@ static void sort_on_threads(const sorter *sort, const quicksort *job, piece whol
     sorter_run(sort, all.count, sort_listed_piece, &all);
 }
 
-void sort_keys(const sorter *sort, const sort_kernels *kernels, void *keys, int64_t count, int64_t first, int64_t last) {
+void sort_keys(const sorter *sort, const sort_kernels *kernels, void *keys, int64_t count, int64_t first,
+               int64_t last) {
     quicksort job = {kernels, keys, first, last};
     int64_t most = kernels->key_bytes == 4 ? INT32_MAX : INT64_MAX;
     piece whole = {0, count, {-most - 1, most}};

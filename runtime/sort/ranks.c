@@ -27,7 +27,8 @@ typedef struct walk {
 } walk;
 
 static int64_t bits_at(const sort_row *row, int64_t position) {
-    return row->coding.item_bytes == 4 ? ((const int32_t *)row->items)[position] : ((const int64_t *)row->items)[position];
+    return row->coding.item_bytes == 4 ? ((const int32_t *)row->items)[position]
+                                       : ((const int64_t *)row->items)[position];
 }
 
 static bool differ(const sort_coding *coding, int64_t a, int64_t b) {
@@ -133,7 +134,8 @@ static bool make_room(table *keys) {
     bool fits = true;
     for (int64_t i = 0; fits && keys->slots && i < INT64_C(1) << keys->slot_bits; i++) {
         slot old = keys->slots[i];
-        slot *place = old.number ? find(larger.slots, larger.slot_bits, home_of(old.key, larger.slot_bits), old.key) : &old;
+        slot *place =
+            old.number ? find(larger.slots, larger.slot_bits, home_of(old.key, larger.slot_bits), old.key) : &old;
         fits = place != NULL;
         if (fits)
             *place = old;
@@ -180,8 +182,8 @@ static void hash_share(void *context, int64_t share) {
         sort_row block = sort_slice(job->row, first, min_i64(end - first, SORT_BLOCK));
         bool has_odd_items = job->kernels->encode(block.items, keys, block.count, &block.coding);
         if ((has_odd_items && has_nan(keys, block.count, &block.coding)) || !make_room(&known) ||
-            !number_block(&known, keys, block.count, job->to + first) || known.count > (end - begin) / ITEMS_PER_DISTINCT ||
-            ((first - begin) % SORT_PART == 0 && stop_is_wanted()))
+            !number_block(&known, keys, block.count, job->to + first) ||
+            known.count > (end - begin) / ITEMS_PER_DISTINCT || ((first - begin) % SORT_PART == 0 && stop_is_wanted()))
             atomic_store(&job->has_given_up, true);
     }
     job->tables[share] = known;

@@ -54,8 +54,8 @@ static void sort_range_of_rows(job *all, sorter *sort, int64_t begin, int64_t en
     plan_sort_gives gives = all->kind.gives;
     int64_t to_bytes = serrate_dtype_size(all->to->type.dtype);
     const int64_t *starts = all->starts ? (const int64_t *)all->starts->data : NULL;
-    for (int64_t number = begin, start = start_of(&from_rows, begin), to_start = start_of(&to_rows, begin); number < end;
-         number++) {
+    for (int64_t number = begin, start = start_of(&from_rows, begin), to_start = start_of(&to_rows, begin);
+         number < end; number++) {
         int64_t next = start_of(&from_rows, number + 1);
         int64_t to_next = start_of(&to_rows, number + 1);
         sort_row row = sort_slice(&items, start, next - start);
@@ -124,7 +124,11 @@ static void take_tasks(void *context) {
 
 serrate_status sort_rows(const serrate_tensor *from, const serrate_tensor *starts, const serrate_tensor *to,
                          plan_sort_kind kind, serrate_error *err) {
-    job all = {from, starts, to, kind, .coding = sort_coding_of(from->type.dtype, kind.is_descending),
+    job all = {from,
+               starts,
+               to,
+               kind,
+               .coding = sort_coding_of(from->type.dtype, kind.is_descending),
                .row_count = tensor_position_count(from, from->type.rank - 1)};
     if (tensor_position_count(to, to->type.rank) == 0)
         return SERRATE_OK;

@@ -110,7 +110,10 @@ static void select_in_share(void *context, int64_t share) {
 }
 
 void sort_select(const sorter *sort, const sort_row *row, int64_t *room, int64_t *to, int64_t wanted) {
-    selection job = {{sort->narrow, sort->wide, 1}, row, wanted, capacity_for(row->count, wanted),
+    selection job = {{sort->narrow, sort->wide, 1},
+                     row,
+                     wanted,
+                     capacity_for(row->count, wanted),
                      share_count_for(sort, row->count, wanted)};
     job.room = room;
     sorter_run(sort, job.share_count, select_in_share, &job);

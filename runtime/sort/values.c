@@ -56,7 +56,8 @@ static void decode_part(void *context, int64_t part) {
     const recoding *job = context;
     const sort_row *row = job->row;
     int64_t first = part * SORT_PART;
-    job->kernels->decode(job->keys + (first * row->coding.item_bytes), min_i64(row->count - first, SORT_PART), &row->coding);
+    job->kernels->decode(job->keys + (first * row->coding.item_bytes), min_i64(row->count - first, SORT_PART),
+                         &row->coding);
 }
 
 static bool sort_all(const sorter *sort, const sort_kernels *kernels, const sort_row *row, void *to) {

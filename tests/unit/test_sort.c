@@ -90,7 +90,8 @@ static void check_part(sorter *sort, int64_t first, int64_t last) {
     int64_t item_bytes = tried.row.coding.item_bytes;
     int64_t wrong_count = 0;
     for (int64_t i = 0; i < last; i++)
-        wrong_count += memcmp((char *)got + (i * item_bytes), sort_slice(&tried.row, tried.order[i], 1).items, (size_t)item_bytes) != 0;
+        wrong_count += memcmp((char *)got + (i * item_bytes), sort_slice(&tried.row, tried.order[i], 1).items,
+                              (size_t)item_bytes) != 0;
     assert_int_equal(wrong_count, 0);
 
     int64_t *keys = got + COUNT_OF(got) - (STAGE_SORT_ROOM * tried.row.count);
@@ -104,7 +105,8 @@ static void check_ranks(sorter *sort) {
     int64_t wrong_count = 0;
     for (int64_t i = 0, rank = -1; i < tried.row.count; i++) {
         int64_t at = tried.order[i];
-        rank += i == 0 || compare_items(at, tried.order[i - 1]) != 0 || (dtype_is_float(tried.dtype) && isnan(tried.reals[at]));
+        rank += i == 0 || compare_items(at, tried.order[i - 1]) != 0 ||
+                (dtype_is_float(tried.dtype) && isnan(tried.reals[at]));
         wrong_count += got[at] != rank;
     }
     assert_int_equal(wrong_count, 0);
@@ -122,7 +124,8 @@ static void check_row(dice *dice, sorter *sort) {
 }
 
 static void rows_come_out_in_stable_order(void **state) {
-    static const int64_t counts[] = {1, 2, 3, 7, 8, 9, 16, 17, 33, 64, 65, 100, 128, 129, 200, 256, 257, 700, 1025, 4100, MOST_ITEMS};
+    static const int64_t counts[] = {1,   2,   3,   7,   8,   9,   16,  17,   33,   64,        65,
+                                     100, 128, 129, 200, 256, 257, 700, 1025, 4100, MOST_ITEMS};
     serrate_dtype dtype = *(serrate_dtype *)*state;
     dice dice = {1};
     for (size_t size = 0; size < COUNT_OF(counts); size++) {
@@ -144,6 +147,7 @@ int main(void) {
     static serrate_dtype dtypes[] = {SERRATE_INT32, SERRATE_INT64, SERRATE_FLOAT32, SERRATE_FLOAT64};
     struct CMUnitTest tests[COUNT_OF(dtypes)];
     for (size_t i = 0; i < COUNT_OF(dtypes); i++)
-        tests[i] = (struct CMUnitTest){serrate_dtype_name(dtypes[i]), rows_come_out_in_stable_order, .initial_state = &dtypes[i]};
+        tests[i] = (struct CMUnitTest){serrate_dtype_name(dtypes[i]), rows_come_out_in_stable_order,
+                                       .initial_state = &dtypes[i]};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -137,7 +137,8 @@ static expr ranks_of(expr x) {
     expr order = order_of(x);
     placed_items placed = places_by_key(places_of(x, call->hidden + 1), order, (expr){0});
     expr ranks = places_fold(&placed, IR_OP_MAX, runs_of(items_at(x, order)).inverse);
-    return (expr){call, sorted_by_runtime(call, ranks.node, x.node, call->hidden, (plan_sort_kind){PLAN_SORT_RANKS}, NULL)};
+    return (expr){call,
+                  sorted_by_runtime(call, ranks.node, x.node, call->hidden, (plan_sort_kind){PLAN_SORT_RANKS}, NULL)};
 }
 
 /* The ranks of all the elements of a matrix, among one another. */

@@ -82,7 +82,8 @@ static void narrow_to(ranking *ranks, expr first, int count) {
     term last = term_binary(&places, IR_OP_SUB, reading_length(&row, ranks->dim), term_int(&places, 1));
     term step = domain_position(&places, domain_push(&places, term_int(&places, count)));
     reading_restrict(&row, term_binary(&places, IR_OP_LE, term_int(&places, 0), last));
-    reading_index(&row, ranks->dim, term_binary(&places, IR_OP_MIN, term_binary(&places, IR_OP_ADD, term_of(first.node), step), last));
+    reading_index(&row, ranks->dim,
+                  term_binary(&places, IR_OP_MIN, term_binary(&places, IR_OP_ADD, term_of(first.node), step), last));
     ranks->order = sorted_by_runtime(call, reading_finish_or(&row, term_int(&places, 0)), x, ranks->dim,
                                      (plan_sort_kind){PLAN_SORT_POSITIONS}, first.node);
     ranks->first = first;

@@ -37,7 +37,8 @@ static ir_node *sortable(ir_graph *graph, ir_node *x) {
                                                                          : integer_keys(graph, x);
 }
 
-ir_node *sorted_by_runtime(const call *call, ir_node *formula, ir_node *x, int dim, plan_sort_kind kind, ir_node *extra) {
+ir_node *sorted_by_runtime(const call *call, ir_node *formula, ir_node *x, int dim, plan_sort_kind kind,
+                           ir_node *extra) {
     if (dim != x->rank - 1 || ir_is_const(x->axes[dim].length, 1))
         return formula;
     ir_node *items = sortable(call->graph, x);
@@ -52,7 +53,8 @@ static sorted_items items_at(const call *call, ir_node *x, int dim, bool is_desc
     positions = sorted_by_runtime(call, positions, x, dim, (plan_sort_kind){PLAN_SORT_POSITIONS, is_descending}, NULL);
     ir_node *values = shape_take_along(call->graph, x, dim, positions);
     return (sorted_items){
-        sorted_by_runtime(call, values, x, dim, (plan_sort_kind){PLAN_SORT_VALUES, is_descending}, positions), positions};
+        sorted_by_runtime(call, values, x, dim, (plan_sort_kind){PLAN_SORT_VALUES, is_descending}, positions),
+        positions};
 }
 
 sorted_items sorted_in_full(const call *call, ir_node *x, int dim, bool is_descending) {
@@ -76,7 +78,8 @@ static serrate_value sort(call *call) {
 static serrate_value argsort(call *call) {
     ir_node *x = call_tensor(call, "input");
     int dim = call_dim(call, "dim", x);
-    return call_result(call, dim < 0 ? zeros_like(call, x) : sorted_in_full(call, x, dim, call_bool(call, "descending")).positions);
+    return call_result(call, dim < 0 ? zeros_like(call, x)
+                                     : sorted_in_full(call, x, dim, call_bool(call, "descending")).positions);
 }
 
 static serrate_value topk(call *call) {

@@ -9,7 +9,8 @@
 ir_node *sorted_positions(const call *call, ir_node *x, int dim, bool is_descending, ir_node *wanted);
 
 /* ir_sorted(), for any dtype and dimension: it gives `formula` itself where the runtime has no such sort. */
-ir_node *sorted_by_runtime(const call *call, ir_node *formula, ir_node *x, int dim, plan_sort_kind kind, ir_node *extra);
+ir_node *sorted_by_runtime(const call *call, ir_node *formula, ir_node *x, int dim, plan_sort_kind kind,
+                           ir_node *extra);
 
 typedef struct sorted_items {
     ir_node *values, *positions;
