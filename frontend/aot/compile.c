@@ -79,6 +79,7 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
     /* A CPU's lanes would have to gather every expanded operand, and RV64GC has none. */
     if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || machine->family == TARGET_RISCV)
         program.schedule.preference = SCHEDULE_SERIAL;
+    program.sorts_only_in_stages = build_is_freestanding(build);
     ir_compile(&program);
     if (build_is_freestanding(build))
         prepare_freestanding(variant, &program);

@@ -25,7 +25,6 @@ static const struct {
     {"src/runtime/tensor/*", FOR_ALL},
     {"src/runtime/plan/device*.c", FOR_HOSTS},
     {"src/runtime/plan/*", FOR_ALL},
-    {"src/runtime/cpu/sort*", FOR_ALL},
     {"src/runtime/run/*", FOR_ALL},
     {"src/runtime/aot/library*", FOR_ALL},
     {"src/runtime/selftest/*", FOR_ALL},

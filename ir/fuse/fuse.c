@@ -520,10 +520,9 @@ static int runs_earlier(const void *first, const void *second) {
     return a->order != b->order ? b->order - a->order : b->id - a->id;
 }
 
-fusion *ir_fuse(ir_graph *graph, bool is_for_cpu, bool tiles) {
+fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles) {
     arena *arena = &graph->arena;
     fuse_prepare_patches(graph);
-    fuse_choose_sorts(graph, is_for_cpu);
     const ir_node **products = tiles ? fuse_choose_products(graph) : NULL;
     int count = graph->nodes.count;
     fusion *fused = ARENA_NEW(arena, fusion, 1);
@@ -533,7 +532,7 @@ fusion *ir_fuse(ir_graph *graph, bool is_for_cpu, bool tiles) {
                       .uses = ARENA_NEW(arena, use_list, count),
                       .merges = ARENA_NEW(arena, const ir_node **, count),
                       .products = products};
-    placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), is_for_cpu};
+    placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), keeps_items};
     fuse_add_inputs(&placer.fuser);
     for (int id = 0; id < count; id++) {
         gather_facts(placer.facts, graph->nodes.items[id]);

@@ -173,9 +173,11 @@ typedef struct fusion {
 
 /* --- The steps of ir/plan/pipeline.c --- */
 
-/* Only for a CPU do the items that combinations read go to scratch, and sorts to the runtime. If it `tiles`, large
- * products get stages. */
-fusion *ir_fuse(ir_graph *graph, bool is_for_cpu, bool tiles);
+/* Leaves an IR_SORTED to the runtime if it `may` and that takes little memory. Any other becomes its formula. */
+void ir_choose_sorts(ir_graph *graph, bool may);
+
+/* If `keeps_items`, the items that combinations read go to scratch. If it `tiles`, large products get stages. */
+fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles);
 
 /* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
 void fuse_set_stage_size(int size);

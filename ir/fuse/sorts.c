@@ -48,7 +48,7 @@ static void mark_sources(const ir_node *node, bool *is_needed) {
             is_needed[node->indices[dim].value->id] = true;
 }
 
-void fuse_choose_sorts(ir_graph *graph, bool is_for_cpu) {
+void ir_choose_sorts(ir_graph *graph, bool may) {
     bool *is_needed = ARENA_NEW(&graph->arena, bool, graph->nodes.count);
     for (int i = 0; i < graph->results.count; i++)
         is_needed[graph->results.items[i].value->id] = true;
@@ -58,7 +58,7 @@ void fuse_choose_sorts(ir_graph *graph, bool is_for_cpu) {
         ir_node *node = graph->nodes.items[id];
         if (node->kind == IR_SORTED)
             node->same_as =
-                is_for_cpu && suits_runtime(graph, node, is_needed) ? NULL : node->operands[IR_SORTED_FORMULA];
+                may && suits_runtime(graph, node, is_needed) ? NULL : node->operands[IR_SORTED_FORMULA];
         if (is_needed[id] || node->is_required)
             mark_sources(node, is_needed);
     }

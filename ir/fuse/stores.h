@@ -27,10 +27,6 @@ void fuse_prepare_patches(ir_graph *graph);
 /* Whether a node can fail, or needs memory that may run out, so that a patch's stage has to load it. */
 bool fuse_must_precede_patches(const ir_node *node);
 
-/* Before fusion: leaves an IR_SORTED to the runtime where that takes little memory, and makes any other the same as its
- * formula. */
-void fuse_choose_sorts(ir_graph *graph, bool is_for_cpu);
-
 /* Has the runtime sort into `buffer`, and earlier stages store what that reads. */
 void fuse_add_sort(fuser *fuser, const ir_node *node, fuse_buffer *buffer, int order);
 

@@ -7,6 +7,7 @@
 static void restate(ir_program *program) {
     if (program->schedule.is_for_gpu)
         ir_make_sums_exact(program->graph);
+    ir_choose_sorts(program->graph, !program->schedule.is_for_gpu && !program->sorts_only_in_stages);
 }
 
 static void verify(ir_program *program) {
@@ -54,7 +55,7 @@ static void schedule(ir_program *program) {
 }
 
 static void (*const steps[])(ir_program *) = {
-    restate,         /* what a GPU could not share among its threads as it stands */
+    restate,         /* sorts and scatters, in the ways that suit the target */
     verify,          /* simplification has happened as the graph was built */
     fuse,            /* stages, loops and scratch */
     collapse,        /* needs every access of a stage */

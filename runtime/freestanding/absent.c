@@ -2,6 +2,7 @@
  * so most of these are only linked. */
 #include "runtime/core/stop.h"
 #include "runtime/gpu/place.h"
+#include "runtime/sort/rows.h"
 #include "runtime/tensor/partition_mirror.h"
 
 #include <string.h>
@@ -54,6 +55,11 @@ void partition_mirror_destroy(partition_mirror *mirror) {}
 serrate_status partition_mirror_rebased(row_partition *source, row_partition *rebased, device *device,
                                         serrate_error *err) {
     return refuse(err);
+}
+
+serrate_status sort_rows(const serrate_tensor *from, const serrate_tensor *starts, const serrate_tensor *to,
+                         plan_sort_kind kind, serrate_error *err) {
+    return error_set(err, SERRATE_UNSUPPORTED, "a freestanding library sorts only within its stages");
 }
 
 /* --- In place of runtime/tensor/transfer.c --- */

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#if defined(__x86_64__) && defined(__GNUC__) && __STDC_HOSTED__
+#if defined(__x86_64__) && defined(__GNUC__)
 #define SORT_HAS_X86_KERNELS 1
 #else
 #define SORT_HAS_X86_KERNELS 0

@@ -21,10 +21,10 @@ sorter sorter_create(int thread_count) {
 }
 
 int64_t *sorter_spare(sorter *sort, int64_t count) {
-    uint64_t size_bytes = (uint64_t)saturating_mul(count, sizeof(int64_t));
+    size_t size_bytes = saturating_size(saturating_mul(count, sizeof(int64_t)));
     if (size_bytes > sort->spare.capacity_bytes) {
         memory_return_buffer(sort->spare);
-        sort->spare = size_bytes == (size_t)size_bytes ? memory_take_buffer((size_t)size_bytes) : (memory_buffer){0};
+        sort->spare = memory_take_buffer(size_bytes);
     }
     if (!sort->spare.data) {
         sort->spare.capacity_bytes = 0;
