@@ -171,6 +171,7 @@ static const char *wide_bound(sizer *sizes, const ir_node *node) {
     case IR_MAP: return bound_map(sizes, node);
     case IR_CHECK: return arena_format(sizes->arena, "*%s", operand_of(sizes, node->operands[0], node));
     case IR_MARK:
+    case IR_SORTED:
     case IR_PACKED: return bound_of(sizes, node->operands[0]);
     case IR_MERGE: return bound_of(sizes, node->operands[IR_MERGE_SOURCE]);
     case IR_REINDEX: return bound_reindex(sizes, node);

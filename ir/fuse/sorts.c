@@ -57,8 +57,7 @@ void ir_choose_sorts(ir_graph *graph, bool may) {
     for (int id = graph->nodes.count - 1; id >= 0; id--) {
         ir_node *node = graph->nodes.items[id];
         if (node->kind == IR_SORTED)
-            node->same_as =
-                may && suits_runtime(graph, node, is_needed) ? NULL : node->operands[IR_SORTED_FORMULA];
+            node->same_as = may && suits_runtime(graph, node, is_needed) ? NULL : node->operands[IR_SORTED_FORMULA];
         if (is_needed[id] || node->is_required)
             mark_sources(node, is_needed);
     }

@@ -23,7 +23,7 @@ static inline bool ir_shares_code(const ir_stage *stage) {
 typedef struct ir_program {
     ir_graph *graph;
     schedule_options schedule;
-    bool sorts_only_in_stages; /* the runtime has no sort_rows() */
+    bool sorts_only_in_stages;       /* the runtime has no sort_rows() */
     bool may_specialize;             /* whether inner widths may be compiled in */
     stopwatch *watch;                /* unless NULL, the compile is timed, and so no cache is used */
     text *lowered_log, *rewrite_log; /* unless NULL, where the loop IR is printed before scheduling, and during it */
