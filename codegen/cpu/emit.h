@@ -120,6 +120,7 @@ LLVMValueRef emit_call_task(emitter *emit, size_t field_offset, LLVMTypeRef resu
 
 LLVMValueRef emit_load(emitter *emit, const loop_instr *load);
 void emit_prefetch(emitter *emit, const loop_instr *prefetch);
+void emit_prefetch_run(emitter *emit, LLVMValueRef address, int64_t size_bytes);
 void emit_store(emitter *emit, const loop_instr *store);
 
 /* A vector of elements from `first` on, as they are in memory. `mask` is NULL for all lanes. */

@@ -148,16 +148,22 @@ static void prefetch_bytes(emitter *emit, LLVMValueRef address, int64_t first, i
             (LLVMValueRef[]){emit_offset(emit, address, emit_index(emit, at)), for_reading, second_cache, of_data}, 4);
 }
 
+/* A run that does not start on a cache line reaches into one more. */
+void emit_prefetch_run(emitter *emit, LLVMValueRef address, int64_t size_bytes) {
+    prefetch_bytes(emit, address, 0, size_bytes);
+    prefetch_bytes(emit, address, size_bytes - 1, 1);
+}
+
 void emit_prefetch(emitter *emit, const loop_instr *prefetch) {
     int stride = prefetch->operands[1]->pattern == LOOP_CONSECUTIVE ? 1 : loop_small_stride(prefetch);
     if (stride <= 0)
         return;
     LLVMValueRef address = address_of(emit, prefetch, emit_first_lane(emit, prefetch->operands[1]));
     int64_t size_bytes = emit->lanes * serrate_dtype_size(prefetch->dtype) * stride;
-    prefetch_bytes(emit, address, prefetch->number, size_bytes);
-    /* A looked-up row that does not start on a cache line reaches into one more. */
-    if (prefetch->number == 0)
-        prefetch_bytes(emit, address, size_bytes - 1, 1);
+    if (prefetch->number)
+        prefetch_bytes(emit, address, prefetch->number, size_bytes);
+    else
+        emit_prefetch_run(emit, address, size_bytes);
 }
 
 /* A store that waits for its line holds up all the stores after it, those to scratch too. */

@@ -1,7 +1,7 @@
-/* Transposing a square of scratch in registers. */
+/* Transposing a square in registers. */
 #include "codegen/cpu/emit.h"
 
-enum { MOST_SIDE = 16, GROUP_BYTES = 16 };
+enum { MOST_SIDE = 16, PREFETCHED_ROWS = 16, GROUP_BYTES = 16 };
 
 /* The address of one row of the array whose address, start and stride are the operands from `first` on. */
 static LLVMValueRef row_address(emitter *emit, const loop_instr *instr, int first, unsigned row) {
@@ -51,6 +51,9 @@ void emit_transpose(emitter *emit, const loop_instr *instr) {
         rows[row] =
             LLVMBuildLoad2(builder, emit_stored_type(emit, instr->dtype, side), row_address(emit, instr, 3, row), "");
         LLVMSetAlignment(rows[row], size_bytes);
+        /* The hardware does not follow a walk down the columns of a buffer. */
+        if (instr->operands[3]->kind == LOOP_ADDRESS)
+            emit_prefetch_run(emit, row_address(emit, instr, 3, row + PREFETCHED_ROWS), (int64_t)side * size_bytes);
     }
     unsigned group = GROUP_BYTES / size_bytes;
     transpose_units(emit, rows, side, 1, group);

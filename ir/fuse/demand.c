@@ -270,9 +270,11 @@ static const fuse_coord *open_factors(opening *nest, const ir_node *merge, bool 
 
 fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, fuse_nest nest, fuse_coords *coords) {
     opening opened = {reader, parent, parent, order, coords};
-    for (int step = 0; step <= dims_last(nest.dims) + 1; step++) {
-        int dim = step <= dims_last(nest.dims) ? step : nest.last_dim;
-        if (step == nest.last_dim || dim < 0 || !dims_have(nest.dims, dim) || ir_is_const(nest.axes[dim].length, 1))
+    uint32_t late = nest.last_dim < 0 ? nest.late_dims : dim_bit(nest.last_dim);
+    int count = dims_last(nest.dims) + 1;
+    for (int step = 0; step < 2 * count; step++) {
+        int dim = step % count;
+        if (!dims_have(nest.dims & (step < count ? ~late : late), dim) || ir_is_const(nest.axes[dim].length, 1))
             continue;
         const ir_node *merge = nest.merges && !ir_is_online_attention(reader.stage->product) ? nest.merges[dim] : NULL;
         if (merge)

@@ -530,12 +530,14 @@ fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles) {
                       .outputs = ARENA_NEW(arena, fuse_buffer *, graph->results.count + graph->writes.count),
                       .stored = ARENA_NEW(arena, fuse_buffer *, count),
                       .uses = ARENA_NEW(arena, use_list, count),
+                      .run_dims = ARENA_NEW(arena, uint32_t, count),
                       .merges = ARENA_NEW(arena, const ir_node **, count),
                       .products = products};
     placer placer = {{fused, ARENA_NEW(arena, int, count), -1}, ARENA_NEW(arena, node_facts, count), keeps_items};
     fuse_add_inputs(&placer.fuser);
     for (int id = 0; id < count; id++) {
         gather_facts(placer.facts, graph->nodes.items[id]);
+        fuse_find_runs(fused, graph->nodes.items[id]);
         fuse_find_merges(fused, graph->nodes.items[id]);
     }
     fuse_add_patches(&placer.fuser);

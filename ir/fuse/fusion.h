@@ -168,6 +168,7 @@ typedef struct fusion {
     /* By node, NULL for most; and by dimension: the merge whose factors a loop over it should run over, or NULL. */
     const ir_node ***merges;
     const ir_node **products; /* NULL; or by node, the tiled product whose stage computes it: see products.c */
+    uint32_t *run_dims; /* by node: the dimensions along which it reads some argument's memory in order */
     arena_map known, known_factors;
 } fusion;
 
@@ -226,10 +227,19 @@ typedef struct fuse_nest {
     const ir_node *const *merges; /* NULL, or as in `fusion` */
     bool is_begun;                /* the parent is the loop over the first factor of the first dimension */
     const ir_node *product;       /* of a store: the tiled product that it ends, or NULL */
+    uint32_t late_dims; /* unless there is a `last_dim`, these go inside the others */
 } fuse_nest;
 
 /* Opens, or joins, the loops under `parent`. Sets their `coords`, and returns the innermost loop. */
 fuse_loop *fuse_open_nest(fuse_reader reader, fuse_loop *parent, uint64_t order, fuse_nest nest, fuse_coords *coords);
+
+/* --- The order of loops --- */
+
+/* Fills in the entry of `fusion->run_dims` for a node whose operands have theirs. */
+void fuse_find_runs(fusion *fusion, const ir_node *node);
+
+/* The dimensions that a store of `node` should go through last. */
+uint32_t fuse_late_dims(const fusion *fusion, const ir_node *node);
 
 /* --- Merged axes --- */
 

@@ -70,10 +70,11 @@ static fuse_stage *stage_for(fuser *fuser, int order, ir_node *row_count, bool s
 }
 
 /* The first axis with more than one index, if tasks can each take a range of it; else -1. */
-static int shareable_dim(const ir_axis *axes, int rank, int last_dim) {
-    for (int dim = 0; dim < rank; dim++) {
+static int shareable_dim(fuse_nest nest) {
+    const ir_axis *axes = nest.axes;
+    for (int dim = 0; dim < dims_count(nest.dims); dim++) {
         ir_node *length = ir_find(axes[dim].length);
-        if (dim != last_dim && !ir_is_const(length, 1))
+        if (dim != nest.last_dim && !dims_have(nest.late_dims, dim) && !ir_is_const(length, 1))
             return axes[dim].parents || ir_counted_mask(length) ? -1 : dim;
     }
     return -1;
@@ -102,7 +103,7 @@ static fuse_store open_store_in_rows(fuser *fuser, fuse_nest nest, int row_dim, 
 }
 
 static fuse_store open_store(fuser *fuser, fuse_nest nest, int order, fuse_stage **stage) {
-    int row_dim = shareable_dim(nest.axes, dims_count(nest.dims), nest.last_dim);
+    int row_dim = shareable_dim(nest);
     return open_store_in_rows(fuser, nest, row_dim, order, false, stage);
 }
 
@@ -112,6 +113,7 @@ static void add_store(fuser *fuser, fuse_buffer *buffer, const ir_axis *axes, in
     fuse_nest nest = {axes, dims_before(rank), -1};
     if (node_dims == nest.dims) {
         nest.last_dim = fuse_row_dim(ir_find(node));
+        nest.late_dims = fuse_late_dims(fuser->fusion, ir_find(node));
         nest.product = fuse_product_of(fuser->fusion, ir_find(node));
         /* The tiles of attention need just one loop for each axis. */
         nest.merges = ir_is_online_attention(nest.product) ? NULL : fuser->fusion->merges[ir_find(node)->id];

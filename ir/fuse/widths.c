@@ -42,6 +42,13 @@ static bool is_flat(const fuse_coord *coord) {
     return coord && coord->kind == COORD_INDEX && coord->scope->parent->joins_child;
 }
 
+/* As over the channels of an image that is being put in channels-last order. */
+static bool is_narrow_leaf(const fuse_stage *stage, const fuse_loop *loop) {
+    const ir_node *length = ir_find(loop->length->node);
+    return length->kind == IR_SIZE && length->dim > 0 && is_narrow(length) && loop != stage->rows &&
+           loop->children.count == 0 && !is_flat(&loop->index);
+}
+
 /* Shuffles can pick the elements of an argument whose rows are narrow or whose stride is small, once that is known. */
 static bool specialize_strides(fusion *fusion, const fuse_access *access) {
     fuse_buffer *buffer = fusion->buffers.items[access->buffer->id];
@@ -82,7 +89,7 @@ bool ir_specialize_widths(fusion *fusion) {
             const fuse_loop *loop = stage->loops.items[j];
             ir_node *length = ir_find(loop->length->node);
             element width;
-            if (is_inner_width(fusion->graph, length) && is_nested(stage, loop))
+            if ((is_inner_width(fusion->graph, length) && is_nested(stage, loop)) || is_narrow_leaf(stage, loop))
                 found |= ir_specialize(fusion->graph, length, &width);
             else if (length->on_host && length->bits <= FUSE_NARROW && has_become_constant(length, &(int){MOST_VISITS}))
                 ir_specialize(fusion->graph, length, &width);

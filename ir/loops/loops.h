@@ -33,7 +33,7 @@ typedef enum loop_kind {
     /* The address of the operand 2 bytes that chunk operand 0 saves in phase operand 1. The phases before that one save
      * `number` totals. */
     LOOP_SAVED,
-    /* Transposes a square of scratch with a side of `number`. The operands are the address, the first element and the
+    /* Transposes a square into scratch, with a side of `number`. The operands are the address, the first element and the
      * stride of where it goes, and then of where it is. */
     LOOP_TRANSPOSE,
 } loop_kind;
@@ -134,6 +134,8 @@ typedef struct loop_program {
     loop *rows; /* over the task's rows; or NULL */
     int instr_count;
     bool accumulates; /* its stores do */
+    bool must_not_fail; /* it writes part of an argument directly, so it cannot ask for memory */
+    int row_step; /* unless zero, tasks had better take multiples of this many rows */
     arena *arena;
     arena_map known;
 
@@ -146,7 +148,7 @@ typedef struct loop_program {
 
     bool is_tiled; /* a task does one chunk of its rows' work: see ir/tile/ */
 
-    /* In tiles or on a GPU, where each scratch has a `number` below this count. */
+    /* With tiles or on a GPU, where each scratch has a `number` below this count. */
     int scratch_count;
     bool has_teams;
 } loop_program;

@@ -382,6 +382,7 @@ loop_program *ir_lower(const fusion *fusion, const fuse_stage *stage, loop_form 
                       ARENA_NEW(arena, loop_instr *, stage->uses.count),
                       ARENA_NEW(arena, loop *, stage->loops.count),
                       ARENA_NEW(arena, loop_instr *, stage->scratch_count)};
+    lower.program->must_not_fail = stage->order < 0;
     lower.program->body->fused_id = stage->body->id;
     lower.loops[stage->body->id] = lower.program->body;
     for (int i = 0; i < stage->stores.count; i++) {

@@ -167,6 +167,21 @@ static int row_count_slot(planner *planner, const fuse_loop *rows) {
     return count;
 }
 
+/* A CPU's schedule may add to what fusion asked for. */
+static int scratch_count_of(const planner *planner, int number) {
+    int count = planner->fusion->stages.items[number]->scratch_count;
+    loop_program *const *forms = planner->program->stages[number].forms;
+    for (loop_form form = 0; form < FORM_COUNT && !planner->program->schedule.is_for_gpu; form++)
+        count = (int)max_i64(count, forms[form] ? forms[form]->scratch_count : 0);
+    return count;
+}
+
+static int row_step_of(const loop_program *program) {
+    if (program->is_tiled || program->row_step)
+        return program->is_tiled ? PLAN_TILED : program->row_step;
+    return program->rows && program->rows->lanes ? 4 * program->rows->lanes : 1;
+}
+
 static void prepare_stage(planner *planner, int number) {
     const fuse_stage *stage = planner->fusion->stages.items[number];
     const ir_stage *lowered = &planner->program->stages[number];
@@ -182,18 +197,13 @@ static void prepare_stage(planner *planner, int number) {
     for (int i = 0; i < stage->checks.count; i++)
         checks[i] =
             (plan_check){lasting_message(planner, stage->checks.items[i]->message), stage->checks.items[i]->rank};
-    const loop *rows = lowered->forms[FORM_PLAIN]->rows;
     described->outputs = outputs;
     described->checks = checks;
     described->check_count = stage->checks.count;
-    described->scratch_count = stage->scratch_count;
+    described->scratch_count = scratch_count_of(planner, number);
     described->pass_count = lowered->forms[FORM_CHUNKS] ? lowered->forms[FORM_CHUNKS]->phase_count : 0;
     described->row_count_slot = stage->rows ? row_count_slot(planner, stage->rows) : PLAN_NONE;
-    described->row_step = rows && rows->lanes ? 4 * rows->lanes : 1;
-    if (lowered->forms[FORM_PLAIN]->is_tiled) {
-        described->row_step = PLAN_TILED;
-        described->scratch_count = lowered->forms[FORM_PLAIN]->scratch_count;
-    }
+    described->row_step = row_step_of(lowered->forms[FORM_PLAIN]);
     ir_estimate_stage(planner->fusion, stage, planner->lasting, described, length_slot, planner);
     if (planner->program->schedule.is_for_gpu)
         described->on_device = ir_describe_device_stage(stage, lowered, planner->lasting);
@@ -317,7 +327,7 @@ static void describe_buffers(planner *planner) {
         planner->stand_ins[id] = PLAN_NONE;
     }
     for (int i = 0; i < graph->writes.count; i++)
-        if (graph->writes.items[i].patches.count == 0 && ir_can_write_in_place(fusion, i))
+        if (graph->writes.items[i].patches.count == 0 && ir_can_write_in_place(fusion, i) && scratch_count_of(planner, fusion->stages.count - 1) == 0)
             planner->stand_ins[fusion->outputs[graph->results.count + i]->id] =
                 argument_buffer(graph, graph->writes.items[i].argument);
     int *results = ARENA_NEW(planner->lasting, int, graph->results.count);

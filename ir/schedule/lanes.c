@@ -120,6 +120,7 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
             return loop_can_regroup(instr) ? (double)LANE_FOLD_COST : INFINITY;
         return 2;
     case LOOP_SCRATCH:
+    case LOOP_TRANSPOSE:
     case LOOP_SORT: return wide ? INFINITY : 1;
     case LOOP_FOR: return instr->inner && pattern_of(instr->inner->length) == LOOP_UNIFORM ? 1 : INFINITY;
     case LOOP_FOLD: return loop_step_cost(instr);
@@ -127,7 +128,6 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_CHECK:
     case LOOP_BRANCH:
     case LOOP_SAVED:
-    case LOOP_TRANSPOSE:
     case LOOP_INDEX: return 1;
     case LOOP_CONST:
     case LOOP_SLOT:
@@ -207,7 +207,7 @@ static void choose_width(loop *loop, bool is_for_chunks) {
     double step_cost = body_cost(loop, loop, loop->lanes);
     bool is_leaf = loop_count(loop, LOOP_FOR) == 0;
     bool is_carried = loop_has_carries(loop);
-    int64_t length = loop->length && loop->length->kind == LOOP_CONST ? loop->length->number : 0;
+    int64_t length = loop->length && !loop->first && loop->length->kind == LOOP_CONST ? loop->length->number : 0;
     loop->unroll = 1;
     if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && !loop->is_chunked) {
         for (loop->lanes = 4; loop->lanes < length;)

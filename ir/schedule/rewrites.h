@@ -16,6 +16,9 @@ schedule_rewrite schedule_prefetches;
 /* Writes out the loops of a few steps, if the loops around them then make better use of lanes. */
 schedule_rewrite schedule_narrow_loops;
 
+/* Has loads that go down the rows, beside others that go along them, read tiles that were transposed into scratch. */
+schedule_rewrite schedule_transposes;
+
 /* Gives lanes to at most one loop on each path, and sets every instruction's pattern. */
 schedule_rewrite schedule_lanes;
 

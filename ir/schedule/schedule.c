@@ -11,6 +11,7 @@ typedef struct rewrite {
 static const rewrite cpu_plain[] = {
     {"prefetch", schedule_prefetches}, /* first, since it sorts the program as lowering does */
     {"narrow loops", schedule_narrow_loops},
+    {"transposes", schedule_transposes},
     {"lanes", schedule_lanes},
     {"find short rows", schedule_find_short_rows},
     {"copy short rows", schedule_copy_short_rows},
@@ -27,6 +28,7 @@ static const rewrite cpu_blocks[] = {
 static const rewrite cpu_chunks[] = {
     {"prefetch", schedule_prefetches},
     {"narrow loops", schedule_narrow_loops},
+    {"transposes", schedule_transposes},
     {"find chunks", schedule_find_chunks},
     {"lanes", schedule_lanes},
     {"split chunks", schedule_split_chunks}, /* after lanes, so that a rehearsal rounds just as its pass does */

@@ -8,7 +8,7 @@ static bool can_be_one_step(const loop *loop) {
         if (instr->inner || (instr->kind == LOOP_LOAD && instr->pattern == LOOP_UNIFORM))
             return false;
     }
-    return loop->lanes > 0 && !loop->is_chunked && loop->length && loop->length->kind != LOOP_CONST;
+    return loop->lanes > 0 && !loop->is_chunked && !loop->first && loop->length && loop->length->kind != LOOP_CONST;
 }
 
 static void find_short_length(loop *loop) {
