@@ -85,6 +85,9 @@ static serrate_status run_variant(dispatch *state, const variant *variant) {
     }
     if (is_refused)
         return error_set(state->err, refusal.status, "%s", refusal.message);
+    for (int i = 0; variant->result_orders && i < plan->result_count; i++)
+        if (variant->result_orders[i])
+            tensor_unpermute(state->results[i], variant->result_orders[i]);
     for (int i = 0; i < variant->write_count && state->options->wrote; i++)
         state->options->wrote(state->options->context, call->leaves[variant->written[i]].as.tensor);
     return SERRATE_OK;
@@ -211,6 +214,8 @@ serrate_status serrate_kernel_call_with(serrate_kernel *kernel, const serrate_va
     state.fits = false;
     state.cause = (compile_cause){CAUSE_SIGNATURE};
     serrate_status status = flat_call_begin(&state.call, arguments, argument_count, known.default_dtype, err);
+    if (status == SERRATE_OK && known.keeps_order)
+        status = flat_call_keep_order(&state.call, err);
     stop_request stop = {known.should_stop, known.context};
     stop_scope outer = stop_enter((stop_scope){&stop, true});
     if (status == SERRATE_OK)

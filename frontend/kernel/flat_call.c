@@ -9,7 +9,7 @@
 enum { MAX_NESTING = 32 };
 
 /* In a signature, these stand where a value's kind would. */
-enum { DEFAULT_DTYPE_MARK = 126, REPEAT_MARK = 127 };
+enum { KEPT_ORDER_MARK = 125, DEFAULT_DTYPE_MARK = 126, REPEAT_MARK = 127 };
 
 /* Moves `*items` to memory of `size_bytes`, freeing the old unless it is `fixed`. */
 static serrate_status move_to_larger(void **items, const void *fixed, size_t used_bytes, size_t size_bytes,
@@ -132,6 +132,7 @@ serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, 
     call->signature = call->short_signature;
     call->signature_bytes = 0;
     call->signature_capacity = sizeof call->short_signature;
+    call->keeps_order = false;
     call->default_dtype = default_dtype == SERRATE_FLOAT32 ? 0 : default_dtype;
     if (call->default_dtype) {
         TRY(dtype_choose_default(default_dtype, &call->default_dtype, err));
@@ -139,6 +140,11 @@ serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, 
     }
     TRY(add_values(call, arguments, argument_count, 0, &(int){SERRATE_MAX_ARGUMENTS}, err));
     return sign_repeats(call, err);
+}
+
+serrate_status flat_call_keep_order(flat_call *call, serrate_error *err) {
+    call->keeps_order = true;
+    return sign(call, &(char){KEPT_ORDER_MARK}, 1, err);
 }
 
 void flat_call_end(flat_call *call) {

@@ -11,6 +11,7 @@ typedef struct flat_call {
     const serrate_value *arguments;
     int argument_count;
     serrate_dtype default_dtype;
+    bool keeps_order;
 
     /* The tensors and numbers, depth first. Captured tensors are put after them. */
     serrate_value *leaves;
@@ -29,6 +30,9 @@ typedef struct flat_call {
 serrate_status flat_call_begin(flat_call *call, const serrate_value *arguments, int argument_count,
                                serrate_dtype default_dtype, serrate_error *err);
 void flat_call_end(flat_call *call);
+
+/* See serrate_kernel_options. */
+serrate_status flat_call_keep_order(flat_call *call, serrate_error *err);
 
 serrate_status flat_call_set_captures(flat_call *call, serrate_tensor *const *captures, int count, serrate_error *err);
 

@@ -11,6 +11,7 @@ enum { MOST_COMPILED_WIDTHS = 4 };
 
 static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph, bool joins_twins) {
     graph->default_dtype = call->default_dtype;
+    graph->keeps_order = call->keeps_order;
     graph->is_op_by_op = kernel->is_op_by_op;
     ir_node **nodes = ARENA_NEW(&graph->arena, ir_node *, call->leaf_count);
     for (int leaf = 0; leaf < call->leaf_count; leaf++) {
@@ -113,6 +114,16 @@ static const bool *find_loaded(const fusion *fusion, arena *lasting) {
     return is_loaded;
 }
 
+static const int **result_orders_of(const ir_graph *graph, arena *lasting) {
+    const int **orders = ARENA_NEW(lasting, const int *, graph->results.count);
+    for (int i = 0; i < graph->results.count; i++) {
+        const ir_result *result = &graph->results.items[i];
+        orders[i] =
+            result->order ? arena_copy(lasting, result->order, (size_t)result->value->rank * sizeof(int)) : NULL;
+    }
+    return orders;
+}
+
 static void fill_variant(making *making) {
     const ir_graph *graph = &making->graph;
     const flat_call *call = making->call;
@@ -122,6 +133,7 @@ static void fill_variant(making *making) {
     made->signature_bytes = call->signature_bytes;
     made->plan = ir_build_plan(&making->program, lasting);
     made->has_compiled_widths = making->program.is_specialized;
+    made->result_orders = graph->keeps_order ? result_orders_of(graph, lasting) : NULL;
     if (making->kernel->watch)
         made->is_loaded = find_loaded(making->program.fusion, lasting);
 

@@ -13,6 +13,7 @@ typedef struct kernel_object {
     char returns_tuple; /* the results are returned as a tuple, if there are `first_count` */
     char is_indirect;   /* its results are another library's arrays */
     char returns_torch; /* that library is PyTorch */
+    char keeps_order;   /* its results have PyTorch's strides */
     int first_count;
     int default_dtype; /* zero for the package's */
     PyObject *recent_dependency;
@@ -202,7 +203,8 @@ PyObject *native_run(python_call *call, const argument_list *arguments, PyObject
                                       note_write,
                                       note_many_compiles,
                                       native_should_stop,
-                                      .draw_seed = self->draw_seed ? draw_seed : NULL};
+                                      .draw_seed = self->draw_seed ? draw_seed : NULL,
+                                      .keeps_order = self->keeps_order};
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
     serrate_error err;
@@ -369,6 +371,7 @@ static PyMemberDef kernel_members[] = {
     {"_flat", T_BOOL, offsetof(kernel_object, flat)},
     {"_is_indirect", T_BOOL, offsetof(kernel_object, is_indirect)},
     {"_default_dtype", T_INT, offsetof(kernel_object, default_dtype)},
+    {"_keeps_order", T_BOOL, offsetof(kernel_object, keeps_order)},
     {"_returns_torch", T_BOOL, offsetof(kernel_object, returns_torch)},
     {"_returns_tuple", T_BOOL, offsetof(kernel_object, returns_tuple)},
     {"_first_count", T_INT, offsetof(kernel_object, first_count)},

@@ -1,5 +1,6 @@
 /* Tracing a kernel: its arguments become symbols, builder calls become nodes, and what it returns becomes results. */
 #include "frontend/trace/trace.h"
+#include "frontend/shapes/shape.h"
 
 #include "frontend/calls/in_place.h"
 #include "frontend/calls/parameters.h"
@@ -254,9 +255,14 @@ static void add_results(serrate_builder *builder, const serrate_value *value) {
     if (graph->results.count == SERRATE_MAX_RESULTS)
         arena_fail(&graph->arena, SERRATE_BAD_CALL, "a kernel can have at most %d results", SERRATE_MAX_RESULTS);
 
-    const view *view = value_is_tensor(value) ? value->as.symbol->view : NULL;
+    view *view = value_is_tensor(value) ? value->as.symbol->view : NULL;
     int argument = view && view->input && view->is_written ? graph->inputs.items[view->input->input].argument : -1;
-    LIST_PUSH(&graph->arena, graph->results, {value_read(builder, value, 0), argument});
+    ir_result result = {value_read(builder, value, 0), argument};
+    if (graph->keeps_order && view && argument < 0 && result.value->rank > 1)
+        result.order = strides_settle_order(graph, view_strides(graph, view), result.value);
+    if (result.order)
+        result.value = shape_permute(graph, result.value, result.order, "return", 0);
+    LIST_PUSH(&graph->arena, graph->results, result);
 }
 
 static void declare_results(void *context) {

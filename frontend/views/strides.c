@@ -86,6 +86,34 @@ strides strides_like(ir_graph *graph, const strides *model) {
     return result;
 }
 
+const int *strides_settle_order(ir_graph *graph, const strides *strides, const ir_node *x) {
+    bool has_moved = false;
+    for (int dim = 0; dim < x->rank; dim++)
+        if (x->axes[dim].parents)
+            return NULL;
+    if (ir_is_const(strides_are_contiguous(graph, strides, 0), true))
+        return NULL;
+    /* A dimension of size one stays where it is, and the others are sorted into the places that are left. */
+    int *order = ARENA_NEW(&graph->arena, int, x->rank);
+    for (int dim = 0; dim < x->rank; dim++) {
+        int place = dim;
+        for (int before = dim - 1; before >= 0 && !ir_is_const(strides->sizes[dim], 1); before--) {
+            element moves;
+            if (ir_is_const(strides->sizes[order[before]], 1))
+                continue;
+            if (!ir_specialize(graph, is_inside(graph, strides, order[before], dim), &moves))
+                return NULL;
+            if (!moves)
+                break;
+            order[place] = order[before];
+            place = before;
+            has_moved = true;
+        }
+        order[place] = dim;
+    }
+    return has_moved ? order : NULL;
+}
+
 strides strides_or_packed(ir_graph *graph, ir_node *condition, const strides *if_true) {
     strides result = packed(graph, *if_true);
     for (int dim = 0; dim < result.rank; dim++)

@@ -24,6 +24,10 @@ strides strides_of_argument(ir_graph *graph, const ir_node *input);
 /* Without gaps, but in the order of `model`, as PyTorch lays out an elementwise result. */
 strides strides_like(ir_graph *graph, const strides *model);
 
+/* The dimensions of `x` from the outermost in memory inwards, by guarding on its strides. NULL if that is dimension
+ * order, if `x` is ragged, or if only the call will show. */
+const int *strides_settle_order(ir_graph *graph, const strides *strides, const ir_node *x);
+
 /* `if_true` where the bool `condition` holds, and otherwise packed. */
 strides strides_or_packed(ir_graph *graph, ir_node *condition, const strides *if_true);
 

@@ -74,6 +74,9 @@ typedef struct serrate_kernel_options {
     const uint64_t *seed; /**< Of the call's random numbers. If NULL, see `draw_seed` and serrate_seed_set(). */
     /** Gives the seed. It is called on this thread, once, and only by a kernel that draws random numbers. */
     uint64_t (*draw_seed)(void *context);
+    /** If set, a dense result's dimensions lie in memory in the order that PyTorch would give them, which follows the
+     *  arguments'. Otherwise they are in dimension order. Either way there are no gaps. */
+    bool keeps_order;
 } serrate_kernel_options;
 
 /** serrate_kernel_call(), with `options`, which may be NULL. */

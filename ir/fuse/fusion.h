@@ -168,7 +168,7 @@ typedef struct fusion {
     /* By node, NULL for most; and by dimension: the merge whose factors a loop over it should run over, or NULL. */
     const ir_node ***merges;
     const ir_node **products; /* NULL; or by node, the tiled product whose stage computes it: see products.c */
-    uint32_t *run_dims; /* by node: the dimensions along which it reads some argument's memory in order */
+    uint32_t *run_dims;       /* by node: the dimensions along which it reads some argument's memory in order */
     arena_map known, known_factors;
 } fusion;
 
@@ -227,7 +227,7 @@ typedef struct fuse_nest {
     const ir_node *const *merges; /* NULL, or as in `fusion` */
     bool is_begun;                /* the parent is the loop over the first factor of the first dimension */
     const ir_node *product;       /* of a store: the tiled product that it ends, or NULL */
-    uint32_t late_dims; /* unless there is a `last_dim`, these go inside the others */
+    uint32_t late_dims;           /* unless there is a `last_dim`, these go inside the others */
 } fuse_nest;
 
 /* Opens, or joins, the loops under `parent`. Sets their `coords`, and returns the innermost loop. */

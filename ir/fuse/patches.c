@@ -83,14 +83,43 @@ bool fuse_must_precede_patches(const ir_node *node) {
     return node->kind == IR_CHECK || node->kind == IR_REDUCE || fuse_row_dim(node) >= 0;
 }
 
+/* A temporary could not stand in for an argument that is not packed, and would have to be copied to it. */
+static void patch_strided_arguments(ir_graph *graph) {
+    for (int i = 0; i < graph->inputs.count; i++) {
+        ir_node *input = graph->inputs.items[i].node;
+        ir_write *write = write_of(graph, input);
+        if (write && write->patches.count == 0 && !write->may_resize && !ir_is_in_packed_memory(graph, input) &&
+            write->value->rank == input->rank && ir_same_axes(write->value->axes, input->axes, input->rank))
+            LIST_PUSH(&graph->arena, write->patches, {input, write->value});
+    }
+}
+
+/* `x`, with the dimension moved to the end along which `part` lies in memory, if that is a whole dense argument. */
+static ir_node *in_memory_order(ir_graph *graph, ir_node *x, const ir_node *part) {
+    const tensor_type *type = part->kind == IR_INPUT ? &graph->inputs.items[part->input].parameter.type : NULL;
+    if (!type || type->ragged || type->packing < TENSOR_UNIT_STRIDE || x->rank == 0)
+        return x;
+    int moved = type->packing - TENSOR_UNIT_STRIDE;
+    ir_shape shape = {x->rank};
+    ir_index indices[SERRATE_MAX_RANK];
+    for (int dim = 0; dim < x->rank; dim++) {
+        indices[dim] = (ir_index){.dim = dim == moved ? x->rank - 1 : dim - (dim > moved)};
+        shape.axes[indices[dim].dim] = part->axes[dim];
+    }
+    return ir_reindex(graph, x, &shape, indices, NULL);
+}
+
 void fuse_prepare_patches(ir_graph *graph) {
+    patch_strided_arguments(graph);
     drop_unfit_patches(graph);
     for (int i = 0; i < graph->writes.count; i++) {
         for (int j = 0; j < graph->writes.items[i].patches.count; j++) {
             ir_patch *patch = &graph->writes.items[i].patches.items[j];
             int budget = MOST_VISITS;
-            if (!is_plain(graph, patch->value, j == 0 ? patch->part : NULL, &budget))
-                patch->value = ir_stored(graph, patch->value);
+            bool needs_storing = !is_plain(graph, patch->value, j == 0 ? patch->part : NULL, &budget);
+            ir_node *value = in_memory_order(graph, patch->value, patch->part);
+            *patch = (ir_patch){in_memory_order(graph, patch->part, patch->part),
+                                needs_storing ? ir_stored(graph, value) : value};
         }
     }
 }

@@ -143,7 +143,8 @@ typedef struct ir_write {
 
 typedef struct ir_result {
     ir_node *value;
-    int argument; /* the written argument that is returned as itself, or -1 */
+    int argument;     /* the written argument that is returned as itself, or -1 */
+    const int *order; /* unless NULL, axis `d` of `value` is dimension `order[d]` of what the caller gets */
 } ir_result;
 
 /* What decides, outside the graph, whether it holds for a call. The fields are those of a serrate_dependency. */
@@ -169,6 +170,7 @@ typedef struct ir_graph {
     LIST(int) lent; /* the captures that `host` supplies to each call */
     ir_host host;
     serrate_dtype default_dtype; /* the float that integers promote to; set before tracing */
+    bool keeps_order;            /* results lie in memory in PyTorch's order; likewise */
     arena_map known_nodes;
     const char *name; /* for profilers; NULL if the kernel has none */
     bool is_op_by_op; /* for comparison: each function gets a stage of its own, and stores its results */

@@ -33,8 +33,8 @@ typedef enum loop_kind {
     /* The address of the operand 2 bytes that chunk operand 0 saves in phase operand 1. The phases before that one save
      * `number` totals. */
     LOOP_SAVED,
-    /* Transposes a square into scratch, with a side of `number`. The operands are the address, the first element and the
-     * stride of where it goes, and then of where it is. */
+    /* Transposes a square into scratch, with a side of `number`. The operands are the address, the first element and
+     * the stride of where it goes, and then of where it is. */
     LOOP_TRANSPOSE,
 } loop_kind;
 
@@ -133,9 +133,9 @@ typedef struct loop_program {
     loop *body; /* runs once for each task */
     loop *rows; /* over the task's rows; or NULL */
     int instr_count;
-    bool accumulates; /* its stores do */
+    bool accumulates;   /* its stores do */
     bool must_not_fail; /* it writes part of an argument directly, so it cannot ask for memory */
-    int row_step; /* unless zero, tasks had better take multiples of this many rows */
+    int row_step;       /* unless zero, tasks had better take multiples of this many rows */
     arena *arena;
     arena_map known;
 

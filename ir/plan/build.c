@@ -327,7 +327,8 @@ static void describe_buffers(planner *planner) {
         planner->stand_ins[id] = PLAN_NONE;
     }
     for (int i = 0; i < graph->writes.count; i++)
-        if (graph->writes.items[i].patches.count == 0 && ir_can_write_in_place(fusion, i) && scratch_count_of(planner, fusion->stages.count - 1) == 0)
+        if (graph->writes.items[i].patches.count == 0 && ir_can_write_in_place(fusion, i) &&
+            scratch_count_of(planner, fusion->stages.count - 1) == 0)
             planner->stand_ins[fusion->outputs[graph->results.count + i]->id] =
                 argument_buffer(graph, graph->writes.items[i].argument);
     int *results = ARENA_NEW(planner->lasting, int, graph->results.count);

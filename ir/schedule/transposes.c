@@ -131,8 +131,9 @@ static bool find_rows(transposer *found, const loop *rows, arena *arena) {
         last = pass ? pass : last;
     }
     if (has_run && found->loads.count > 0 && found->loads.count <= MOST_LOADS && !carries(rows) && !is_short(rows)) {
-        found->cuts_rows = loop_count(rows, LOOP_FOR) == 1 && !carries(last) &&
-                           loop_count(rows, LOOP_STORE) + loop_count(rows, LOOP_CHECK) + loop_count(rows, LOOP_SCRATCH) == 0;
+        found->cuts_rows =
+            loop_count(rows, LOOP_FOR) == 1 && !carries(last) &&
+            loop_count(rows, LOOP_STORE) + loop_count(rows, LOOP_CHECK) + loop_count(rows, LOOP_SCRATCH) == 0;
         return true;
     }
     for (int i = 0; i < rows->instrs.count; i++)
@@ -156,14 +157,17 @@ static loop_instr *end_of(const loop_rewriter *rewriter, span range) {
 }
 
 /* An index of the source, at another row and column. */
-static loop_instr *index_at(const loop_rewriter *rewriter, const loop_instr *value, loop_instr *row, loop_instr *column) {
+static loop_instr *index_at(const loop_rewriter *rewriter, const loop_instr *value, loop_instr *row,
+                            loop_instr *column) {
     const transposer *t = rewriter->context;
     if (!loop_is_within(value->loop, t->rows))
         return loop_rewritten(rewriter, value);
     if (value->kind == LOOP_INDEX)
         return value->loop == t->rows ? row : column;
     loop_instr *first = index_at(rewriter, value->operands[0], row, column);
-    return value->op == IR_OP_CAST ? first : compute(rewriter, value->op, first, index_at(rewriter, value->operands[1], row, column));
+    return value->op == IR_OP_CAST
+               ? first
+               : compute(rewriter, value->op, first, index_at(rewriter, value->operands[1], row, column));
 }
 
 /* Opens a loop over the pieces of `whole`. */
@@ -171,13 +175,15 @@ static span open_pieces(loop_rewriter *rewriter, span whole, int64_t size) {
     loop_instr *padded = compute(rewriter, IR_OP_ADD, whole.count, integer(rewriter, size - 1));
     loop *pieces = loop_open(rewriter, compute(rewriter, IR_OP_DIV, padded, integer(rewriter, size)));
     loop_instr *skipped = compute(rewriter, IR_OP_MUL, pieces->index, integer(rewriter, size));
-    return (span){compute(rewriter, IR_OP_ADD, whole.first, skipped),
-                  compute(rewriter, IR_OP_MIN, compute(rewriter, IR_OP_SUB, whole.count, skipped), integer(rewriter, size))};
+    return (span){
+        compute(rewriter, IR_OP_ADD, whole.first, skipped),
+        compute(rewriter, IR_OP_MIN, compute(rewriter, IR_OP_SUB, whole.count, skipped), integer(rewriter, size))};
 }
 
 static loop_instr *place_in_panel(const loop_rewriter *rewriter, int panel, loop_instr *row, loop_instr *column) {
     const transposer *t = rewriter->context;
-    loop_instr *start = compute(rewriter, IR_OP_MUL, compute(rewriter, IR_OP_SUB, row, t->down.first), t->strides[panel]);
+    loop_instr *start =
+        compute(rewriter, IR_OP_MUL, compute(rewriter, IR_OP_SUB, row, t->down.first), t->strides[panel]);
     return compute(rewriter, IR_OP_ADD, compute(rewriter, IR_OP_SUB, start, t->across.first), column);
 }
 
@@ -204,12 +210,20 @@ static void fill_panel(loop_rewriter *rewriter, int panel) {
     loop_instr *row = compute(rewriter, IR_OP_SUB, end_of(rewriter, rows), integer(rewriter, side));
     loop_instr *column = compute(rewriter, IR_OP_SUB, end_of(rewriter, columns), integer(rewriter, side));
     loop_instr *zero = integer(rewriter, 0);
-    loop_instr *operands[] = {t->panels[panel], place_in_panel(rewriter, panel, row, column), t->strides[panel], address,
+    loop_instr *operands[] = {t->panels[panel],
+                              place_in_panel(rewriter, panel, row, column),
+                              t->strides[panel],
+                              address,
                               index_at(rewriter, load->operands[1], row, column),
-                              compute(rewriter, IR_OP_SUB, index_at(rewriter, load->operands[1], zero, integer(rewriter, 1)),
+                              compute(rewriter, IR_OP_SUB,
+                                      index_at(rewriter, load->operands[1], zero, integer(rewriter, 1)),
                                       index_at(rewriter, load->operands[1], zero, zero))};
     loop_open_branch(rewriter);
-    loop_put(rewriter, (loop_instr){.kind = LOOP_TRANSPOSE, .dtype = load->dtype, .number = side, .operand_count = COUNT_OF(operands), .operands = operands});
+    loop_put(rewriter, (loop_instr){.kind = LOOP_TRANSPOSE,
+                                    .dtype = load->dtype,
+                                    .number = side,
+                                    .operand_count = COUNT_OF(operands),
+                                    .operands = operands});
     loop_close_branch(rewriter, has_squares);
 
     row = compute(rewriter, IR_OP_ADD, rows.first, loop_open(rewriter, rows.count)->index);
@@ -302,14 +316,17 @@ static int scratch_count_of(const loop *loop) {
     int64_t count = 0;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
-        count = max_i64(count, instr->inner ? scratch_count_of(instr->inner) : instr->kind == LOOP_SCRATCH ? instr->number + 1 : 0);
+        count = max_i64(count, instr->inner                  ? scratch_count_of(instr->inner)
+                               : instr->kind == LOOP_SCRATCH ? instr->number + 1
+                                                             : 0);
     }
     return (int)count;
 }
 
 loop_program *schedule_transposes(loop_program *program, const schedule_options *options) {
     transposer found = {.lanes = options->lanes};
-    if (program->accumulates || program->must_not_fail || options->preference == SCHEDULE_SERIAL || !find_rows(&found, program->body, program->arena))
+    if (program->accumulates || program->must_not_fail || options->preference == SCHEDULE_SERIAL ||
+        !find_rows(&found, program->body, program->arena))
         return program;
     /* Some huge rows would not fit a panel. */
     if (program->form == FORM_CHUNKS && !found.cuts_rows)

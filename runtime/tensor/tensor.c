@@ -139,6 +139,20 @@ static void set_strides(serrate_tensor *tensor, const int64_t *strides) {
         tensor->type.packing = (uint16_t)packing;
 }
 
+void tensor_unpermute(serrate_tensor *tensor, const int *order) {
+    int64_t sizes[SERRATE_MAX_RANK];
+    int64_t strides[SERRATE_MAX_RANK] = {0};
+    memcpy(sizes, tensor->sizes, sizeof sizes);
+    tensor->type.units = 0;
+    for (int dim = 0; dim < tensor->type.rank; dim++) {
+        tensor->sizes[order[dim]] = sizes[dim];
+        strides[order[dim]] = tensor->strides[dim];
+        if (sizes[dim] == 1 && order[dim] > 0)
+            tensor->type.units |= (uint16_t)dim_bit(order[dim]);
+    }
+    set_strides(tensor, strides);
+}
+
 static void place_values(serrate_tensor *tensor, void *data) {
     tensor->data = data;
     if (tensor->type.ragged)

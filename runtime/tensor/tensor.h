@@ -82,6 +82,9 @@ bool tensor_is_resizable(const serrate_tensor *tensor);
 /* The memory of a tensor from tensor_allocate(). Whoever empties it may then only release the tensor. */
 memory_buffer *tensor_memory(const serrate_tensor *tensor);
 
+/* Moves each dimension `d` of a dense tensor that no one else has yet to place `order[d]`. Its elements stay put. */
+void tensor_unpermute(serrate_tensor *tensor, const int *order);
+
 /* Copies `value` into `target`; or, if their shapes differ, exchanges the shapes and memory of the two. */
 serrate_status tensor_commit(serrate_tensor *target, serrate_tensor *value, serrate_error *err);
 

@@ -68,3 +68,37 @@ def test_writes_of_a_transpose():
     expected[1:] *= b.T[1:]
     sr.compile("def f(a, b):\n    a += a.T.clone()\n    a[1:] *= b.T[1:]")(a, b)
     np.testing.assert_array_equal(a, expected)
+
+
+def test_writes_to_strided_arguments():
+    kernel = sr.compile("def f(x, y):\n    x.mul_(y)\n    return x.sum()")
+    centre = sr.compile("def f(x): x -= x.amax(1, keepdim=True)")
+    for view in lambda x: x.transpose(2, 0, 1), lambda x: x[:, ::2], lambda x: x[::-1, :, ::3].T:
+        whole, expected = numbered(np.int64, 5, 19, 21), numbered(np.int64, 5, 19, 21)
+        y = numbered(np.int64, *view(whole).shape)
+        view(expected)[:] *= y
+        assert kernel(view(whole), y).item() == view(expected).sum()
+        view(expected)[:] -= view(expected).max(1, keepdims=True)
+        centre(view(whole))
+        np.testing.assert_array_equal(whole, expected)
+    assert "0 temporaries" in sr.compile("def f(x): x.mul_(2)").explain(whole.T, stage="plan")
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: (x * 2 + y, y + x, x > 0, x.double()),
+        lambda x, y: (x.transpose(0, 3) + 1, x.contiguous() + 1, x.clone(), x[:, 1:, ::2].abs(), x.sum(2)),
+        lambda x, y: ((x * y[0, :, :1, :1]).relu(), x[:, :, :1] * 2, x[0].mT * 2),
+    ],
+)
+def test_results_have_pytorchs_strides(function):
+    torch = pytest.importorskip("torch")
+    kernel = sr.jit(function, returns="torch")
+    for order in (0, 2, 3, 1), (0, 1, 2, 3), (3, 2, 1, 0), (2, 3, 0, 1), (3, 2, 0, 1):
+        y = torch.randn(2, 3, 4, 5)
+        x = torch.randn(2, 3, 4, 5).permute(order).contiguous().permute(*np.argsort(order))
+        for got, want in zip(kernel(x, y), function(x, y), strict=True):
+            torch.testing.assert_close(got, want)
+            assert got.squeeze().stride() == want.squeeze().stride()
+    assert sr.jit(function)(x, y)[0].torch().is_contiguous()

@@ -103,7 +103,7 @@ class Kernel(FunctionProgram, Wrapper):
         self._torch_shortcuts: dict[object, Program | None] = {}  # the extension's own
         self._owner_classes: set[type] = set()  # whose method it is
         self._form_count = 0
-        self._returns_torch = returns == "torch"
+        self._returns_torch = self._keeps_order = returns == "torch"
         if self._returns_torch:
             self._torch_places, self._draw_seed = {}, _autograd.draw_seed
 
@@ -187,7 +187,7 @@ class Kernel(FunctionProgram, Wrapper):
             torch_class = getattr(sys.modules.get("torch"), "Tensor", ())
             places = [at for at, cls in enumerate(form.array_classes) if cls and issubclass(cls, torch_class)]
             program._torch_places = {at: at in form.variables for at in places}
-            program._draw_seed = _autograd.draw_seed
+            program._draw_seed, program._keeps_order = _autograd.draw_seed, True
         vars(program)["__name__"] = getattr(self, "__name__", None)  # for profilers
         known = list(self._programs)
         if len(known) >= MOST_PROGRAMS:

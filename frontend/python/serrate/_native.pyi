@@ -29,6 +29,7 @@ class Kernel:
     _first_count: int
     _is_indirect: bool  # its results are another library's arrays
     _returns_torch: bool
+    _keeps_order: bool  # its results have PyTorch's strides
     _draw_seed: Callable[[], int]  # if it is set
     _default_dtype: int  # its number, or zero for the package's
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
