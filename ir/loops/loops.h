@@ -181,10 +181,6 @@ loop_instr *loop_binary(loop_program *program, ir_op op, loop_instr *a, loop_ins
 /* Both predicates; either may be NULL. */
 loop_instr *loop_both(loop_program *program, loop_instr *a, loop_instr *b);
 
-/* `results` may be `variables`. */
-void loop_apply_formula(loop_program *program, const ir_formula *formula, loop_instr *const *variables,
-                        loop_instr **results);
-
 /* Gives a predicate to each costly op whose value only some calls use. */
 void loop_skip_unused(loop_program *program);
 
