@@ -3,10 +3,15 @@
 
 #include "ir/schedule/rewrites.h"
 
-/* A share's fraction bits. Times any count of rows that memory could hold, it still fits an int64. */
-enum { SHARE_BITS = 16, WHOLE_SHARE = 1 << SHARE_BITS };
-
 /* --- Arithmetic --- */
+
+/* Seeing the count in `first + count` lets what depends only on that leave the loops that `first` is in. */
+loop_instr *tile_count(tiler *t, tile_range range) {
+    const loop_instr *end = range.end;
+    if (end->kind == LOOP_MAP && end->op == IR_OP_ADD && end->operands[0] == range.first)
+        return end->operands[1];
+    return tile_sub(t, range.end, range.first);
+}
 
 loop_instr *tile_real(tiler *t, double value) {
     return loop_const(t->rewriter->program, t->dtype, element_from_double(t->dtype, value));
@@ -17,11 +22,11 @@ loop_instr *tile_map(tiler *t, ir_op op, loop_instr *a, loop_instr *b, loop_inst
     if (op == IR_OP_SELECT && a->kind == LOOP_CONST)
         return a->number ? b : c;
     bool compares = ir_ops[op].traits & IR_COMPARES;
-    if (compares && a->kind == LOOP_CONST && b->kind == LOOP_CONST)
-        return loop_const(program, SERRATE_BOOL,
-                          ir_evaluate(op, a->dtype, SERRATE_BOOL, (element[]){a->number, b->number}));
     serrate_dtype dtype = op == IR_OP_SELECT ? b->dtype : a->dtype;
-    return loop_map(program, op, compares ? SERRATE_BOOL : dtype, (loop_instr *[]){a, b, c});
+    dtype = compares ? SERRATE_BOOL : dtype;
+    if (ir_ops[op].arity == 2 && a->kind == LOOP_CONST && b->kind == LOOP_CONST)
+        return loop_const(program, dtype, ir_evaluate(op, a->dtype, dtype, (element[]){a->number, b->number}));
+    return loop_map(program, op, dtype, (loop_instr *[]){a, b, c});
 }
 
 loop_instr *tile_pieces(tiler *t, loop_instr *count, loop_instr *size) {
@@ -190,15 +195,26 @@ loop_instr *tile_value(tiler *t, const loop_instr *source) {
     return loop_rewritten(t->rewriter, source);
 }
 
-static loop_instr *task_value(tiler *t, loop_task_value which) {
+loop_instr *tile_block_at(tiler *t, const tile_block *block, loop_instr *line, loop_instr *step) {
+    tile_bind(t, block->line_loop->index, tile_add(t, block->lines.first, line));
+    tile_bind(t, block->step_loop->index, tile_add(t, block->steps.first, step));
+    return loop_cast(t->rewriter->program, tile_value(t, block->value), t->dtype);
+}
+
+bool tile_runs_along_steps(const tiler *t, const tile_block *block) {
+    return nest_gather_count(t->nest, block->value, block->step_loop) <
+           nest_gather_count(t->nest, block->value, block->line_loop);
+}
+
+loop_instr *tile_task_value(tiler *t, loop_task_value which) {
     return loop_add(t->rewriter->program, &(loop_instr){.kind = LOOP_TASK, .dtype = SERRATE_INT64, .number = which});
 }
 
 tile_range tile_range_of(tiler *t, const loop *source) {
     if (source->length)
         return tile_up_to(t, tile_value(t, source->length));
-    loop_instr *first = task_value(t, TASK_FIRST_ROW);
-    return (tile_range){first, tile_add(t, first, task_value(t, TASK_ROW_COUNT))};
+    loop_instr *first = tile_task_value(t, TASK_FIRST_ROW);
+    return (tile_range){first, tile_add(t, first, tile_task_value(t, TASK_ROW_COUNT))};
 }
 
 void tile_put_stores(tiler *t) {
@@ -206,54 +222,6 @@ void tile_put_stores(tiler *t) {
     for (int i = 0; i < instrs->count; i++)
         if (instrs->items[i]->kind == LOOP_STORE)
             copy_of(t, instrs->items[i]);
-}
-
-/* --- A task's share --- */
-
-static loop_instr *whole_part(tiler *t, loop_instr *fixed) {
-    return tile_map(t, IR_OP_SHR, fixed, tile_int(t, SHARE_BITS), NULL);
-}
-
-/* Where a bound of the share of `whole` lies in `part`. */
-static loop_instr *narrowed(tiler *t, loop_instr *bound, tile_range whole, loop_instr *first, loop_instr *count) {
-    loop_instr *before = tile_times(t, tile_sub(t, first, whole.first), WHOLE_SHARE);
-    loop_instr *within = tile_div(t, tile_sub(t, tile_mul(t, bound, tile_count(t, whole)), before), count);
-    return tile_min(t, tile_max(t, within, tile_int(t, 0)), tile_int(t, WHOLE_SHARE));
-}
-
-static void narrow_share(tiler *t, tile_range whole, loop_instr *first, loop_instr *count) {
-    t->share =
-        (tile_range){narrowed(t, t->share.first, whole, first, count), narrowed(t, t->share.end, whole, first, count)};
-}
-
-void tile_narrow_share(tiler *t, tile_range part, tile_range whole) {
-    narrow_share(t, whole, part.first, tile_count(t, part));
-}
-
-loop_instr *tile_open_shared(tiler *t, tile_range whole) {
-    loop_instr *count = tile_count(t, whole);
-    loop_instr *first = whole_part(t, tile_mul(t, t->share.first, count));
-    loop_instr *end = whole_part(t, tile_add(t, tile_mul(t, t->share.end, count), tile_int(t, WHOLE_SHARE - 1)));
-    loop_instr *index = tile_open(t, (tile_range){tile_add(t, whole.first, first), tile_add(t, whole.first, end)});
-    narrow_share(t, whole, index, tile_int(t, 1));
-    return index;
-}
-
-void tile_open_batches(tiler *t, int first_depth, int last_depth) {
-    const tile_nest *nest = t->nest;
-    for (int depth = first_depth; depth <= last_depth; depth++)
-        if (nest_is_batch(nest, depth))
-            tile_bind(t, nest->loops[depth]->index, tile_open_shared(t, tile_range_of(t, nest->loops[depth])));
-}
-
-tile_range tile_take_share(tiler *t, tile_range whole, int size) {
-    loop_instr *count = tile_pieces(t, tile_count(t, whole), tile_int(t, size));
-    loop_instr *bounds[] = {t->share.first, t->share.end};
-    for (int i = 0; i < 2; i++) {
-        loop_instr *before = tile_times(t, whole_part(t, tile_mul(t, bounds[i], count)), size);
-        bounds[i] = tile_min(t, tile_add(t, whole.first, before), whole.end);
-    }
-    return (tile_range){bounds[0], bounds[1]};
 }
 
 /* --- The whole --- */
@@ -269,10 +237,6 @@ static void build_in_place_of_nest(loop_rewriter *rewriter, const loop_instr *in
     if (!instr->inner)
         return;
     t->rewriter = rewriter;
-    loop_instr *start = tile_times(t, task_value(t, TASK_CHUNK), WHOLE_SHARE);
-    loop_instr *count = task_value(t, TASK_CHUNK_COUNT);
-    t->share =
-        (tile_range){tile_div(t, start, count), tile_div(t, tile_add(t, start, tile_int(t, WHOLE_SHARE)), count)};
     job->build(t);
     tile_close_to(t, rewriter->program->body);
 }

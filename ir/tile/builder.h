@@ -1,4 +1,4 @@
-/* Building a tiled program: index arithmetic, loops, scratch, the source's formulas, and a task's share of the work. */
+/* Building a tiled program: index arithmetic, loops, scratch and the source's formulas. */
 #ifndef SERRATE_IR_TILE_BUILDER_H
 #define SERRATE_IR_TILE_BUILDER_H
 
@@ -10,6 +10,13 @@
 typedef struct tile_range {
     loop_instr *first, *end;
 } tile_range;
+
+/* A value of the source over a block of two of its loops. Of a factor, the steps are those of the sum. */
+typedef struct tile_block {
+    const loop_instr *value;
+    loop *step_loop, *line_loop;
+    tile_range steps, lines;
+} tile_block;
 
 typedef struct tiler {
     loop_rewriter *rewriter;
@@ -24,7 +31,7 @@ typedef struct tiler {
     int *versions;      /* that for which the rewriter has its value */
     int version;        /* it goes up with each binding */
 
-    tile_range share; /* the part of the work inside the open loop that is this task's, in fixed point */
+    tile_range share; /* on a CPU, the task's part of the work inside the open loop, in fixed point */
 } tiler;
 
 /* The program that `build` makes in place of the nest. */
@@ -52,9 +59,7 @@ static inline loop_instr *tile_times(tiler *t, loop_instr *a, int64_t factor) {
     return tile_mul(t, a, tile_int(t, factor));
 }
 
-static inline loop_instr *tile_count(tiler *t, tile_range range) {
-    return tile_sub(t, range.end, range.first);
-}
+loop_instr *tile_count(tiler *t, tile_range range);
 
 static inline tile_range tile_up_to(tiler *t, loop_instr *count) {
     return (tile_range){tile_int(t, 0), count};
@@ -66,6 +71,8 @@ static inline bool tile_is(const loop_instr *instr, element bits) {
 
 /* `count`, rounded up to whole units. */
 loop_instr *tile_round_up(tiler *t, loop_instr *count, int unit);
+
+loop_instr *tile_task_value(tiler *t, loop_task_value which);
 
 loop_instr *tile_real(tiler *t, double value);
 
@@ -125,24 +132,16 @@ void tile_bind(tiler *t, const loop_instr *source, loop_instr *value);
 /* `source` at the present bindings. Accepts NULL. */
 loop_instr *tile_value(tiler *t, const loop_instr *source);
 
+/* The block's value at a line and a step, which count from its first. */
+loop_instr *tile_block_at(tiler *t, const tile_block *block, loop_instr *line, loop_instr *step);
+
+/* Whether it is better read with the lanes along its steps than along its lines. */
+bool tile_runs_along_steps(const tiler *t, const tile_block *block);
+
 /* The indices of one of the source's loops. */
 tile_range tile_range_of(tiler *t, const loop *source);
 
 /* The source's stores, at the present bindings. */
 void tile_put_stores(tiler *t);
-
-/* --- A task's share. Loops divide it in turn, so a task's work is one stretch of the whole in their order --- */
-
-/* Opens a loop over the indices of `whole` that the share touches, and narrows the share to each. */
-loop_instr *tile_open_shared(tiler *t, tile_range whole);
-
-/* The same for each of the nest's batches at these depths, which it binds. */
-void tile_open_batches(tiler *t, int first_depth, int last_depth);
-
-/* Narrows the share to `part` of `whole`. It may become empty. */
-void tile_narrow_share(tiler *t, tile_range part, tile_range whole);
-
-/* The share of `whole`, in whole pieces of `size`. */
-tile_range tile_take_share(tiler *t, tile_range whole, int size);
 
 #endif

@@ -31,6 +31,7 @@ static bool read_loop(tile_nest *nest, loop *loop) {
         } else if (kind == LOOP_STORE) {
             suits = !nest->store_depth || nest->store_depth == loop->depth;
             nest->store_depth = loop->depth;
+            nest->store = instr;
         }
         if (!suits)
             return false;
@@ -139,11 +140,18 @@ int nest_last_batch_of_right(const tile_nest *nest) {
     return depth;
 }
 
+bool nest_counts_up(const loop_instr *index, loop *along) {
+    schedule_patterns(along, along);
+    bool counts_up = index->pattern == LOOP_CONSECUTIVE;
+    schedule_patterns(along, NULL);
+    return counts_up;
+}
+
 static int count_gathers(const loop_instr *value, bool *is_seen) {
     if (is_seen[value->id] || value->pattern == LOOP_UNIFORM || value->kind == LOOP_TOTAL)
         return 0;
     is_seen[value->id] = true;
-    int count = value->kind == LOOP_LOAD && value->operands[1]->pattern == LOOP_VARYING;
+    int count = value->kind == LOOP_LOAD && value->operands[1]->pattern != LOOP_CONSECUTIVE;
     for (int i = 0; i < value->operand_count; i++)
         count += count_gathers(value->operands[i], is_seen);
     return count;

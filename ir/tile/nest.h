@@ -24,6 +24,8 @@ typedef struct tile_nest {
     loop_set *needs;                         /* by id: the loops whose counters a value depends on */
     const loop_instr *folds[NEST_MAX_DEPTH]; /* by depth: the last fold of each loop inside that one */
 
+    const loop_instr *store; /* the last */
+
     nest_sum sum;
     loop *rows, *columns; /* the two loops that a tile spans */
     loop *widths;         /* of attention: the loop over the elements of a value */
@@ -61,6 +63,9 @@ loop_set nest_length_needs(const tile_nest *nest, int first_depth, int last_dept
 
 /* The depth of the last loop over batches that the right factor changes with. Those inside only give it more rows. */
 int nest_last_batch_of_right(const tile_nest *nest);
+
+/* Whether `index` goes up by one at each step of `along`. */
+bool nest_counts_up(const loop_instr *index, loop *along);
 
 /* How many of the loads that `value` needs would have to gather, if `along` had the lanes. */
 int nest_gather_count(const tile_nest *nest, const loop_instr *value, loop *along);

@@ -3,28 +3,19 @@
 
 enum { MOST_HEIGHT = 16, CACHE_LINE_BYTES = 64 };
 
-static loop_instr *factor_at(tiler *t, const tile_factor *factor, loop_instr *line, loop_instr *step) {
-    tile_bind(t, factor->line_loop->index, tile_add(t, factor->lines.first, line));
-    tile_bind(t, factor->step_loop->index, tile_add(t, factor->steps.first, step));
-    return loop_cast(t->rewriter->program, tile_value(t, factor->value), t->dtype);
-}
-
-static loop_instr *at_most_last_line(tiler *t, const tile_factor *factor, loop_instr *line) {
-    return tile_min(t, line, tile_sub(t, tile_count(t, factor->lines), tile_int(t, 1)));
+static loop_instr *at_most_last_line(tiler *t, const tile_block *block, loop_instr *line) {
+    return tile_min(t, line, tile_sub(t, tile_count(t, block->lines), tile_int(t, 1)));
 }
 
 static loop_instr *open_vectors(tiler *t, loop_instr *count) {
     return tile_open_lanes(t, tile_up_to(t, count), t->lanes);
 }
 
-static bool runs_along_steps(const tiler *t, const tile_factor *factor) {
-    return nest_gather_count(t->nest, factor->value, factor->step_loop) <
-           nest_gather_count(t->nest, factor->value, factor->line_loop);
-}
-
-/* Rows that are a power of two apart would all compete for the same few sets of the cache. */
+/* An odd number of cache lines. Rows that are a power of two apart would all compete for the same few sets. */
 static loop_instr *padded(tiler *t, loop_instr *stride) {
-    return tile_add(t, stride, tile_int(t, CACHE_LINE_BYTES / serrate_dtype_size(t->dtype)));
+    int per_line = CACHE_LINE_BYTES / (int)serrate_dtype_size(t->dtype);
+    loop_instr *lines = tile_pieces(t, stride, tile_int(t, per_line));
+    return tile_times(t, tile_map(t, IR_OP_OR, lines, tile_int(t, 1), NULL), per_line);
 }
 
 void tile_transpose(tiler *t, tile_array to, tile_array from) {
@@ -36,28 +27,28 @@ void tile_transpose(tiler *t, tile_array to, tile_array from) {
                                        .operands = operands});
 }
 
-static void pack_by_steps(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps) {
-    loop_instr *line_count = tile_count(t, factor->lines);
+static void pack_by_steps(tiler *t, const tile_block *block, tile_array panels, loop_instr *most_steps) {
+    loop_instr *line_count = tile_count(t, block->lines);
     loop_instr *width = tile_int(t, t->panel_width);
-    loop_instr *step = tile_open_brief(t, tile_count(t, factor->steps));
+    loop_instr *step = tile_open_brief(t, tile_count(t, block->steps));
     loop_instr *panel = tile_open_brief(t, tile_pieces(t, line_count, width));
     tile_range lines = tile_piece(t, tile_up_to(t, line_count), panel, width);
     loop_instr *column = open_vectors(t, tile_count(t, lines));
     tile_store(t, tile_from(t, panels, tile_mul(t, panel, most_steps), NULL), step, column,
-               factor_at(t, factor, tile_add(t, lines.first, column), step));
+               tile_block_at(t, block, tile_add(t, lines.first, column), step));
 }
 
 /* A vector's worth of lines is read along the steps, and then turned. */
-static void pack_by_lines(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps) {
+static void pack_by_lines(tiler *t, const tile_block *block, tile_array panels, loop_instr *most_steps) {
     loop_instr *lanes = tile_int(t, t->lanes);
-    loop_instr *step_count = tile_count(t, factor->steps);
+    loop_instr *step_count = tile_count(t, block->steps);
     tile_array strip = tile_scratch(t, t->dtype, lanes, padded(t, most_steps));
-    loop_instr *first = tile_mul(t, tile_open_brief(t, tile_pieces(t, tile_count(t, factor->lines), lanes)), lanes);
+    loop_instr *first = tile_mul(t, tile_open_brief(t, tile_pieces(t, tile_count(t, block->lines), lanes)), lanes);
 
     loop_instr *line = tile_open_brief(t, lanes);
     loop_instr *step = open_vectors(t, step_count);
     tile_store(t, strip, line, step,
-               factor_at(t, factor, at_most_last_line(t, factor, tile_add(t, first, line)), step));
+               tile_block_at(t, block, at_most_last_line(t, block, tile_add(t, first, line)), step));
     tile_close(t);
     tile_close(t);
 
@@ -68,28 +59,29 @@ static void pack_by_lines(tiler *t, const tile_factor *factor, tile_array panels
     tile_transpose(t, tile_from(t, panels, step, NULL), tile_from(t, strip, NULL, step));
 }
 
-void tile_pack_panels(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps) {
+void tile_pack_panels(tiler *t, const tile_block *block, tile_array panels, loop_instr *most_steps) {
     const loop *outer = t->rewriter->open;
-    (runs_along_steps(t, factor) ? pack_by_lines : pack_by_steps)(t, factor, panels, most_steps);
+    (tile_runs_along_steps(t, block) ? pack_by_lines : pack_by_steps)(t, block, panels, most_steps);
     tile_close_to(t, outer);
 }
 
-void tile_pack_left(tiler *t, tile_factor *factor, loop_instr *most_lines, loop_instr *most_steps) {
-    loop_instr *line_count = tile_count(t, factor->lines);
-    loop_instr *step_count = tile_count(t, factor->steps);
-    bool by_step = factor->has_row_for_each_step = !runs_along_steps(t, factor);
-    factor->copy = by_step ? tile_scratch(t, t->dtype, most_steps, padded(t, most_lines))
-                           : tile_scratch(t, t->dtype, most_lines, padded(t, most_steps));
+tile_factor tile_pack_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps) {
+    loop_instr *line_count = tile_count(t, block.lines);
+    loop_instr *step_count = tile_count(t, block.steps);
+    bool by_step = !tile_runs_along_steps(t, &block);
+    tile_array copy =
+        tile_scratch(t, t->dtype, by_step ? most_steps : most_lines, padded(t, by_step ? most_lines : most_steps));
     loop_instr *row = tile_open_brief(t, by_step ? step_count : line_count);
     loop_instr *column = open_vectors(t, by_step ? line_count : step_count);
-    tile_store(t, factor->copy, row, column, factor_at(t, factor, by_step ? column : row, by_step ? row : column));
+    tile_store(t, copy, row, column, tile_block_at(t, &block, by_step ? column : row, by_step ? row : column));
     tile_close(t);
     tile_close(t);
+    return (tile_factor){block, copy, by_step};
 }
 
 static loop_instr *left_at(tiler *t, const tile_factor *left, loop_instr *line, loop_instr *step) {
     if (!left->copy.address)
-        return factor_at(t, left, line, step);
+        return tile_block_at(t, &left->block, line, step);
     return left->has_row_for_each_step ? tile_load(t, left->copy, step, line) : tile_load(t, left->copy, line, step);
 }
 
@@ -104,14 +96,17 @@ static loop_instr *added_to_earlier(tiler *t, const tile_product *product, loop_
 
 void tile_multiply(tiler *t, const tile_product *product, int height, int width) {
     const tile_factor *left = product->left;
+    const loop_instr *line_count = tile_count(t, left->block.lines);
+    bool has_tail = line_count->kind != LOOP_CONST || line_count->number % height != 0;
     loop_instr *column = tile_open_lanes(t, tile_up_to(t, tile_int(t, width)), width);
-    loop_instr *step = tile_open_brief(t, tile_count(t, left->steps));
+    loop_instr *step = tile_open_brief(t, tile_count(t, left->block.steps));
     loop_instr *right = tile_load(t, product->panel, step, column);
     loop_instr *folds[MOST_HEIGHT];
     for (int row = 0; row < height; row++) {
         loop_instr *line = tile_add(t, product->first_line, tile_int(t, row));
         folds[row] =
-            tile_fold(t, IR_OP_ADD, left_at(t, left, row ? at_most_last_line(t, left, line) : line, step), right);
+            tile_fold(t, IR_OP_ADD,
+                      left_at(t, left, row && has_tail ? at_most_last_line(t, &left->block, line) : line, step), right);
     }
     tile_close(t);
     loop_instr *scale = product->scales.address ? tile_load(t, product->scales, NULL, column) : NULL;

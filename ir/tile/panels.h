@@ -4,32 +4,22 @@
 #ifndef SERRATE_IR_TILE_PANELS_H
 #define SERRATE_IR_TILE_PANELS_H
 
-#include "ir/tile/builder.h"
+#include "ir/tile/share.h"
 
 enum { TILE_HEIGHT = 6 };
 
-/* A formula of the source over a block of two of its loops: `steps` of the one that sums, and `lines` of the other. */
+/* A left factor. */
 typedef struct tile_factor {
-    const loop_instr *value;
-    loop *step_loop, *line_loop;
-    tile_range steps, lines;
-
-    /* Unless it has no address, a copy of the block. Its rows are the lines, or else the steps. */
-    tile_array copy;
+    tile_block block;
+    tile_array copy; /* it has no address if the factor is read where it is */
     bool has_row_for_each_step;
 } tile_factor;
 
-/* Whether a tile could read it where it is, with nothing to compute. */
-static inline bool tile_is_loaded(const tile_factor *factor) {
-    return factor->value->kind == LOOP_LOAD && !factor->value->predicate;
-}
+/* Copies a block into panels, which lie one after another. `most_steps` is their height, in whole vectors. */
+void tile_pack_panels(tiler *t, const tile_block *block, tile_array panels, loop_instr *most_steps);
 
-/* Copies the factor into panels, which lie one after another. `most_steps` is their height, in whole vectors. */
-void tile_pack_panels(tiler *t, const tile_factor *factor, tile_array panels, loop_instr *most_steps);
-
-/* Gives a left factor a copy, in the order that it is quickest to read. The sizes are the most that the block can have.
- */
-void tile_pack_left(tiler *t, tile_factor *factor, loop_instr *most_lines, loop_instr *most_steps);
+/* Copies a block in the order that it is quickest to read. The sizes are the most that it can have. */
+tile_factor tile_pack_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps);
 
 /* Transposes a square of one vector's side. */
 void tile_transpose(tiler *t, tile_array to, tile_array from);

@@ -4,8 +4,9 @@
  *       for each block of rows:
  *         for each block of steps:
  *           pack the right factor into panels, unless they hold it already
- *           for each tile of rows, and each panel: multiply, into the block's sums
- *         run the epilogue over the sums
+ *           for each band of rows:
+ *             for each tile of rows, and each panel: multiply, into the block's sums
+ *             after the last steps, run the epilogue over the band's sums
  *
  * The panels stay in the second cache while the rows stream past them. Only the blocks of steps bear on rounding, and
  * they follow from the length of the sum. So tasks may cut rows and columns in any way. */
@@ -67,94 +68,119 @@ static blocking choose_blocks(tiler *t) {
 }
 
 static void pack_right(tiler *t, const blocking *blocks) {
-    tile_factor right = {t->nest->sum.right, step_loop(t), t->nest->columns, blocks->steps, blocks->columns};
+    tile_block right = {t->nest->sum.right, step_loop(t), t->nest->columns, blocks->steps, blocks->columns};
     tile_open_if(t, tile_map(t, IR_OP_EQ, tile_load(t, blocks->are_packed, NULL, NULL), tile_int(t, 0), NULL));
     tile_pack_panels(t, &right, blocks->panels, blocks->most_steps);
     tile_store(t, blocks->are_packed, NULL, NULL, loop_cast(t->rewriter->program, blocks->keeps_panels, SERRATE_INT64));
     tile_close(t);
 }
 
-/* The tiles of `width` columns, `count` of them from the start of the product's panel on. */
-static void multiply_across(tiler *t, tile_product product, loop_instr *count, int width, tile_array panel_step) {
-    if (count->kind == LOOP_CONST && count->number == 0)
+typedef struct band {
+    tile_factor left;
+    tile_array sums;
+    loop_instr *adds; /* bool: the block of steps is not the first */
+} band;
+
+/* A last panel that is not whole goes a vector at a time. */
+static void multiply_by_panel(tiler *t, const blocking *blocks, tile_product product, loop_instr *panel) {
+    int per_panel = t->panel_width / t->lanes;
+    loop_instr *all = tile_pieces(t, tile_count(t, blocks->columns), tile_int(t, t->lanes));
+    loop_instr *vectors = tile_sub(t, all, tile_times(t, panel, per_panel));
+    loop_instr *is_whole = tile_map(t, IR_OP_LE, tile_int(t, per_panel), vectors, NULL);
+    const loop_instr *column_count = tile_count(t, tile_range_of(t, t->nest->columns));
+    int64_t known = column_count->kind == LOOP_CONST ? ceil_div(column_count->number, t->lanes) : -1;
+    if (known < 0 || known >= per_panel) {
+        tile_open_if(t, is_whole);
+        tile_multiply(t, &product, TILE_HEIGHT, t->panel_width);
+        tile_close(t);
+    }
+    if (known >= 0 && known % per_panel == 0)
         return;
-    loop_instr *number = tile_open_brief(t, count);
-    product.panel =
-        tile_from(t, product.panel, tile_mul(t, number, panel_step.stride), tile_mul(t, number, panel_step.start));
-    product.sums = tile_from(t, product.sums, NULL, tile_times(t, number, width));
-    tile_multiply(t, &product, TILE_HEIGHT, width);
+    loop_instr *column =
+        tile_times(t, tile_open_brief(t, tile_map(t, IR_OP_SELECT, is_whole, tile_int(t, 0), vectors)), t->lanes);
+    product.panel = tile_from(t, product.panel, NULL, column);
+    product.sums = tile_from(t, product.sums, NULL, column);
+    tile_multiply(t, &product, TILE_HEIGHT, t->lanes);
     tile_close(t);
 }
 
-/* What is left of the last panel goes a vector at a time. */
-static void multiply_rows(tiler *t, const blocking *blocks, tile_product product) {
-    loop_instr *zero = tile_int(t, 0);
-    loop_instr *vectors = tile_pieces(t, tile_count(t, blocks->columns), tile_int(t, t->lanes));
-    int per_panel = t->panel_width / t->lanes;
-    loop_instr *whole = tile_div(t, vectors, tile_int(t, per_panel));
-    multiply_across(t, product, whole, t->panel_width, (tile_array){NULL, zero, blocks->most_steps});
-    product.panel = tile_from(t, product.panel, tile_mul(t, whole, blocks->most_steps), NULL);
-    product.sums = tile_from(t, product.sums, NULL, tile_times(t, whole, t->panel_width));
-    multiply_across(t, product, tile_sub(t, vectors, tile_times(t, whole, per_panel)), t->lanes,
-                    (tile_array){NULL, tile_int(t, t->lanes), zero});
+static void multiply_band(tiler *t, const blocking *blocks, const band *rows) {
+    loop_instr *tiles_down = tile_pieces(t, tile_count(t, rows->left.block.lines), tile_int(t, TILE_HEIGHT));
+    loop_instr *panel_count = tile_pieces(t, tile_count(t, blocks->columns), tile_int(t, t->panel_width));
+    loop_instr *tile = tile_open(t, tile_up_to(t, tiles_down));
+    loop_instr *panel = tile_open_brief(t, panel_count);
+    loop_instr *line = tile_times(t, tile, TILE_HEIGHT);
+    tile_product product = {&rows->left, line,
+                            tile_from(t, blocks->panels, tile_mul(t, panel, blocks->most_steps), NULL),
+                            tile_from(t, rows->sums, line, tile_times(t, panel, t->panel_width)), rows->adds};
+    multiply_by_panel(t, blocks, product, panel);
+    tile_close(t);
+    tile_close(t);
 }
 
-static void multiply_block(tiler *t, const blocking *blocks, loop_instr *adds) {
-    tile_range band = tile_open_pieces(t, blocks->rows, tile_int(t, BAND_ROWS));
-    tile_factor left = {t->nest->sum.left, step_loop(t), t->nest->rows, blocks->steps, band};
-    if (!tile_is_loaded(&left) || nest_gather_count(t->nest, left.value, left.step_loop))
-        tile_pack_left(t, &left, tile_int(t, BAND_ROWS), blocks->most_steps);
-    tile_range lines = tile_open_pieces(t, tile_up_to(t, tile_count(t, band)), tile_int(t, TILE_HEIGHT));
-    loop_instr *row = tile_add(t, tile_sub(t, band.first, blocks->rows.first), lines.first);
-    multiply_rows(t, blocks,
-                  (tile_product){&left, lines.first, blocks->panels, tile_from(t, blocks->sums, row, NULL), adds});
+static void run_epilogue(tiler *t, tile_range rows, tile_range columns, tile_array sums) {
+    const tile_nest *nest = t->nest;
+    loop_instr *row = tile_open_brief(t, tile_count(t, rows));
+    loop_instr *column = tile_open_lanes(t, tile_up_to(t, tile_count(t, columns)), t->options->lanes);
+    tile_bind(t, nest->rows->index, tile_add(t, rows.first, row));
+    tile_bind(t, nest->columns->index, tile_add(t, columns.first, column));
+    tile_bind(t, nest->sum.total, tile_load(t, sums, row, column));
+    tile_put_stores(t);
 }
 
-static void clear_sums(tiler *t, const blocking *blocks) {
+/* One that lies along the steps in memory, with nothing to compute, is read where it is. */
+static tile_factor left_factor(tiler *t, const blocking *blocks, tile_range lines) {
+    tile_block block = {t->nest->sum.left, step_loop(t), t->nest->rows, blocks->steps, lines};
+    const loop_instr *load = block.value;
+    if (load->kind == LOOP_LOAD && !load->predicate && nest_counts_up(load->operands[1], block.step_loop))
+        return (tile_factor){block};
+    return tile_pack_left(t, block, tile_int(t, BAND_ROWS), blocks->most_steps);
+}
+
+static void multiply_block(tiler *t, const blocking *blocks, loop_instr *adds, loop_instr *is_last) {
+    pack_right(t, blocks);
+    tile_range lines = tile_open_pieces(t, blocks->rows, tile_int(t, BAND_ROWS));
+    band rows = {left_factor(t, blocks, lines),
+                 tile_from(t, blocks->sums, tile_sub(t, lines.first, blocks->rows.first), NULL), adds};
+    multiply_band(t, blocks, &rows);
+    if (has_nested_sum(t))
+        return;
+    tile_open_if(t, is_last);
+    run_epilogue(t, lines, blocks->columns, rows.sums);
+}
+
+/* There is always a first block, which sets the sums even if it is empty. */
+static void sum_over_one_loop(tiler *t, blocking *blocks) {
+    blocks->steps = tile_range_of(t, step_loop(t));
+    loop_instr *count = tile_max(t, tile_pieces(t, blocks->steps.end, blocks->most_steps), tile_int(t, 1));
+    loop_instr *number = tile_int(t, 0);
+    if (!tile_is(count, 1)) {
+        number = tile_open(t, tile_up_to(t, count));
+        blocks->steps = tile_piece(t, blocks->steps, number, blocks->most_steps);
+    }
+    multiply_block(t, blocks, tile_map(t, IR_OP_NE, number, tile_int(t, 0), NULL),
+                   tile_map(t, IR_OP_EQ, tile_add(t, number, tile_int(t, 1)), count, NULL));
+}
+
+/* Any of the loops may be empty, so no block is known to be the first or the last. */
+static void sum_over_nest(tiler *t, blocking *blocks) {
+    const tile_nest *nest = t->nest;
+    const loop *outer = t->rewriter->open;
     loop_instr *count = tile_mul(t, tile_count(t, blocks->rows), blocks->sums.stride);
     tile_store(t, blocks->sums, NULL, tile_open_lanes(t, tile_up_to(t, count), t->lanes), tile_real(t, 0));
     tile_close(t);
-}
-
-/* A lone loop always has a first block, which sets the sums even if it is empty. */
-static void sum_block(tiler *t, blocking *blocks) {
-    const tile_nest *nest = t->nest;
-    const loop *outer = t->rewriter->open;
-    loop_instr *adds = loop_const(t->rewriter->program, SERRATE_BOOL, has_nested_sum(t));
-    if (has_nested_sum(t))
-        clear_sums(t, blocks);
     for (int depth = nest->sum.first_depth; depth < nest->sum.last_depth; depth++)
         tile_bind(t, nest->loops[depth]->index, tile_open(t, tile_range_of(t, nest->loops[depth])));
-    blocks->steps = tile_range_of(t, step_loop(t));
-    if (blocks->keeps_panels->kind != LOOP_CONST || !blocks->keeps_panels->number) {
-        loop_instr *count = tile_pieces(t, blocks->steps.end, blocks->most_steps);
-        loop_instr *number = tile_open(t, tile_up_to(t, tile_max(t, count, tile_int(t, !has_nested_sum(t)))));
-        blocks->steps = tile_piece(t, blocks->steps, number, blocks->most_steps);
-        adds = has_nested_sum(t) ? adds : tile_map(t, IR_OP_NE, number, tile_int(t, 0), NULL);
-    }
-    pack_right(t, blocks);
-    multiply_block(t, blocks, adds);
+    blocks->steps = tile_open_pieces(t, tile_range_of(t, step_loop(t)), blocks->most_steps);
+    multiply_block(t, blocks, loop_const(t->rewriter->program, SERRATE_BOOL, true), NULL);
     tile_close_to(t, outer);
-}
-
-static void run_epilogue(tiler *t, const blocking *blocks) {
-    const tile_nest *nest = t->nest;
-    loop_instr *row = tile_open_brief(t, tile_count(t, blocks->rows));
-    tile_array sums = tile_from(t, blocks->sums, row, tile_sub(t, tile_int(t, 0), blocks->columns.first));
-    loop_instr *column = tile_open_lanes(t, blocks->columns, t->options->lanes);
-    /* The emitter streams only rows whose length it knows to be the same for all. */
-    if (column->loop->first)
-        column->loop->length = tile_range_of(t, nest->columns).end;
-    column->loop->unroll = 2;
-    tile_bind(t, nest->rows->index, tile_add(t, blocks->rows.first, row));
-    tile_bind(t, nest->columns->index, column);
-    tile_bind(t, nest->sum.total, tile_load(t, sums, NULL, column));
-    tile_put_stores(t);
+    run_epilogue(t, blocks->rows, blocks->columns, blocks->sums);
 }
 
 void tile_matrix_product(tiler *t) {
     const tile_nest *nest = t->nest;
     int batch_depth = nest_last_batch_of_right(nest);
+    tile_start_share(t);
     tile_open_batches(t, 1, batch_depth);
     blocking blocks = choose_blocks(t);
     tile_range all_columns = tile_range_of(t, nest->columns);
@@ -169,6 +195,5 @@ void tile_matrix_product(tiler *t) {
                                      even_size(t, tile_count(t, own_rows), tile_int(t, MOST_BLOCK_ROWS), TILE_HEIGHT));
     blocks.sums = tile_scratch(t, t->dtype, most_rows, most_columns);
     blocks.rows = tile_open_pieces(t, own_rows, most_rows);
-    sum_block(t, &blocks);
-    run_epilogue(t, &blocks);
+    (has_nested_sum(t) ? sum_over_nest : sum_over_one_loop)(t, &blocks);
 }

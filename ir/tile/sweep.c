@@ -5,47 +5,67 @@ enum {
     /* A tile of one vector needs this many sums to keep the multipliers busy. */
     NARROW_HEIGHT = 8,
     LOW_HEIGHT = 4,
+    /* Enough columns to pay for packing each block of rows. */
+    GROUP_COLUMNS = 256,
+    /* Columns that tasks share come in at least this many groups, if they can. */
+    SHARED_GROUPS = 16,
 };
 
 static loop *step_loop(const tiler *t) {
     return t->nest->loops[t->nest->depth];
 }
 
-tile_array sweep_scratch(tiler *t, serrate_dtype dtype, loop_instr *row_count) {
-    loop_instr *room = tile_round_up(t, tile_add(t, row_count, tile_int(t, NARROW_HEIGHT)), t->lanes);
-    return tile_scratch(t, dtype, room, tile_int(t, t->panel_width));
+sweep_array sweep_scratch(tiler *t, serrate_dtype dtype, loop_instr *row_count) {
+    loop_instr *height = tile_is(row_count, 1)
+                             ? row_count
+                             : tile_round_up(t, tile_add(t, row_count, tile_int(t, NARROW_HEIGHT)), t->lanes);
+    loop_instr *rows = tile_times(t, height, GROUP_COLUMNS / t->panel_width);
+    return (sweep_array){tile_scratch(t, dtype, rows, tile_int(t, t->panel_width)), height};
+}
+
+static tile_array block_scratch(tiler *t) {
+    return tile_scratch(t, t->dtype, tile_int(t, SWEEP_ROWS + NARROW_HEIGHT), tile_int(t, t->panel_width));
 }
 
 /* They go from both ends to the middle, so that any stretch of them is a fair share under a causal mask. */
-static tile_range open_own_panels(tiler *t, bool has_batches_inside) {
+static tile_range open_own_groups(tiler *t, bool has_batches_inside) {
     tile_range all = tile_range_of(t, t->nest->columns);
-    loop_instr *width = tile_int(t, t->panel_width);
-    loop_instr *count = tile_pieces(t, tile_count(t, all), width);
-    loop_instr *turn = has_batches_inside ? tile_open_shared(t, tile_up_to(t, count))
-                                          : tile_open(t, tile_take_share(t, tile_up_to(t, count), 1));
+    loop_instr *width = tile_int(t, GROUP_COLUMNS);
+    if (!has_batches_inside) {
+        loop_instr *shared =
+            tile_round_up(t, tile_pieces(t, tile_count(t, all), tile_int(t, SHARED_GROUPS)), t->panel_width);
+        width = tile_map(t, IR_OP_SELECT, tile_has_whole_share(t), width, tile_min(t, width, shared));
+    }
+    tile_range turns = tile_up_to(t, tile_pieces(t, tile_count(t, all), width));
+    loop_instr *turn = has_batches_inside ? tile_open_shared(t, turns) : tile_open(t, tile_take_share(t, turns, 1));
     loop_instr *half = tile_map(t, IR_OP_SHR, turn, tile_int(t, 1), NULL);
     loop_instr *is_even = tile_map(t, IR_OP_EQ, tile_add(t, half, half), turn, NULL);
-    loop_instr *from_end = tile_sub(t, tile_sub(t, count, tile_int(t, 1)), half);
+    loop_instr *from_end = tile_sub(t, tile_sub(t, turns.end, tile_int(t, 1)), half);
     return tile_piece(t, all, tile_map(t, IR_OP_SELECT, is_even, half, from_end), width);
 }
 
-tile_sweep sweep_open_panels(tiler *t, int first_depth) {
+tile_sweep sweep_open_groups(tiler *t, int first_depth) {
     const tile_nest *nest = t->nest;
     bool has_batches = false;
     for (int depth = first_depth; depth <= nest->store_depth; depth++)
         has_batches |= nest_is_batch(nest, depth);
-    tile_sweep sweep = {open_own_panels(t, has_batches)};
-    tile_factor right = {nest->sum.right, step_loop(t), nest->columns, tile_range_of(t, step_loop(t)), sweep.columns};
-    loop_instr *most_steps = tile_round_up(t, right.steps.end, t->lanes);
-    sweep.panel = tile_scratch(t, t->dtype, most_steps, tile_int(t, t->panel_width));
-    sweep.sums = sweep_scratch(t, t->dtype, tile_int(t, SWEEP_ROWS));
-    tile_pack_panels(t, &right, sweep.panel, most_steps);
+    tile_sweep sweep = {open_own_groups(t, has_batches), .sums = block_scratch(t)};
+    tile_block right = {nest->sum.right, step_loop(t), nest->columns, tile_range_of(t, step_loop(t)), sweep.group};
+    sweep.panels = sweep_scratch(t, t->dtype, tile_max(t, right.steps.end, tile_int(t, t->lanes)));
+    tile_pack_panels(t, &right, sweep.panels.all, sweep.panels.height);
     if (!has_batches)
         return sweep;
     /* Each batch is one piece of work, for the task whose share it ends in. */
     tile_open_batches(t, first_depth, nest->store_depth);
     tile_open(t, tile_take_share(t, tile_up_to(t, tile_int(t, 1)), 1));
     return sweep;
+}
+
+void sweep_open_panels(tiler *t, tile_sweep *sweep) {
+    loop_instr *width = tile_int(t, t->panel_width);
+    loop_instr *count = tile_pieces(t, tile_count(t, sweep->group), width);
+    sweep->panel = tile_open_brief(t, count);
+    sweep->columns = tile_piece(t, sweep->group, sweep->panel, width);
 }
 
 void sweep_open_blocks(tiler *t, tile_sweep *sweep) {
@@ -56,7 +76,7 @@ void sweep_open_blocks(tiler *t, tile_sweep *sweep) {
 }
 
 static void multiply_down(tiler *t, tile_product product, int height, int width) {
-    loop_instr *count = tile_pieces(t, tile_count(t, product.left->lines), tile_int(t, height));
+    loop_instr *count = tile_pieces(t, tile_count(t, product.left->block.lines), tile_int(t, height));
     product.first_line = tile_times(t, tile_open_brief(t, count), height);
     product.sums = tile_from(t, product.sums, product.first_line, NULL);
     tile_multiply(t, &product, height, width);
@@ -65,7 +85,7 @@ static void multiply_down(tiler *t, tile_product product, int height, int width)
 
 /* Lower tiles are a little slower, but may waste fewer lines. */
 static int whole_height(tiler *t, const tile_factor *left) {
-    const loop_instr *count = tile_count(t, left->lines);
+    const loop_instr *count = tile_count(t, left->block.lines);
     int64_t padded = ceil_div(count->number, TILE_HEIGHT) * TILE_HEIGHT;
     bool is_wasteful = count->kind == LOOP_CONST && count->number % LOW_HEIGHT == 0 && padded * 15 > count->number * 16;
     return is_wasteful ? LOW_HEIGHT : TILE_HEIGHT;
@@ -103,20 +123,23 @@ static void pack_other_operands(tiler *t, tile_sweep *sweep) {
                 (value->dtype != t->dtype && value->dtype != SERRATE_BOOL) ||
                 nest_gather_count(nest, value, nest->rows) >= nest_gather_count(nest, value, nest->columns))
                 continue;
-            tile_array block = sweep->blocks[sweep->packed_count] = sweep_scratch(t, t->dtype, tile_int(t, SWEEP_ROWS));
+            tile_array block = sweep->blocks[sweep->packed_count] = block_scratch(t);
             sweep->packed[sweep->packed_count++] = value;
-            tile_pack_panels(t, &(tile_factor){value, nest->rows, nest->columns, sweep->rows, sweep->columns}, block,
+            tile_pack_panels(t, &(tile_block){value, nest->rows, nest->columns, sweep->rows, sweep->columns}, block,
                              tile_int(t, SWEEP_ROWS));
         }
     }
 }
 
-void sweep_multiply(tiler *t, tile_sweep *sweep) {
+void sweep_pack_left(tiler *t, tile_sweep *sweep) {
     const tile_nest *nest = t->nest;
-    tile_factor left = {nest->sum.left, step_loop(t), nest->rows, tile_range_of(t, step_loop(t)), sweep->rows};
-    if (!tile_is_loaded(&left))
-        tile_pack_left(t, &left, tile_int(t, SWEEP_ROWS), left.steps.end);
-    sweep_multiply_lines(t, sweep, (tile_product){&left, .panel = sweep->panel, .sums = sweep->sums});
+    tile_block left = {nest->sum.left, step_loop(t), nest->rows, tile_range_of(t, step_loop(t)), sweep->rows};
+    sweep->left = tile_pack_left(t, left, tile_int(t, SWEEP_ROWS), left.steps.end);
+}
+
+void sweep_multiply(tiler *t, tile_sweep *sweep) {
+    sweep_multiply_lines(
+        t, sweep, (tile_product){&sweep->left, .panel = sweep_own(t, sweep, sweep->panels), .sums = sweep->sums});
     pack_other_operands(t, sweep);
 }
 

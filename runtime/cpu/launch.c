@@ -253,7 +253,6 @@ serrate_status launch_stage(const plan *plan, const plan_step *step, const int64
     bool is_large = launch.row_work * (double)launch.row_count >= 2 * launch.task_work;
     launch.streams = is_large && step->list_count == 0 && has_large_outputs(stage, buffers);
     if (stage->row_step == PLAN_TILED)
-        return tiles_launch(&(job){stage, .frame = frame, .streams = launch.streams}, buffers, launch.row_count,
-                            launch.task_work, err);
+        return tiles_launch(&(job){stage, .frame = frame}, buffers, launch.row_count, launch.task_work, err);
     return is_large && stage->guide != PLAN_NONE ? run_ragged_rows(&launch, err) : run_even_rows(&launch, err);
 }
