@@ -18,8 +18,12 @@ if(SKBUILD)
   return()
 endif()
 
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/serrate serrate/*.py*)
-file(MAKE_DIRECTORY ${package})
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/serrate serrate/*.py serrate/*.pyi)
+file(MAKE_DIRECTORY ${package}/_backend)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/serrate/${module} ${package}/${module} SYMBOLIC)
 endforeach()
+
+# What an installation would record of pyproject.toml, so that torch.compile finds its back end here too.
+file(WRITE ${package}.dist-info/METADATA "Metadata-Version: 2.1\nName: serrate\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}.dist-info/entry_points.txt "[torch_dynamo_backends]\nserrate = serrate._backend:backend\n")

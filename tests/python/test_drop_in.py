@@ -175,3 +175,9 @@ def assert_trains_alike(wrapped, function, arguments):
 @pytest.mark.parametrize(("function", "arguments"), CASES)
 def test_takes_part_in_autograd(function, arguments):
     assert_trains_alike(sr.jit(function, returns="torch"), function, arguments)
+
+
+@pytest.mark.parametrize(("function", "arguments"), CASES)
+def test_compiles(function, arguments):
+    torch.compiler.reset()
+    assert_trains_alike(torch.compile(function, backend="serrate"), function, arguments)

@@ -38,17 +38,15 @@ def draw_seed() -> int:
     return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
 
 
-def _add_backward_kernel(recording: Recording) -> Callable[..., Any]:
-    from ._kernel import Kernel  # which imports this module
-
+def _add_backward_kernel(recording: Recording, kernel_class: type) -> Callable[..., Any]:
     def backward(*arguments: Any) -> Args:
         return recording.backward(*arguments)
 
     backward.__name__ = backward.__qualname__ = f"{recording.name}_backward"
     if len(_backward_kernels) >= MOST_BACKWARD_KERNELS:
         _backward_kernels.pop(next(iter(_backward_kernels.copy())), None)
-    kernel = _backward_kernels[recording.key] = Kernel(backward, "torch")
-    return kernel
+    kernel = _backward_kernels[recording.key] = kernel_class(backward, "torch")
+    return kernel  # type: ignore[no-any-return]
 
 
 class _Extras:
@@ -83,7 +81,7 @@ class _Extras:
 
 
 @functools.cache
-def _apply() -> Callable[..., Any]:
+def _apply(kernel_class: type) -> Callable[..., Any]:
     import torch
 
     class SerrateKernel(torch.autograd.Function):  # type: ignore[misc]
@@ -96,7 +94,7 @@ def _apply() -> Callable[..., Any]:
 
         @staticmethod
         def backward(ctx: Any, *cotangents: Any) -> Args:
-            kernel = _backward_kernels.get(ctx.recording.key) or _add_backward_kernel(ctx.recording)
+            kernel = _backward_kernels.get(ctx.recording.key) or _add_backward_kernel(ctx.recording, kernel_class)
             if ctx.extras is None:
                 return None, *kernel(*ctx.saved_tensors, *cotangents)
             return None, *ctx.extras.run(kernel, ctx.saved_tensors, cotangents)
@@ -118,7 +116,7 @@ def _original(tensor: Any) -> Any:
     return getattr(tensor, "_original", tensor)
 
 
-def connect(call: Recorded, arguments: Args, export: Callable[[Any], Any]) -> Any:
+def connect(call: Recorded, arguments: Args, export: Callable[[Any], Any], kernel_class: type) -> Any:
     """The function's result, with a node of autograd behind it. `arguments` have PyTorch's tensors as they came."""
     structure, given, lent, seed = call
     recording: Recording = structure.recording  # type: ignore[assignment]
@@ -141,7 +139,9 @@ def connect(call: Recorded, arguments: Args, export: Callable[[Any], Any]) -> An
     if seed is not None or not _native.are_dense_torch(values):
         extras = _Extras(values, variables, seed)
         values = extras.tensors_among(values)
-    _apply()((recording, values, extras, tuple([results[output.place] for output in recording.outputs])), *variables)
+    _apply(kernel_class)(
+        (recording, values, extras, tuple([results[output.place] for output in recording.outputs])), *variables
+    )
     for target, write in zip(targets, recording.writes, strict=True):
         if write.after is not None:
             _show_write(target, results[write.before], export(results[write.after]))

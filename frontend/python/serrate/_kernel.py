@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from types import MethodType
 from typing import Any, NamedTuple, overload
 
-from . import _autocast, _autograd, _export, _loans, _mutation, _native
+from . import _autocast, _autograd, _dynamo, _export, _loans, _mutation, _native
 from ._constants import Constant, Identity
 from ._dtypes import BOOL, dtype, is_instance
 from ._pickling import Wrapper
@@ -93,6 +93,7 @@ class Kernel(FunctionProgram, Wrapper):
             raise TypeError(f"jit() needs a function, not {type(function).__name__}; for text, use compile()")
         if returns != "serrate" and returns not in list(_export.BY_LIBRARY):
             raise ValueError(f"returns must be 'serrate', 'torch', 'numpy', 'arrow' or 'awkward', not {returns!r}")
+        _dynamo.hide_package()
         self._wrap(function)
         super().__init__(self._enter, lambda: [function])
         self._name_of = self._parameter_name
@@ -209,7 +210,7 @@ class Kernel(FunctionProgram, Wrapper):
     def _finish(self, result: Any, arguments: Args) -> Any:
         """Ends a call that has taken the extension's shortcut."""
         if type(result) is Recorded:
-            return _autograd.connect(result, arguments, _as_torch)
+            return _autograd.connect(result, arguments, _as_torch, Kernel)
         return tree_map(_as_torch, result)
 
     def _difference(self, form: _Form, other: _Form) -> str:
@@ -245,6 +246,7 @@ class Kernel(FunctionProgram, Wrapper):
             return self._enter(*args, **kwargs)
         program, plain_args, plain_kwargs = self._bind(args, kwargs, importer)
         if importer.has_torch or (self._returns_torch and "torch" in sys.modules):
+            _dynamo.hide_package()
             _loans.open_shortcut()
         try:
             result = importer.run(program, plain_args, plain_kwargs)
@@ -252,7 +254,7 @@ class Kernel(FunctionProgram, Wrapper):
             current_call.records = {}
         if type(result) is Recorded:
             arguments = importer.originals((*plain_args, *plain_kwargs.values()))
-            result = _autograd.connect(result, arguments, functools.partial(_exported, "torch", importer))
+            result = _autograd.connect(result, arguments, functools.partial(_exported, "torch", importer), Kernel)
         if type(result) is _mutation.Changed:
             library = getattr(getattr(program, "_array_class", None), "__module__", "")
             export = functools.partial(_exported, library if library in ("torch", "numpy") else self._returns, importer)

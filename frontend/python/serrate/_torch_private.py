@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any
 
 
@@ -31,3 +33,59 @@ def is_from_function_apply(error: Exception) -> bool:
 def keeps_graph() -> bool:
     """The `retain_graph` of the backward pass that is running."""
     return bool(sys.modules["torch"]._C._autograd._get_current_graph_task_keep_graph())
+
+
+# --- torch.compile ---
+
+
+def compile_with_autograd(
+    module: Any, inputs: Sequence[Any], compile_graph: Callable[[str, Any], Callable[[list[Any]], Any]]
+) -> Callable[..., Any]:
+    """Has AOTAutograd turn one of Dynamo's graphs into functional graphs of ATen's operators.
+
+    `compile_graph` gets each with its kind. What it returns is called with a list of arguments, which it may empty.
+    """
+    import torch
+    from torch._dynamo.backends.common import aot_autograd
+    from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+    def compiler(kind: str) -> Callable[..., Any]:
+        def compile_boxed(graph_module: Any, _: object) -> Any:
+            run = functools.partial(compile_graph(kind, graph_module))
+            vars(run)["_boxed_call"] = True
+            return run
+
+        return compile_boxed
+
+    return aot_autograd(  # type: ignore[no-any-return]
+        fw_compiler=compiler("forward"),
+        bw_compiler=compiler("backward"),
+        inference_compiler=compiler("inference"),
+        partition_fn=min_cut_rematerialization_partition,
+        # The partitioner recomputes nothing through a detach, which autograd puts on each result that it saves.
+        decompositions={torch.ops.aten.detach.default: torch.ops.aten.alias.default},
+    )(module, inputs)
+
+
+def parameters_of(operator: Any) -> list[str]:
+    return [each.name for each in operator._schema.arguments]
+
+
+def may_write(target: Any) -> bool:
+    """Whether a node of a graph with this target could change a tensor."""
+    if isinstance(target, sys.modules["torch"]._ops.HigherOrderOperator):
+        return True
+    return hasattr(target, "_schema") and target._schema.is_mutable
+
+
+def example_of(number: Any) -> Any:
+    """What a symbolic number was in the call that is being compiled; None if it depends on data. It adds no guard."""
+    return number.node.hint if hasattr(number, "node") else number
+
+
+def hide_from_dynamo(function: FunctionType) -> None:
+    """As `torch.compiler.disable`, but that imports Dynamo, which takes seconds, and wraps every call."""
+    frames = sys.modules["torch"]._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    vars(function)["_torchdynamo_disable"] = True
