@@ -41,6 +41,10 @@ foreach(source ${test_sources})
   target_link_libraries(${name} PRIVATE test_support)
   serrate_add_test(${name} ${name})
 endforeach()
+if(SERRATE_FULL_TESTS)
+  set(tile_edges all)
+  serrate_add_test(test_tiles_at_all_edges test_tiles ${tile_edges})
+endif()
 
 target_link_libraries(test_math PRIVATE ulp_measure)
 

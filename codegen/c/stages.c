@@ -375,6 +375,7 @@ static void write_instr(writer *to, const loop_instr *instr) {
     case LOOP_BRANCH:
     case LOOP_TASK:
     case LOOP_TRANSPOSE:
+    case LOOP_BARRIER:
     case LOOP_SAVED: arena_fail(to->arena, SERRATE_INTERNAL, "%%%d cannot be written in C", instr->id);
     }
 }

@@ -168,6 +168,7 @@ static LLVMValueRef task_value(emitter *emit, loop_task_value which) {
     case TASK_PHASE: return emit_task_integer(emit, offsetof(stage_task, phase));
     case TASK_CHUNK: return emit_task_integer(emit, offsetof(stage_task, chunk));
     case TASK_CHUNK_COUNT: return emit_task_integer(emit, offsetof(stage_task, chunk_count));
+    case TASK_THREAD: return emit_index(emit, 0);
     case TASK_TEAM_SIZE: break;
     }
     return emit_index(emit, 1);
@@ -234,6 +235,7 @@ static LLVMValueRef result_of(emitter *emit, const loop_instr *instr) {
     case LOOP_TASK: return task_value(emit, (loop_task_value)instr->number);
     case LOOP_SAVED: return saved_address(emit, instr);
     case LOOP_TRANSPOSE: emit_transpose(emit, instr); return NULL;
+    case LOOP_BARRIER:
     case LOOP_FOR:
     case LOOP_BRANCH:
     case LOOP_INDEX: break;

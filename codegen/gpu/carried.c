@@ -89,7 +89,7 @@ static LLVMValueRef item_of(gpu_emitter *emit, const loop_instr *instr, int item
     return gpu_choose(emit, gpu_is_enabled(emit, instr, item), value, identity(emit, instr->op, instr->dtype));
 }
 
-static void tuple_step(gpu_emitter *emit, const loop_instr *fold) {
+static void state_steps(gpu_emitter *emit, const loop_instr *fold) {
     code_builder *code = emit->code;
     code_state state = state_read(code, emit->instrs[fold->id].carried);
     for (int item = 0; item < emit->items; item++) {
@@ -119,7 +119,7 @@ static void monoid_step(gpu_emitter *emit, const loop_instr *fold) {
 }
 
 void gpu_fold_step(gpu_emitter *emit, const loop_instr *fold) {
-    (fold->combiner ? tuple_step : monoid_step)(emit, fold);
+    (fold->combiner || loop_adds_products(fold) ? state_steps : monoid_step)(emit, fold);
 }
 
 static LLVMValueRef serial_carry_step(gpu_emitter *emit, const loop_instr *carry, LLVMValueRef before) {

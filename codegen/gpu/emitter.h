@@ -83,6 +83,9 @@ void gpu_team_barrier(gpu_emitter *emit);
 /* Starts a step of the kernel's outermost loop, which ends in `done`. */
 void gpu_begin_share(gpu_emitter *emit, LLVMValueRef share, LLVMBasicBlockRef done);
 
+/* A variable in the group's own memory. */
+LLVMValueRef gpu_group_variable(gpu_emitter *emit, const char *own_name, LLVMTypeRef type);
+
 enum { GPU_MOST_EXCHANGED = IR_MAX_PARTS };
 
 /* Replaces int32 or int64 values by those of the thread whose lane differs by the bit `distance`. */
@@ -122,6 +125,9 @@ void gpu_store(gpu_emitter *emit, LLVMValueRef address, serrate_dtype dtype, LLV
 
 /* Of an int64. */
 void gpu_update_atomically(gpu_emitter *emit, LLVMAtomicRMWBinOp op, LLVMValueRef address, LLVMValueRef value);
+
+/* The scratch of a tile, which has a constant size. It is a variable of the thread's or the group's, not an int64. */
+LLVMValueRef gpu_tile_array(gpu_emitter *emit, const loop_instr *scratch);
 
 void gpu_emit_load(gpu_emitter *emit, const loop_instr *load);
 void gpu_emit_store(gpu_emitter *emit, const loop_instr *store);

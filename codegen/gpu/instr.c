@@ -64,24 +64,31 @@ static LLVMValueRef saved_address(gpu_emitter *emit, const loop_instr *saved) {
     return gpu_array(emit, AREA_CHUNK, owner, saved->number);
 }
 
-/* A team takes one row at a time. */
 static LLVMValueRef task_value(gpu_emitter *emit, loop_task_value which) {
+    LLVMValueRef most_rows = gpu_index(emit, loop_rows_of_team(emit->program));
+    LLVMValueRef first_row = gpu_arithmetic(emit, IR_OP_MUL, emit->row, most_rows);
     switch (which) {
-    case TASK_FIRST_ROW: return emit->row;
+    case TASK_FIRST_ROW: return first_row;
+    case TASK_THREAD: return emit->lane;
     case TASK_PHASE: return gpu_word(emit, WORD_PHASE);
     case TASK_CHUNK: return emit->chunk;
     case TASK_CHUNK_COUNT: return gpu_word(emit, WORD_CHUNK_COUNT);
     case TASK_TEAM_SIZE: return emit->lane_count;
     case TASK_ROW_COUNT: break;
     }
-    return gpu_index(emit, 1);
+    if (loop_rows_of_team(emit->program) == 1)
+        return most_rows;
+    return gpu_arithmetic(emit, IR_OP_MIN, most_rows,
+                          gpu_arithmetic(emit, IR_OP_SUB, gpu_word(emit, WORD_ROW_COUNT), first_row));
 }
 
 void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
     LLVMValueRef *values = emit->instrs[instr->id].values;
     switch (instr->kind) {
     case LOOP_CONST: values[0] = emit_const(emit->code, instr->dtype, instr->number, 0); break;
-    case LOOP_SCRATCH: values[0] = scratch_address(emit, instr); break;
+    case LOOP_SCRATCH:
+        values[0] = emit->program->is_tiled ? gpu_tile_array(emit, instr) : scratch_address(emit, instr);
+        break;
     case LOOP_MAP:
         for (int item = 0; item < emit->items; item++)
             values[item] = map_if_needed(emit, instr, item);
@@ -102,6 +109,7 @@ void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
         break;
     case LOOP_TASK: values[0] = task_value(emit, (loop_task_value)instr->number); break;
     case LOOP_SAVED: values[0] = saved_address(emit, instr); break;
+    case LOOP_BARRIER: gpu_team_barrier(emit); break;
     case LOOP_SLOT: /* set at the start of the kernel */
     case LOOP_ADDRESS:
     case LOOP_PREFETCH:

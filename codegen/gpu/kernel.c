@@ -31,6 +31,8 @@ static void join_team(gpu_emitter *emit) {
     LLVMBuilderRef builder = emit->code->builder;
     LLVMValueRef thread = gpu_thread_number(emit);
     LLVMValueRef bits = emit->program->has_teams ? gpu_word(emit, WORD_TEAM_BITS) : gpu_index(emit, 0);
+    if (emit->program->is_tiled)
+        bits = gpu_index(emit, __builtin_ctz(DEVICE_GROUP_SIZE));
     emit->team = LLVMBuildLShr(builder, thread, bits, "");
     emit->lane_count = LLVMBuildShl(builder, gpu_index(emit, 1), bits, "");
     emit->lane =
@@ -47,9 +49,19 @@ static LLVMValueRef listed_row(gpu_emitter *emit) {
     return code_read(emit->code, row);
 }
 
+/* Or blocks of rows, if a team takes several. */
+static LLVMValueRef count_rows(gpu_emitter *emit) {
+    int size = loop_rows_of_team(emit->program);
+    LLVMValueRef padded = gpu_arithmetic(emit, IR_OP_ADD, gpu_word(emit, WORD_ROW_COUNT), gpu_index(emit, size - 1));
+    return size == 1 ? gpu_word(emit, WORD_ROW_COUNT)
+                     : LLVMBuildUDiv(emit->code->builder, padded, gpu_index(emit, size), "");
+}
+
 /* Neighbouring teams take the same chunk of neighbouring rows. What follows the last phase is done once for a row. */
 static LLVMValueRef count_shares(gpu_emitter *emit) {
-    LLVMValueRef count = gpu_word(emit, WORD_ROW_COUNT);
+    LLVMValueRef count = count_rows(emit);
+    if (emit->program->is_tiled)
+        count = gpu_arithmetic(emit, IR_OP_MUL, count, gpu_word(emit, WORD_CHUNK_COUNT));
     if (emit->program->form == FORM_CHUNKS) {
         LLVMValueRef is_divided =
             gpu_arithmetic(emit, IR_OP_LT, gpu_word(emit, WORD_PHASE), gpu_index(emit, emit->program->phase_count));
@@ -67,10 +79,10 @@ static void emit_shares(gpu_emitter *emit) {
                                  : emit_const(emit->code, SERRATE_BOOL, true, 0);
     gpu_for shares = gpu_for_begin(emit, emit->team, count_shares(emit));
     gpu_begin_share(emit, shares.index, shares.done);
-    LLVMValueRef row_count = gpu_word(emit, WORD_ROW_COUNT);
+    LLVMValueRef row_count = count_rows(emit);
     emit->chunk = gpu_index(emit, 0);
     emit->row_slot = shares.index;
-    if (program->form == FORM_CHUNKS) {
+    if (program->form == FORM_CHUNKS || program->is_tiled) {
         emit->chunk = LLVMBuildUDiv(emit->code->builder, shares.index, row_count, "");
         emit->row_slot =
             gpu_arithmetic(emit, IR_OP_SUB, shares.index, gpu_arithmetic(emit, IR_OP_MUL, emit->chunk, row_count));

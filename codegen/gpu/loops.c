@@ -118,7 +118,7 @@ static void emit_loop(gpu_emitter *emit, const loop *loop) {
         return;
     }
     emit_range_of(emit, loop, range_of(emit, loop));
-    if (fills_scratch_of(loop, loop->parent))
+    if (!emit->program->is_tiled && fills_scratch_of(loop, loop->parent))
         gpu_team_barrier(emit);
 }
 

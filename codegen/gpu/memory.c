@@ -67,8 +67,36 @@ static LLVMValueRef item_number(gpu_emitter *emit, int item) {
     return emit_const(emit->code, SERRATE_INT32, item, 0);
 }
 
+static LLVMTypeRef tile_array_type(gpu_emitter *emit, const loop_instr *scratch) {
+    return LLVMArrayType2(emit_type(emit->code, scratch->dtype, 0),
+                          (uint64_t)(scratch->operands[0]->number * scratch->operands[1]->number));
+}
+
+LLVMValueRef gpu_tile_array(gpu_emitter *emit, const loop_instr *scratch) {
+    if (scratch->is_register)
+        return code_variable(emit->code, tile_array_type(emit, scratch));
+    char name[DEVICE_KERNEL_NAME_BYTES];
+    (void)snprintf(name, sizeof name, "tile%d", (int)scratch->number);
+    return gpu_group_variable(emit, name, tile_array_type(emit, scratch));
+}
+
+/* NULL unless the access is to such an array. */
+static LLVMValueRef tile_element(gpu_emitter *emit, const loop_instr *access) {
+    const loop_instr *array = access->operands[0];
+    if (!emit->program->is_tiled || array->kind != LOOP_SCRATCH)
+        return NULL;
+    LLVMValueRef indices[] = {gpu_index(emit, 0), gpu_value(emit, access->operands[1], 0)};
+    return LLVMBuildInBoundsGEP2(emit->code->builder, tile_array_type(emit, array), gpu_value(emit, array, 0), indices,
+                                 2, "");
+}
+
 void gpu_emit_load(gpu_emitter *emit, const loop_instr *load) {
     LLVMValueRef *values = emit->instrs[load->id].values;
+    LLVMValueRef in_tile = tile_element(emit, load);
+    if (in_tile) {
+        values[0] = LLVMBuildLoad2(emit->code->builder, emit_type(emit->code, load->dtype, 0), in_tile, "");
+        return;
+    }
     LLVMValueRef vector =
         is_vector(emit, load) ? load_stored(emit, address_of(emit, load, 0), load->dtype, emit->items) : NULL;
     for (int item = 0; item < emit->items; item++) {
@@ -86,7 +114,7 @@ void gpu_emit_load(gpu_emitter *emit, const loop_instr *load) {
 
 /* Of the places that the team shares, only the first lane writes any; NULL if this thread's are its own. */
 static LLVMValueRef may_write(gpu_emitter *emit) {
-    bool is_shared = emit->program->has_teams && !emit->divided;
+    bool is_shared = emit->program->has_teams && !emit->divided && !emit->program->is_tiled;
     return is_shared ? gpu_arithmetic(emit, IR_OP_EQ, emit->lane, gpu_index(emit, 0)) : NULL;
 }
 
@@ -121,6 +149,11 @@ static void accumulate(gpu_emitter *emit, const loop_instr *store, int item) {
 }
 
 void gpu_emit_store(gpu_emitter *emit, const loop_instr *store) {
+    LLVMValueRef in_tile = tile_element(emit, store);
+    if (in_tile) {
+        LLVMBuildStore(emit->code->builder, gpu_value(emit, store->operands[2], 0), in_tile);
+        return;
+    }
     if (store->accumulates) {
         for (int item = 0; item < emit->items; item++)
             accumulate(emit, store, item);

@@ -88,7 +88,7 @@ static void go_on_otherwise(gpu_emitter *emit, LLVMBasicBlockRef otherwise, LLVM
 void gpu_team_barrier(gpu_emitter *emit) {
     if (!emit->program->has_teams)
         return;
-    if (!is_cuda(emit->code)) {
+    if (!is_cuda(emit->code) || emit->program->is_tiled) {
         group_barrier(emit);
         return;
     }
@@ -115,18 +115,22 @@ void gpu_begin_share(gpu_emitter *emit, LLVMValueRef share, LLVMBasicBlockRef do
     code_continue_in(emit->code, rest);
 }
 
+LLVMValueRef gpu_group_variable(gpu_emitter *emit, const char *own_name, LLVMTypeRef type) {
+    /* PoCL only takes a variable for the group's own if it is named after its kernel. */
+    char name[2 * DEVICE_KERNEL_NAME_BYTES];
+    (void)snprintf(name, sizeof name, "%s.%s", LLVMGetValueName2(emit->function, &(size_t){0}), own_name);
+    LLVMValueRef variable = LLVMAddGlobalInAddressSpace(emit->code->module, type, name, GROUP_ADDRESS_SPACE);
+    LLVMSetLinkage(variable, LLVMInternalLinkage);
+    LLVMSetInitializer(variable, LLVMGetUndef(type));
+    LLVMSetAlignment(variable, sizeof(int64_t));
+    return variable;
+}
+
 static LLVMValueRef exchange_place(gpu_emitter *emit, int number, LLVMValueRef lane) {
     code_builder *code = emit->code;
     LLVMTypeRef type = LLVMArrayType2(code_int_type(code, 64, 0), (uint64_t)GPU_MOST_EXCHANGED * DEVICE_GROUP_SIZE);
-    if (!emit->exchange) {
-        /* PoCL only takes a variable for the group's own if it is named after its kernel. */
-        char name[2 * DEVICE_KERNEL_NAME_BYTES];
-        (void)snprintf(name, sizeof name, "%s.exchange", LLVMGetValueName2(emit->function, &(size_t){0}));
-        emit->exchange = LLVMAddGlobalInAddressSpace(code->module, type, name, GROUP_ADDRESS_SPACE);
-        LLVMSetLinkage(emit->exchange, LLVMInternalLinkage);
-        LLVMSetInitializer(emit->exchange, LLVMGetUndef(type));
-        LLVMSetAlignment(emit->exchange, sizeof(int64_t));
-    }
+    if (!emit->exchange)
+        emit->exchange = gpu_group_variable(emit, "exchange", type);
     LLVMValueRef place = gpu_arithmetic(emit, IR_OP_ADD, gpu_index(emit, (int64_t)number * DEVICE_GROUP_SIZE), lane);
     return LLVMBuildInBoundsGEP2(code->builder, type, emit->exchange, (LLVMValueRef[]){gpu_index(emit, 0), place}, 2,
                                  "");

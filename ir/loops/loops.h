@@ -36,6 +36,7 @@ typedef enum loop_kind {
     /* Transposes a square into scratch, with a side of `number`. The operands are the address, the first element and
      * the stride of where it goes, and then of where it is. */
     LOOP_TRANSPOSE,
+    LOOP_BARRIER, /* waits for the team, which then sees what each of its threads has stored */
 } loop_kind;
 
 /* What a task on a CPU, or a team on a GPU, is told about its share of a launch. */
@@ -46,6 +47,7 @@ typedef enum loop_task_value {
     TASK_CHUNK,
     TASK_CHUNK_COUNT,
     TASK_TEAM_SIZE,
+    TASK_THREAD, /* its place in the team */
 } loop_task_value;
 
 /* How a value varies over the lanes of the loop around it that has them. */
@@ -79,8 +81,8 @@ struct loop_instr {
     /* Set by the schedule. */
     loop_pattern pattern;
     bool is_lane_local; /* scratch that is only accessed at the counters of loops with lanes */
-    bool is_register;   /* such scratch, where those loops are one step each */
-    bool is_shared;     /* scratch that the chunks of a row fill together */
+    bool is_register;   /* such scratch, where those loops are one step each; in a GPU's tiles, a thread's own */
+    bool is_shared;     /* scratch that the chunks of a row fill together; in a GPU's tiles, the group's */
     /* Unless NULL, the same fold, scan or count in a branch of this one's loop. The two carry one total. */
     const loop_instr *twin;
     /* Unless zero, its stage has a frame of its own, which has this slot at one less: see ir/plan/repeats.c. */
@@ -128,6 +130,12 @@ typedef enum loop_form {
     FORM_COUNT,
 } loop_form;
 
+/* A loop of a lowered program, and how many of its iterations one tile has. */
+typedef struct loop_tile_side {
+    const loop *loop;
+    int size;
+} loop_tile_side;
+
 typedef struct loop_program {
     loop_form form;
     loop *body; /* runs once for each task */
@@ -146,7 +154,8 @@ typedef struct loop_program {
     /* In chunks: the launches that divide a row, and the totals that a chunk saves in them. */
     int phase_count, total_count;
 
-    bool is_tiled; /* a task does one chunk of its rows' work: see ir/tile/ */
+    bool is_tiled;                   /* a task does one chunk of its rows' work: see ir/tile/ */
+    LIST(loop_tile_side) tile_sides; /* on a GPU, the loops that the launch divides among teams */
 
     /* With tiles or on a GPU, where each scratch has a `number` below this count. */
     int scratch_count;
@@ -283,6 +292,12 @@ static inline serrate_dtype loop_long_total_dtype(const loop_instr *instr) {
 /* Whether `instr` is the position, in some buffer, of the item that its own loop has come to. */
 static inline bool loop_is_item_position(const loop_instr *instr) {
     return instr->is_position && loop_is_counter(instr->operands[1]) && instr->operands[1]->loop == instr->loop;
+}
+
+/* How many rows a GPU's team takes at once. */
+static inline int loop_rows_of_team(const loop_program *program) {
+    const loop_tile_side *first = program->tile_sides.items;
+    return program->tile_sides.count > 0 && !first->loop->length ? first->size : 1;
 }
 
 void loop_print(const loop_program *program, text *out);

@@ -80,12 +80,12 @@ static const char *scratch_name(const loop_instr *scratch) {
 }
 
 static const char *const task_value_names[] = {
-    [TASK_FIRST_ROW] = "first row", [TASK_ROW_COUNT] = "row count",     [TASK_PHASE] = "phase",
-    [TASK_CHUNK] = "chunk",         [TASK_CHUNK_COUNT] = "chunk count", [TASK_TEAM_SIZE] = "team size"};
+    [TASK_FIRST_ROW] = "first row",     [TASK_ROW_COUNT] = "row count", [TASK_PHASE] = "phase",  [TASK_CHUNK] = "chunk",
+    [TASK_CHUNK_COUNT] = "chunk count", [TASK_TEAM_SIZE] = "team size", [TASK_THREAD] = "thread"};
 
 static void print_instr(const loop_instr *instr, text *out) {
     if (instr->kind != LOOP_STORE && instr->kind != LOOP_SORT && instr->kind != LOOP_TRANSPOSE &&
-        instr->kind != LOOP_PREFETCH)
+        instr->kind != LOOP_PREFETCH && instr->kind != LOOP_BARRIER)
         text_append(out, "%%%d: %s = ", instr->id, serrate_dtype_name(instr->dtype));
     int first_operand = 0;
     switch (instr->kind) {
@@ -119,6 +119,7 @@ static void print_instr(const loop_instr *instr, text *out) {
     case LOOP_TASK: text_append(out, "the task's %s", task_value_names[instr->number]); break;
     case LOOP_SAVED: text_append(out, "saved totals from %" PRId64 " on, for", instr->number); break;
     case LOOP_TRANSPOSE: text_append(out, "transpose %" PRId64 " rows to, from", instr->number); break;
+    case LOOP_BARRIER: text_append(out, "barrier"); break;
     case LOOP_CONST:
     case LOOP_FOR:
     case LOOP_BRANCH:

@@ -41,13 +41,27 @@ static void describe_loop(description *stage, const loop *loop) {
     }
 }
 
+/* Its scratch is not the runtime's concern. */
+static void describe_tiles(description *stage, const loop_program *program) {
+    for (int i = 0; i < program->tile_sides.count; i++) {
+        loop_tile_side side = program->tile_sides.items[i];
+        if (side.loop->length)
+            LIST_PUSH(stage->lasting, stage->divided_loops,
+                      ((device_divided_loop){nest_of(stage, side.loop, side.loop->parent), side.size}));
+    }
+}
+
 const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting) {
     /* The forms have the same fused loops and slots, and each has the tags of those before it. */
     const loop_program *program = lowered->forms[FORM_PLAIN];
     for (loop_form form = 0; form < FORM_COUNT; form++)
         program = lowered->forms[form] ? lowered->forms[form] : program;
-    description stage = {fused, lasting, .scratches = ARENA_NEW(lasting, device_scratch, program->scratch_count)};
-    describe_loop(&stage, program->body);
+    int scratch_count = program->is_tiled ? 0 : program->scratch_count;
+    description stage = {fused, lasting, .scratches = ARENA_NEW(lasting, device_scratch, scratch_count)};
+    if (program->is_tiled)
+        describe_tiles(&stage, program);
+    else
+        describe_loop(&stage, program->body);
     LIST(device_slot) slots = {0};
     for (int i = 0; i < program->body->instrs.count; i++) {
         const loop_instr *instr = program->body->instrs.items[i];
@@ -55,7 +69,7 @@ const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_s
             LIST_PUSH(lasting, slots, ((device_slot){(int)instr->number, instr->kind == LOOP_ADDRESS}));
     }
     const loop *rows = lowered->forms[FORM_PLAIN]->rows;
-    device_stage described = {.row_items = rows && rows->thread_items ? rows->thread_items : 1,
+    device_stage described = {.row_items = rows && rows->thread_items ? rows->thread_items : loop_rows_of_team(program),
                               .slot_count = slots.count,
                               .slots = slots.items,
                               .divided_loop_count = stage.divided_loops.count,
@@ -63,7 +77,7 @@ const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_s
                               .pass_count = stage.passes.count,
                               .passes = stage.passes.items,
                               .total_count = program->total_count,
-                              .scratch_count = program->scratch_count,
+                              .scratch_count = scratch_count,
                               .scratches = stage.scratches};
     return arena_copy(lasting, &described, sizeof described);
 }

@@ -121,6 +121,7 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
         return 2;
     case LOOP_SCRATCH:
     case LOOP_TRANSPOSE:
+    case LOOP_BARRIER:
     case LOOP_SORT: return wide ? INFINITY : 1;
     case LOOP_FOR: return instr->inner && pattern_of(instr->inner->length) == LOOP_UNIFORM ? 1 : INFINITY;
     case LOOP_FOLD: return loop_step_cost(instr);

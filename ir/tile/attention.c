@@ -7,13 +7,10 @@
  *     transpose the sums, and run the epilogue
  *
  * With the queries in the lanes, the weights are a panel as they stand, and neither keys nor values are transposed. */
-#include "ir/graph/contraction.h"
 #include "ir/tile/hidden.h"
+#include "ir/tile/online.h"
 #include "ir/tile/schemes.h"
 #include "ir/tile/sweep.h"
-
-#include <float.h>
-#include <math.h>
 
 typedef struct attention {
     tile_sweep sweep;
@@ -26,8 +23,7 @@ typedef struct attention {
 
 static attention start_group(tiler *t, tile_sweep sweep) {
     const loop *outer = t->rewriter->open;
-    loop_instr *const *item = t->nest->folds[t->nest->rows->depth]->operands;
-    attention state = {sweep, item[0], item[1], tile_range_of(t, t->nest->widths)};
+    attention state = {sweep, online_score(t->nest), online_value(t->nest), tile_range_of(t, t->nest->widths)};
     state.tops = sweep_scratch(t, t->dtype, tile_int(t, 1));
     state.totals = sweep_scratch(t, t->dtype, tile_int(t, 1));
     state.sums = sweep_scratch(t, t->dtype, tile_max(t, tile_count(t, state.widths), tile_int(t, 2)));
@@ -44,14 +40,6 @@ static attention start_group(tiler *t, tile_sweep sweep) {
     return state;
 }
 
-/* exp(score - top). One that would be subnormal is zero, since a CPU takes a hundred times as long over those. */
-static loop_instr *weight_of(tiler *t, loop_instr *score, loop_instr *top) {
-    loop_instr *least = tile_real(t, ceil(log(t->dtype == SERRATE_FLOAT64 ? DBL_MIN : FLT_MIN)));
-    loop_instr *gap = tile_map(t, IR_OP_SUB, score, top, NULL);
-    loop_instr *weight = tile_map(t, IR_OP_EXP, tile_map(t, IR_OP_MAX, gap, least, NULL), NULL, NULL);
-    return tile_map(t, IR_OP_SELECT, tile_map(t, IR_OP_LT, gap, least, NULL), tile_real(t, 0), weight);
-}
-
 static void weigh_scores(tiler *t, const attention *state) {
     const loop *outer = t->rewriter->open;
     const tile_sweep *sweep = &state->sweep;
@@ -65,12 +53,12 @@ static void weigh_scores(tiler *t, const attention *state) {
     tile_close(t);
     loop_instr *earlier_top = tile_load(t, tops, NULL, query);
     loop_instr *top = tile_map(t, IR_OP_MAX, earlier_top, tile_total(t, highest, 0), NULL);
-    loop_instr *scale = weight_of(t, earlier_top, top);
+    loop_instr *scale = online_weight(t, earlier_top, top);
     tile_store(t, tops, NULL, query, top);
     tile_store(t, state->scales, NULL, query, scale);
 
     key = tile_open_brief(t, tile_count(t, sweep->rows));
-    loop_instr *weight = weight_of(t, tile_load(t, sweep->sums, key, query), top);
+    loop_instr *weight = online_weight(t, tile_load(t, sweep->sums, key, query), top);
     tile_store(t, sweep->sums, key, query, weight);
     loop_instr *total = tile_fold(t, IR_OP_ADD, weight, NULL);
     tile_close(t);
@@ -87,13 +75,6 @@ static void add_values(tiler *t, const attention *state, const tile_factor *valu
         t, sweep, (tile_product){values, NULL, sweep->sums, sweep_own(t, sweep, state->sums), adds, state->scales});
 }
 
-static void bind_state(tiler *t, loop_instr *const *parts) {
-    const loop_instr_list *instrs = &t->nest->rows->parent->instrs;
-    for (int i = 0; i < instrs->count; i++)
-        if (instrs->items[i]->kind == LOOP_TOTAL)
-            tile_bind(t, instrs->items[i], parts[instrs->items[i]->number]);
-}
-
 static void run_epilogue(tiler *t, attention *state) {
     const tile_nest *nest = t->nest;
     sweep_open_panels(t, &state->sweep);
@@ -108,15 +89,12 @@ static void run_epilogue(tiler *t, attention *state) {
 
     loop_instr *row = tile_open_brief(t, tile_count(t, queries));
     loop_instr *query = tile_add(t, queries.first, row);
-    loop_instr *parts[IR_MAX_PARTS];
-    parts[IR_ATTENTION_TOP] = tile_load(t, sweep_own(t, &state->sweep, state->tops), NULL, query);
-    parts[IR_ATTENTION_TOTAL] = tile_load(t, sweep_own(t, &state->sweep, state->totals), NULL, query);
-    parts[IR_ATTENTION_ANY] = tile_map(t, IR_OP_NE, tile_range_of(t, nest->rows).end, tile_int(t, 0), NULL);
+    loop_instr *top = tile_load(t, sweep_own(t, &state->sweep, state->tops), NULL, query);
+    loop_instr *total = tile_load(t, sweep_own(t, &state->sweep, state->totals), NULL, query);
     loop_instr *column = tile_open_lanes(t, tile_up_to(t, width), t->lanes);
-    parts[IR_ATTENTION_SUM] = tile_load(t, turned, row, column);
     tile_bind(t, nest->columns->index, tile_add(t, state->sweep.columns.first, query));
     tile_bind(t, nest->widths->index, tile_add(t, state->widths.first, column));
-    bind_state(t, parts);
+    online_bind_state(t, top, total, tile_load(t, turned, row, column));
     tile_put_stores(t);
 }
 

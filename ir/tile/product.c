@@ -10,6 +10,7 @@
  *
  * The panels stay in the second cache while the rows stream past them. Only the blocks of steps bear on rounding, and
  * they follow from the length of the sum. So tasks may cut rows and columns in any way. */
+#include "ir/tile/panels.h"
 #include "ir/tile/schemes.h"
 
 enum {

@@ -8,12 +8,15 @@ static loop_program *in_tiles(loop_program *lowered, const ir_node *product, con
     if (!nest_read(lowered, &nest))
         return NULL;
     if (nest_find_product(&nest))
-        return tile_build(&nest, options, tile_matrix_product);
+        return tile_build(&nest, options, options->is_for_gpu ? tile_product_for_teams : tile_matrix_product);
     if (!nest_find_folded_product(&nest))
         return NULL;
+    /* A few columns would keep a GPU idle, where its usual schedule divides the fold as well. */
     if (!product->combiner)
-        return tile_build(&nest, options, tile_folded_product);
-    return nest_find_attention(&nest) ? tile_build(&nest, options, tile_attention) : NULL;
+        return options->is_for_gpu ? NULL : tile_build(&nest, options, tile_folded_product);
+    if (!nest_find_attention(&nest))
+        return NULL;
+    return tile_build(&nest, options, options->is_for_gpu ? tile_attention_for_teams : tile_attention);
 }
 
 bool tile_stage(loop_program *forms[FORM_COUNT], const ir_node *product, const schedule_options *options, text *log) {

@@ -146,7 +146,25 @@ static void size_arrays(const device_batch *batch, const int64_t *needed_bytes, 
         grid->array_bytes[area] = saturating_mul(ceil_div(sizes[area], ARRAY_ALIGNMENT), ARRAY_ALIGNMENT);
 }
 
+/* A chunk for each tile of the longest row, as far as that is known. The results do not depend on their number. */
+static device_grid grid_of_tiles(const device_batch *batch) {
+    const device_stage *stage = batch->stage->on_device;
+    int64_t most_teams = MOST_THREADS / DEVICE_GROUP_SIZE;
+    int64_t tile_count = 1;
+    for (int i = 0; i < stage->divided_loop_count; i++) {
+        int64_t length = to_count(iterations_of(batch, stage->divided_loops[i].nest, LONGEST_ROW));
+        tile_count = saturating_mul(tile_count, ceil_div(max_i64(length, 1), stage->divided_loops[i].items));
+    }
+    device_grid grid = {KERNEL_THREADS, __builtin_ctz(DEVICE_GROUP_SIZE), DEVICE_GROUP_SIZE,
+                        min_i64(tile_count, most_teams)};
+    grid.team_count =
+        min_i64(saturating_mul(ceil_div(batch->rows.row_count, stage->row_items), grid.chunk_count), most_teams);
+    return grid;
+}
+
 device_grid device_grid_for(const device_batch *batch, const int64_t needed_bytes[AREA_COUNT]) {
+    if (batch->stage->row_step == PLAN_TILED)
+        return grid_of_tiles(batch);
     const device_stage *stage = batch->stage->on_device;
     const device_divided_loop *divided = heaviest_divided_loop(batch);
     device_grid grid = {.team_bits = choose_team_bits(batch, divided)};

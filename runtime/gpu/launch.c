@@ -64,7 +64,8 @@ static serrate_status launch_phases(launcher *launch, const device_grid *grid, d
     int last_phase = grid->kernel == KERNEL_CHUNKS ? launch->batch.stage->pass_count : 0;
     for (int phase = 0; phase <= last_phase; phase++) {
         words[WORD_PHASE] = phase;
-        words[WORD_TEAM_COUNT] = phase < last_phase ? grid->team_count : min_i64(grid->team_count, rows->row_count);
+        bool has_team_for_each_row = last_phase > 0 && phase == last_phase;
+        words[WORD_TEAM_COUNT] = has_team_for_each_row ? min_i64(grid->team_count, rows->row_count) : grid->team_count;
         TRY(launch_kernel(launch, grid, entry.kernel, err));
     }
     return SERRATE_OK;
@@ -136,13 +137,17 @@ static serrate_status launch_with_reports(launcher *launch, serrate_error *err) 
     return message_report(&check->message, first->details, first->place, check->rank, err);
 }
 
+static bool takes_blocks_of_rows(const plan_stage *stage) {
+    return stage->row_step == PLAN_TILED && stage->on_device->row_items > 1;
+}
+
 static serrate_status find_classes(launcher *launch, serrate_error *err) {
     device_batch *batch = &launch->batch;
     const plan_stage *stage = batch->stage;
     row_partition *guide =
         stage->guide == PLAN_NONE ? NULL : batch->buffers[stage->guide]->partitions[stage->guide_rank];
     /* A guide that is longer than the stage only shows how its first rows go. */
-    if (!guide || guide->last - guide->first != launch->classes[0].row_count)
+    if (!guide || guide->last - guide->first != launch->classes[0].row_count || takes_blocks_of_rows(stage))
         return SERRATE_OK;
     const row_classes *classes;
     TRY(row_classes_on(guide, launch->device, &classes, err));

@@ -13,7 +13,7 @@
 enum { DEVICE_WARP = 32 };
 
 typedef enum device_kernel {
-    KERNEL_THREADS, /* a thread for each row; every stage has this one */
+    KERNEL_THREADS, /* a thread for each row, or in a tiled stage a group for each tile; every stage has this one */
     KERNEL_TEAMS,   /* a team for each row */
     KERNEL_CHUNKS,  /* one pass over huge rows, with a team for each chunk */
     KERNEL_KINDS,
@@ -75,7 +75,8 @@ typedef struct device_slot {
     bool is_address;
 } device_slot;
 
-/* A loop that the threads of a team divide among them, each taking `items` iterations at once. */
+/* A loop that the threads of a team divide among them, each taking `items` iterations at once. In a tiled stage, the
+ * chunks of a row divide it, and `items` is the side of a tile. */
 typedef struct device_divided_loop {
     device_nest nest;
     int items;
@@ -88,7 +89,7 @@ typedef struct device_scratch {
 } device_scratch;
 
 typedef struct device_stage {
-    int row_items; /* rows that a thread of KERNEL_THREADS takes at once */
+    int row_items; /* rows that a thread of KERNEL_THREADS takes at once, or that a tile has */
     int slot_count;
     const device_slot *slots;
     int divided_loop_count; /* zero if there is no KERNEL_TEAMS */
