@@ -95,12 +95,42 @@ def test_packed_sequences():
     assert_close(example.discounted_returns(rewards, 0.99).values(), torch.stack(returns))
 
 
+def as_torch_layer(encoder, number):
+    def both(ours, theirs):
+        return {ours + end: encoder.weights[f"encoder.layer.{number}.{theirs}.{end}"] for end in ("weight", "bias")}
+
+    parts = [both("self_attn.in_proj_", f"attention.self.{part}") for part in ("query", "key", "value")]
+    state = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+    state |= both("self_attn.out_proj.", "attention.output.dense") | both("norm1.", "attention.output.LayerNorm")
+    state |= (
+        both("linear1.", "intermediate.dense") | both("linear2.", "output.dense") | both("norm2.", "output.LayerNorm")
+    )
+    layer = torch.nn.TransformerEncoderLayer(64, encoder.head_count, 256, 0, "gelu", 1e-12, dtype=torch.float64)
+    layer.load_state_dict(state)
+    return layer
+
+
+def test_encoder():
+    example = load("encoder")
+    encoder, tokens = example.made_up()
+    words, places, types, scale, shift = (
+        weight.double() for name, weight in encoder.weights.items() if name.startswith("embeddings")
+    )
+    layers = torch.nn.Sequential(*(as_torch_layer(encoder, number) for number in range(encoder.layer_count)))
+    embedded = [F.layer_norm(words[row] + places[: len(row)] + types[0], [64], scale, shift, 1e-12) for row in tokens]
+    expected = F.normalize(torch.stack([layers(x).mean(0) for x in embedded])).detach()
+    kernel, ragged = example.sr.jit(encoder.encode), example.sr.nested_tensor(tokens)
+    assert_close(kernel(ragged), expected)
+    assert "repeats stage" in kernel.explain(ragged, stage="loops")
+
+
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
         ("recommender", "pooled to (1000, 32)"),
         ("graph_attention", "2000 nodes"),
         ("packed_sequences", "log-probabilities"),
+        ("encoder", "1.00  A cat"),
     ],
 )
 def test_an_example_runs_as_a_script(python, name, printed):
