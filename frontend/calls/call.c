@@ -203,6 +203,9 @@ serrate_value call_result(const call *call, ir_node *node) {
 }
 
 serrate_value call_number(const call *call, ir_node *node) {
+    /* Under vmap, what is known for every row, such as that a length equals itself, is a broadcast constant. */
+    if (node->kind == IR_REINDEX && node->operands[0]->kind == IR_CONST)
+        node = node->operands[0];
     if (node->kind == IR_CONST)
         return value_of_constant(node->dtype, node->bits);
     serrate_symbol *symbol = symbol_create(call->builder, node, levels_of(call, node));

@@ -40,7 +40,15 @@ CASES.append(pytest.param(norm.forward, [randn(2, 5, 16)], id="rms_norm"))
 CASES.append(pytest.param(mlp, [randn(4, 16)], id="mlp"))
 ln, drop = nn.LayerNorm(16), nn.Dropout(0.1).eval()
 tok, pos = nn.Embedding(11, 8), nn.Embedding(16, 8)
-PARAMETERS = list(nn.ModuleList([norm, mlp, ln, tok, pos]).parameters())
+attention = nn.MultiheadAttention(16, 4, batch_first=True)
+block = nn.TransformerEncoderLayer(16, 2, 24, dropout=0)
+CASES.append(pytest.param(block, [randn(5, 2, 16)], id="encoder_layer"))
+PARAMETERS = list(nn.ModuleList([norm, mlp, ln, tok, pos, attention, block]).parameters())
+
+
+@case(randn(2, 5, 16), torch.arange(5) > torch.tensor([[2], [4]]))
+def padded_attention(x, padding):
+    return attention(x, x, x, key_padding_mask=padding)[0]
 
 
 @case(randn(2, 5, 16))

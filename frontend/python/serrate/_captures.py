@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _autocast, _dispatch, _foreign, _jagged, _loans, _native
+from . import _autocast, _bodies, _dispatch, _foreign, _jagged, _loans, _native
 from ._dtypes import is_instance
 from ._layout import packed_copy
 from ._nesting import leaves_of, map_nested
@@ -261,6 +261,9 @@ def mode_class() -> Any:
         def __torch_function__(self, function: Any, types: Any, args: Args = (), kwargs: Kwargs | None = None) -> Any:
             if self.captures.is_busy:
                 return function(*args, **(kwargs or {}))
+            if body := _bodies.find(function, args, kwargs or {}):
+                with self:
+                    return body(*args, **(kwargs or {}))
             return self.captures.call(function, args, kwargs or {}, self.traces_constructors)
 
     return Mode
