@@ -1,4 +1,4 @@
-/* Running LLVM: one context and target machine for each compile, and a short list of passes. */
+/* Running LLVM: one context for each compile, and a short list of passes. */
 #include "codegen/compile/compile.h"
 
 #include "codegen/compile/aside.h"
@@ -14,6 +14,8 @@
 #include "runtime/core/threads.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitReader.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +59,7 @@ typedef struct unit {
     /* The JIT's code can be stopped. It has no unwind tables, which would go on a list that every C++ exception in the
      * host searches. */
     bool is_for_jit;
+    enum { ALL_FORMS, UNDEFERRED_FORMS, DEFERRED_FORMS } forms;
     int64_t loads[2]; /* of the halves so far */
     code_builder code;
 } unit;
@@ -110,7 +113,12 @@ static LLVMValueRef declare_code(unit *unit, int number, bool is_chunked) {
     return shared;
 }
 
-static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
+static bool has_form(const unit *unit, const ir_stage *stage, loop_form form) {
+    bool is_deferred = unit->forms != ALL_FORMS && form == FORM_CHUNKS && compile_may_defer(stage);
+    return !stage->original && stage->forms[form] && is_deferred == (unit->forms == DEFERRED_FORMS);
+}
+
+static serrate_status add_rows(unit *unit, int number, serrate_error *err) {
     loop_program *const *forms = unit->program->stages[number].forms;
     LLVMValueRef rows = declare_code(unit, number, false);
     if (forms[FORM_BLOCKS]) {
@@ -118,9 +126,17 @@ static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
         TRY(define_if_ours(unit, forms, FORM_BLOCKS, rows, single_rows, err));
         rows = single_rows;
     }
-    TRY(define_if_ours(unit, forms, FORM_PLAIN, rows, NULL, err));
-    return forms[FORM_CHUNKS] ? define_if_ours(unit, forms, FORM_CHUNKS, declare_code(unit, number, true), NULL, err)
-                              : SERRATE_OK;
+    return define_if_ours(unit, forms, FORM_PLAIN, rows, NULL, err);
+}
+
+static serrate_status add_stage(unit *unit, int number, serrate_error *err) {
+    const ir_stage *stage = &unit->program->stages[number];
+    loop_program *const *forms = stage->forms;
+    if (has_form(unit, stage, FORM_PLAIN))
+        TRY(add_rows(unit, number, err));
+    if (has_form(unit, stage, FORM_CHUNKS))
+        TRY(define_if_ours(unit, forms, FORM_CHUNKS, declare_code(unit, number, true), NULL, err));
+    return SERRATE_OK;
 }
 
 static serrate_status add_functions(unit *unit, serrate_error *err) {
@@ -129,8 +145,7 @@ static serrate_status add_functions(unit *unit, serrate_error *err) {
         return gpu_link_libdevice(&unit->code, err);
     }
     for (int stage = unit->first_stage; stage < unit->end_stage; stage++)
-        if (!unit->program->stages[stage].original)
-            TRY(add_stage(unit, stage, err));
+        TRY(add_stage(unit, stage, err));
     conventions_protect_branches(&unit->code);
     if (!unit->is_for_jit)
         conventions_add_unwind_tables(&unit->code);
@@ -152,10 +167,14 @@ typedef struct translation {
     serrate_error error;
 } translation;
 
-static void begin_translation(translation *made, unit *unit) {
-    made->backend = backend_create(unit->machine);
+static void open_translation(translation *made) {
+    made->backend = backend_take(&made->machine);
     made->context = LLVMContextCreate();
-    LLVMContextSetDiscardValueNames(made->context, made->form == COMPILE_OBJECT);
+    LLVMContextSetDiscardValueNames(made->context, made->form == COMPILE_OBJECT || made->form == COMPILE_BITCODE);
+}
+
+static void begin_translation(translation *made, unit *unit) {
+    open_translation(made);
     made->module = LLVMModuleCreateWithNameInContext(unit->prefix, made->context);
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(made->backend);
     LLVMSetModuleDataLayout(made->module, layout);
@@ -186,6 +205,10 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
         LLVMDisposeMessage(printed);
         return SERRATE_OK;
     }
+    if (form == COMPILE_BITCODE) {
+        *out = LLVMWriteBitcodeToMemoryBuffer(module);
+        return SERRATE_OK;
+    }
     char *reason = NULL;
     bool has_failed = LLVMTargetMachineEmitToMemoryBuffer(
         backend, module, form == COMPILE_OBJECT ? LLVMObjectFile : LLVMAssemblyFile, &reason, out);
@@ -194,13 +217,13 @@ static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef ba
 
 static void finish_translation(translation *made) {
     bool is_text_only = made->form == COMPILE_OBJECT && made->machine.family == TARGET_CUDA;
-    if (made->status == SERRATE_OK)
+    if (made->status == SERRATE_OK && made->form != COMPILE_BITCODE)
         made->status = optimize(made, &made->error);
     if (made->status == SERRATE_OK)
         made->status = write_module(made->module, made->backend, is_text_only ? COMPILE_ASSEMBLY : made->form,
                                     &made->code, &made->error);
     LLVMContextDispose(made->context);
-    LLVMDisposeTargetMachine(made->backend);
+    backend_put_back(&made->machine, made->backend);
 }
 
 static void enter_llvm(const target *machine, float_modes *hosts) {
@@ -246,7 +269,7 @@ static serrate_status compile_unit(unit *unit, compile_form form, LLVMMemoryBuff
     float_modes hosts;
     enter_llvm(unit->machine, &hosts);
     begin_translation(&made, unit);
-    bool goes_aside = !unit->watch && aside_is_useful() && is_large(made.module);
+    bool goes_aside = form != COMPILE_BITCODE && !unit->watch && aside_is_useful() && is_large(made.module);
     if (!goes_aside)
         finish_translation(&made);
     leave_llvm(unit->machine, &hosts);
@@ -269,25 +292,25 @@ serrate_status compile_program(const ir_program *program, const target *machine,
  * many instructions of the loop IR. */
 enum { BATCH_INSTRS = 2000 };
 
-static int end_of_batch(const ir_program *program, int stage) {
+static int end_of_batch(const unit *batch) {
+    const ir_program *program = batch->program;
     int64_t instr_count = 0;
-    for (int end = stage; end < program->stage_count; end++) {
-        if (program->stages[end].original)
-            continue;
-        for (int form = 0; form < FORM_COUNT; form++)
-            instr_count += program->stages[end].forms[form] ? program->stages[end].forms[form]->instr_count : 0;
-        if (instr_count > BATCH_INSTRS && end > stage)
+    for (int end = batch->first_stage; end < program->stage_count; end++) {
+        const ir_stage *stage = &program->stages[end];
+        for (loop_form form = 0; form < FORM_COUNT; form++)
+            instr_count += has_form(batch, stage, form) ? stage->forms[form]->instr_count : 0;
+        if (instr_count > BATCH_INSTRS && end > batch->first_stage && !stage->original)
             return end;
     }
     return program->stage_count;
 }
 
-static bool has_one_function(const ir_program *program, int first_stage, int end_stage) {
-    loop_program *const *forms = program->stages[first_stage].forms;
-    for (int stage = first_stage + 1; stage < end_stage; stage++)
-        if (!program->stages[stage].original)
-            return false;
-    return !forms[FORM_CHUNKS] && !forms[FORM_BLOCKS];
+static bool has_one_function(const unit *batch) {
+    int count = 0;
+    for (int stage = batch->first_stage; stage < batch->end_stage; stage++)
+        for (loop_form form = 0; form < FORM_COUNT; form++)
+            count += has_form(batch, &batch->program->stages[stage], form);
+    return count == 1;
 }
 
 typedef struct piece {
@@ -306,9 +329,17 @@ typedef struct workshop {
 static int cut_into_pieces(const unit *whole, bool is_one_piece, piece *pieces) {
     const ir_program *program = whole->program;
     int count = 0;
+    for (int stage = 0; stage < program->stage_count && whole->forms == UNDEFERRED_FORMS; stage++) {
+        unit part = {program, whole->machine, whole->prefix, stage, stage + 1, WHOLE, NULL, true, DEFERRED_FORMS};
+        if (!has_form(&part, &program->stages[stage], FORM_CHUNKS))
+            continue;
+        if (pieces)
+            pieces[count].unit = part;
+        count++;
+    }
     for (unit part = *whole; part.first_stage < program->stage_count; part.first_stage = part.end_stage) {
-        part.end_stage = end_of_batch(program, part.first_stage);
-        bool is_whole = is_one_piece || has_one_function(program, part.first_stage, part.end_stage);
+        part.end_stage = end_of_batch(&part);
+        bool is_whole = is_one_piece || has_one_function(&part);
         for (int half = 0; half < (is_whole ? 1 : 2); half++, count++) {
             part.share = half == 0 ? FIRST_HALF : SECOND_HALF;
             part.share = is_whole ? WHOLE : part.share;
@@ -325,15 +356,16 @@ static void compile_pieces(void *context) {
     for (int i = atomic_fetch_add(&shop->next, 1); i < shop->objects->count; i = atomic_fetch_add(&shop->next, 1)) {
         piece *own = &shop->pieces[i];
         own->status = stop_check(&own->error);
+        compile_form form = own->unit.forms == DEFERRED_FORMS ? COMPILE_BITCODE : COMPILE_OBJECT;
         if (own->status == SERRATE_OK)
-            own->status = compile_unit(&own->unit, COMPILE_OBJECT, &shop->objects->items[i], &own->error);
+            own->status = compile_unit(&own->unit, form, &shop->objects->items[i], &own->error);
     }
 }
 
-serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix,
+serrate_status compile_objects(const ir_program *program, const target *machine, const char *prefix, bool defers,
                                compiled_objects *out, serrate_error *err) {
-    unit whole = {program, machine, prefix, .is_for_jit = true};
-    bool is_one_piece = serrate_threads_get() == 1 && end_of_batch(program, 0) == program->stage_count;
+    unit whole = {program, machine, prefix, .is_for_jit = true, .forms = defers ? UNDEFERRED_FORMS : ALL_FORMS};
+    bool is_one_piece = serrate_threads_get() == 1 && end_of_batch(&whole) == program->stage_count;
     int count = cut_into_pieces(&whole, is_one_piece, NULL);
     *out = (compiled_objects){0};
     workshop shop = {memory_allocate((size_t)count * sizeof(piece)), out};
@@ -355,4 +387,24 @@ void compile_free_objects(compiled_objects *objects) {
     for (int i = 0; i < objects->count; i++)
         LLVMDisposeMemoryBuffer(objects->items[i]);
     memory_free((void *)objects->items);
+}
+
+serrate_status compile_deferred(const target *machine, const char *bitcode, size_t size_bytes, LLVMMemoryBufferRef *out,
+                                serrate_error *err) {
+    translation made = {*machine, COMPILE_OBJECT};
+    float_modes hosts;
+    enter_llvm(machine, &hosts);
+    open_translation(&made);
+    LLVMMemoryBufferRef buffer = LLVMCreateMemoryBufferWithMemoryRangeCopy(bitcode, size_bytes, "");
+    if (LLVMParseBitcodeInContext2(made.context, buffer, &made.module))
+        made.status = error_set(&made.error, SERRATE_INTERNAL, "LLVM cannot read the bitcode that it wrote");
+    LLVMDisposeMemoryBuffer(buffer);
+    leave_llvm(machine, &hosts);
+    /* Always aside, since only a first call is promised the stack that a compile needs. */
+    if (threads_may_start())
+        TRY(aside_run(finish_aside, discard_code, &made, sizeof made, err));
+    else
+        finish_aside(&made);
+    *out = made.code;
+    return made.status == SERRATE_OK ? SERRATE_OK : error_set(err, made.status, "%s", made.error.message);
 }

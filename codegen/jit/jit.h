@@ -14,6 +14,9 @@ typedef struct jit_code jit_code;
 serrate_status jit_acquire(const ir_program *program, const char *loops, const target *machine, plan *plan,
                            jit_code **out, serrate_error *err);
 
+/* For a run of the plan: what compiles its deferred functions. Accepts NULL, and may give it. */
+struct deferred_code *jit_deferred(jit_code *code);
+
 /* Accepts NULL. */
 void jit_release(jit_code *code);
 

@@ -5,6 +5,7 @@
 
 #include <llvm-c/Support.h>
 #include <pthread.h>
+#include <string.h>
 
 static void initialize_x86(void) {
     LLVMInitializeX86TargetInfo();
@@ -50,10 +51,15 @@ static const struct {
     [TARGET_SPIRV] = {"spirv64", "", initialize_spirv},
 };
 
-/* Tail merging compares every pair of a function's error exits, to save a few bytes of cold code. Our LLVM is private,
- * so no one else sees its options. */
+/* Our LLVM is private, so no one else sees its options. */
 static void set_options(void) {
-    static const char *const words[] = {"serrate", "-enable-tail-merge=false"};
+    static const char *const words[] = {
+        "serrate",
+        /* It compares every pair of a function's error exits, to save a few bytes of cold code. */
+        "-enable-tail-merge=false",
+        /* Looking for the best region in which to keep each constant in a register is quadratic in a stage's loops. */
+        "-grow-region-complexity-budget=200",
+    };
     LLVMParseCommandLineOptions(COUNT_OF(words), words, NULL);
 }
 
@@ -84,4 +90,48 @@ LLVMTargetMachineRef backend_create(const target *machine) {
     LLVMTargetMachineRef made = LLVMCreateTargetMachineWithOptions(backend, machine->triple, options);
     LLVMDisposeTargetMachineOptions(options);
     return made;
+}
+
+enum { MOST_IDLE = 8 };
+
+static struct {
+    pthread_mutex_t lock;
+    int count;
+    struct {
+        target machine;
+        LLVMTargetMachineRef backend;
+    } items[MOST_IDLE]; /* the oldest first */
+} idle = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static LLVMTargetMachineRef remove_idle(int at) {
+    LLVMTargetMachineRef backend = idle.items[at].backend;
+    memmove(&idle.items[at], &idle.items[at + 1], (size_t)(--idle.count - at) * sizeof *idle.items);
+    return backend;
+}
+
+LLVMTargetMachineRef backend_take(const target *machine) {
+    LLVMTargetMachineRef found = NULL;
+    pthread_mutex_lock(&idle.lock);
+    for (int at = idle.count - 1; at >= 0 && !found; at--) {
+        const target *other = &idle.items[at].machine;
+        if (strcmp(other->triple, machine->triple) == 0 && strcmp(other->cpu, machine->cpu) == 0 &&
+            strcmp(other->features, machine->features) == 0)
+            found = remove_idle(at);
+    }
+    pthread_mutex_unlock(&idle.lock);
+    return found ? found : backend_create(machine);
+}
+
+void backend_put_back(const target *machine, LLVMTargetMachineRef backend) {
+    /* A GPU's keeps something of each module that it has compiled. */
+    if (target_is_gpu(machine)) {
+        LLVMDisposeTargetMachine(backend);
+        return;
+    }
+    pthread_mutex_lock(&idle.lock);
+    if (idle.count == MOST_IDLE)
+        LLVMDisposeTargetMachine(remove_idle(0));
+    idle.items[idle.count].machine = *machine;
+    idle.items[idle.count++].backend = backend;
+    pthread_mutex_unlock(&idle.lock);
 }

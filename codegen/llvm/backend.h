@@ -12,4 +12,9 @@ void backend_initialize(const target *machine);
 /* For one thread, to pass to LLVMDisposeTargetMachine(). */
 LLVMTargetMachineRef backend_create(const target *machine);
 
+/* As backend_create(), but it may give one that an earlier compile has passed to backend_put_back(). A CPU's takes
+ * milliseconds to set up. Call both under llvm_guard_enter(). */
+LLVMTargetMachineRef backend_take(const target *machine);
+void backend_put_back(const target *machine, LLVMTargetMachineRef backend);
+
 #endif

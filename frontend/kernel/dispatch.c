@@ -75,9 +75,12 @@ static serrate_status run_variant(dispatch *state, const variant *variant) {
                                 call->leaf_count + variant->capture_count, &refusal);
     bool is_refused = refusal.status != SERRATE_OK;
     state->result_count = plan->result_count;
-    plan_call request = {call->leaves, is_refused ? PLAN_PRECONDITIONS_ONLY : PLAN_IN_FULL, .device = variant->device,
+    plan_call request = {call->leaves,
+                         is_refused ? PLAN_PRECONDITIONS_ONLY : PLAN_IN_FULL,
+                         .device = variant->device,
                          .guards = &state->seen,
-                         .seed = {state->options->seed, state->options->draw_seed, state->options->context}};
+                         .seed = {state->options->seed, state->options->draw_seed, state->options->context},
+                         .deferred = jit_deferred(variant->code)};
     TRY(plan_run(plan, &request, state->results, &state->fits, state->err));
     if (!state->fits) {
         note_miss(state, 1 + state->seen.count, variant->guard_causes[state->seen.count - 1]);

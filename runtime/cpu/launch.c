@@ -38,6 +38,7 @@ typedef struct launch {
     const plan_stage *stage;
     const int64_t *frame;
     serrate_tensor *const *buffers;
+    deferred_code *deferred;
     bool streams;
     int64_t row_count;
     double row_work, task_work;
@@ -103,6 +104,10 @@ static serrate_status run_job(launch *launch, job *job, int64_t task_count, serr
     return scatter_run(job, launch->plan, launch->step, launch->buffers, item_count, err);
 }
 
+static bool can_split_rows(const launch *launch) {
+    return launch->stage->run_chunk || (launch->deferred && launch->stage->pass_count > 0);
+}
+
 static void describe_chunk(job *job, int64_t index, stage_task *task) {
     const launch *launch = job->context;
     task->begin = launch->begin;
@@ -115,13 +120,16 @@ static void describe_chunk(job *job, int64_t index, stage_task *task) {
 /* Runs rows `begin` up to `end` a pass at a time, and then once more for what follows the last pass. */
 static serrate_status run_in_chunks(launch *launch, int64_t begin, int64_t end, double tasks, serrate_error *err) {
     const plan_stage *stage = launch->stage;
+    stage_function run_chunk = stage->run_chunk;
+    if (!run_chunk)
+        TRY(launch->deferred->find(launch->deferred, launch->step->to, &run_chunk, err));
     launch->begin = begin;
     launch->end = end;
     launch->chunk_count = clamp_count(tasks, MAX_CHUNKS);
     int64_t kept_count = job_kept_count(stage, launch->chunk_count);
     /* Enough for a stage that writes an argument directly, which must not fail between rows. */
     memory_buffer few[MAX_CHUNKS] = {0};
-    job job = {.function = stage->run_chunk,
+    job job = {.function = run_chunk,
                .describe = describe_chunk,
                .kept = kept_count <= MAX_CHUNKS ? few : memory_allocate((size_t)kept_count * sizeof(memory_buffer))};
     if (!job.kept)
@@ -146,7 +154,7 @@ static serrate_status run_even_rows(launch *launch, serrate_error *err) {
     int64_t group_count = ceil_div(launch->row_count, step);
     double group_tasks = launch->row_work * (double)min_i64(step, launch->row_count) / launch->task_work;
     bool is_huge = step == 1 && group_tasks > (double)HUGE_ROW_TASKS;
-    if (launch->stage->run_chunk && (is_huge || (group_count < FEW_ROWS && group_tasks >= 2))) {
+    if (can_split_rows(launch) && (is_huge || (group_count < FEW_ROWS && group_tasks >= 2))) {
         for (int64_t begin = 0; begin < launch->row_count; begin += step)
             TRY(run_in_chunks(launch, begin, min_i64(begin + step, launch->row_count), group_tasks, err));
         return SERRATE_OK;
@@ -192,7 +200,7 @@ static int64_t first_row_of_task(const launch *launch, int64_t index) {
 /* A row longer than a task is the last of its task, so that is the only place to look for a huge one. */
 static int64_t huge_row_length(const launch *launch, int64_t begin, int64_t end) {
     int64_t length = begin < end ? items_before(launch, end) - items_before(launch, end - 1) : 0;
-    return launch->stage->run_chunk && length > HUGE_ROW_TASKS * launch->task_size ? length : 0;
+    return can_split_rows(launch) && length > HUGE_ROW_TASKS * launch->task_size ? length : 0;
 }
 
 static void describe_ragged_rows(job *job, int64_t index, stage_task *task) {
@@ -236,13 +244,14 @@ static bool has_large_outputs(const plan_stage *stage, serrate_tensor *const *bu
 }
 
 serrate_status launch_stage(const plan *plan, const plan_step *step, const int64_t *frame,
-                            serrate_tensor *const *buffers, serrate_error *err) {
+                            serrate_tensor *const *buffers, deferred_code *deferred, serrate_error *err) {
     const plan_stage *stage = &plan->stages[step->to];
     launch launch = {.plan = plan,
                      .step = step,
                      .stage = stage,
                      .frame = frame,
                      .buffers = buffers,
+                     .deferred = deferred,
                      .row_count = stage->row_count_slot == PLAN_NONE ? 1 : frame[stage->row_count_slot],
                      .task_work = (double)atomic_load_explicit(&task_work, memory_order_relaxed)};
     for (int i = 0; i < step->list_count && launch.row_count == 0; i++)

@@ -4,9 +4,15 @@
 
 #include "runtime/plan/plan.h"
 
-/* How the work is cut depends on shapes and offsets alone, so neither results nor errors depend on the threads. */
+/* Gives the function over chunks for a stage that has passes but no `run_chunk`, and compiles it the first time. */
+typedef struct deferred_code {
+    serrate_status (*find)(struct deferred_code *code, int stage, stage_function *out, serrate_error *err);
+} deferred_code;
+
+/* How the work is cut depends on shapes and offsets alone, so neither results nor errors depend on the threads.
+ * `deferred` may be NULL. */
 serrate_status launch_stage(const plan *plan, const plan_step *step, const int64_t *frame,
-                            serrate_tensor *const *buffers, serrate_error *err);
+                            serrate_tensor *const *buffers, deferred_code *deferred, serrate_error *err);
 
 /* An estimate of how often a row runs its busiest loop's body; at least one. */
 double launch_mean_items(const plan_stage *stage, const int64_t *frame, serrate_tensor *const *buffers);

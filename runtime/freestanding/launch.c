@@ -49,7 +49,8 @@ static memory_buffer *share_out(const plan_stage *stage) {
 }
 
 serrate_status launch_stage(const plan *plan, const plan_step *step, const int64_t *frame,
-                            serrate_tensor *const *buffers, serrate_error *err) {
+                            serrate_tensor *const *buffers, deferred_code *deferred, serrate_error *err) {
+    (void)deferred;
     const plan_stage *stage = &plan->stages[step->to];
     for (int i = 0; i < step->list_count; i++)
         bins_empty(bins_of(plan, step, buffers, i));

@@ -23,6 +23,7 @@ typedef struct run {
     bool skips_values; /* no step that is left needs them */
     const seed_source *seed_source;
     int64_t *seed; /* in the frame, if the plan draws random numbers */
+    deferred_code *deferred;
 } run;
 
 static int64_t divide(int64_t a, int64_t b) {
@@ -232,7 +233,7 @@ static serrate_status admit(const run *run, const plan_step *step) {
 
 static serrate_status launch(const run *run, const plan_step *step) {
     if (!run->device)
-        return launch_stage(run->plan, step, run->frame, run->buffers, run->err);
+        return launch_stage(run->plan, step, run->frame, run->buffers, run->deferred, run->err);
     device_call call = {run->plan, run->device, run->arguments, run->frame, run->buffers};
     return device_place_and_launch(&call, step, run->err);
 }
@@ -337,7 +338,8 @@ serrate_status plan_run(const plan *plan, const plan_call *call, serrate_tensor 
                call->outputs,
                call->device,
                call->arguments,
-               .seed_source = &call->seed};
+               .seed_source = &call->seed,
+               .deferred = call->deferred};
     memset(run.buffers, 0, (word_count - (size_t)plan->slot_count) * sizeof *words);
 
     int buffer = 0;

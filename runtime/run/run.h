@@ -26,6 +26,7 @@ typedef struct plan_call {
     device *device;      /* what tensor_find_device() gives for the arguments and outputs */
     plan_guards *guards; /* unless NULL, each guard is added to it */
     seed_source seed;
+    struct deferred_code *deferred; /* NULL if the plan has all its code */
 } plan_call;
 
 /* What PLAN_COMPUTE gives. */
