@@ -33,6 +33,7 @@ static expr digamma_at(expr x) {
     expr angle = angle_of(x);
     expr mirrored = minus(value, over(times(like(x, M_PI), apply(IR_OP_COS, angle)), apply(IR_OP_SIN, angle)));
     expr at_pole = choose(is_zero(x), negated(reciprocal_of(x)), like(x, NAN));
+    at_pole = with_slope(at_pole, x, like(x, INFINITY));
     return choose(is_reflected(x), choose(is_zero(angle), at_pole, mirrored), value);
 }
 
