@@ -4,6 +4,7 @@
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/value.h"
+#include "ir/graph/marks.h"
 
 #include <assert.h>
 #include <string.h>
@@ -208,7 +209,7 @@ serrate_value call_number(const call *call, ir_node *node) {
         node = node->operands[0];
     if (node->kind == IR_CONST)
         return value_of_constant(node->dtype, node->bits);
-    serrate_symbol *symbol = symbol_create(call->builder, node, levels_of(call, node));
+    serrate_symbol *symbol = symbol_create(call->builder, ir_detach(call->graph, node), levels_of(call, node));
     symbol->is_number = true;
     return symbol_value(symbol);
 }

@@ -80,12 +80,13 @@ static PyObject *record(const char *function, PyObject *parameters) {
     return result;
 }
 
+/* Gives the one before. */
 static PyObject *set_recorder(PyObject *Py_UNUSED(module), PyObject *recorder) {
     if (!native_tracing.builder)
         return PyErr_Format(PyExc_RuntimeError, "only a trace can be recorded");
-    Py_XDECREF(native_tracing.recorder);
+    PyObject *earlier = native_tracing.recorder;
     native_tracing.recorder = recorder == Py_None ? NULL : Py_NewRef(recorder);
-    return Py_NewRef(Py_None);
+    return earlier ? earlier : Py_NewRef(Py_None);
 }
 
 static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *parameters) {

@@ -7,7 +7,9 @@
 
 static_assert(1 + (2 * IR_MAX_SLOPES) <= IR_MAX_OPERANDS, "a mark's operands must fit");
 
-/* `serial` is zero, but for the marks of ir_track(). */
+enum { NO_RULE = -1 };
+
+/* `serial` is positive for the marks of ir_track(), and otherwise zero or NO_RULE. */
 static ir_node *mark(ir_graph *graph, ir_node *value, const ir_slope *slopes, int count, int serial) {
     assert(count <= IR_MAX_SLOPES);
     ir_node *operands[IR_MAX_OPERANDS] = {value};
@@ -33,6 +35,14 @@ ir_node *ir_with_slopes(ir_graph *graph, ir_node *value, const ir_slope *slopes,
     for (int i = 0; i < count; i++)
         is_tracked |= slopes[i].input->is_tracked;
     return is_tracked && dtype_is_float(value->dtype) ? mark(graph, value, slopes, count, 0) : value;
+}
+
+ir_node *ir_without_rule(ir_graph *graph, ir_node *value, ir_node *x) {
+    return x->is_tracked ? mark(graph, value, (ir_slope[]){{value}, {x}}, 2, NO_RULE) : value;
+}
+
+bool ir_lacks_rule(const ir_node *mark) {
+    return mark->input == NO_RULE;
 }
 
 ir_node *ir_detach(ir_graph *graph, ir_node *x) {

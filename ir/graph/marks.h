@@ -19,6 +19,10 @@ ir_node *ir_track(ir_graph *graph, ir_node *x);
 /* `value`, whose gradient goes to the inputs of `slopes` and nowhere else. */
 ir_node *ir_with_slopes(ir_graph *graph, ir_node *value, const ir_slope *slopes, int count);
 
+/* `value`, which depends on `x`, of any shape, in a way that has no rule. Its two slopes are `value` and `x`. */
+ir_node *ir_without_rule(ir_graph *graph, ir_node *value, ir_node *x);
+bool ir_lacks_rule(const ir_node *mark);
+
 /* `x`, with no gradient. */
 ir_node *ir_detach(ir_graph *graph, ir_node *x);
 

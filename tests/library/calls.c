@@ -17,7 +17,7 @@
 /* As the generated header declares them; it does not exist until the test runs. */
 #include <serrate/library.h>
 serrate_library_fn lib_add, lib_sums, lib_subtract, lib_add_to, lib_add_flipped_, lib_bump_then_read, lib_divide_,
-    lib_positives, lib_squeezed, lib_masked, lib_noisy;
+    lib_positives, lib_squeezed, lib_masked, lib_noisy, lib_pool_backward;
 
 enum { MAX_ARGUMENTS = 3, MAX_RESULTS = 2, R = SERRATE_RAGGED, ROOM = 4096 };
 
@@ -216,6 +216,11 @@ static call_case cases[] = {
      {{1, {1}}, {2, {5, 3}}},
      "shape [1] doesn't match the broadcast shape [5, 3]"},
     {"two results", KERNEL(positives), {{2, {5, R}, NARROW}}},
+    {"a backward pass", KERNEL(pool_backward), {{3, {5, R, 4}, NARROW}, {1, {4}}, {2, {5, 4}}}},
+    {"a cotangent of another shape",
+     KERNEL(pool_backward),
+     {{3, {5, R, 4}}, {1, {4}}, {2, {6, 4}}},
+     "Mismatch in shape"},
 
     {"out", KERNEL(add_to), {{2, {5, 3}}, {2, {1, 3}}, {2, {5, 3}}}},
     {"strided out", KERNEL(add_to), {{2, {5, 3}}, {2, {5, 3}}, {2, {5, 3}, REVERSED}}},

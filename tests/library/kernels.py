@@ -47,3 +47,11 @@ def masked(x, y):
 
 def noisy(x):
     return sr.dropout(x) + sr.randn_like(x)
+
+
+def pool(x, query):
+    return (sr.softmax((x * query).sum(2, keepdim=True) / 64, 1) * x).sum(1)
+
+
+def pool_backward(x, query, cotangent):
+    return sr.vjp(pool, x, query)[1](cotangent)

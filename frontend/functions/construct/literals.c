@@ -2,6 +2,7 @@
 #include "frontend/functions/construct/extent.h"
 #include "frontend/functions/construct/options.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/symbols/value.h"
 
 /* Reading an element chooses among all the items, so a longer table is stored first, and a very long one refused. */
@@ -67,7 +68,7 @@ static serrate_dtype inferred_dtype(const literal *table) {
 /* The item at `index`, which is from `first` up to `end`. */
 static expr item_at(const literal *table, expr index, int first, int end, serrate_dtype dtype) {
     if (end - first == 1) {
-        expr item = {table->call, table->items.items[first].node};
+        expr item = detached((expr){table->call, table->items.items[first].node});
         return dtype_is_float(dtype) ? cast(item, dtype) : scalar_converted(item, dtype);
     }
     int middle = (first + end) / 2;
@@ -84,7 +85,9 @@ enum { COPIES, SHARES };
 static serrate_value from_tensor(const call *call) {
     expr x = tensor_named(call, "data");
     serrate_dtype dtype = wanted_dtype(call, x.node->dtype);
-    return call->function->variant == SHARES && dtype == x.node->dtype ? call_self(call) : tensor_result(x, dtype);
+    if (call->function->variant == COPIES)
+        return tensor_result(detached(x), dtype);
+    return dtype == x.node->dtype ? call_self(call) : tensor_result(x, dtype);
 }
 
 static serrate_value tensor(call *call) {

@@ -2,6 +2,7 @@
 #include "frontend/functions/construct/extent.h"
 #include "frontend/functions/construct/options.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 
 static const char inconsistent_bounds[] = "upper bound and lower bound inconsistent with step sign";
 static const char invalid_size[] = "invalid size, possible overflow?";
@@ -88,7 +89,7 @@ static serrate_value linspace(call *call) {
     serrate_dtype dtype = options_dtype(call, call->graph->default_dtype);
     domain result = extent_start(call);
     expr points = evenly_spaced(call, &result, dtype, dtype_is_float(dtype) ? working_dtype(dtype) : SERRATE_FLOAT64);
-    return extent_result(&result, cast(points, dtype));
+    return extent_result(&result, cast(detached(points), dtype));
 }
 
 static serrate_value logspace(call *call) {
@@ -98,7 +99,8 @@ static serrate_value logspace(call *call) {
     /* With a single step, PyTorch does not convert the start. */
     expr steps = scalar_named(call, "steps");
     exponents = choose(equal(steps, like(steps, 1)), scalar_like(exponents, "start"), exponents);
-    return extent_result(&result, cast(combine(IR_OP_POW, scalar_like(exponents, "base"), exponents), dtype));
+    expr points = combine(IR_OP_POW, scalar_like(exponents, "base"), exponents);
+    return extent_result(&result, cast(detached(points), dtype));
 }
 
 const function range_functions[] = {

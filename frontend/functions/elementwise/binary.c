@@ -123,7 +123,8 @@ static serrate_value heaviside(call *call) {
     if (operand_at(call, 0).node->dtype != operand_at(call, 1).node->dtype)
         call_fail(call, SERRATE_BAD_ARGUMENT, "heaviside is not yet implemented for tensors with different dtypes.");
     operands in = operands_take(call, 2, TAKES_ALL, NULL);
-    return operands_result(&in, choose(is_zero(in.a), in.b, cast(below(like(in.a, 0), in.a), in.a.node->dtype)));
+    expr step = choose(is_zero(in.a), in.b, cast(below(like(in.a, 0), in.a), in.a.node->dtype));
+    return operands_result(&in, without_rule(step, in.a));
 }
 
 static serrate_value gcd(call *call) {

@@ -54,9 +54,14 @@ static serrate_value true_divide(call *call) {
     return operands_result(&in, over(in.a, in.b));
 }
 
+enum { HAS_GRADIENT, HAS_NO_RULE };
+
 static serrate_value floor_divide(call *call) {
     operands in = operands_take(call, 2, TAKES_NUMBERS | KEEPS_SCALAR, "div_floor_cpu");
-    return division_result(&in, floor_quotient(in.a, in.b, step_dtype(&in)));
+    expr quotient = floor_quotient(in.a, in.b, step_dtype(&in));
+    if (call->function->variant == HAS_NO_RULE)
+        quotient = without_rule(without_rule(quotient, in.a), in.b);
+    return division_result(&in, quotient);
 }
 
 static serrate_value trunc_divide(call *call) {
@@ -91,7 +96,7 @@ const function division_functions[] = {
     {"div", "input, other, *, rounding_mode: str = None", divide},
     {"divide", "input, other, *, rounding_mode: str = None", divide},
     {"true_divide", "input, other", true_divide},
-    {"floor_divide", "input, other", floor_divide},
+    {"floor_divide", "input, other", floor_divide, HAS_NO_RULE},
     {"remainder", "input, other", floored_modulo},
     {"fmod", "input, other", truncated_modulo},
     {0},

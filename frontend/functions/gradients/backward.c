@@ -63,6 +63,8 @@ void backward_refuse(const backward *pass, const ir_node *node) {
 /* --- The walk --- */
 
 static void backward_mark(backward *pass, const ir_node *node, cotangent g) {
+    if (ir_lacks_rule(node) && backward_wants(pass, ir_slope_at(node, 1).input))
+        backward_refuse(pass, node);
     for (int i = 0; i < ir_slope_count(node); i++) {
         ir_slope slope = ir_slope_at(node, i);
         expr factor = cast((expr){pass->call, slope.factor}, g.value.node->dtype);

@@ -7,6 +7,10 @@ expr detached(expr x) {
     return (expr){x.call, ir_detach(x.call->graph, x.node)};
 }
 
+expr without_rule(expr value, expr x) {
+    return (expr){x.call, ir_without_rule(x.call->graph, value.node, x.node)};
+}
+
 /* `parts` has the input and then the factor of each slope. */
 static expr marked(expr value, const expr *parts, int count) {
     for (int i = 0; i < 2 * count; i++)

@@ -16,6 +16,9 @@ static inline bool is_tracked(expr x) {
 /* `x`, as a constant. */
 expr detached(expr x);
 
+/* `value`, through which no gradient can be taken for `x`, of any shape: that is an error, which names the function. */
+expr without_rule(expr value, expr x);
+
 /* `value`, with the gradient of `model`, which is never computed for its own sake. */
 expr differentiated_as(expr value, expr model);
 

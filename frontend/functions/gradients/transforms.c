@@ -31,7 +31,7 @@ static ir_node *variable_of(const call *call, const serrate_value *value) {
     if (view->is_written)
         call_fail(call, SERRATE_BAD_ARGUMENT,
                   "a leaf Variable that requires grad is being used in an in-place operation.");
-    if (view->node->kind != IR_MARK || view->node->input == 0)
+    if (view->node->kind != IR_MARK || view->node->input <= 0)
         call_fail(call, SERRATE_BAD_CALL, "a gradient can be taken only for a tensor that <track> gave");
     return view->node;
 }

@@ -3,6 +3,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/grouping/items.h"
 #include "frontend/functions/grouping/places.h"
 #include "frontend/shapes/broadcast.h"
@@ -158,7 +159,8 @@ static serrate_value histc(call *call) {
         over(times(minus(items.x, bins.low), cast(bins.count, items.x.node->dtype)), minus(bins.high, bins.low));
     expr keys = key_at(cast(apply(IR_OP_FLOOR, scaled), counting_dtype(&bins)), &bins);
     expr keeps = items_where(&items, is_within(items.x, bins.low, bins.high));
-    return tensor_result(totals_by_key(&items, places_of_bins(bins.count), keys, keeps), bins.dtype);
+    expr counts = cast(totals_by_key(&items, places_of_bins(bins.count), keys, keeps), bins.dtype);
+    return tensor_result(without_rule(counts, tensor_named(call, "input")), bins.dtype);
 }
 
 /* --- histogram --- */
@@ -191,7 +193,10 @@ static serrate_value histogram_result(expr totals, expr edges, serrate_dtype dty
         expr all = items_fold(&(loose_items){totals}, IR_OP_ADD, totals);
         totals = over(over(totals, all), cast(minus(upper, lower), SERRATE_FLOAT64));
     }
-    return pair_result("hist", cast(totals, dtype), "bin_edges", cast(edges, dtype));
+    totals = cast(totals, dtype);
+    if (!call_has(call, "weight"))
+        totals = without_rule(totals, tensor_named(call, "input"));
+    return pair_result("hist", totals, "bin_edges", cast(edges, dtype));
 }
 
 static even_bins with_given_range(const call *call, even_bins bins) {

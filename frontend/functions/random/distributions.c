@@ -3,6 +3,7 @@
 #include "frontend/functions/construct/options.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/fold.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/random/noise.h"
 #include "frontend/shapes/shape.h"
 
@@ -80,7 +81,8 @@ static serrate_value normal_of_tensors(call *call) {
     domain items = domain_of(call->graph, in.shape.node, in.shape.node->rank);
     expr std = expr_checked(in.b, at_most(like(in.b, 0), in.b), SERRATE_BAD_ARGUMENT,
                             "normal expects all elements of std >= 0.0");
-    return operands_result(&in, multiply_add(noise_normal(call, &items, in.dtype), std, in.a));
+    /* As in PyTorch, a sample passes no gradient to its distribution. */
+    return operands_result(&in, detached(multiply_add(noise_normal(call, &items, in.dtype), std, in.a)));
 }
 
 static serrate_value exponential(call *call) {

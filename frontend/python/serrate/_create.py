@@ -179,7 +179,7 @@ def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool
     """
     kind = _options(dtype, requires_grad)
     if _native.is_tracing() and _arrays.is_array(data):
-        return _arrays.as_tensor(data).to(dtype=kind, device=device, copy=True)
+        return _arrays.as_tensor(data).detach().to(dtype=kind, device=device, copy=True)
     return _fresh(_copy(data, kind, device))
 
 

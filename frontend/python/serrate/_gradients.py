@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _functions, _native, _tensor
+from ._no_grad import honouring_no_grad
 from ._program import Args, Importer, Kwargs
 from ._transformed import Transformed
 from .pytree import tree_flatten
@@ -69,7 +70,8 @@ class Differentiated(Transformed):
         name, places = self._transform.__name__, self._places(len(args))
         variables = Variables(tuple(args[at] for at in places))
         chosen = dict(zip(places, variables.tree(), strict=True))
-        output = self._function(*(chosen.get(at, arg) for at, arg in enumerate(args)), **kwargs)
+        with honouring_no_grad():
+            output = self._function(*(chosen.get(at, arg) for at, arg in enumerate(args)), **kwargs)
         value, aux = _split_aux(output, self._has_aux, name)
         value = Importer()(value)
         if not isinstance(value, _tensor.Tensor):
@@ -105,7 +107,8 @@ def grad_and_value(
 
 def _traced_vjp(func: Callable[..., Any], primals: Args, has_aux: bool) -> Args:
     variables = Variables(primals)
-    output, aux = _split_aux(func(*variables.tree()), has_aux, "vjp")
+    with honouring_no_grad():
+        output, aux = _split_aux(func(*variables.tree()), has_aux, "vjp")
     spec = tree_flatten(output)[1]
     # Copies, since the caller may write to the output.
     results = tuple(_native.apply("clone", (leaf,)) for leaf in _tensors_in(output, "the results of vjp's function"))

@@ -80,8 +80,8 @@ def to_torch(tensor: Tensor, /) -> Any:
 def are_dense_torch(values: list[Any], /) -> bool:
     """Whether each is just a `torch.Tensor` or a `Parameter`."""
 
-def set_recorder(recorder: Any, /) -> None:
-    """Has `apply`, `apply_parsed` and `vmap` call its methods of those names, for the rest of the trace."""
+def set_recorder(recorder: Any, /) -> Any:
+    """Has `apply`, `apply_parsed` and `vmap` call its methods of those names from now on. Gives the one before."""
 
 def dtypes() -> list[tuple[str, int]]:
     """Each dtype's name and size in bytes."""

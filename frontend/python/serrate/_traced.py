@@ -60,6 +60,10 @@ class TracedTensor(StandIn):
         return bool(scope and scope.tape and scope.tape.requires_grad(self))
 
     @property
+    def data(self) -> Tensor:
+        return self.detach()
+
+    @property
     def ndim(self) -> int:
         return _native.describe(self)[1]
 
