@@ -31,7 +31,9 @@ if(SERRATE_FUZZ)
 endif()
 
 find_package(Threads REQUIRED)
+include(cmake/needs.cmake)
 include(cmake/llvm.cmake)
+serrate_check_libraries()
 
 function(serrate_add_layer name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})

@@ -1,6 +1,10 @@
 # Defines llvm_static. LLVM and its C++ library are linked in and hidden, because a second LLVM or libstdc++ in a
 # process's global scope breaks other libraries that bring their own (PoCL, Numba).
-find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED)
+find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config)
+
+if(NOT LLVM_CONFIG OR NOT EXISTS "${LLVM_CONFIG}")
+  serrate_fail_without("LLVM 22, but there is no llvm-config")
+endif()
 
 function(llvm_config variable)
   execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE output OUTPUT_STRIP_TRAILING_WHITESPACE
@@ -11,10 +15,10 @@ endfunction()
 
 llvm_config(LLVM_VERSION --version)
 if(NOT LLVM_VERSION MATCHES "^22\\.")
-  message(FATAL_ERROR "Serrate needs LLVM 22, but ${LLVM_CONFIG} is ${LLVM_VERSION}. Set LLVM_CONFIG.")
+  serrate_fail_without("LLVM 22, but ${LLVM_CONFIG} is ${LLVM_VERSION}")
 endif()
 # codegen/llvm/spirv_turn.c relies on how one of LLVM's private statics is laid out, which any release may change.
-set(checked_llvm_versions 22.1.8)
+set(checked_llvm_versions 22.1.2 22.1.8)
 set(SERRATE_TRY_LLVM "" CACHE STRING "A version of LLVM to build with although Serrate has not been checked against it")
 if(NOT LLVM_VERSION IN_LIST checked_llvm_versions AND NOT LLVM_VERSION STREQUAL SERRATE_TRY_LLVM)
   message(FATAL_ERROR "Serrate has been checked against LLVM ${checked_llvm_versions}, but ${LLVM_CONFIG} is "
@@ -23,6 +27,10 @@ if(NOT LLVM_VERSION IN_LIST checked_llvm_versions AND NOT LLVM_VERSION STREQUAL 
 endif()
 llvm_config(LLVM_INCLUDE_DIR --includedir)
 llvm_config(LLVM_BIN_DIR --bindir)
+llvm_config(LLVM_LIBRARY_DIR --libdir)
+if(NOT EXISTS ${LLVM_LIBRARY_DIR}/libLLVMCore.a OR NOT EXISTS ${LLVM_INCLUDE_DIR}/llvm-c/Core.h)
+  serrate_fail_without("LLVM's headers and static libraries, which ${LLVM_CONFIG} does not have")
+endif()
 llvm_config(LLVM_LIBRARIES --link-static --libfiles x86 aarch64 riscv nvptx spirv linker bitreader orcjit passes)
 
 add_library(llvm_static INTERFACE)

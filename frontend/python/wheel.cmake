@@ -7,9 +7,38 @@
 # The licence of each bundled library goes beside Serrate's own, in the wheel's metadata.
 set(licences ${SKBUILD_METADATA_DIR}/licenses)
 
-# Installs the licence of the system package that owns `file`.
+set(SERRATE_CONDA_PREFIX "" CACHE PATH "The conda environment that the bundled libraries come from, if any")
+
+function(install_conda_licence_of path)
+  file(REAL_PATH ${SERRATE_CONDA_PREFIX} prefix)
+  file(RELATIVE_PATH within ${prefix} ${path})
+  file(GLOB records ${prefix}/conda-meta/*.json)
+  foreach(record ${records})
+    file(READ ${record} contents)
+    string(FIND "${contents}" "\"${within}\"" place)
+    if(place GREATER -1)
+      string(JSON package GET "${contents}" name)
+      string(JSON folder GET "${contents}" extracted_package_dir)
+      break()
+    endif()
+  endforeach()
+  # GCC's packages keep theirs in the environment.
+  if(package MATCHES "^libstdcxx")
+    install(DIRECTORY ${prefix}/share/licenses/libstdc++ DESTINATION ${licences} COMPONENT wheel)
+  elseif(package AND EXISTS ${folder}/info/licenses)
+    install(DIRECTORY ${folder}/info/licenses/ DESTINATION ${licences}/${package} COMPONENT wheel)
+  else()
+    message(FATAL_ERROR "Found no licence for ${path} in ${prefix}")
+  endif()
+endfunction()
+
+# Installs the licence of the package that owns `file`.
 function(install_licence_of file)
   file(REAL_PATH ${file} path)
+  if(SERRATE_CONDA_PREFIX)
+    install_conda_licence_of(${path})
+    return()
+  endif()
   string(REGEX REPLACE "^/usr" "" path_before_usr_merge ${path})
   execute_process(COMMAND dpkg-query --search ${path} ${path_before_usr_merge} OUTPUT_VARIABLE owner ERROR_QUIET)
   string(REGEX MATCH "^[^:]+" package "${owner}")
