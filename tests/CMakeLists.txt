@@ -93,7 +93,8 @@ if(TEST pytest_python)
 endif()
 
 # Scripts link these against generated libraries. Here they get the same warnings and lint as the rest.
-add_library(library_callers OBJECT bench/ahead_of_time.c conformance/library_driver.c interface/program.c
+add_library(library_callers OBJECT bench/ahead_of_time.c bench/instructions.c
+                                  conformance/library_driver.c interface/program.c
                                   library/calls.c library/on_devices.c library/own_allocator.c
                                   library/workspace.c)
 target_link_libraries(library_callers PRIVATE layer_runtime PkgConfig::cmocka)

@@ -67,8 +67,15 @@ def erf_fit(limit: Real, terms: tuple[int, int]) -> Fit:
     )
 
 
-def erfc_exponent(a: Real) -> Real:
-    return mp.log(mp.erfc(a) * (1 + a)) + a * a
+def erfc_fit(limit: Real, centre: Real, terms: tuple[int, int]) -> Fit:
+    """Many terms would be large and cancel, unless the polynomial is in t less a `centre`."""
+
+    def goal(u: Real) -> Real:
+        t = u + centre
+        a = 2 * t / (1 - t)
+        return (mp.log(mp.erfc(a) * (1 + a)) + a * a) / t
+
+    return Fit("erfc", goal, lambda u: u + centre, (-centre, limit / (limit + 2) - centre), terms)
 
 
 # Reduced arguments overshoot a little, since the multiple to take away comes from a rounded product.
@@ -83,6 +90,13 @@ FITS = (
     Fit("log", lambda f: (mp.log1p(f) - f) / f**2, lambda f: f**2 / abs(mp.log1p(f)), LOG_INTERVAL, (8, 20)),
     Fit("pow_log2", lambda f: mp.log(1 + f, 2) / f, lambda f: f / mp.log(1 + f, 2), LOG_INTERVAL, (0, 13)),
     replace(EXP2, name="pow_exp2", terms=(0, 6)),
+    Fit(
+        "atanh",
+        lambda s: (mp.atanh(mp.sqrt(s)) / mp.sqrt(s) - 1 - s / 3) / s**2,
+        lambda s: s**2,
+        (Real(0), Real(0.04)),
+        (0, 9),
+    ),
     odd_fit("sinh", mp.sinh, Real(1), (3, 6)),
     odd_fit("sin", mp.sin, EIGHTH_TURN, (3, 6)),
     Fit(
@@ -92,11 +106,13 @@ FITS = (
         (Real(0), EIGHTH_TURN**2),
         (3, 6),
     ),
+    odd_fit("tan", mp.tan, EIGHTH_TURN, (7, 15)),
     odd_fit("asin", mp.asin, Real(0.5), (5, 12)),
     odd_fit("atan", mp.atan, Real(1), (8, 19)),
     erf_fit(Real(4), (8, 0)),
     erf_fit(Real(6), (0, 23)),
-    Fit("erfc", lambda t: erfc_exponent(2 * t / (1 - t)) / t, lambda t: t, (Real(0), Real(10.25) / 12.25), (10, 0)),
+    erfc_fit(Real(10.25), Real(0), (10, 0)),
+    erfc_fit(Real(27.5), Real(0.5), (0, 24)),
 )
 
 

@@ -147,6 +147,7 @@ static serrate_status add_functions(unit *unit, serrate_error *err) {
     for (int stage = unit->first_stage; stage < unit->end_stage; stage++)
         TRY(add_stage(unit, stage, err));
     conventions_protect_branches(&unit->code);
+    conventions_state_vector_length(&unit->code);
     if (!unit->is_for_jit)
         conventions_add_unwind_tables(&unit->code);
     return SERRATE_OK;

@@ -178,6 +178,11 @@ static void add_lane_count(emitter *emit, const loop_instr *instr, LLVMValueRef 
 
 void emit_fold_step(emitter *emit, const loop_instr *fold) {
     code_state before = state_read(emit->code, variables_of(emit, fold)->carried);
+    LLVMValueRef sums = emit_dot_product(emit, fold);
+    if (sums) {
+        code_write(emit->code, variable_of(emit, fold), combine(emit, fold, before.parts[0], sums));
+        return;
+    }
     const loop_instr *bools = emit_counted_bools(fold);
     if (!bools) {
         code_state operands = {fold->operand_count};

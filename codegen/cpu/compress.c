@@ -42,10 +42,32 @@ static LLVMValueRef compress_by_table(code_builder *code, LLVMValueRef values, L
                             LLVMTypeOf(values), "");
 }
 
+/* LLVM uses SVE's instruction only on a vector that is scalable or has 128 bits. Lanes past ours may hold anything. */
+static LLVMValueRef compress_by_sve(code_builder *code, LLVMValueRef values, serrate_dtype dtype, LLVMValueRef mask) {
+    LLVMBuilderRef builder = code->builder;
+    unsigned bits = (unsigned)dtype_bits(dtype);
+    LLVMTypeRef types[] = {LLVMScalableVectorType(code_int_type(code, bits, 0), 128 / bits),
+                           code_int_type(code, bits, code_lanes(values))};
+    LLVMValueRef first = code_int(code_int_type(code, 64, 0), 0);
+    LLVMValueRef parts[] = {LLVMBuildSExt(builder, mask, types[1], ""),
+                            LLVMBuildBitCast(builder, values, types[1], "")};
+    for (int i = 0; i < 2; i++)
+        parts[i] = code_intrinsic(code, "llvm.vector.insert", types, 2,
+                                  (LLVMValueRef[]){LLVMGetUndef(types[0]), parts[i], first}, 3);
+    parts[0] = LLVMBuildIsNotNull(builder, parts[0], "");
+    LLVMValueRef packed = code_intrinsic(code, "llvm.aarch64.sve.compact", types, 1, parts, 2);
+    packed = code_intrinsic(code, "llvm.vector.extract", (LLVMTypeRef[]){types[1], types[0]}, 2,
+                            (LLVMValueRef[]){packed, first}, 2);
+    return LLVMBuildBitCast(builder, packed, LLVMTypeOf(values), "");
+}
+
 LLVMValueRef emit_compress(code_builder *code, LLVMValueRef values, serrate_dtype dtype, LLVMValueRef mask) {
     bool is_avx2 = code->target->family == TARGET_X86 && code->target->vector_bytes == 32;
     if (is_avx2 && dtype_bits(dtype) >= 32 && code_lanes(values) * serrate_dtype_size(dtype) == 32)
         return compress_by_table(code, values, mask);
+    bool is_sve = code->target->family == TARGET_AARCH64 && code->target->offers & CPU_SCALABLE;
+    if (is_sve && dtype_bits(dtype) >= 32 && code_lanes(values) * serrate_dtype_size(dtype) > 16)
+        return compress_by_sve(code, values, dtype, mask);
     /* For AVX-512, LLVM 22 crashes on a compress of eight bytes, so those are widened. */
     LLVMTypeRef type = LLVMTypeOf(values);
     bool is_widened = code->target->has_avx512 && type == code_int_type(code, 8, 8);

@@ -161,6 +161,11 @@ LLVMValueRef emit_combination_item(emitter *emit, const loop_instr *instr);
 /* A store that accumulates, one lane at a time. */
 void emit_scatter(emitter *emit, const loop_instr *store);
 
+/* --- dot.c --- */
+
+/* A vector with the same total as this step's items of a sum across lanes; or NULL if the target has no better one. */
+LLVMValueRef emit_dot_product(emitter *emit, const loop_instr *fold);
+
 /* --- transpose.c --- */
 
 void emit_transpose(emitter *emit, const loop_instr *instr);

@@ -6,7 +6,6 @@
 #include "codegen/jit/disk_cache.h"
 #include "codegen/jit/perf_map.h"
 #include "codegen/llvm/backend.h"
-#include "codegen/math/math.h"
 #include "runtime/core/float_modes.h"
 #include "runtime/cpu/launch.h"
 
@@ -76,8 +75,7 @@ static LLVMErrorRef define_library_symbols(LLVMOrcDefinitionGeneratorRef generat
     (void)generator, (void)context, (void)state, (void)kind, (void)flags;
     for (size_t i = 0; i < wanted_count; i++) {
         const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
-        void *address = emit_math_symbol(name);
-        address = address ? address : dlsym(RTLD_DEFAULT, name);
+        void *address = dlsym(RTLD_DEFAULT, name);
         if (!address)
             continue;
         LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);

@@ -1,10 +1,12 @@
 /* LLVM's code generator for a target. */
 #include "codegen/llvm/backend.h"
 
+#include "codegen/llvm/cpus.h"
 #include "runtime/core/util.h"
 
 #include <llvm-c/Support.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 static void initialize_x86(void) {
@@ -79,7 +81,10 @@ LLVMTargetMachineRef backend_create(const target *machine) {
     backend_initialize(machine);
     LLVMTargetMachineOptionsRef options = LLVMCreateTargetMachineOptions();
     LLVMTargetMachineOptionsSetCPU(options, machine->cpu);
-    LLVMTargetMachineOptionsSetFeatures(options, machine->features);
+    char features[4096];
+    (void)snprintf(features, sizeof features, "%s", machine->features);
+    cpus_append_features(machine->family, machine->level, ",", features, sizeof features);
+    LLVMTargetMachineOptionsSetFeatures(options, features);
     LLVMTargetMachineOptionsSetABI(options, backends[machine->family].abi);
     /* The driver optimises SPIR-V. LLVM would bring in instructions, such as OpIAddCarry, that not every driver has. */
     LLVMTargetMachineOptionsSetCodeGenOptLevel(options, machine->family == TARGET_SPIRV ? LLVMCodeGenLevelNone

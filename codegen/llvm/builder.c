@@ -61,6 +61,26 @@ LLVMValueRef code_slice(code_builder *code, LLVMValueRef vector, unsigned first,
                                   LLVMConstVector(picks, count), "");
 }
 
+/* QEMU before version 8, as in Debian 12, aborts on RISC-V's vector conversions that round toward zero. */
+static bool must_round_down(const code_builder *code, LLVMValueRef x) {
+    return code->target->family == TARGET_RISCV && code_lanes(x);
+}
+
+LLVMValueRef code_truncate(code_builder *code, LLVMValueRef x) {
+    if (!must_round_down(code, x))
+        return code_call(code, "llvm.trunc", &x, 1);
+    LLVMValueRef magnitude = code_call(code, "llvm.fabs", &x, 1);
+    return code_call(code, "llvm.copysign", (LLVMValueRef[]){code_call(code, "llvm.floor", &magnitude, 1), x}, 2);
+}
+
+LLVMValueRef code_to_integer(code_builder *code, LLVMValueRef x, unsigned bits) {
+    LLVMTypeRef type = code_int_type(code, bits, code_lanes(x));
+    if (!must_round_down(code, x))
+        return LLVMBuildFPToSI(code->builder, x, type, "");
+    x = code_truncate(code, x);
+    return code_intrinsic(code, "llvm.lrint", (LLVMTypeRef[]){type, LLVMTypeOf(x)}, 2, &x, 1);
+}
+
 LLVMValueRef code_any(code_builder *code, LLVMValueRef condition) {
     return code_lanes(condition) ? code_call(code, "llvm.vector.reduce.or", &condition, 1) : condition;
 }

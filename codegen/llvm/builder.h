@@ -37,6 +37,10 @@ LLVMValueRef code_splat(code_builder *code, LLVMValueRef value, unsigned lanes);
 /* `count` lanes from lane `first` on; those past the end are zero. */
 LLVMValueRef code_slice(code_builder *code, LLVMValueRef vector, unsigned first, unsigned count);
 
+/* Both round a float toward zero. The integer, which has `bits` bits, must be able to hold it. */
+LLVMValueRef code_truncate(code_builder *code, LLVMValueRef x);
+LLVMValueRef code_to_integer(code_builder *code, LLVMValueRef x, unsigned bits);
+
 /* Whether any lane of a condition holds. */
 LLVMValueRef code_any(code_builder *code, LLVMValueRef condition);
 

@@ -1,4 +1,4 @@
-/* Landing pads and unwind tables, by the attributes and module flags that Clang sets for them. */
+/* Landing pads, vector lengths and unwind tables, by the attributes and module flags that Clang sets for them. */
 #include "codegen/llvm/conventions.h"
 
 #include <string.h>
@@ -29,6 +29,17 @@ void conventions_protect_branches(code_builder *code) {
         set_flag_and_attribute(code, "branch-target-enforcement", "");
         set_flag_and_attribute(code, "sign-return-address", "non-leaf");
     }
+}
+
+void conventions_state_vector_length(code_builder *code) {
+    if (!(code->target->offers & CPU_SCALABLE))
+        return;
+    /* LLVM counts in units of 128 bits for SVE and 64 for RISC-V. These are the most that each allows. */
+    bool is_sve = code->target->family == TARGET_AARCH64;
+    uint64_t least = (uint64_t)code->target->vector_bytes / (is_sve ? 16 : 8);
+    uint64_t most = is_sve ? 16 : 1024;
+    unsigned kind = LLVMGetEnumAttributeKindForName("vscale_range", strlen("vscale_range"));
+    add_to_functions(code, LLVMCreateEnumAttribute(code->context, kind, least << 32 | most));
 }
 
 void conventions_add_unwind_tables(code_builder *code) {

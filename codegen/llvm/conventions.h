@@ -11,4 +11,7 @@ void conventions_protect_branches(code_builder *code);
 /* Lets debuggers, profilers and backtrace() walk through every function of the module, from any instruction. */
 void conventions_add_unwind_tables(code_builder *code);
 
+/* Lets LLVM put a vector of the target's length in one scalable register. The code runs on longer ones too. */
+void conventions_state_vector_length(code_builder *code);
+
 #endif

@@ -1,7 +1,7 @@
-/* Naming and describing targets. LLVM ends the process over a CPU that it cannot use, so only listed ones are taken. */
+/* Naming and describing targets. */
 #include "codegen/llvm/target.h"
 
-#include "runtime/core/error.h"
+#include "codegen/llvm/cpus.h"
 #include "runtime/core/util.h"
 
 #include <llvm-c/Core.h>
@@ -10,44 +10,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-typedef struct known_cpu {
-    target_family family;
-    int level;
-    const char *name;
-} known_cpu;
-
-static const known_cpu known_cpus[] = {
-    {TARGET_X86, 1, "x86-64"},
-    {TARGET_X86, 2, "x86-64-v2"},
-    {TARGET_X86, 3, "x86-64-v3"},
-    {TARGET_X86, 4, "x86-64-v4"},
-    {TARGET_X86, 3, "haswell"},
-    {TARGET_X86, 3, "skylake"},
-    {TARGET_X86, 3, "alderlake"},
-    {TARGET_X86, 3, "znver2"},
-    {TARGET_X86, 3, "znver3"},
-    {TARGET_X86, 4, "skylake-avx512"},
-    {TARGET_X86, 4, "icelake-server"},
-    {TARGET_X86, 4, "sapphirerapids"},
-    {TARGET_X86, 4, "znver4"},
-    {TARGET_X86, 4, "znver5"},
-    {TARGET_AARCH64, 1, "generic"},
-    {TARGET_AARCH64, 1, "cortex-a53"},
-    {TARGET_AARCH64, 1, "cortex-a72"},
-    {TARGET_AARCH64, 1, "cortex-a76"},
-    {TARGET_AARCH64, 1, "neoverse-n1"},
-    {TARGET_RISCV, 1, "generic-rv64"},
-    {TARGET_RISCV, 1, "sifive-u74"},
-    {TARGET_CUDA, 70, "sm_70"},
-    {TARGET_CUDA, 75, "sm_75"},
-    {TARGET_CUDA, 80, "sm_80"},
-    {TARGET_CUDA, 86, "sm_86"},
-    {TARGET_CUDA, 89, "sm_89"},
-    {TARGET_CUDA, 90, "sm_90"},
-    {TARGET_SPIRV, 1, "generic"},
-    {TARGET_C, 1, "c99"},
-};
 
 static const char *const architectures[] = {[TARGET_X86] = "x86_64",    [TARGET_AARCH64] = "aarch64",
                                             [TARGET_RISCV] = "riscv64", [TARGET_CUDA] = "cuda",
@@ -67,18 +29,21 @@ static const char *const usual_features[] = {[TARGET_X86] = "",
                                              [TARGET_C] = ""};
 
 static target host;
-static int host_level;
 
 static target describe(target_family family, int level, const char *cpu) {
     bool is_x86 = family == TARGET_X86;
+    bool has_offers = family == TARGET_AARCH64 || family == TARGET_RISCV;
     target made = {.family = family,
                    .features = usual_features[family],
+                   .offers = has_offers ? cpu_level_offers(level) : 0,
                    .vector_bytes = !is_x86 || level < 3 ? 16 : 32 * (level - 2),
                    .has_fma = !is_x86 || level >= 3,
                    .has_rounding = !is_x86 || level >= 2,
-                   .has_half_convert = family == TARGET_AARCH64 || level >= 3,
+                   .has_half_convert = family == TARGET_AARCH64 || (is_x86 && level >= 3),
                    .has_avx512 = is_x86 && level >= 4,
                    .level = level};
+    if (made.offers & CPU_SCALABLE)
+        made.vector_bytes = cpu_level_vector_bytes(level);
     (void)snprintf(made.triple, sizeof made.triple, "%s-unknown-linux-gnu", architectures[family]);
     if (target_is_gpu(&made)) {
         bool is_cuda = family == TARGET_CUDA;
@@ -86,22 +51,41 @@ static target describe(target_family family, int level, const char *cpu) {
         (void)snprintf(made.triple, sizeof made.triple, "%s",
                        is_cuda ? "nvptx64-nvidia-cuda" : "spirv64v1.2-unknown-unknown");
         made.has_half_convert = is_cuda;
-        made.calls_only_libm = true;
     }
     if (family == TARGET_C)
         (void)snprintf(made.triple, sizeof made.triple, "%s", architectures[family]);
     (void)snprintf(made.cpu, sizeof made.cpu, "%s", cpu);
+    (void)snprintf(made.name, sizeof made.name, "%s", cpu);
+    return made;
+}
+
+/* Code that keeps to the CPU's level, which is all that a library checks when it loads, and is only tuned for it. */
+static target describe_level(target_family family, const named_cpu *cpu) {
+    static const char *const x86_levels[] = {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
+    if (family != TARGET_X86 && family != TARGET_AARCH64 && family != TARGET_RISCV)
+        return describe(family, cpu->level, cpu->name);
+    const char *generic = family == TARGET_RISCV ? "generic-rv64" : "generic";
+    target made = describe(family, cpu->level, family == TARGET_X86 ? x86_levels[cpu->level - 1] : generic);
+    if (strcmp(made.cpu, cpu->name) != 0)
+        (void)snprintf(made.tuning, sizeof made.tuning, "%s", cpu->name);
+    if (family != TARGET_X86)
+        (void)snprintf(made.name, sizeof made.name, "%s", cpu->is_changed ? generic : cpu->name);
+    if (cpu->is_changed)
+        cpus_append_features(family, cpu->level, "", made.name, sizeof made.name);
+    if (cpu->is_changed && made.vector_bytes > 16)
+        (void)snprintf(made.name + strlen(made.name), sizeof made.name - strlen(made.name),
+                       family == TARGET_RISCV ? "+zvl%db" : "+sve%d", 8 * made.vector_bytes);
     return made;
 }
 
 static void find_host(void) {
 #ifdef __x86_64__
     target_family family = TARGET_X86;
-    host_level = 1 + !!__builtin_cpu_supports("x86-64-v2") + !!__builtin_cpu_supports("x86-64-v3") +
-                 !!__builtin_cpu_supports("x86-64-v4");
+    int host_level = cpu_level();
 #else
     target_family family = TARGET_AARCH64;
-    host_level = 1;
+    /* SVE's length is the process's own, and the disk cache does not know it. */
+    int host_level = cpu_level_of(cpu_level_offers(cpu_level()) & (CPU_FP16 | CPU_DOT), 0);
 #endif
     char *cpu = LLVMGetHostCPUName();
     host = describe(family, host_level, cpu);
@@ -122,17 +106,10 @@ static const target *host_target(void) {
 }
 
 static serrate_status parse_cpu(target_family family, const char *cpu, target *out, serrate_error *err) {
-    for (size_t i = 0; i < COUNT_OF(known_cpus); i++) {
-        if (known_cpus[i].family == family && (!cpu || strcmp(cpu, known_cpus[i].name) == 0)) {
-            *out = describe(family, known_cpus[i].level, known_cpus[i].name);
-            return SERRATE_OK;
-        }
-    }
-    error_write(err, SERRATE_UNSUPPORTED, "unknown CPU '%s' for %s; the known ones are:", cpu, architectures[family]);
-    for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
-        if (known_cpus[i].family == family)
-            error_append(err, " %s", known_cpus[i].name);
-    return SERRATE_UNSUPPORTED;
+    named_cpu named;
+    TRY(cpus_parse(family, cpu, &named, err));
+    *out = describe_level(family, &named);
+    return SERRATE_OK;
 }
 
 static bool is_known_environment(const char *environment) {
@@ -158,13 +135,14 @@ static const char *find_environment(const char *system) {
     return *rest == '-' && is_known_environment(rest + 1) ? rest + 1 : NULL;
 }
 
-static serrate_status parse_system(target_family family, const char *name, target *out, serrate_error *err) {
+/* `after` is what follows the architecture in `name`. */
+static serrate_status parse_system(target_family family, const char *name, const char *after, target *out,
+                                   serrate_error *err) {
     enum { LONGEST_ENVIRONMENT = 16 };
-    const char *cpu = strchr(name, ':');
-    TRY(parse_cpu(family, cpu ? cpu + 1 : NULL, out, err));
-    const char *after = name + strlen(architectures[family]);
+    const char *cpu = strpbrk(name, ":+");
+    TRY(parse_cpu(family, cpu ? cpu + (*cpu == ':') : NULL, out, err));
     char system[sizeof out->triple];
-    bool fits = snprintf(system, sizeof system, "%.*s", (int)strcspn(after, ":"), after) < (int)sizeof system;
+    bool fits = snprintf(system, sizeof system, "%.*s", (int)strcspn(after, ":+"), after) < (int)sizeof system;
     bool has_system = !target_is_gpu(out) && family != TARGET_C;
     if (!has_system && !*system)
         return SERRATE_OK;
@@ -184,17 +162,21 @@ static serrate_status parse_system(target_family family, const char *name, targe
     return SERRATE_OK;
 }
 
+static bool starts_with_word(const char *name, const char *word) {
+    return strcspn(name, "-:+") == strlen(word) && strncmp(name, word, strlen(word)) == 0;
+}
+
 serrate_status target_parse(const char *name, target *out, serrate_error *err) {
     name = name ? name : getenv("SERRATE_TARGET");
     if (!name || !*name || strcmp(name, "host") == 0) {
         *out = *host_target();
         return SERRATE_OK;
     }
-    size_t architecture_length = strcspn(name, "-:");
     for (size_t family = 0; family < COUNT_OF(architectures); family++)
-        if (strlen(architectures[family]) == architecture_length &&
-            strncmp(name, architectures[family], architecture_length) == 0)
-            return parse_system((target_family)family, name, out, err);
+        if (starts_with_word(name, architectures[family]))
+            return parse_system((target_family)family, name, name + strlen(architectures[family]), out, err);
+    if (starts_with_word(name, "arm64"))
+        return parse_system(TARGET_AARCH64, name, name + strlen("arm64"), out, err);
     return error_set(err, SERRATE_UNSUPPORTED,
                      "unknown target '%s': use host, c or spirv, or x86_64-linux-gnu, aarch64-linux-gnu, "
                      "riscv64-linux-gnu or cuda with an optional :CPU",
@@ -206,37 +188,29 @@ serrate_status target_for_device(const device *device, target *out, serrate_erro
     if (!device || strncmp(device->target, cuda, strlen(cuda)) != 0)
         return target_parse(device ? device->target : NULL, out, err);
     /* The driver compiles PTX for any later GPU too. */
-    const char *best = NULL;
-    for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
-        if (known_cpus[i].family == TARGET_CUDA && known_cpus[i].level <= device_level(device))
-            best = known_cpus[i].name;
-    return parse_cpu(TARGET_CUDA, best ? best : device->target + strlen("cuda:"), out, err);
+    char best[16];
+    (void)snprintf(best, sizeof best, "sm_%d", cpus_best_for_cuda(device_level(device)));
+    return parse_cpu(TARGET_CUDA, best, out, err);
 }
 
 const char *target_family_name(target_family family) {
     return architectures[family];
 }
 
-target target_ahead_of_time(const target *machine) {
-    target made = *machine;
-    if (machine->family == TARGET_X86) {
-        /* The list starts with the levels. */
-        made = describe(TARGET_X86, machine->level, known_cpus[machine->level - 1].name);
-        memcpy(made.triple, machine->triple, sizeof made.triple);
-        if (strcmp(made.cpu, machine->cpu) != 0)
-            memcpy(made.tuning, machine->cpu, sizeof made.tuning);
-    }
-    made.calls_only_libm = true;
-    return made;
+static bool is_host(const target *machine) {
+    return machine->features == host_target()->features;
 }
 
-/* A named CPU may have more than its level says, so of those only the levels themselves are sure to run. */
+target target_ahead_of_time(const target *machine) {
+    if (!is_host(machine))
+        return *machine;
+    named_cpu cpu = {.level = machine->family == TARGET_X86 ? cpu_level() : cpus_usable_level(cpu_level())};
+    (void)snprintf(cpu.name, sizeof cpu.name, "%.31s", machine->cpu);
+    return describe_level(machine->family, &cpu);
+}
+
+/* The caches tell code apart by `cpu` and `features` alone. */
 bool target_runs_here(const target *machine) {
-    if (machine->features == host_target()->features)
-        return true;
-    for (size_t i = 0; i < COUNT_OF(known_cpus); i++)
-        if (strcmp(known_cpus[i].name, machine->cpu) == 0)
-            return machine->family == host.family && !machine->is_bare_metal && known_cpus[i].level <= host_level &&
-                   (strstr(machine->cpu, "x86-64") || strcmp(machine->cpu, "generic") == 0);
-    return false;
+    return is_host(machine) || (machine->family == host.family && !machine->is_bare_metal && !machine->offers &&
+                                !*machine->tuning && machine->level <= host.level);
 }

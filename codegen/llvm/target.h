@@ -2,6 +2,7 @@
 #ifndef SERRATE_CODEGEN_LLVM_TARGET_H
 #define SERRATE_CODEGEN_LLVM_TARGET_H
 
+#include "runtime/aot/cpu_level.h"
 #include "runtime/device/device.h"
 
 typedef enum target_family {
@@ -16,20 +17,21 @@ typedef enum target_family {
 typedef struct target {
     target_family family;
     char triple[64], cpu[64];
-    const char *features; /* static */
+    char name[64];        /* of the CPU, as a library's files and manifest have it */
+    const char *features; /* static; LLVM is given those of `offers` too */
+    unsigned offers;      /* cpu_offers */
     int vector_bytes;
     bool has_fma;
     bool has_rounding;     /* floor and its kin are instructions */
     bool has_half_convert; /* between float16 and float32 */
     bool has_avx512;       /* F, BW, DQ and VL */
-    int level;             /* x86-64's, from 1 to 4; CUDA's compute capability, such as 90; or else 1 */
+    int level;             /* a cpu_level(); CUDA's compute capability, such as 90; or else 1 */
     char tuning[64];       /* the CPU to tune for, unless empty */
     bool is_bare_metal;    /* the triple names no operating system */
-    bool calls_only_libm;  /* the code will run where there is no SLEEF */
 } target;
 
-/* Reads "host", "spirv", "c", or a triple or "cuda" with an optional ":cpu". NULL means SERRATE_TARGET if that is set,
- * and else the host. */
+/* Reads "host", "spirv", "c", or a triple or "cuda" with an optional ":cpu" and features. NULL means SERRATE_TARGET if
+ * that is set, and else the host. */
 serrate_status target_parse(const char *name, target *out, serrate_error *err);
 
 /* The best that runs on `device`; for NULL, that of target_parse(). */
@@ -46,11 +48,10 @@ static inline int target_vector_registers(const target *machine) {
     if (machine->family == TARGET_X86)
         return machine->has_avx512 ? 32 : 16;
     /* Tiles take hundreds of kilobytes of scratch, which a workspace would have to allow for. */
-    return machine->family == TARGET_AARCH64 && !machine->is_bare_metal ? 32 : 0;
+    return (machine->family == TARGET_AARCH64 || machine->offers & CPU_SCALABLE) && !machine->is_bare_metal ? 32 : 0;
 }
 
-/* `machine` as an ahead-of-time library targets it. On x86-64 the code keeps to the CPU's level, which is all that the
- * library checks when it loads, and is only tuned for the CPU. */
+/* `machine` as an ahead-of-time library targets it. Even for the host, the code then keeps to the CPU's level. */
 target target_ahead_of_time(const target *machine);
 
 /* Whether code for `machine` can run in this process. */

@@ -29,7 +29,7 @@ LLVMValueRef math_fmod(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
     LLVMValueRef a = magnitude(m, x);
     LLVMValueRef b = magnitude(m, y);
     LLVMValueRef quotient = divide(m, a, b);
-    LLVMValueRef rest = multiply_add(m, negate(m, code_call(m->code, "llvm.trunc", &quotient, 1)), b, a);
+    LLVMValueRef rest = multiply_add(m, negate(m, code_truncate(m->code, quotient)), b, a);
     rest = choose(m, below(m, rest, 0), add(m, rest, b), rest);
     LLVMValueRef result = with_sign_of(m, choose(m, less(m, a, b), a, rest), x);
     LLVMValueRef is_huge = above(m, quotient, ldexp(1, m->format->fraction_bits));
@@ -44,25 +44,31 @@ static LLVMValueRef sign_power(const math_builder *m, LLVMValueRef power, LLVMVa
     LLVMValueRef shift = choose(m, below(m, b, integral), real(m, integral), real(m, 0));
     LLVMValueRef shifted = add(m, b, shift);
     LLVMValueRef is_integer = LLVMBuildFCmp(m->code->builder, LLVMRealOEQ, subtract(m, shifted, shift), b, "");
-    LLVMValueRef sign = bits_op(m, LLVMAnd, to_bits(m, x), bits_with(m, LLVMShl, to_bits(m, shifted), 31));
+    LLVMValueRef sign =
+        bits_op(m, LLVMAnd, to_bits(m, x), bits_with(m, LLVMShl, to_bits(m, shifted), is_float32(m) ? 31 : 63));
     LLVMValueRef has_no_root = bits_op(m, LLVMAnd, below(m, x, 0), above(m, x, -INFINITY));
     return choose(m, is_integer, from_bits(m, bits_op(m, LLVMOr, to_bits(m, power), sign)),
                   choose(m, has_no_root, real(m, NAN), power));
 }
 
-/* 2^(y log2 |x|), in float64 because y magnifies the logarithm's error. */
-static LLVMValueRef pow_of_float32(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
-    LLVMValueRef a = magnitude(m, x);
-    LLVMValueRef power = math_narrow_exp2(m, multiply(m, math_wide_log2(m, a), widen(m, y)));
-    LLVMValueRef is_one = bits_op(m, LLVMOr, equals(m, a, 1), equals(m, y, 0));
-    return sign_power(m, choose(m, is_one, real(m, 1), power), x, y);
+/* e^(y ln a), with the logarithm in two parts. */
+static LLVMValueRef power_by_pairs(const math_builder *m, LLVMValueRef a, LLVMValueRef y) {
+    LLVMValueRef rough;
+    math_pair logarithm = math_long_log(m, a, &rough);
+    math_pair exponent = exact_product(m, logarithm.high, y);
+    exponent.low = multiply_add(m, logarithm.low, y, exponent.low);
+    rough = multiply(m, rough, y);
+    LLVMValueRef extreme = at_least(m, multiply(m, rough, real(m, INFINITY)), 0);
+    return choose(m, below(m, magnitude(m, rough), 999), math_exp_of_pair(m, exponent), extreme);
 }
 
+/* y magnifies the logarithm's error, so that needs more digits than the format has. */
 LLVMValueRef math_pow(const math_builder *m, LLVMValueRef x, LLVMValueRef y) {
-    if (is_float32(m))
-        return pow_of_float32(m, x, y);
-    LLVMValueRef operands[] = {x, y};
-    LLVMValueRef result = math_call_external(m, "pow", "u10", operands, 2);
-    /* SLEEF overflows a little early. */
-    return math_call_libm_where(m, equals(m, magnitude(m, result), INFINITY), "pow", operands, 2, result);
+    if (!is_float32(m) && target_is_gpu(m->code->target))
+        return math_call_libm(m, "pow", (LLVMValueRef[]){x, y}, 2);
+    LLVMValueRef a = magnitude(m, x);
+    LLVMValueRef power =
+        is_float32(m) ? math_narrow_exp2(m, multiply(m, math_wide_log2(m, a), widen(m, y))) : power_by_pairs(m, a, y);
+    LLVMValueRef is_one = bits_op(m, LLVMOr, equals(m, a, 1), equals(m, y, 0));
+    return sign_power(m, choose(m, is_one, real(m, 1), power), x, y);
 }

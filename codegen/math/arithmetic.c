@@ -31,6 +31,28 @@ LLVMValueRef multiply_add(const math_builder *m, LLVMValueRef a, LLVMValueRef b,
     return add(m, multiply(m, a, b), c);
 }
 
+LLVMValueRef top_half(const math_builder *m, LLVMValueRef x) {
+    return from_bits(m, bits_with(m, LLVMAnd, to_bits(m, x), -(INT64_C(1) << (m->format->fraction_bits + 2) / 2)));
+}
+
+/* Without FMA, by Dekker's method. */
+math_pair exact_product(const math_builder *m, LLVMValueRef a, LLVMValueRef b) {
+    LLVMValueRef high = multiply(m, a, b);
+    if (m->code->target->has_fma)
+        return (math_pair){high, multiply_add(m, a, b, negate(m, high))};
+    LLVMValueRef a_top = top_half(m, a);
+    LLVMValueRef b_top = top_half(m, b);
+    LLVMValueRef a_rest = subtract(m, a, a_top);
+    LLVMValueRef b_rest = subtract(m, b, b_top);
+    LLVMValueRef low = multiply_add(m, a_top, b_rest, multiply_add(m, a_top, b_top, negate(m, high)));
+    return (math_pair){high, multiply_add(m, a_rest, b_rest, multiply_add(m, a_rest, b_top, low))};
+}
+
+math_pair exact_sum(const math_builder *m, LLVMValueRef a, LLVMValueRef b) {
+    LLVMValueRef high = add(m, a, b);
+    return (math_pair){high, add(m, subtract(m, a, high), b)};
+}
+
 /* Each form is one instruction on its family. */
 LLVMValueRef at_most(const math_builder *m, LLVMValueRef x, double limit) {
     if (m->code->target->family == TARGET_AARCH64)
@@ -95,38 +117,13 @@ static LLVMValueRef insert_piece(code_builder *code, LLVMValueRef whole, LLVMVal
                                   LLVMConstVector(picks, lanes), "");
 }
 
-LLVMValueRef math_by_pieces(code_builder *code, const LLVMValueRef *operands, int count, unsigned piece_lanes,
-                            math_piece_fn emit, const void *context) {
-    unsigned lanes = code_lanes(operands[0]);
-    if (lanes == piece_lanes)
-        return emit(code, operands, count, context);
-
-    LLVMValueRef pieces[2];
-    assert(count == 1 || count == 2);
-    if (!lanes) {
-        for (int i = 0; i < count; i++)
-            pieces[i] = code_splat(code, operands[i], piece_lanes);
-        LLVMValueRef first_lane = code_int(code_int_type(code, 32, 0), 0);
-        return LLVMBuildExtractElement(code->builder, emit(code, pieces, count, context), first_lane, "");
-    }
-    LLVMValueRef whole = NULL;
-    for (unsigned first = 0; first < lanes; first += piece_lanes) {
-        for (int i = 0; i < count; i++)
-            pieces[i] = code_slice(code, operands[i], first, piece_lanes);
-        LLVMValueRef piece = emit(code, pieces, count, context);
-        whole = whole ? insert_piece(code, whole, piece, first) : code_slice(code, piece, 0, lanes);
-    }
-    return whole;
-}
-
 typedef struct avx512_call {
     const char *name;
     int control;
 } avx512_call;
 
-static LLVMValueRef call_avx512(code_builder *code, const LLVMValueRef *operands, int count, const void *context) {
+static LLVMValueRef call_avx512(code_builder *code, const LLVMValueRef *operands, int count, const avx512_call *call) {
     enum { CURRENT_ROUNDING = 4 };
-    const avx512_call *call = context;
     bool narrow = holds_float32(operands[0]);
     unsigned lanes = code_lanes(operands[0]);
     unsigned bits = lanes * (narrow ? 32 : 64);
@@ -146,11 +143,35 @@ static LLVMValueRef call_avx512(code_builder *code, const LLVMValueRef *operands
     return code_intrinsic(code, name, NULL, 0, arguments, used);
 }
 
+static LLVMValueRef call_by_pieces(code_builder *code, const LLVMValueRef *operands, int count, unsigned piece_lanes,
+                                   const avx512_call *call) {
+    unsigned lanes = code_lanes(operands[0]);
+    if (lanes == piece_lanes)
+        return call_avx512(code, operands, count, call);
+
+    LLVMValueRef pieces[2];
+    assert(count == 1 || count == 2);
+    if (!lanes) {
+        for (int i = 0; i < count; i++)
+            pieces[i] = code_splat(code, operands[i], piece_lanes);
+        LLVMValueRef first_lane = code_int(code_int_type(code, 32, 0), 0);
+        return LLVMBuildExtractElement(code->builder, call_avx512(code, pieces, count, call), first_lane, "");
+    }
+    LLVMValueRef whole = NULL;
+    for (unsigned first = 0; first < lanes; first += piece_lanes) {
+        for (int i = 0; i < count; i++)
+            pieces[i] = code_slice(code, operands[i], first, piece_lanes);
+        LLVMValueRef piece = call_avx512(code, pieces, count, call);
+        whole = whole ? insert_piece(code, whole, piece, first) : code_slice(code, piece, 0, lanes);
+    }
+    return whole;
+}
+
 LLVMValueRef math_avx512(const math_builder *m, const char *name, const LLVMValueRef *operands, int count,
                          int control) {
     unsigned lane_bytes = is_float32(m) ? 4 : 8;
     unsigned bytes = 16;
     while (bytes < code_lanes(operands[0]) * lane_bytes && bytes < (unsigned)m->code->target->vector_bytes)
         bytes *= 2;
-    return math_by_pieces(m->code, operands, count, bytes / lane_bytes, call_avx512, &(avx512_call){name, control});
+    return call_by_pieces(m->code, operands, count, bytes / lane_bytes, &(avx512_call){name, control});
 }

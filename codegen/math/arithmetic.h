@@ -97,6 +97,20 @@ LLVMValueRef widen(const math_builder *m, LLVMValueRef x);
 /* a * b + c, rounded once if the target has FMA. */
 LLVMValueRef multiply_add(const math_builder *m, LLVMValueRef a, LLVMValueRef b, LLVMValueRef c);
 
+/* A sum of two floats, which has more digits than one. */
+typedef struct math_pair {
+    LLVMValueRef high, low;
+} math_pair;
+
+/* a * b, to nearly twice the digits. */
+math_pair exact_product(const math_builder *m, LLVMValueRef a, LLVMValueRef b);
+
+/* a + b, where `a` is zero or has an exponent no lower than that of `b`. */
+math_pair exact_sum(const math_builder *m, LLVMValueRef a, LLVMValueRef b);
+
+/* The first half of the digits, which can be multiplied by as many exactly. */
+LLVMValueRef top_half(const math_builder *m, LLVMValueRef x);
+
 /* These keep NaN. */
 LLVMValueRef at_most(const math_builder *m, LLVMValueRef x, double limit);
 LLVMValueRef at_least(const math_builder *m, LLVMValueRef x, double limit);
@@ -116,11 +130,6 @@ math_integer nearest_integer(const math_builder *m, LLVMValueRef x, double facto
 
 /* x - n * constant, one part of the constant at a time. */
 LLVMValueRef take_multiple(const math_builder *m, LLVMValueRef x, LLVMValueRef n, math_series constant);
-
-/* Applies `emit` to pieces of `piece_lanes` lanes of one or two operands, and joins its results. */
-typedef LLVMValueRef (*math_piece_fn)(code_builder *code, const LLVMValueRef *operands, int count, const void *context);
-LLVMValueRef math_by_pieces(code_builder *code, const LLVMValueRef *operands, int count, unsigned piece_lanes,
-                            math_piece_fn emit, const void *context);
 
 /* The AVX-512 instruction `name`, such as "scalef". `control` is its immediate operand, or negative if it has none. */
 LLVMValueRef math_avx512(const math_builder *m, const char *name, const LLVMValueRef *operands, int count, int control);

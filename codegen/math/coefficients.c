@@ -47,6 +47,11 @@ const math_format math_float32 = {
     .cos = {3, (const double[]){
         -0x1.ffffa8p-2, 0x1.553c76p-5, -0x1.63f71ep-10,
     }},
+    /* Relative error 2^-29.0. */
+    .tan = {7, (const double[]){
+        0x1.555564p-2, 0x1.110c8p-3, 0x1.bb0dbep-5, 0x1.5a9d3ap-6,
+        0x1.6e0e96p-7, -0x1.679df8p-12, 0x1.2cf9cep-8,
+    }},
     /* Relative error 2^-27.6. */
     .asin = {5, (const double[]){
         0x1.5555c8p-3, 0x1.330204p-4, 0x1.747bb8p-5, 0x1.8c3e5p-6,
@@ -118,6 +123,12 @@ const math_format math_float64 = {
         0x1.62e430af213ffp-1, 0x1.ebfbdc3c2fa0ap-3, 0x1.c6aee8920b7ep-5, 0x1.3b2d4ceab31bdp-7,
         0x1.5f3e51b4dc412p-10, 0x1.41fbc299406bap-13,
     }},
+    /* Relative error 2^-75.6. */
+    .atanh = {9, (const double[]){
+        0x1.999999999999ap-3, 0x1.2492492492359p-3, 0x1.c71c71c747cbfp-4, 0x1.745d172d664efp-4,
+        0x1.3b13b938fd823p-4, 0x1.110f74e2d7826p-4, 0x1.e2497ca4b243ap-5, 0x1.a7452d448e7bcp-5,
+        0x1.da546643e451cp-5,
+    }},
     /* Relative error 2^-53.2. */
     .sinh = {6, (const double[]){
         0x1.555555555547bp-3, 0x1.1111111121e8p-7, 0x1.a01a018487389p-13, 0x1.71de4f088c8d2p-19,
@@ -132,6 +143,13 @@ const math_format math_float64 = {
     .cos = {6, (const double[]){
         -0x1.fffffffffff79p-2, 0x1.555555554d9dep-5, -0x1.6c16c1629e2f2p-10, 0x1.a019f6e0fe229p-16,
         -0x1.27decaa0723fep-22, 0x1.1b67e41ca6b1ep-29,
+    }},
+    /* Relative error 2^-58.9. */
+    .tan = {15, (const double[]){
+        0x1.5555555555566p-2, 0x1.111111110fc3cp-3, 0x1.ba1ba1bb3f7bp-5, 0x1.664f48421f7ep-6,
+        0x1.226e3ddec97efp-7, 0x1.d6d25d3a50fb7p-9, 0x1.7db9213fd0469p-10, 0x1.3471a58bbb1a8p-11,
+        0x1.01a277b4af411p-12, 0x1.49da903d15b29p-14, 0x1.3efc75a5c9155p-14, -0x1.33797911fb044p-15,
+        0x1.e4236534bfe7cp-15, -0x1.e1b0ed6278de8p-16, 0x1.697f279704cdcp-17,
     }},
     /* Relative error 2^-55.9. */
     .asin = {12, (const double[]){
@@ -155,5 +173,14 @@ const math_format math_float64 = {
         -0x1.4e393a139bcfap-19, 0x1.df741b6935a89p-21, -0x1.a12f74db7474cp-23, 0x1.1b594e4eeecd5p-26,
         0x1.67a61c3332219p-28, -0x1.5cc587f69a3bp-29, 0x1.38e7f2260fc75p-31, -0x1.62d5f986f4549p-34,
         0x1.03a1d2c8e09adp-37, -0x1.c37ee60dd9955p-42, 0x1.64741091eddd1p-47,
+    }},
+    /* Relative error 2^-54.2. */
+    .erfc = {24, (const double[]){
+        -0x1.10b88b06b452fp-1, -0x1.2aee091d9c177p-2, 0x1.094ade632e3c6p-1, -0x1.6a3dfe532c7c7p-4,
+        -0x1.e70bc78646073p-3, -0x1.2aedb3b7e86cdp-5, 0x1.13501a725b8dbp-2, 0x1.45c0e9ee46401p-4,
+        -0x1.f314e81b82455p-3, -0x1.92ce2f26c6e67p-3, 0x1.955873bd916bfp-3, 0x1.47e3f8bdcbc4p-2,
+        -0x1.d06d8c5778eebp-5, -0x1.9fb9a18ec3b4ep-2, -0x1.6e459ff0c8a9ep-3, 0x1.6590fc88faca1p-2,
+        0x1.bc263de17a584p-2, -0x1.7fdcade4ff8a7p-4, -0x1.149533aafa234p-1, -0x1.fffd58cf4bbp-3,
+        0x1.903d3ca3717f3p-2, 0x1.93f39b3721425p-2, -0x1.022d91a3f3584p-3, -0x1.aa02ac20984f4p-3,
     }},
 };

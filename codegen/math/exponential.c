@@ -53,6 +53,17 @@ LLVMValueRef math_exp(const math_builder *m, LLVMValueRef x) {
     return choose(m, below(m, x, vanishes), real(m, 0), result);
 }
 
+LLVMValueRef math_exp_of_pair(const math_builder *m, math_pair x) {
+    const double *ln2 = m->format->ln2.terms;
+    math_integer n = nearest_exponent(m, x.high, M_LOG2E);
+    math_pair r = exact_sum(m, multiply_add(m, n.value, real(m, -ln2[0]), x.high),
+                            multiply_add(m, n.value, real(m, -ln2[1]), x.low));
+    math_pair linear = exact_sum(m, real(m, 1), r.high);
+    LLVMValueRef rest = multiply_add(m, polynomial(m, r.high, m->format->exp), multiply(m, r.high, r.high),
+                                     multiply_add(m, r.low, linear.high, linear.low));
+    return scale(m, add(m, linear.high, rest), n);
+}
+
 LLVMValueRef math_exp2(const math_builder *m, LLVMValueRef x) {
     x = limit_exponent(m, x, 1);
     math_integer n = nearest_exponent(m, x, 1);
@@ -133,23 +144,24 @@ LLVMValueRef math_erf(const math_builder *m, LLVMValueRef x) {
 /* rest - a^2 - n ln 2, with no rounding until the large terms have cancelled. The top half of `a` squares exactly. */
 static LLVMValueRef reduce_square(const math_builder *m, LLVMValueRef rest, LLVMValueRef a, LLVMValueRef n) {
     const double *ln2 = m->format->ln2.terms;
-    LLVMValueRef top = from_bits(m, bits_with(m, LLVMAnd, to_bits(m, a), -(1 << 12)));
+    LLVMValueRef top = top_half(m, a);
     LLVMValueRef large = multiply_add(m, n, real(m, -ln2[0]), multiply(m, top, negate(m, top)));
     LLVMValueRef small = multiply_add(m, n, real(m, -ln2[1]), multiply(m, subtract(m, top, a), add(m, top, a)));
     return add(m, add(m, large, rest), small);
 }
 
 LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x) {
-    if (!is_float32(m))
-        return math_call_external(m, "erfc", "u15", &x, 1);
-    LLVMValueRef a = at_most(m, magnitude(m, x), 10.25);
+    if (!is_float32(m) && target_is_gpu(m->code->target))
+        return math_call_libm(m, "erfc", &x, 1);
+    LLVMValueRef a = at_most(m, magnitude(m, x), is_float32(m) ? 10.25 : 27.5);
     LLVMValueRef t = divide(m, a, add(m, a, real(m, 2)));
     LLVMValueRef one = real(m, 1);
     LLVMValueRef divisor = add(m, a, one);
     /* The exponent makes up for the divisor's rounding. (1 - t) / 2 is near enough to its reciprocal for that. */
     LLVMValueRef rounding = subtract(m, subtract(m, divisor, one), a);
     LLVMValueRef amends = multiply(m, rounding, multiply_add(m, t, real(m, -0.5), real(m, 0.5)));
-    LLVMValueRef rest = multiply_add(m, polynomial(m, t, m->format->erfc), t, amends);
+    LLVMValueRef centred = is_float32(m) ? t : subtract(m, t, real(m, 0.5));
+    LLVMValueRef rest = multiply_add(m, polynomial(m, centred, m->format->erfc), t, amends);
 
     math_integer n = nearest_exponent(m, multiply_add(m, a, negate(m, a), rest), M_LOG2E);
     LLVMValueRef mantissa = add(m, expm1_near_zero(m, reduce_square(m, rest, a, n.value)), one);

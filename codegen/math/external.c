@@ -1,57 +1,15 @@
-/* Calls to SLEEF, and to the target's own library: libm, libdevice or OpenCL's. */
+/* Calls to the target's own library: libm, libdevice or OpenCL's. */
 #include "codegen/math/external.h"
 
-#include "codegen/math/math.h"
-
 #include <assert.h>
-#include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
-static void *sleef;
-
-/* Opened on first use, since most kernels need none of it. */
-static void open_sleef(void) {
-    sleef = dlopen("libsleef.so.3", RTLD_LAZY | RTLD_LOCAL);
-}
-
-void *emit_math_symbol(const char *name) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (strncmp(name, "Sleef_", strlen("Sleef_")) != 0)
-        return NULL;
-    pthread_once(&once, open_sleef);
-    return sleef ? dlsym(sleef, name) : NULL;
-}
-
-static LLVMValueRef call_symbol(code_builder *code, const LLVMValueRef *operands, int count, const void *symbol) {
+static LLVMValueRef call_symbol(code_builder *code, const LLVMValueRef *operands, int count, const char *symbol) {
     /* "memory" is none: no kernel reads errno. Without "nobuiltin" LLVM would rewrite calls whose operands it knows,
      * and a result would depend on what was fused. */
     static const char *const attributes[] = {"nounwind", "willreturn", "memory", "nobuiltin", NULL};
     return code_call_external(code, symbol, LLVMTypeOf(operands[0]), operands, (unsigned)count, attributes);
-}
-
-static const char *sleef_extension(const target *machine) {
-    if (machine->family == TARGET_AARCH64)
-        return "advsimd";
-    if (machine->vector_bytes == 64)
-        return "avx512f";
-    if (machine->vector_bytes == 32)
-        return machine->has_fma ? "avx2" : "avx";
-    return machine->has_fma ? "avx2128" : "sse2";
-}
-
-LLVMValueRef math_call_external(const math_builder *m, const char *name, const char *accuracy,
-                                const LLVMValueRef *operands, int count) {
-    const target *machine = m->code->target;
-    unsigned lanes = (unsigned)machine->vector_bytes / (is_float32(m) ? 4 : 8);
-    /* Only in the "finz" and "cinz" families is a lane's result independent of its neighbours. */
-    char symbol[64];
-    (void)snprintf(symbol, sizeof symbol, "Sleef_%s_%s%c%u_%s%s", machine->has_fma ? "finz" : "cinz", name,
-                   is_float32(m) ? 'f' : 'd', lanes, accuracy, sleef_extension(machine));
-    if (machine->calls_only_libm || machine->family == TARGET_RISCV || !emit_math_symbol(symbol))
-        return math_call_libm(m, name, operands, count);
-    return math_by_pieces(m->code, operands, count, lanes, call_symbol, symbol);
 }
 
 /* The C library's result for one lane, or for scalar operands if `lane` is NULL. */

@@ -15,6 +15,8 @@ LLVMValueRef math_erf(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_erfc(const math_builder *m, LLVMValueRef x);
 /* 2^x in float32, for a float64 x. `m` is the builder for float32. */
 LLVMValueRef math_narrow_exp2(const math_builder *m, LLVMValueRef x);
+/* e^x, for an x below 1,000 in magnitude. It is exact where the format can hold it, if x is close enough. */
+LLVMValueRef math_exp_of_pair(const math_builder *m, math_pair x);
 
 /* logarithm.c */
 LLVMValueRef math_log(const math_builder *m, LLVMValueRef x);
@@ -26,6 +28,8 @@ LLVMValueRef math_acosh(const math_builder *m, LLVMValueRef x);
 LLVMValueRef math_atanh(const math_builder *m, LLVMValueRef x);
 /* log2 x in float64, to 36 bits, for a float32 x. */
 LLVMValueRef math_wide_log2(const math_builder *m, LLVMValueRef x);
+/* ln x, to 63 bits, for a float64 x. Where that is not finite, only `rough` is right. */
+math_pair math_long_log(const math_builder *m, LLVMValueRef x, LLVMValueRef *rough);
 
 /* trigonometric.c */
 LLVMValueRef math_sin(const math_builder *m, LLVMValueRef x);

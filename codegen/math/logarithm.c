@@ -76,6 +76,38 @@ LLVMValueRef math_wide_log2(const math_builder *m, LLVMValueRef x) {
     return multiply_add(&wide, polynomial(&wide, f, wide.format->pow_log2), f, widen(m, parts.n));
 }
 
+/* ln(1 + f) / 2 = atanh s, where s = f / (2 + f). The first two terms of its series are kept in two parts. */
+static math_pair long_half_log1p(const math_builder *m, LLVMValueRef f) {
+    LLVMValueRef one = real(m, 1);
+    math_pair divisor = exact_sum(m, real(m, 2), f);
+    LLVMValueRef s = divide(m, f, divisor.high);
+    math_pair taken = exact_product(m, s, divisor.high);
+    LLVMValueRef left = subtract(m, subtract(m, f, taken.high), multiply_add(m, s, divisor.low, taken.low));
+    LLVMValueRef s_low = multiply(m, left, multiply_add(m, s, real(m, -0.5), real(m, 0.5)));
+
+    math_pair square = exact_product(m, s, s);
+    math_pair cube = exact_product(m, square.high, s);
+    math_pair third = exact_product(m, cube.high, real(m, 1.0 / 3));
+    LLVMValueRef rest = multiply_add(m, multiply_add(m, square.low, s, cube.low), real(m, 1.0 / 3), third.low);
+    LLVMValueRef slope = multiply_add(m, square.high, add(m, square.high, one), one);
+    /* The constant is what the float nearest to a third lacks. */
+    LLVMValueRef per_cube =
+        multiply_add(m, polynomial(m, square.high, m->format->atanh), square.high, real(m, 0x1p-54 / 3));
+    math_pair sum = exact_sum(m, s, third.high);
+    rest = add(m, multiply_add(m, s_low, slope, rest), sum.low);
+    return (math_pair){sum.high, multiply_add(m, per_cube, cube.high, rest)};
+}
+
+math_pair math_long_log(const math_builder *m, LLVMValueRef x, LLVMValueRef *rough) {
+    const double *ln2 = m->format->ln2.terms;
+    log_parts parts = split(m, x);
+    math_pair half = long_half_log1p(m, parts.f);
+    math_pair sum = exact_sum(m, multiply(m, parts.n, real(m, ln2[0])), add(m, half.high, half.high));
+    *rough = sum.high;
+    LLVMValueRef low = multiply_add(m, parts.n, real(m, ln2[1]), sum.low);
+    return exact_sum(m, sum.high, multiply_add(m, half.low, real(m, 2), low));
+}
+
 LLVMValueRef math_log10(const math_builder *m, LLVMValueRef x) {
     log_parts parts = split(m, x);
     return add_multiple(m, parts.n, m->format->log10_2, multiply(m, log1p_near_zero(m, parts.f), real(m, M_LOG10E)));

@@ -10,7 +10,4 @@
  * blocks, and leaves the builder at the end of the last. */
 LLVMValueRef emit_math(code_builder *code, ir_op op, const LLVMValueRef *operands);
 
-/* The address of a library function that emit_math() calls, by its symbol's name; NULL if it is not one. */
-void *emit_math_symbol(const char *name);
-
 #endif

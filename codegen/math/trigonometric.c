@@ -8,6 +8,7 @@
 typedef struct quadrant {
     LLVMValueRef n_bits;
     LLVMValueRef is_odd;
+    LLVMValueRef r, square;
     LLVMValueRef sin, cos; /* of r */
     LLVMValueRef is_huge;  /* then the rest is wrong */
 } quadrant;
@@ -28,6 +29,8 @@ static quadrant find_quadrant(const math_builder *m, LLVMValueRef x) {
     return (quadrant){
         .n_bits = n.bits,
         .is_odd = LLVMBuildICmp(m->code->builder, LLVMIntNE, parity, LLVMConstNull(m->bits_type), ""),
+        .r = r,
+        .square = square,
         /* A product, which keeps the sign of a zero. */
         .sin = multiply(m, multiply_add(m, polynomial(m, square, format->sin), square, one), r),
         .cos = multiply_add(m, polynomial(m, square, format->cos), square, one),
@@ -54,7 +57,11 @@ LLVMValueRef math_cos(const math_builder *m, LLVMValueRef x) {
 }
 
 LLVMValueRef math_tan(const math_builder *m, LLVMValueRef x) {
-    return math_call_external(m, "tan", "u10", &x, 1);
+    if (target_is_gpu(m->code->target))
+        return math_call_libm(m, "tan", &x, 1);
+    quadrant q = find_quadrant(m, x);
+    LLVMValueRef even = with_sign_of(m, odd_polynomial(m, q.r, q.square, m->format->tan), q.r);
+    return math_call_libm_where(m, q.is_huge, "tan", &x, 1, choose(m, q.is_odd, divide(m, real(m, -1), even), even));
 }
 
 /* asin a up to 1/2. Past that asin sqrt((1 - a) / 2), which is half of acos a. */

@@ -66,8 +66,38 @@ static LLVMValueRef float16_bits(code_builder *code, LLVMValueRef x, LLVMValueRe
                        "");
 }
 
+/* The float16 that has just the value of the float32 `x`; or NULL if there may be none. */
+static LLVMValueRef exact_half(code_builder *code, LLVMValueRef x) {
+    LLVMBuilderRef builder = code->builder;
+    if (LLVMIsConstant(x)) {
+        LLVMValueRef half = LLVMBuildFPTrunc(builder, x, native_half(code, x), "");
+        return LLVMBuildFPExt(builder, half, LLVMTypeOf(x), "") == x ? half : NULL;
+    }
+    if (LLVMIsAFPExtInst(x))
+        return LLVMGetOperand(x, 0);
+    if (!LLVMIsASelectInst(x))
+        return NULL;
+    LLVMValueRef yes = LLVMIsASelectInst(LLVMGetOperand(x, 1)) ? NULL : exact_half(code, LLVMGetOperand(x, 1));
+    LLVMValueRef no = yes ? exact_half(code, LLVMGetOperand(x, 2)) : NULL;
+    return no ? LLVMBuildSelect(builder, LLVMGetOperand(x, 0), yes, no, "") : NULL;
+}
+
+/* `x` rounded, by arithmetic in float16 if that gives the same bits; or NULL. It does for one operation on float16
+ * operands, since float32 has more than twice their digits, which makes rounding twice harmless. */
+static LLVMValueRef compute_in_half(code_builder *code, LLVMValueRef x) {
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(x);
+    if (opcode != LLVMFAdd && opcode != LLVMFSub && opcode != LLVMFMul && opcode != LLVMFDiv)
+        return exact_half(code, x);
+    LLVMValueRef a = exact_half(code, LLVMGetOperand(x, 0));
+    LLVMValueRef b = a ? exact_half(code, LLVMGetOperand(x, 1)) : NULL;
+    return b ? LLVMBuildBinOp(code->builder, opcode, a, b, "") : NULL;
+}
+
 static LLVMValueRef narrow_to_half(code_builder *code, LLVMValueRef x, serrate_dtype dtype) {
     LLVMBuilderRef builder = code->builder;
+    LLVMValueRef native = dtype == SERRATE_FLOAT16 && code->target->offers & CPU_FP16 ? compute_in_half(code, x) : NULL;
+    if (native)
+        return retype(code, LLVMBitCast, native, dtype);
     if (dtype == SERRATE_FLOAT16 && code->target->has_half_convert) {
         /* The fence keeps LLVM from doing the arithmetic before it in float16, or from rounding a float64 only once. */
         LLVMValueRef fenced = code_call(code, "llvm.arithmetic.fence", &x, 1);
@@ -89,7 +119,8 @@ static LLVMValueRef truncate_clamped(code_builder *code, LLVMValueRef x, serrate
     double limit = ldexp(1, dtype_bits(dtype) - 1);
     LLVMValueRef fits =
         LLVMBuildFCmp(builder, LLVMRealOLT, code_call(code, "llvm.fabs", &x, 1), code_real(real, limit), "");
-    LLVMValueRef result = retype(code, LLVMFPToSI, LLVMBuildSelect(builder, fits, x, code_real(real, 0), ""), dtype);
+    LLVMValueRef result =
+        code_to_integer(code, LLVMBuildSelect(builder, fits, x, code_real(real, 0), ""), (unsigned)dtype_bits(dtype));
     result = LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealOGE, x, code_real(real, limit), ""),
                              code_int(whole, ir_identity(IR_OP_MIN, dtype)), result, "");
     return LLVMBuildSelect(builder, LLVMBuildFCmp(builder, LLVMRealOLE, x, code_real(real, -limit), ""),

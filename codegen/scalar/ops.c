@@ -54,8 +54,7 @@ static LLVMValueRef quotient(code_builder *code, serrate_dtype dtype, LLVMValueR
     serrate_dtype exact = dtype_bits(dtype) < 32 ? SERRATE_FLOAT32 : SERRATE_FLOAT64;
     LLVMValueRef ratio =
         LLVMBuildFDiv(builder, emit_convert(code, a, dtype, exact), emit_convert(code, b, dtype, exact), "");
-    LLVMValueRef whole = LLVMBuildFPToSI(builder, ratio, code_int_type(code, 32, code_lanes(a)), "");
-    return LLVMBuildTruncOrBitCast(builder, whole, LLVMTypeOf(a), "");
+    return LLVMBuildTruncOrBitCast(builder, code_to_integer(code, ratio, 32), LLVMTypeOf(a), "");
 }
 
 static LLVMValueRef divide_integers(code_builder *code, ir_op op, serrate_dtype dtype, LLVMValueRef a, LLVMValueRef b) {
@@ -204,7 +203,7 @@ LLVMValueRef emit_op(code_builder *code, ir_op op, serrate_dtype dtype, serrate_
     case IR_OP_FLOOR: return round_float(code, op, "llvm.floor", dtype, a);
     case IR_OP_CEIL: return round_float(code, op, "llvm.ceil", dtype, a);
     case IR_OP_ROUND: return round_float(code, op, "llvm.roundeven", dtype, a);
-    case IR_OP_TRUNC: return round_float(code, op, "llvm.trunc", dtype, a);
+    case IR_OP_TRUNC: return code->target->has_rounding ? code_truncate(code, a) : round_by_adding(code, op, dtype, a);
     case IR_OP_SQRT: return code_call(code, "llvm.sqrt", operands, 1);
     case IR_OP_IPOW: return integer_power(code, dtype, a, b);
     case IR_OP_GCD: return greatest_common_divisor(code, dtype, a, b);

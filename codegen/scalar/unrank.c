@@ -70,7 +70,7 @@ void emit_unrank_digits(code_builder *code, LLVMValueRef rank, int count, LLVMVa
     rank = with_constant(code, IR_OP_SUB, rank, 0x1p52);
     for (int place = 0; place < count; place++) {
         LLVMValueRef digit = largest_within(code, rank, count - place);
-        digits[place] = LLVMBuildFPToSI(builder, digit, code_int_type(code, 32, lanes), "");
+        digits[place] = code_to_integer(code, digit, 32);
         rank = apply(code, IR_OP_SUB, rank, binomial(code, digit, count - place));
     }
 }

@@ -42,7 +42,7 @@ static void note_effects(build_variant *variant, const ir_graph *graph, const pl
 
 static void add_object(build_variant *variant, const target *machine, library_plan_kind kind, listing contents) {
     bool is_text = target_is_gpu(machine) || machine->family == TARGET_C;
-    const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.%s", variant->number, machine->cpu,
+    const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.%s", variant->number, machine->name,
                                     kind == LIBRARY_EXPANDING ? "-expanding" : "", is_text ? "c" : "o");
     LIST_PUSH(&variant->arena, variant->objects, {path, contents.bytes, contents.size_bytes});
 }
@@ -77,7 +77,7 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
     const struct target *machine = &build->targets[target];
     ir_program program = kernel_program(build->kernels.items[variant->kernel].parsed, graph, machine);
     /* A CPU's lanes would have to gather every expanded operand, and RV64GC has none. */
-    if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || machine->family == TARGET_RISCV)
+    if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || (machine->family == TARGET_RISCV && !machine->offers))
         program.schedule.preference = SCHEDULE_SERIAL;
     program.sorts_only_in_stages = build_is_freestanding(build);
     ir_compile(&program);

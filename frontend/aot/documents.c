@@ -140,7 +140,7 @@ text build_write_manifest(build *build) {
                 build_manifest_start(build), MANIFEST_VERSION, PLAN_FORMAT_VERSION, serrate_version(),
                 build->targets[0].triple);
     for (int i = 0; i < build->target_count; i++)
-        text_append(&out, "%s\"%s\"", i ? ", " : "", build->targets[i].cpu);
+        text_append(&out, "%s\"%s\"", i ? ", " : "", build->targets[i].name);
     text_append(&out, "],\n%s  \"kernels\": [", build_is_freestanding(build) ? "  \"freestanding\": true,\n" : "");
     for (int number = 0; number < build->kernels.count; number++) {
         const build_kernel *kernel = &build->kernels.items[number];

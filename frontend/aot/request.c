@@ -4,7 +4,6 @@
 #include "frontend/language/program.h"
 #include "frontend/text/lexer.h"
 
-#include <assert.h>
 #include <string.h>
 
 enum { MAX_NAME_BYTES = 40, MAX_VARIANTS = 1 << 14 };
@@ -36,6 +35,7 @@ static void add_target(build *build, const char *name) {
     serrate_error error;
     if (target_parse(name, &parsed, &error) != SERRATE_OK)
         arena_raise(&build->arena, &error);
+    parsed = target_ahead_of_time(&parsed);
     int place = 0;
     while (place < build->target_count && build->targets[place].level < parsed.level)
         place++;
@@ -45,11 +45,21 @@ static void add_target(build *build, const char *name) {
         arena_fail(&build->arena, SERRATE_BAD_VALUE, "the target lists %s twice", parsed.cpu);
     if (place < build->target_count && targets->level == parsed.level)
         arena_fail(&build->arena, SERRATE_UNSUPPORTED,
-                   "a library tells CPUs apart only by their x86-64 levels, so it cannot have both %s and %s",
-                   *targets->tuning ? targets->tuning : targets->cpu, parsed.cpu);
-    assert(build->target_count < LIBRARY_MAX_TARGETS);
+                   "a library tells CPUs apart only by their %s, so it cannot have both %s and %s",
+                   parsed.family == TARGET_X86 ? "x86-64 levels" : "vector instructions",
+                   *targets->tuning ? targets->tuning : targets->name, *parsed.tuning ? parsed.tuning : parsed.name);
+    if (build->target_count == LIBRARY_MAX_TARGETS)
+        arena_fail(&build->arena, SERRATE_UNSUPPORTED, "a library is for at most %d CPUs", LIBRARY_MAX_TARGETS);
     memmove(targets + 1, targets, (size_t)(build->target_count++ - place) * sizeof *targets);
-    *targets = target_ahead_of_time(&parsed);
+    *targets = parsed;
+}
+
+/* Commas part CPUs, but also come before a CPU's features. */
+static int cpu_length(const char *cpus) {
+    size_t length = strcspn(cpus, ",");
+    while (cpus[length] && (cpus[length + 1] == '+' || cpus[length + 1] == '-'))
+        length += 1 + strcspn(cpus + length + 1, ",");
+    return (int)length;
 }
 
 static void read_targets(build *build, const char *name) {
@@ -62,7 +72,7 @@ static void read_targets(build *build, const char *name) {
         cpus = ":x86-64-v3,x86-64-v4";
     }
     while (*cpus) {
-        int length = (int)strcspn(++cpus, ",");
+        int length = cpu_length(++cpus);
         add_target(build, arena_format(&build->arena, "%.*s:%.*s", triple_length, name, length, cpus));
         cpus += length;
     }

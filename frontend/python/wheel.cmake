@@ -1,7 +1,7 @@
 # What a wheel holds besides the Python files, so that it needs only the C library:
 #
 #   serrate/_native.abi3.so
-#   serrate/lib/    libserrate, with LLVM inside, and SLEEF
+#   serrate/lib/    libserrate, with LLVM inside
 #   serrate/bin/    the command, and libraries that only it loads, so they never meet those of another Python package
 #
 # The licence of each bundled library goes beside Serrate's own, in the wheel's metadata.
@@ -101,10 +101,6 @@ install(TARGETS serrate_python LIBRARY DESTINATION serrate COMPONENT wheel)
 install(TARGETS serrate LIBRARY DESTINATION serrate/lib COMPONENT wheel NAMELINK_SKIP)
 install(TARGETS serrate_command RUNTIME DESTINATION serrate/bin COMPONENT wheel)
 
-find_library(SLEEF_LIBRARY libsleef.so.3)
-if(SLEEF_LIBRARY)
-  bundle_library(${SLEEF_LIBRARY} serrate/lib)
-endif()
 get_directory_property(command_libraries DIRECTORY ../cli DEFINITION file_formats_LINK_LIBRARIES)
 foreach(library ${command_libraries})
   bundle_with_dependencies(${library} serrate/bin)

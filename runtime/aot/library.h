@@ -53,12 +53,15 @@ typedef struct library_kernel {
     const char *name;
     const char *device_family; /* how the `target` of its devices starts, "cuda" or "spirv"; NULL for the CPU */
     int target_count;
-    int levels[LIBRARY_MAX_TARGETS]; /* of each target, ascending: x86-64's, a device_level(), or else 1 */
+    int levels[LIBRARY_MAX_TARGETS]; /* of each target, ascending: a cpu_level() or a device_level() */
     int variant_count;
     const library_variant *const *variants; /* in the order to try them */
     int signature_count;
     const char *const *signatures; /* with their sets, for messages */
 } library_kernel;
+
+/* Whether `device`, which is NULL for the CPU, runs code of this level for its own family. */
+bool library_runs_level(const device *device, int level);
 
 /* The last of the kernel's targets that `device` can run, which is NULL for the CPU. */
 serrate_status library_choose_target(const library_kernel *kernel, const device *device, int *target,

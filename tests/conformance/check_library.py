@@ -119,8 +119,10 @@ def type_text(name: str, value: Any, case: Case, names_ones: bool) -> str:
         return repr(value) if re.search(rf"\*,.*\b{name}\b", case["source"]) else type(value).__name__
     # The rank that squeeze() gives depends on which sizes are one, so the signature has to say.
     names_ones = names_ones and not re.search(r"\bsqueeze", case["source"])
+    # Likewise the number of pieces that a tensor is cut into.
+    is_cut = re.search(r"\b(unbind|split|chunk)\(", case["source"])
     sizes = [
-        "*" if size is None else "1" if size == 1 and not names_ones else f"{name}{dim}"
+        "*" if size is None else str(size) if is_cut or (size == 1 and not names_ones) else f"{name}{dim}"
         for dim, size in enumerate(value["shape"])
     ]
     return f"{value['dtype']}[{', '.join(sizes)}]"

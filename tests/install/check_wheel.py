@@ -17,9 +17,12 @@ C_LIBRARY = re.compile(r"(ld-linux.*|lib(c|m|dl|pthread|rt|gcc_s))\.so.*")
 
 # For each file of the wheel that is or holds someone else's code, how the folders of their licences start.
 BUNDLED = {
-    "libserrate": ["llvm", "zlib", "libzstd", "libstdc++", "libxxhash"],
-    "libcrypto": ["libssl"],
-    "libz": ["zlib"],
+    "libserrate": ["llvm", "zlib", "zstd", "libstdc++", "xxhash"],
+    "libbz2": ["bzip2"],
+    "libcrypto": ["openssl"],
+    "libjson-c": ["json-c"],
+    "libz": ["libzlib"],
+    "libzstd": ["zstd"],
 }
 
 NEIGHBOURS = {
@@ -28,7 +31,7 @@ NEIGHBOURS = {
     "Numba": "import numba; assert numba.njit(lambda x: x * 2)(3) == 6",
 }
 
-# It must compile, and `tan` comes from the wheel's SLEEF.
+# It must compile, and link to the C library's `tan`.
 COMPILE = "import serrate as sr; assert sr.jit(lambda x: (x * {0}).tan().sum())(sr.tensor([0.0] * 99)).item() == 0"
 LIST_LIBRARIES = "print(*{line.split()[-1] for line in open('/proc/self/maps') if '.so' in line})"
 
@@ -69,7 +72,6 @@ def check_use(programs: Path) -> None:
     loaded |= set(re.findall(r"=> (\S+)", run("ldd", next(programs.parent.rglob("serrate/bin/serrate")))))
     foreign = [path for path in loaded if not C_LIBRARY.fullmatch(Path(path).name) and "/serrate/" not in path]
     foreign = [path for path in foreign if not path.startswith(sysconfig.get_path("stdlib"))]
-    require(any("libsleef" in path for path in loaded), "it finds its own SLEEF")
     require(not foreign, f"it needs only the C library {foreign or ''}")
 
 
@@ -88,8 +90,8 @@ def main() -> None:
         os.chdir(name)
         scratch = Path.cwd()
         print("Building a wheel", flush=True)
-        run(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", ROOT)
-        (wheel,) = scratch.glob("*.whl")
+        subprocess.run([ROOT / "tools/wheel/make.sh"], cwd=ROOT, check=True)
+        (wheel,) = ROOT.glob("build/wheel/*manylinux_2_28*.whl")
         print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.0f} MB")
         check_licences(wheel)
         programs = install(wheel, scratch / "from_wheel")

@@ -1,13 +1,11 @@
 """The example's library and the conformance cases, on each architecture."""
 
 import functools
-import os
 import re
-import sys
 
 import pytest
 
-from conftest import COMMAND, EXAMPLE, NATIVE, ROOT, Machine, run
+from conftest import EXAMPLE, NATIVE, Machine, check_conformance, run
 
 EXAMPLE_OUTPUT = """\
 addcmul: 6 -3 53 -46
@@ -63,18 +61,5 @@ def test_selftest_times_each_variant(example):
 
 
 def test_conformance_on_aarch64():
-    machine, cases = Machine("aarch64"), ROOT / "tests/conformance"
-    step = int(os.environ.get("SERRATE_TEST_EVERY", "1"))
-    options = [
-        "--every",
-        str(7 * step),
-        "--target",
-        machine.target,
-        "--cc",
-        machine.cc,
-        "--runner",
-        " ".join(machine.runner),
-    ]
-    output = run(sys.executable, cases / "check_library.py", COMMAND, *sorted(cases.glob("*.jsonl")), *options)
-    passed, errors = map(int, re.search(r"(\d+) passed, 0 failed; (\d+) expect errors", output).groups())
-    assert (passed - errors) * step >= 200 and errors >= 50
+    machine = Machine("aarch64")
+    check_conformance(machine.target, machine.cc, "--cflags=-O0", "--runner", " ".join(machine.runner))

@@ -87,6 +87,7 @@ static const char *const laws[] = {
     "(log2(exp2(round(x))) == round(x)) | ~(abs(x) < 127)",
     "(log10(pow(10, round(x))) == round(x)) | ~(abs(x - 5) < 5)",
     "(pow(round(x), x * 0 + 2) == round(x) * round(x)) | ~(abs(x) < 4000)",
+    "(pow(x * 0 + 3, round(x) + 1) == 3 * pow(x * 0 + 3, round(x))) | ~(abs(x - 7) < 7)",
     "(hypot(3 * round(x), 4 * round(x)) == 5 * abs(round(x))) | ~(abs(x) < 800)",
     "(pow(x, ones_like(x)) == x) | isnan(x)",
 };
@@ -161,7 +162,7 @@ static void assert_layouts_agree(const ulp_function *function, serrate_dtype dty
     serrate_kernel_destroy(kernel);
 }
 
-/* One function for each way that lanes could meet: AVX-512 pieces, a rare branch, SLEEF and the C library. */
+/* One function for each way that lanes could meet: AVX-512 pieces, a rare branch and the C library. */
 static void layout_changes_no_bit(void **state) {
     use_target(state);
     static const char *const names[] = {"exp", "log", "sin", "tan", "pow", "fmod"};

@@ -13,10 +13,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_TARGETS = 64, NAME_BYTES = 48 };
+enum { MOST_TARGETS = 64 };
 
 typedef struct tested_target {
-    char name[NAME_BYTES];
+    const char *name;
     int number;
     bool is_instruction_set;
 } tested_target;
@@ -57,7 +57,7 @@ static void apply_every_op(void *context) {
         in[i] = traced->arguments[i].as.symbol->view->node;
     serrate_dtype dtype = in[0]->dtype;
     for (ir_op op = 0; (int)op < ir_op_count; op++) {
-        if (!ir_op_accepts(op, dtype) || op == IR_OP_CAST || op == IR_OP_BITCAST)
+        if (!ir_op_accepts(op, dtype) || op == IR_OP_CAST || op == IR_OP_BITCAST || op == IR_OP_UNRANK)
             continue;
         add_result(traced,
                    ir_map(graph, op, op == IR_OP_SELECT ? ir_cast(graph, in[0], SERRATE_BOOL) : in[0], in[1], in[2]));
@@ -118,6 +118,12 @@ static void compile_narrow_loops(const char *target_name) {
                 (serrate_explain_options){.target = target_name, .signature = signatures[i]}, signatures[i]);
 }
 
+/* Unranking takes a constant. */
+static void compile_combinations(const char *target_name) {
+    compile(differential_parse("def f(x): return combinations(x, 3, dim=1).prod(2).sum(1)", SCHEDULE_CHEAPEST), NULL, 0,
+            (serrate_explain_options){.target = target_name, .signature = "(float32[n, *])"}, "combinations");
+}
+
 static void compiles(void **state) {
     const tested_target *tested = *state;
     const char *libdevice = getenv("SERRATE_LIBDEVICE");
@@ -133,28 +139,34 @@ static void compiles(void **state) {
             compile_ops(tested->name, (serrate_dtype)dtype, SCHEDULE_SERIAL);
     }
     compile_narrow_loops(tested->name);
+    compile_combinations(tested->name);
     for (int i = 0; i < (program_count ? program_count : takes_all ? 12 : 3); i += sample_step())
         compile_random_program(tested->name, (MOST_TARGETS * i) + tested->number);
 }
 
-/* The refusal of an unknown CPU lists the known ones. */
+/* Each instruction set; then some CPUs that only tune one, or add to it. */
 static int list_targets(tested_target *targets) {
-    static const char *const architectures[] = {"x86_64", "aarch64", "riscv64", "cuda"};
-    int count = 1;
-    targets[0] = (tested_target){"spirv", .is_instruction_set = true};
-    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
-        char name[NAME_BYTES];
-        snprintf(name, sizeof name, "%s:?", architectures[i]);
-        serrate_error err;
-        target_parse(name, &(target){0}, &err);
-        char *rest = strrchr(err.message, ':') + strlen(": ");
-        for (int first = count; rest && count < MOST_TARGETS; count++) {
-            const char *cpu = strsep(&rest, " ");
-            targets[count] =
-                (tested_target){.number = count, .is_instruction_set = count == first || strstr(cpu, "x86-64")};
-            snprintf(targets[count].name, NAME_BYTES, "%s:%.32s", architectures[i], cpu);
-        }
-    }
+    static const char *const sets[] = {
+        "spirv",   "x86_64:x86-64",       "x86_64:x86-64-v2", "x86_64:x86-64-v3", "x86_64:x86-64-v4",
+        "aarch64", "aarch64:neoverse-v1", "riscv64",          "riscv64:+v",       "cuda"};
+    static const char *const others[] = {"x86_64:znver3",
+                                         "x86_64:sapphirerapids",
+                                         "aarch64:cortex-a55",
+                                         "aarch64:neoverse-v2",
+                                         "aarch64:a64fx",
+                                         "riscv64:sifive-u74",
+                                         "riscv64:spacemit-x60",
+                                         "riscv64:sifive-x280",
+                                         "cuda:sm_75",
+                                         "cuda:sm_80",
+                                         "cuda:sm_86",
+                                         "cuda:sm_89",
+                                         "cuda:sm_90"};
+    int count = 0;
+    for (size_t i = 0; i < COUNT_OF(sets); i++, count++)
+        targets[count] = (tested_target){sets[i], count, true};
+    for (size_t i = 0; i < COUNT_OF(others); i++, count++)
+        targets[count] = (tested_target){others[i], count};
     return count;
 }
 

@@ -8,7 +8,7 @@ policy=manylinux_2_28_$machine
 platform=linux-${machine/x86_64/64}
 tools=${SERRATE_WHEEL_TOOLS:-$PWD/build/manylinux}
 packages=("gcc_$platform=14" "gxx_$platform=14" "sysroot_$platform=2.28" llvmdev=22.1.2 json-c libzip patchelf pip
-    pkg-config python=3.11 sleef xxhash zlib zstd-static)
+    pkg-config python=3.11 xxhash zlib zstd-static)
 
 if [[ ${packages[*]} != "$(cat "$tools/installed" 2>/dev/null)" ]]; then
     if ! command -v micromamba >/dev/null; then

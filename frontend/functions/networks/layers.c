@@ -39,14 +39,22 @@ static expr slopes_for(expr x, expr slopes) {
                   "prelu: Expected `weight` to be a scalar or 1D tensor, but got: ndim = %d", rank);
     if (rank == 0)
         return slopes;
-    if (broadcast_is_unit(call->graph, slopes.node->axes[call->hidden]) == VERDICT_YES)
+    verdict is_unit = broadcast_is_unit(call->graph, slopes.node->axes[call->hidden]);
+    if (is_unit == VERDICT_YES)
         return (expr){call, shape_remove_units(call->graph, slopes.node, dim_bit(call->hidden))};
     if (call_rank(call, x.node) < 2)
         call_fail(call, SERRATE_BAD_ARGUMENT,
                   "Mismatch of parameter numbers and input channel size. The input has one channel.");
-    return align_along(slopes, x, dim_bit(call->hidden + 1),
-                       (mismatch){SERRATE_BAD_ARGUMENT, "Mismatch of parameter numbers and input channel size. Found "
-                                                        "parameter numbers = {} and channel size = {}."});
+    mismatch otherwise = {SERRATE_BAD_ARGUMENT, "Mismatch of parameter numbers and input channel size. Found "
+                                                "parameter numbers = {} and channel size = {}."};
+    if (is_unit == VERDICT_DEPENDS_ON_DATA) {
+        while (slopes.node->rank < x.node->rank - 1)
+            slopes = with_unit_axis(slopes, slopes.node->rank);
+        expr model = x;
+        align_pair(&slopes, &model);
+        return align_exactly(slopes, x, otherwise);
+    }
+    return align_along(slopes, x, dim_bit(call->hidden + 1), otherwise);
 }
 
 static serrate_value prelu(call *call) {
