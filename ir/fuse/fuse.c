@@ -445,17 +445,9 @@ static fuse_buffer *store_earlier(placer *placer, ir_node *node, bool is_output)
     return buffer;
 }
 
-/* If a stage before those with no room computes `node` anyway, that one stores it for them. A stage before all its
- * readers would make a chain of such values into a chain of stages. */
-static void store_for_full_stages(placer *placer, ir_node *node) {
+/* The stages of `order` store `node` as they compute it, and the later ones load that. */
+static void store_in_passing(placer *placer, ir_node *node, int order) {
     use_list *uses = &placer->fuser.fusion->uses[node->id];
-    int order = highest_reader(*uses);
-    int highest_full = -1;
-    for (int i = 0; i < uses->count; i++)
-        if (has_no_room(placer, uses->items[i]))
-            highest_full = (int)max_i64(highest_full, uses->items[i]->stage->order);
-    if (highest_full < 0 || highest_full == order)
-        return;
     fuse_buffer *buffer = fuse_store_value(&placer->fuser, node, order, false);
     int kept_count = 0;
     for (int i = 0; i < uses->count; i++) {
@@ -465,6 +457,45 @@ static void store_for_full_stages(placer *placer, ir_node *node) {
             uses->items[kept_count++] = uses->items[i];
     }
     uses->count = kept_count;
+}
+
+/* If a stage before those with no room computes `node` anyway, that one stores it for them. A stage before all its
+ * readers would make a chain of such values into a chain of stages. */
+static void store_for_full_stages(placer *placer, ir_node *node) {
+    use_list *uses = &placer->fuser.fusion->uses[node->id];
+    int order = highest_reader(*uses);
+    int highest_full = -1;
+    for (int i = 0; i < uses->count; i++)
+        if (has_no_room(placer, uses->items[i]))
+            highest_full = (int)max_i64(highest_full, uses->items[i]->stage->order);
+    if (highest_full >= 0 && highest_full != order)
+        store_in_passing(placer, node, order);
+}
+
+/* Whether `use` reads one element for each of its stage's rows, in a stage that could store it too. */
+static bool is_of_own_row(const fuse_use *use) {
+    const fuse_stage *stage = use->stage;
+    const ir_node *node = use->node;
+    return stage->rows && !stage->scatters && !stage->product && !fuse_is_full(stage) &&
+           fuse_factors(node->axes, dims_before(node->rank)) == 1 && use->coords[0] == &stage->rows->index &&
+           use->scope == stage->rows && stage->rows->length->node == ir_find(node->axes[0].length);
+}
+
+/* A row's total that several stages read is left to the first of them, which then finds the row in cache. So the
+ * statistics that a backward pass shares among its stages take one sweep of memory, and not one each. */
+static void store_for_later_stages(placer *placer, ir_node *node) {
+    fusion *fusion = placer->fuser.fusion;
+    use_list uses = fusion->uses[node->id];
+    int order = highest_reader(uses);
+    int first_count = 0;
+    bool suits = order > 0 && !fusion->graph->is_op_by_op && !fuse_product_of(fusion, node);
+    for (int i = 0; suits && i < uses.count; i++) {
+        first_count += uses.items[i]->stage->order == order;
+        suits = uses.items[i]->stage->order < order ||
+                (is_of_own_row(uses.items[i]) && !has_no_room(placer, uses.items[i]));
+    }
+    if (suits && first_count == 1 && uses.count > 1)
+        store_in_passing(placer, node, order);
 }
 
 static void read_packed_input(fusion *fusion, const ir_node *node) {
@@ -499,6 +530,8 @@ static void place(placer *placer, ir_node *node) {
         keep_combined_items(placer, node, &fusion->uses[node->id]);
     if (node->kind == IR_MAP && !node->on_host)
         store_for_full_stages(placer, node);
+    if (node->kind == IR_REDUCE && placer->fuser.host_order[node->id] == 0)
+        store_for_later_stages(placer, node);
     if (needs_buffer(placer, node, *uses) || (placer->fuser.host_order[node->id] > 0))
         store_earlier(placer, node, false);
     place_within_stages(placer, node, *uses);

@@ -101,3 +101,9 @@ def test_a_pooling_holds_nothing_the_size_of_its_input(pooling):
     kernel = sr.compile(f"def f(x, q, g): return vjp(lambda x, q: {pooling}, x, q)[1](g)")
     x, q = sr.ragged(sr.ones(9, 64), lengths=[4, 0, 5]), sr.ones(3, 64)
     assert kernel.explain(x, q, q, stage="plan").startswith("plan: 1 stage, 0 temporaries")
+
+
+def test_the_statistics_of_a_norm_take_one_sweep():
+    kernel = sr.compile("def f(x, w, g): return vjp(lambda x, w: layer_norm(x, (64,), w), x, w)[1](g)")
+    x = sr.ones(3, 64)
+    assert kernel.explain(x, sr.ones(64), x, stage="plan").startswith("plan: 3 stages, 2 temporaries")
