@@ -32,7 +32,7 @@ __attribute__((unused)) static const struct {
     {0, 0, NULL, 0, NULL, 0, NULL, 0, 0, NULL},
     {0, 0},
     {{0, 0}, 0},
-    {{0, 0}, 0, 0},
+    {{0, 0}, 0, 0, 0},
 };
 #pragma GCC diagnostic pop
 
@@ -109,7 +109,7 @@ static void write_scratch(text *out, const void *items, int index) {
     const device_scratch *scratch = (const device_scratch *)items + index;
     text_append(out, "{");
     write_nest(out, &scratch->fill, 0);
-    text_append(out, ", %d, %d}", scratch->item_bytes, scratch->is_shared);
+    text_append(out, ", %d, %d, %d}", scratch->item_bytes, scratch->is_shared, scratch->is_exact);
 }
 
 static void write_device_stage(text *out, const void *items, int index) {

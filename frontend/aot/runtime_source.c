@@ -19,7 +19,7 @@ static const struct {
     {"src/runtime/core/dtype.c", FOR_ALL},
     {"src/runtime/core/error.c", FOR_ALL},
     {"src/runtime/core/message.c", FOR_ALL},
-    {"src/runtime/tensor/partition_mirror.c", FOR_HOSTS},
+    {"src/runtime/tensor/partition_*.c", FOR_HOSTS},
     {"src/runtime/tensor/row_classes.c", FOR_HOSTS},
     {"src/runtime/tensor/transfer.c", FOR_HOSTS},
     {"src/runtime/tensor/*", FOR_ALL},

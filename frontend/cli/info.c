@@ -15,23 +15,32 @@ static void print_cache(FILE *out) {
             cache.disk_entries == 1 ? "" : "s", (double)cache.disk_bytes / 0x1p20, cache.disk_limit_bytes >> 20);
 }
 
-/* Lists each kind's devices, or else says why it has none. */
+enum { MOST_DEVICES = 32 }; /* of one kind */
+
+static serrate_status describe(const char *kind, int index, serrate_device_info *device, serrate_error *err) {
+    char name[64];
+    snprintf(name, sizeof name, "%s:%d", kind, index);
+    return serrate_device_describe(name, device, err);
+}
+
+/* Lists each kind's devices, and says why it has none, or why one in between cannot be used. */
 static void print_devices(FILE *out) {
     fputs("devices:\n  cpu\n", out);
     const char *kind;
     for (int kind_index = 1; (kind = serrate_device_kind(kind_index)); kind_index++) {
         serrate_device_info device = {.struct_size = sizeof device};
         serrate_error err;
-        int index = 0;
-        for (;; index++) {
-            char name[64];
-            snprintf(name, sizeof name, "%s:%d", kind, index);
-            if (serrate_device_describe(name, &device, &err) != SERRATE_OK)
-                break;
-            fprintf(out, "  %s: %s (%s)\n", device.name, device.model, device.target);
-        }
-        if (index == 0)
+        int count = MOST_DEVICES;
+        while (count > 0 && describe(kind, count - 1, &device, &err) != SERRATE_OK)
+            count--;
+        if (count == 0)
             fprintf(out, "  no %s: %s\n", kind, err.message);
+        for (int index = 0; index < count; index++) {
+            if (describe(kind, index, &device, &err) == SERRATE_OK)
+                fprintf(out, "  %s: %s (%s)\n", device.name, device.model, device.target);
+            else
+                fprintf(out, "  no %s:%d: %s\n", kind, index, err.message);
+        }
     }
 }
 

@@ -11,6 +11,15 @@ bool native_choose_streams(void) {
     return result != NULL;
 }
 
+PyThreadState *native_begin_wait(bool on_device) {
+    return on_device ? PyEval_SaveThread() : NULL;
+}
+
+void native_end_wait(PyThreadState *thread) {
+    if (thread)
+        PyEval_RestoreThread(thread);
+}
+
 static PyObject *set_stream_hook(PyObject *Py_UNUSED(module), PyObject *hook) {
     PyObject *earlier = stream_hook;
     stream_hook = Py_NewRef(hook);
@@ -33,7 +42,10 @@ static PyObject *describe_device(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     serrate_device_info info = {.struct_size = sizeof info};
     serrate_error err;
-    if (serrate_device_describe(name, &info, &err) != SERRATE_OK)
+    PyThreadState *thread = PyEval_SaveThread();
+    serrate_status status = serrate_device_describe(name, &info, &err);
+    PyEval_RestoreThread(thread);
+    if (status != SERRATE_OK)
         return native_raise(&err);
     return Py_BuildValue("sN", info.name, PyLong_FromVoidPtr(info.stream));
 }
@@ -57,15 +69,23 @@ static PyObject *order_streams(PyObject *Py_UNUSED(module), PyObject *args) {
     return none_or_raise(serrate_device_stream_order(name, stream, waiter, &err), &err);
 }
 
-static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *wait_in(serrate_status (*function)(const char *, serrate_error *), PyObject *args) {
     const char *name;
     if (!PyArg_ParseTuple(args, "s", &name) || !native_choose_streams())
         return NULL;
     serrate_error err;
     PyThreadState *thread = PyEval_SaveThread();
-    serrate_status status = serrate_device_synchronize(name, &err);
+    serrate_status status = function(name, &err);
     PyEval_RestoreThread(thread);
     return none_or_raise(status, &err);
+}
+
+static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *args) {
+    return wait_in(serrate_device_synchronize, args);
+}
+
+static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *args) {
+    return wait_in(serrate_device_trim, args);
 }
 
 static PyObject *copy_to(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -88,7 +108,12 @@ static PyObject *device_offsets(PyObject *Py_UNUSED(module), PyObject *args) {
         return NULL;
     const void *offsets;
     serrate_error err;
-    if (serrate_tensor_device_offsets(tensor, dim, &offsets, &err) != SERRATE_OK)
+    serrate_layout layout = {.struct_size = sizeof layout};
+    serrate_tensor_brief_layout(tensor, &layout);
+    PyThreadState *thread = native_begin_wait(layout.device);
+    serrate_status status = serrate_tensor_device_offsets(tensor, dim, &offsets, &err);
+    native_end_wait(thread);
+    if (status != SERRATE_OK)
         return native_raise(&err);
     return PyLong_FromVoidPtr((void *)offsets);
 }
@@ -105,6 +130,7 @@ PyMethodDef device_functions[] = {
     {"set_stream", set_stream, METH_VARARGS},
     {"order_streams", order_streams, METH_VARARGS},
     {"synchronize", synchronize, METH_VARARGS},
+    {"trim", trim, METH_VARARGS},
     {"copy_to", copy_to, METH_VARARGS},
     {"device_offsets", device_offsets, METH_VARARGS},
     {"traced_device", traced_device, METH_NOARGS},

@@ -29,7 +29,7 @@ _Thread_local python_call *native_current_call;
 static bool find_place(const serrate_value *values, int count, serrate_layout *layout) {
     for (const serrate_value *value = values; value < values + count; value++) {
         if (value->kind == SERRATE_KIND_TENSOR)
-            serrate_tensor_layout(value->as.tensor, layout);
+            serrate_tensor_brief_layout(value->as.tensor, layout);
         if (layout->device || layout->rank > 0 ||
             (value->kind == SERRATE_KIND_TUPLE && find_place(value->as.items, value->item_count, layout)))
             return true;

@@ -49,6 +49,10 @@ PyObject *native_raise(const serrate_error *err);
 PyObject *native_tensor_object(serrate_tensor *tensor);
 
 /* The outcome of a C function that makes a tensor. */
+/* Lets other threads run while a call that is `on_device` may wait. Each NULL or not goes to native_end_wait(). */
+PyThreadState *native_begin_wait(bool on_device);
+void native_end_wait(PyThreadState *thread);
+
 PyObject *native_tensor_or_raise(serrate_status status, serrate_tensor *tensor, const serrate_error *err);
 
 /* Drops a reference to an object, on any thread, perhaps after the interpreter has ended. */

@@ -102,7 +102,7 @@ static PyObject *integers_object(const int64_t *integers, int count, bool are_si
 
 static PyObject *rows_object(const serrate_layout *layout) {
     int count = 0;
-    for (int dim = 0; dim < layout->rank; dim++)
+    for (int dim = 0; layout->rows && dim < layout->rank; dim++)
         count += layout->sizes[dim] == SERRATE_RAGGED;
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++) {
@@ -130,7 +130,24 @@ static PyObject *get_layout(PyObject *Py_UNUSED(module), PyObject *object) {
     if (!native_tensor_of(object, (void *)&tensor))
         return NULL;
     serrate_layout layout = {.struct_size = sizeof layout};
+    serrate_tensor_brief_layout(tensor, &layout);
+    bool may_wait = false;
+    for (int dim = 0; layout.device && dim < layout.rank; dim++)
+        may_wait |= layout.sizes[dim] == SERRATE_RAGGED;
+    if (may_wait && !native_choose_streams())
+        return NULL;
+    PyThreadState *thread = native_begin_wait(may_wait);
     serrate_tensor_layout(tensor, &layout);
+    native_end_wait(thread);
+    return native_layout_object(&layout);
+}
+
+static PyObject *get_brief_layout(PyObject *Py_UNUSED(module), PyObject *object) {
+    serrate_tensor *tensor;
+    if (!native_tensor_of(object, (void *)&tensor))
+        return NULL;
+    serrate_layout layout = {.struct_size = sizeof layout};
+    serrate_tensor_brief_layout(tensor, &layout);
     return native_layout_object(&layout);
 }
 
@@ -207,6 +224,10 @@ static int layout_of(PyObject *tuple, void *out) {
     layout->read_only = read_only;
     bool ok = read_integers(sizes, layout->rank, full->sizes) &&
               (!layout->strides || read_integers(strides, layout->rank, full->strides));
+    if (ok && PyObject_TypeCheck(rows, value_type)) {
+        layout->rows = NULL;
+        return native_tensor_of(rows, (void *)&layout->rows_of);
+    }
     for (int dim = 0, level = 0; ok && dim < layout->rank; dim++) {
         if (full->sizes[dim] != SERRATE_RAGGED)
             continue;
@@ -236,7 +257,10 @@ static PyObject *wrap(PyObject *Py_UNUSED(module), PyObject *args) {
     full.layout.resizable = resizable;
     serrate_tensor *tensor;
     serrate_error err;
-    if (serrate_tensor_wrap(&full.layout, native_release_owner, owner, &tensor, &err) != SERRATE_OK)
+    PyThreadState *thread = native_begin_wait(offsets_on_device);
+    serrate_status status = serrate_tensor_wrap(&full.layout, native_release_owner, owner, &tensor, &err);
+    native_end_wait(thread);
+    if (status != SERRATE_OK)
         return native_raise(&err);
     Py_INCREF(owner);
     return native_tensor_object(tensor);
@@ -248,7 +272,9 @@ static PyObject *create(PyObject *Py_UNUSED(module), PyObject *description) {
         return NULL;
     serrate_tensor *tensor;
     serrate_error err;
+    PyThreadState *thread = native_begin_wait(full.layout.device);
     serrate_status status = serrate_tensor_create(&full.layout, &tensor, &err);
+    native_end_wait(thread);
     return native_tensor_or_raise(status, tensor, &err);
 }
 
@@ -298,6 +324,7 @@ static PyObject *add_up_lengths(PyObject *Py_UNUSED(module), PyObject *object) {
 PyMethodDef tensor_functions[] = {
     {"add_up_lengths", add_up_lengths, METH_O},
     {"layout", get_layout, METH_O},
+    {"brief_layout", get_brief_layout, METH_O},
     {"memory", get_memory, METH_VARARGS},
     {"wrap", wrap, METH_VARARGS},
     {"create", create, METH_O},

@@ -133,7 +133,7 @@ static serrate_tensor *borrow(PyObject *object) {
 
 PyObject *native_torch_object(const serrate_tensor *tensor) {
     serrate_layout layout = {.struct_size = sizeof layout};
-    serrate_tensor_layout(tensor, &layout);
+    serrate_tensor_brief_layout(tensor, &layout);
     struct DLManagedTensorVersioned *managed;
     void *object = NULL;
     if (torch.api && !layout.device && !layout.read_only &&

@@ -101,8 +101,11 @@ typedef struct serrate_layout {
     bool resizable;
     /** NULL for the CPU. Otherwise the name of the device whose memory `data` is in, such as "cuda:0". */
     const char *device;
-    /** Whether the offsets are in that memory too. They are then downloaded once, to be checked. */
+    /** Whether the offsets are in that memory too. They are then checked there, which waits for the device. */
     bool offsets_on_device;
+    /** If `rows` is NULL: a tensor on the same device, with the same sizes up to the last ragged one, whose offsets are
+     *  shared and not checked again. Any that it borrows must outlast the new tensor too. */
+    const serrate_tensor *rows_of;
 } serrate_layout;
 
 /** Makes a tensor over the caller's values and offsets, without copying them. The offsets are checked here, once,
@@ -134,11 +137,15 @@ SERRATE_API serrate_status serrate_tensor_wrap_like(const serrate_tensor *model,
 SERRATE_API size_t serrate_tensor_size_bytes(const serrate_tensor *tensor);
 
 /** Fills `layout`, whose `struct_size` you set. `strides` is never NULL. The pointers are borrowed: they hold until
- *  the tensor is released or resized. The offsets and lengths are on the CPU, wherever the values are. */
+ *  the tensor is released or resized. The offsets and lengths are on the CPU, wherever the values are. Offsets that
+ *  only a device has are downloaded first; should it fail, they read -1. */
 SERRATE_API void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout);
 
-/** The offsets of ragged dimension `dim` on the tensor's own device, up to the end of its last row, for work on this
- *  thread's stream. They are borrowed likewise. */
+/** The same with `rows_of` in place of `rows`, so it never waits for a device. */
+SERRATE_API void serrate_tensor_brief_layout(const serrate_tensor *tensor, serrate_layout *layout);
+
+/** The offsets of ragged dimension `dim` on the tensor's own device, up to the end of its last row. They
+ *  are borrowed likewise. */
 SERRATE_API serrate_status serrate_tensor_device_offsets(const serrate_tensor *tensor, int dim, const void **offsets,
                                                          serrate_error *err);
 
@@ -203,8 +210,8 @@ SERRATE_API serrate_status serrate_device_describe(const char *device, serrate_d
 /** Sends this thread's later work on `device` to `stream`: a CUstream, or NULL for the default. Other kinds have only
  *  the default, and CU_STREAM_PER_THREAD is refused.
  *
- *  A tensor's memory is reused in the order of the stream that made it. So before releasing one that another stream
- *  has used, make its own wait for that one. */
+ *  A tensor's memory is reused only after Serrate's work on it, on whatever stream. If work of your own uses it on
+ *  another stream than the one that made it, make that one wait for yours before you release the tensor. */
 SERRATE_API serrate_status serrate_device_stream_set(const char *device, void *stream, serrate_error *err);
 
 /** Makes later work on the stream `waiter` wait for all that is now on `stream`. It does not block. */
@@ -213,6 +220,9 @@ SERRATE_API serrate_status serrate_device_stream_order(const char *device, void 
 
 /** Waits for all that is on this thread's stream. */
 SERRATE_API serrate_status serrate_device_synchronize(const char *device, serrate_error *err);
+
+/** Waits for the device, and frees the memory that Serrate keeps there for reuse. */
+SERRATE_API serrate_status serrate_device_trim(const char *device, serrate_error *err);
 
 /** Sets how many threads a large call uses, the caller's included. Zero restores the default: SERRATE_NUM_THREADS, or
  *  else the cores that this process may use. Results do not depend on it. */

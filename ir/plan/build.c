@@ -206,7 +206,7 @@ static void prepare_stage(planner *planner, int number) {
     described->row_step = row_step_of(lowered->forms[FORM_PLAIN]);
     ir_estimate_stage(planner->fusion, stage, planner->lasting, described, length_slot, planner);
     if (planner->program->schedule.is_for_gpu)
-        described->on_device = ir_describe_device_stage(stage, lowered, planner->lasting);
+        described->on_device = ir_describe_device_stage(planner->fusion, stage, lowered, planner->lasting);
 }
 
 /* The first of an argument's inputs is the argument itself. */

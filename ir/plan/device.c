@@ -2,6 +2,7 @@
 #include "ir/plan/pipeline.h"
 
 typedef struct description {
+    fusion *fusion;
     const fuse_stage *fused;
     arena *lasting;
     LIST(device_divided_loop) divided_loops;
@@ -14,16 +15,44 @@ static device_nest nest_of(const description *stage, const loop *inner, const lo
                          ir_plan_loop_number(stage->fused, outer->fused_id)};
 }
 
+/* See device_scratch.is_exact. */
+static bool is_exact(const description *stage, int number, device_nest fill) {
+    const fuse_scratch *scratch = NULL;
+    for (int i = 0; i < stage->fused->uses.count; i++) {
+        const fuse_scratch *used = stage->fused->uses.items[i]->scratch;
+        scratch = used && used->id == number ? used : scratch;
+    }
+    if (!scratch)
+        return false;
+    uint32_t dims = scratch->dims;
+    for (const fuse_loop *loop = scratch->fill.scope; loop != scratch->home; loop = loop->parent) {
+        int dim = 0;
+        while (dim < scratch->node->rank && !(dims_have(dims, dim) && scratch->lengths[dim] == loop->length))
+            dim++;
+        if (dim == scratch->node->rank ||
+            !(loop->length->node->on_host || ir_is_length_of_guide(stage->fusion, stage->fused, loop->length)))
+            return false;
+        dims &= ~dim_bit(dim);
+    }
+    for (int dim = 0; dim < scratch->node->rank; dim++)
+        if (dims_have(dims, dim) && !ir_is_const(scratch->lengths[dim]->node, 1))
+            return false;
+    return fill.inner == ir_plan_loop_number(stage->fused, scratch->fill.scope->id) &&
+           fill.outer == ir_plan_loop_number(stage->fused, scratch->home->id);
+}
+
 static void describe_scratch(description *stage, const loop_instr *instr) {
     const loop_instr *scratch = instr->operands[0];
     if (scratch->kind != LOOP_SCRATCH)
         return;
     device_scratch *described = &stage->scratches[scratch->number];
-    if (instr->kind == LOOP_SORT)
+    if (instr->kind == LOOP_SORT) {
         described->item_bytes *= STAGE_SORT_ROOM;
-    else
-        *described = (device_scratch){nest_of(stage, instr->loop, scratch->loop),
-                                      (int)serrate_dtype_size(scratch->dtype), scratch->is_shared};
+        return;
+    }
+    device_nest fill = nest_of(stage, instr->loop, scratch->loop);
+    *described = (device_scratch){fill, (int)serrate_dtype_size(scratch->dtype), scratch->is_shared,
+                                  is_exact(stage, (int)scratch->number, fill)};
 }
 
 static void describe_loop(description *stage, const loop *loop) {
@@ -51,13 +80,14 @@ static void describe_tiles(description *stage, const loop_program *program) {
     }
 }
 
-const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting) {
+const device_stage *ir_describe_device_stage(fusion *fusion, const fuse_stage *fused, const ir_stage *lowered,
+                                             arena *lasting) {
     /* The forms have the same fused loops and slots, and each has the tags of those before it. */
     const loop_program *program = lowered->forms[FORM_PLAIN];
     for (loop_form form = 0; form < FORM_COUNT; form++)
         program = lowered->forms[form] ? lowered->forms[form] : program;
     int scratch_count = program->is_tiled ? 0 : program->scratch_count;
-    description stage = {fused, lasting, .scratches = ARENA_NEW(lasting, device_scratch, scratch_count)};
+    description stage = {fusion, fused, lasting, .scratches = ARENA_NEW(lasting, device_scratch, scratch_count)};
     if (program->is_tiled)
         describe_tiles(&stage, program);
     else

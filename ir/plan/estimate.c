@@ -46,19 +46,29 @@ static int row_rank(const fuse_stage *stage, const fuse_access *access) {
     return 0;
 }
 
-static void find_guide(const fuse_stage *stage, fuse_access_list accesses, plan_stage *described) {
-    for (int i = 0; i < accesses.count && described->guide == PLAN_NONE; i++) {
+static const fuse_access *find_guide(const fuse_stage *stage, fuse_access_list accesses) {
+    for (int i = 0; i < accesses.count && stage->rows; i++) {
         const fuse_access *access = &accesses.items[i];
         int rank = row_rank(stage, access);
         int last_ragged = dims_last(access->buffer->type.ragged);
         if (rank == 0 || last_ragged < rank || last_ragged >= access->rank)
             continue;
         const fuse_coord *item = access->coords[last_ragged];
-        if (item && item->scope->depth > fuse_flat_end(stage->rows)->depth) {
-            described->guide = access->buffer->id;
-            described->guide_rank = rank;
-        }
+        if (item && item->scope->depth > fuse_flat_end(stage->rows)->depth)
+            return access;
     }
+    return NULL;
+}
+
+bool ir_is_length_of_guide(fusion *fusion, const fuse_stage *stage, const fuse_use *length) {
+    const fuse_access *guide = find_guide(stage, fuse_accesses(fusion, stage));
+    int rank = guide ? row_rank(stage, guide) : 0;
+    if (!guide || length->node != guide->buffer->axes[rank].length)
+        return false;
+    for (int dim = 0; dim < length->node->rank; dim++)
+        if (length->coords[dim] && (dim >= rank || length->coords[dim] != guide->coords[dim]))
+            return false;
+    return true;
 }
 
 static const fuse_loop *row_of(const fuse_stage *stage) {
@@ -102,7 +112,7 @@ void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, 
     }
     described->loops = loops;
     described->row_cost = costs[row->id];
-    described->guide = PLAN_NONE;
-    if (stage->rows)
-        find_guide(stage, accesses, described);
+    const fuse_access *guide = find_guide(stage, accesses);
+    described->guide = guide ? guide->buffer->id : PLAN_NONE;
+    described->guide_rank = guide ? row_rank(stage, guide) : 0;
 }

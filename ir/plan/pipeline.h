@@ -54,10 +54,14 @@ void ir_print_forms(const ir_stage *stage, text *out);
 void ir_estimate_stage(fusion *fusion, const fuse_stage *stage, arena *lasting, plan_stage *described,
                        int (*slot_of)(void *context, ir_node *length), void *context);
 
+/* Whether `length` is that of the guide's row, at each of the stage's rows. */
+bool ir_is_length_of_guide(fusion *fusion, const fuse_stage *stage, const fuse_use *length);
+
 /* The place of a fused loop among the stage's plan_loops; PLAN_NONE for the rows and the loops around them. */
 int ir_plan_loop_number(const fuse_stage *stage, int fused_id);
 
-const device_stage *ir_describe_device_stage(const fuse_stage *fused, const ir_stage *lowered, arena *lasting);
+const device_stage *ir_describe_device_stage(fusion *fusion, const fuse_stage *fused, const ir_stage *lowered,
+                                             arena *lasting);
 
 /* Whether the last stage may write this output straight into its argument. */
 bool ir_can_write_in_place(fusion *fusion, int write);

@@ -1,5 +1,6 @@
 /* NVIDIA GPUs, through the driver API. Work runs in the device's primary context, which PyTorch and the CUDA runtime
  * use too, so their memory and streams are valid here. Each call leaves the caller's current context as it was. */
+#include "runtime/device/cuda_marks.h"
 #include "runtime/device/cuda_pool.h"
 #include "runtime/device/device.h"
 
@@ -16,7 +17,8 @@ enum {
 
 typedef struct cuda_state {
     cuda_api api;
-    cuda_context context;
+    int handle;
+    _Atomic cuda_context context; /* NULL until there is work, since it takes hundreds of megabytes */
     cuda_pool pool;
 } cuda_state;
 
@@ -29,6 +31,11 @@ static serrate_status report(const device *device, cuda_result result, const cha
     const cuda_state *state = device->state;
     if (result == CUDA_OK)
         return SERRATE_OK;
+    if (result == CUDA_IS_CAPTURING)
+        return error_set(err, SERRATE_UNSUPPORTED,
+                         "this call has to wait for %s, so it cannot be captured in a CUDA graph. A call waits if it "
+                         "checks data, learns a size, copies to or from the host, or is the first on its rows",
+                         device->label);
     serrate_status status = result == CUDA_NO_MEMORY     ? SERRATE_NO_MEMORY
                             : result == CUDA_PTX_TOO_NEW ? SERRATE_UNSUPPORTED
                                                          : SERRATE_INTERNAL;
@@ -100,8 +107,8 @@ static serrate_status open_device(device *device, serrate_error *err) {
                          device->label, device->name, capability, OLDEST_CAPABILITY);
     snprintf(device->target, sizeof device->target, "cuda:sm_%d", capability);
 
-    TRY(report(device, api->retain_context(&state->context, handle), "starting a context", err));
-    state->pool = (cuda_pool){.api = api, .context = state->context, .limit_bytes = memory_bytes / POOL_SHARE};
+    state->handle = handle;
+    state->pool = (cuda_pool){.api = api, .limit_bytes = memory_bytes / POOL_SHARE};
     return SERRATE_OK;
 }
 
@@ -120,9 +127,14 @@ static serrate_status cuda_open(device *device, serrate_error *err) {
 /* ---- Calls, each between enter() and leave() ---- */
 
 static serrate_status enter(const device *device, const cuda_api **api, serrate_error *err) {
-    const cuda_state *state = device->state;
+    cuda_state *state = device->state;
     *api = &state->api;
-    return report(device, state->api.push_context(state->context), "entering the context", err);
+    cuda_context context = atomic_load(&state->context);
+    if (!context) {
+        TRY(report(device, state->api.retain_context(&context, state->handle), "starting a context", err));
+        atomic_store(&state->context, context);
+    }
+    return report(device, state->api.push_context(context), "entering the context", err);
 }
 
 /* Reports `result`. A pop cannot fail after a push, unless the driver has shut down, which the next call will report.
@@ -135,6 +147,30 @@ static serrate_status leave(const device *device, cuda_result result, const char
     return status;
 }
 
+static serrate_status enter_stream(const device *device, cuda_stream stream, const cuda_api **api, cuda_queue *queue,
+                                   serrate_error *err) {
+    TRY(enter(device, api, err));
+    cuda_result result = cuda_queue_of(*api, stream, queue);
+    return result == CUDA_OK ? SERRATE_OK : leave(device, result, "examining a stream", err);
+}
+
+/* The driver would refuse too, but would also give up the capture. */
+static serrate_status enter_to_wait(const device *device, cuda_stream stream, const cuda_api **api,
+                                    serrate_error *err) {
+    cuda_queue queue;
+    TRY(enter_stream(device, stream, api, &queue, err));
+    return queue.capture == CUDA_NO_CAPTURE ? SERRATE_OK : leave(device, CUDA_IS_CAPTURING, "waiting", err);
+}
+
+static cuda_result note_uses(const device *device, const cuda_queue *queue, void *const *regions, int count) {
+    cuda_state *state = device->state;
+    cuda_result result = CUDA_OK;
+    for (int i = 0; i < count && result == CUDA_OK; i++)
+        if (regions[i] != atomic_load(&device->zeros)) /* they are never given back */
+            result = cuda_pool_note_use(&state->pool, queue, (uintptr_t)regions[i]);
+    return result;
+}
+
 /* The driver takes integers in place of pointers, and gives addresses as integers. */
 static void *as_pointer(uintptr_t value) {
     return (void *)value; /* NOLINT(performance-no-int-to-ptr) */
@@ -143,9 +179,10 @@ static void *as_pointer(uintptr_t value) {
 static serrate_status cuda_allocate(device *device, void *stream, size_t size_bytes, void **out, serrate_error *err) {
     cuda_state *state = device->state;
     const cuda_api *api;
-    TRY(enter(device, &api, err));
+    cuda_queue queue;
+    TRY(enter_stream(device, stream, &api, &queue, err));
     cuda_address address = 0;
-    cuda_result result = cuda_pool_take(&state->pool, stream, size_bytes, &address);
+    cuda_result result = cuda_pool_take(&state->pool, &queue, size_bytes, &address);
     *out = as_pointer(address);
     serrate_status status = leave(device, result, "allocating memory", err);
     if (status == SERRATE_NO_MEMORY)
@@ -159,40 +196,28 @@ static void cuda_release(device *device, void *stream, void *memory, size_t size
     cuda_pool_return(&state->pool, (uintptr_t)memory);
 }
 
-static serrate_status cuda_copy(device *device, void *stream, device_direction direction, void *to, const void *from,
-                                size_t size_bytes, serrate_error *err) {
+static serrate_status copy_within(device *device, void *stream, void *to, const void *from, size_t size_bytes,
+                                  serrate_error *err) {
     const cuda_api *api;
-    TRY(enter(device, &api, err));
-    cuda_result result = CUDA_OK;
-    switch (direction) {
-    case DEVICE_UPLOAD: result = api->upload((uintptr_t)to, from, size_bytes, stream); break;
-    case DEVICE_DOWNLOAD: result = api->download(to, (uintptr_t)from, size_bytes, stream); break;
-    case DEVICE_WITHIN: result = api->copy_within((uintptr_t)to, (uintptr_t)from, size_bytes, stream); break;
-    }
-    /* An upload too: if the host's memory is pinned, the device reads it only when the stream gets there. */
-    if (result == CUDA_OK && direction != DEVICE_WITHIN)
-        result = api->wait_for_stream(stream);
+    cuda_queue queue;
+    TRY(enter_stream(device, stream, &api, &queue, err));
+    cuda_result result = api->copy_within((uintptr_t)to, (uintptr_t)from, size_bytes, stream);
+    if (result == CUDA_OK)
+        result = note_uses(device, &queue, (void *[]){to, (void *)from}, 2);
     return leave(device, result, "copying", err);
 }
 
-static cuda_copy_end copy_end(const char *address, int64_t pitch_bytes) {
-    return (cuda_copy_end){
-        .memory_type = CUDA_DEVICE_MEMORY, .address = (uintptr_t)address, .pitch_bytes = (size_t)pitch_bytes};
-}
-
-static serrate_status cuda_copy_runs(device *device, void *stream, const device_runs *runs, serrate_error *err) {
+static serrate_status cuda_copy(device *device, void *stream, device_direction direction, void *to, const void *from,
+                                size_t size_bytes, serrate_error *err) {
+    if (direction == DEVICE_WITHIN)
+        return copy_within(device, stream, to, from, size_bytes, err);
     const cuda_api *api;
-    TRY(enter(device, &api, err));
-    cuda_strided_copy copy = {copy_end(runs->from, runs->from_pitch_bytes), copy_end(runs->to, runs->to_pitch_bytes),
-                              (size_t)runs->run_bytes, (size_t)runs->count};
-    cuda_result result = api->copy_strided((const void *)&copy, stream);
-    /* The driver is free to refuse pitches that it did not choose. */
-    if (result == CUDA_BAD_VALUE) {
-        result = CUDA_OK;
-        for (size_t i = 0; i < copy.run_count && result == CUDA_OK; i++)
-            result = api->copy_within(copy.to.address + (i * copy.to.pitch_bytes),
-                                      copy.from.address + (i * copy.from.pitch_bytes), copy.run_bytes, stream);
-    }
+    TRY(enter_to_wait(device, stream, &api, err));
+    cuda_result result = direction == DEVICE_UPLOAD ? api->upload((uintptr_t)to, from, size_bytes, stream)
+                                                    : api->download(to, (uintptr_t)from, size_bytes, stream);
+    /* An upload too: if the host's memory is pinned, the device reads it only when the stream gets there. */
+    if (result == CUDA_OK)
+        result = api->wait_for_stream(stream);
     return leave(device, result, "copying", err);
 }
 
@@ -206,7 +231,9 @@ static serrate_status cuda_load(device *device, const void *code, size_t size_by
     unsigned options[] = {CUDA_JIT_LOG, CUDA_JIT_LOG_SIZE};
     void *values[] = {log, as_pointer(sizeof log - 1)};
     cuda_module loaded = NULL;
+    unsigned mode = cuda_relax_capture(api);
     cuda_result result = api->load_module(&loaded, code, 2, options, values);
+    cuda_restore_capture(api, mode);
     *module = loaded;
     serrate_status status = leave(device, result, "loading a kernel", err);
     if (result == CUDA_PTX_TOO_NEW)
@@ -217,12 +244,8 @@ static serrate_status cuda_load(device *device, const void *code, size_t size_by
 }
 
 static void cuda_unload(device *device, void *module) {
-    const cuda_api *api;
-    if (enter(device, &api, NULL) != SERRATE_OK)
-        return;
-    /* The driver does not promise to wait for the module's launches. */
-    (void)api->wait_for_context();
-    (void)leave(device, api->unload_module(module), "unloading a kernel", NULL);
+    cuda_state *state = device->state;
+    cuda_pool_retire(&state->pool, module);
 }
 
 static serrate_status cuda_find_kernel(device *device, void *module, const char *name, void **kernel,
@@ -239,18 +262,21 @@ static serrate_status cuda_find_kernel(device *device, void *module, const char 
 
 static serrate_status cuda_launch(device *device, void *stream, const device_launch *launch, serrate_error *err) {
     const cuda_api *api;
-    TRY(enter(device, &api, err));
+    cuda_queue queue;
+    TRY(enter_stream(device, stream, &api, &queue, err));
     size_t size_bytes = (size_t)launch->word_count * sizeof *launch->words;
     void *arguments[] = {as_pointer(CUDA_LAUNCH_ARGUMENTS), (void *)launch->words,
                          as_pointer(CUDA_LAUNCH_ARGUMENTS_SIZE), &size_bytes, as_pointer(CUDA_LAUNCH_END)};
     cuda_result result = api->launch(launch->kernel, (unsigned)launch->group_count, 1, 1, (unsigned)launch->group_size,
                                      1, 1, 0, stream, NULL, size_bytes ? arguments : NULL);
+    if (result == CUDA_OK)
+        result = note_uses(device, &queue, launch->regions, launch->region_count);
     return leave(device, result, "launching a kernel", err);
 }
 
 static serrate_status cuda_synchronize(device *device, void *stream, serrate_error *err) {
     const cuda_api *api;
-    TRY(enter(device, &api, err));
+    TRY(enter_to_wait(device, stream, &api, err));
     return leave(device, api->wait_for_stream(stream), "waiting for a stream", err);
 }
 
@@ -288,7 +314,7 @@ static cuda_result time_between(const cuda_api *api, cuda_stream stream, cuda_ev
 static serrate_status cuda_time(device *device, void *stream, void (*work)(void *context), void *context,
                                 double *seconds, serrate_error *err) {
     const cuda_api *api;
-    TRY(enter(device, &api, err));
+    TRY(enter_to_wait(device, stream, &api, err));
     float milliseconds = 0;
     cuda_event start, end;
     cuda_result result = api->create_event(&start, CUDA_EVENT_TIMED);
@@ -303,6 +329,43 @@ static serrate_status cuda_time(device *device, void *stream, void (*work)(void 
     return leave(device, result, "timing", err);
 }
 
+static serrate_status cuda_trim(device *device, serrate_error *err) {
+    cuda_state *state = device->state;
+    if (!atomic_load(&state->context))
+        return SERRATE_OK;
+    const cuda_api *api;
+    TRY(enter_to_wait(device, device_stream(device), &api, err));
+    return leave(device, cuda_pool_trim(&state->pool), "freeing memory", err);
+}
+
+static serrate_status cuda_mark_stream(device *device, void *stream, void **marks, serrate_error *err) {
+    const cuda_api *api;
+    cuda_queue queue;
+    TRY(enter_stream(device, stream, &api, &queue, err));
+    return leave(device, cuda_marks_add(api, &queue, (cuda_mark **)marks), "marking a stream", err);
+}
+
+static void cuda_forget_passed(device *device, void **marks, bool waits) {
+    const cuda_api *api;
+    if (enter(device, &api, NULL) != SERRATE_OK)
+        return;
+    cuda_marks_forget_passed(api, (cuda_mark **)marks, waits);
+    (void)leave(device, CUDA_OK, "", NULL);
+}
+
+static serrate_status cuda_is_recording(device *device, void *stream, bool *out, serrate_error *err) {
+    const cuda_api *api;
+    cuda_queue queue;
+    TRY(enter_stream(device, stream, &api, &queue, err));
+    *out = queue.capture != CUDA_NO_CAPTURE;
+    return leave(device, CUDA_OK, "", err);
+}
+
+/* NOLINTNEXTLINE(clang-diagnostic-overlength-strings) */
+static const char chores[] =
+#include "runtime/device/cuda_chores.h"
+    ;
+
 const device_driver cuda_driver = {
     .name = "cuda",
     .open = cuda_open,
@@ -316,5 +379,9 @@ const device_driver cuda_driver = {
     .synchronize = cuda_synchronize,
     .order = cuda_order,
     .time = cuda_time,
-    .copy_runs = cuda_copy_runs,
+    .trim = cuda_trim,
+    .mark = cuda_mark_stream,
+    .forget_passed = cuda_forget_passed,
+    .is_recording = cuda_is_recording,
+    .chores = chores,
 };

@@ -4,31 +4,18 @@
 #define SERRATE_RUNTIME_DEVICE_CUDA_API_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef unsigned cuda_result;
 typedef unsigned long long cuda_address;
 typedef struct CUctx_st *cuda_context;
 typedef struct CUevent_st *cuda_event;
 typedef struct CUfunc_st *cuda_function;
+typedef struct CUgraph_st *cuda_graph;
+typedef struct CUgraphNode_st *cuda_graph_node;
 typedef struct CUmod_st *cuda_module;
 typedef struct CUstream_st *cuda_stream;
-
-/* One end of a strided copy. */
-typedef struct cuda_copy_end {
-    size_t x_bytes, y;
-    unsigned memory_type;
-    void *host;
-    cuda_address address;
-    void *array;
-    size_t pitch_bytes;
-} cuda_copy_end;
-
-/* It is laid out as struct CUDA_MEMCPY2D_st. */
-struct CUDA_MEMCPY2D_st;
-typedef struct cuda_strided_copy {
-    cuda_copy_end from, to;
-    size_t run_bytes, run_count;
-} cuda_strided_copy;
+typedef struct CUuserObject_st *cuda_user_object;
 
 /* Our name, cuda.h's name, and the value. */
 #define CUDA_CONSTANTS(X) \
@@ -37,9 +24,14 @@ typedef struct cuda_strided_copy {
     X(CUDA_NO_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100) \
     X(CUDA_PTX_TOO_NEW, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222) \
+    X(CUDA_NOT_READY, CUDA_ERROR_NOT_READY, 600) \
+    X(CUDA_IS_CAPTURING, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900) \
+    X(CUDA_CAPTURE_IS_ACTIVE, CU_STREAM_CAPTURE_STATUS_ACTIVE, 1) \
+    X(CUDA_CAPTURE_RELAXED, CU_STREAM_CAPTURE_MODE_RELAXED, 2) \
+    X(CUDA_DESTRUCTOR_IS_UNORDERED, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1) \
+    X(CUDA_MOVE_REFERENCE, CU_GRAPH_USER_OBJECT_MOVE, 1) \
     X(CUDA_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CUDA_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
-    X(CUDA_DEVICE_MEMORY, CU_MEMORYTYPE_DEVICE, 2) \
     X(CUDA_JIT_LOG, CU_JIT_ERROR_LOG_BUFFER, 5) \
     X(CUDA_JIT_LOG_SIZE, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6) \
     X(CUDA_EVENT_TIMED, CU_EVENT_DEFAULT, 0) \
@@ -68,7 +60,6 @@ typedef struct cuda_strided_copy {
     X(upload, cuMemcpyHtoDAsync, "_v2", cuda_address, const void *, size_t, cuda_stream) \
     X(download, cuMemcpyDtoHAsync, "_v2", void *, cuda_address, size_t, cuda_stream) \
     X(copy_within, cuMemcpyDtoDAsync, "_v2", cuda_address, cuda_address, size_t, cuda_stream) \
-    X(copy_strided, cuMemcpy2DAsync, "_v2", const struct CUDA_MEMCPY2D_st *, cuda_stream) \
     X(load_module, cuModuleLoadDataEx, "", cuda_module *, const void *, unsigned, unsigned *, void **) \
     X(unload_module, cuModuleUnload, "", cuda_module) \
     X(find_function, cuModuleGetFunction, "", cuda_function *, cuda_module, const char *) \
@@ -77,9 +68,16 @@ typedef struct cuda_strided_copy {
     X(stream_id, cuStreamGetId, "", cuda_stream, unsigned long long *) \
     X(wait_for_stream, cuStreamSynchronize, "", cuda_stream) \
     X(make_stream_wait, cuStreamWaitEvent, "", cuda_stream, cuda_event, unsigned) \
+    X(describe_capture, cuStreamGetCaptureInfo, "_v2", cuda_stream, unsigned *, uint64_t *, cuda_graph *, \
+      const cuda_graph_node **, size_t *) \
+    X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, "", unsigned *) \
+    X(create_user_object, cuUserObjectCreate, "", cuda_user_object *, void *, void (*)(void *), unsigned, unsigned) \
+    X(attach_user_object, cuGraphRetainUserObject, "", cuda_graph, cuda_user_object, unsigned, unsigned) \
+    X(release_user_object, cuUserObjectRelease, "", cuda_user_object, unsigned) \
     X(create_event, cuEventCreate, "", cuda_event *, unsigned) \
     X(destroy_event, cuEventDestroy, "_v2", cuda_event) \
     X(record_event, cuEventRecord, "", cuda_event, cuda_stream) \
+    X(query_event, cuEventQuery, "", cuda_event) \
     X(wait_for_event, cuEventSynchronize, "", cuda_event) \
     X(elapsed_time, cuEventElapsedTime, "", float *, cuda_event, cuda_event)
 

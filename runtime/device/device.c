@@ -3,6 +3,7 @@
 
 #include "runtime/core/float_modes.h"
 #include "runtime/core/util.h"
+#include "runtime/device/loans.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -117,6 +118,7 @@ void *device_stream(const device *device) {
 serrate_status device_take_buffer(device *device, size_t size_bytes, device_buffer *out, serrate_error *err) {
     *out = (device_buffer){device, device_stream(device)};
     TRY(device_check_process(err));
+    device_loans_repay(device, false);
     void *data = NULL;
     if (size_bytes > 0)
         TRY(device->driver->allocate(device, out->stream, size_bytes, &data, err));
@@ -133,8 +135,35 @@ void device_return_buffer(device_buffer buffer) {
 serrate_status device_copy(device *device, device_direction direction, void *to, const void *from, size_t size_bytes,
                            serrate_error *err) {
     TRY(device_check_process(err));
-    return size_bytes ? device->driver->copy(device, device_stream(device), direction, to, from, size_bytes, err)
-                      : SERRATE_OK;
+    if (size_bytes == 0)
+        return SERRATE_OK;
+    TRY(device->driver->copy(device, device_stream(device), direction, to, from, size_bytes, err));
+    if (direction == DEVICE_WITHIN)
+        return device_loans_note_uses(device, (void *[]){to, (void *)from}, 2, err);
+    device_loans_repay(device, false);
+    return SERRATE_OK;
+}
+
+serrate_status device_launch_kernel(device *device, const device_launch *launch, serrate_error *err) {
+    TRY(device_check_process(err));
+    TRY(device->driver->launch(device, device_stream(device), launch, err));
+    return device_loans_note_uses(device, launch->regions, launch->region_count, err);
+}
+
+serrate_status device_synchronize(device *device, serrate_error *err) {
+    TRY(device_check_process(err));
+    TRY(device->driver->synchronize(device, device_stream(device), err));
+    device_loans_repay(device, false);
+    return SERRATE_OK;
+}
+
+serrate_status device_refuse_recording(device *device, const char *why, serrate_error *err) {
+    bool is_recording = false;
+    TRY(device_check_process(err));
+    if (device->driver->is_recording)
+        TRY(device->driver->is_recording(device, device_stream(device), &is_recording, err));
+    return is_recording ? error_set(err, SERRATE_UNSUPPORTED, "this call cannot be captured in a graph: %s", why)
+                        : SERRATE_OK;
 }
 
 serrate_status device_copy_runs(device *device, const device_runs *runs, serrate_error *err) {
@@ -236,5 +265,14 @@ serrate_status serrate_device_stream_order(const char *name, void *stream, void 
 serrate_status serrate_device_synchronize(const char *name, serrate_error *err) {
     device *device;
     TRY(device_open(name, &device, err));
-    return device ? device->driver->synchronize(device, device_stream(device), err) : SERRATE_OK;
+    return device ? device_synchronize(device, err) : SERRATE_OK;
+}
+
+serrate_status serrate_device_trim(const char *name, serrate_error *err) {
+    device *device;
+    TRY(device_open(name, &device, err));
+    if (!device || !device->driver->trim)
+        return SERRATE_OK;
+    device_loans_repay(device, true);
+    return device->driver->trim(device, err);
 }

@@ -70,6 +70,18 @@ typedef struct device_driver {
 
     /* Both pitches are at least `run_bytes`, and below 2^31. If it is NULL, each run takes a `copy`. */
     serrate_status (*copy_runs)(device *device, void *stream, const device_runs *runs, serrate_error *err);
+
+    /* The rest may be NULL. */
+    /* Frees the memory that is kept for reuse. */
+    serrate_status (*trim)(device *device, serrate_error *err);
+    /* Adds what is now on `stream` to `*marks`, which starts as NULL, and is NULL again once `forget_passed` has seen
+     * all of it finish. The stream may be destroyed in between. */
+    serrate_status (*mark)(device *device, void *stream, void **marks, serrate_error *err);
+    void (*forget_passed)(device *device, void **marks, bool waits);
+    /* Whether the work on `stream` is being recorded, to be replayed. */
+    serrate_status (*is_recording)(device *device, void *stream, bool *out, serrate_error *err);
+    /* Text for `load`, with the kernels of chore_kernels.h. Without it the host does their work. */
+    const char *chores;
 } device_driver;
 
 extern const device_driver cuda_driver, opencl_driver;
@@ -84,6 +96,8 @@ struct device {
 
     int slot;            /* among all drivers' devices */
     void *_Atomic zeros; /* see device_zeros() */
+    struct chore_module *_Atomic chores;
+    struct device_loan *_Atomic loans, *_Atomic debts; /* see loans.h */
 };
 
 /* Opens "cuda", "cuda:1", "opencl" or "opencl:1", or finds it open. For "cpu" or NULL it gives NULL. */
@@ -118,6 +132,15 @@ serrate_status device_copy(device *device, device_direction direction, void *to,
 
 /* The same for runs, with any pitches. */
 serrate_status device_copy_runs(device *device, const device_runs *runs, serrate_error *err);
+
+/* The driver's launch, on this thread's stream. */
+serrate_status device_launch_kernel(device *device, const device_launch *launch, serrate_error *err);
+
+/* Waits for this thread's stream. */
+serrate_status device_synchronize(device *device, serrate_error *err);
+
+/* Fails if this thread's stream is being recorded. `why` ends the message. */
+serrate_status device_refuse_recording(device *device, const char *why, serrate_error *err);
 
 /* Eight zero bytes, which any stream may read until the process ends. */
 serrate_status device_zeros(device *device, void **out, serrate_error *err);

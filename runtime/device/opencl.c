@@ -126,6 +126,21 @@ static void free_in_turn(const state *state, void *memory) {
     opencl.Flush(state->queue);
 }
 
+static void empty_pool(state *state) {
+    while (state->pool_count > 0)
+        free_in_turn(state, remove_from_pool(state, 0));
+    opencl.Finish(state->queue);
+}
+
+static serrate_status trim(device *device, serrate_error *err) {
+    (void)err;
+    state *state = device->state;
+    pthread_mutex_lock(&state->pool_lock);
+    empty_pool(state);
+    pthread_mutex_unlock(&state->pool_lock);
+    return SERRATE_OK;
+}
+
 static void *take_block(state *state, size_t size_bytes) {
     for (int i = state->pool_count - 1; i >= 0; i--)
         if (state->pool[i].size_bytes == size_bytes)
@@ -133,9 +148,7 @@ static void *take_block(state *state, size_t size_bytes) {
     void *memory = opencl.SVMAlloc(state->context, OPENCL_MEM_READ_WRITE, size_bytes, ALIGNMENT);
     if (memory)
         return memory;
-    while (state->pool_count > 0)
-        free_in_turn(state, remove_from_pool(state, 0));
-    opencl.Finish(state->queue);
+    empty_pool(state);
     return opencl.SVMAlloc(state->context, OPENCL_MEM_READ_WRITE, size_bytes, ALIGNMENT);
 }
 
@@ -356,4 +369,5 @@ const device_driver opencl_driver = {
     .synchronize = synchronize,
     .time = time_work,
     .copy_runs = copy_runs,
+    .trim = trim,
 };

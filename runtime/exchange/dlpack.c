@@ -2,6 +2,7 @@
 #include "runtime/exchange/dlpack.h"
 
 #include "runtime/core/error.h"
+#include "runtime/device/loans.h"
 #include "runtime/tensor/tensor.h"
 
 #include <stdio.h>
@@ -33,42 +34,23 @@ static serrate_status find_dtype(const dlpack_tensor *source, serrate_dtype *out
                      source->code, source->bits, source->lanes);
 }
 
-/* Device memory that is another library's. */
-typedef struct device_debt {
-    device *device;
-    void *stream;
-    void (*release)(void *owner);
-    void *owner;
-} device_debt;
-
 /* DLPack cannot tell a producer that kernels still use its memory, which it would hand out again at once. */
-static void repay_when_idle(void *context) {
-    device_debt *debt = context;
-    device *device = debt->device;
-    if (device_check_process(NULL) == SERRATE_OK) {
-        device->driver->synchronize(device, debt->stream, NULL);
-        if (device_stream(device) != debt->stream)
-            device->driver->synchronize(device, device_stream(device), NULL);
-    }
-    debt->release(debt->owner);
-    memory_free(debt);
-}
-
-static serrate_status import_from_cuda(int32_t index, serrate_layout layout, device_debt owed, serrate_tensor **out,
-                                       serrate_error *err) {
+static serrate_status import_from_cuda(int32_t index, serrate_layout layout, void (*release)(void *owner), void *owner,
+                                       serrate_tensor **out, serrate_error *err) {
     char name[32];
     snprintf(name, sizeof name, "cuda:%d", index);
-    TRY(device_open(name, &owed.device, err));
-    owed.stream = device_stream(owed.device);
     layout.device = name;
-    device_debt *debt = memory_allocate(sizeof *debt);
-    if (!debt)
+    device_loan *loan = device_loan_create(release, owner);
+    if (!loan)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for a DLPack tensor");
-    *debt = owed;
-    serrate_status status = serrate_tensor_wrap(&layout, repay_when_idle, debt, out, err);
-    if (status != SERRATE_OK)
-        memory_free(debt);
-    return status;
+    serrate_status status = serrate_tensor_wrap(&layout, device_loan_end, loan, out, err);
+    if (status != SERRATE_OK) {
+        device_loan_cancel(loan);
+        return status;
+    }
+    tensor_extent extent = tensor_extent_of(*out);
+    device_loan_begin(loan, (*out)->device, (uintptr_t)extent.begin, (uintptr_t)extent.end);
+    return SERRATE_OK;
 }
 
 /* A write to the copy would not reach the producer's memory, so none is allowed. */
@@ -95,7 +77,7 @@ static serrate_status import(const dlpack_tensor *source, bool read_only, void (
                              .read_only = read_only};
     TRY(find_dtype(source, &layout.dtype, err));
     if (is_on_cuda)
-        return import_from_cuda(source->device_id, layout, (device_debt){.release = release, .owner = owner}, out, err);
+        return import_from_cuda(source->device_id, layout, release, owner, out, err);
     return tensor_is_aligned(layout.data, layout.dtype) ? serrate_tensor_wrap(&layout, release, owner, out, err)
                                                         : import_copy(&layout, release, owner, out, err);
 }

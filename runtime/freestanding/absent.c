@@ -3,6 +3,7 @@
 #include "runtime/core/stop.h"
 #include "runtime/gpu/place.h"
 #include "runtime/sort/rows.h"
+#include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/partition_mirror.h"
 
 #include <string.h>
@@ -50,6 +51,23 @@ serrate_status device_place_and_launch(const device_call *call, const plan_step 
     return refuse(err);
 }
 
+serrate_status device_refuse_recording(device *device, const char *why, serrate_error *err) {
+    return refuse(err);
+}
+
+serrate_status partition_sum_on(device *home, const void *lengths, int64_t count, row_partition **out,
+                                serrate_error *err) {
+    return refuse(err);
+}
+
+serrate_status partition_fetch(const row_partition *partition, serrate_error *err) {
+    return SERRATE_OK;
+}
+
+bool partition_is_same_on_device(const row_partition *a, const row_partition *b) {
+    return false;
+}
+
 void partition_mirror_destroy(partition_mirror *mirror) {}
 
 serrate_status partition_mirror_rebased(row_partition *source, row_partition *rebased, device *device,
@@ -74,6 +92,10 @@ serrate_status tensor_find_device(const serrate_value *values, int count, device
 }
 
 serrate_status tensor_check_on_host(const serrate_tensor *tensor, const char *user, serrate_error *err) {
+    return SERRATE_OK;
+}
+
+serrate_status tensor_fetch_offsets(const serrate_tensor *tensor, serrate_error *err) {
     return SERRATE_OK;
 }
 

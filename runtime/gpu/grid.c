@@ -131,6 +131,20 @@ static int64_t choose_chunk_count(const device_batch *batch, const device_divide
     return count < FEWEST_CHUNKS ? 1 : count;
 }
 
+/* What the longest row needs; INT64_MAX if only the kernel can tell. */
+static int64_t most_bytes(const device_batch *batch, const device_scratch *scratch) {
+    int64_t size_bytes = scratch->is_exact ? scratch->item_bytes : INT64_MAX;
+    for (int loop = scratch->fill.inner; scratch->is_exact && loop != scratch->fill.outer;
+         loop = batch->stage->loops[loop].parent) {
+        int slot = batch->stage->loops[loop].slot;
+        if (slot == PLAN_NONE && !batch->knows_lengths)
+            return INT64_MAX;
+        size_bytes =
+            saturating_mul(size_bytes, slot == PLAN_NONE ? batch->rows.longest : max_i64(batch->frame[slot], 0));
+    }
+    return size_bytes;
+}
+
 static void size_arrays(const device_batch *batch, const int64_t *needed_bytes, device_grid *grid) {
     const device_stage *stage = batch->stage->on_device;
     int64_t sizes[AREA_COUNT] = {[AREA_CHUNK] = grid->kernel == KERNEL_CHUNKS ? to_count(total_bytes(batch)) : 0};
@@ -138,9 +152,13 @@ static void size_arrays(const device_batch *batch, const int64_t *needed_bytes, 
         const device_scratch *scratch = &stage->scratches[i];
         device_area area = scratch->is_shared && grid->kernel == KERNEL_CHUNKS ? AREA_ROW : AREA_TEAM;
         /* A guess can be far too large, as it is for a short slice of a long row. */
-        int64_t guess = min_i64(to_count(iterations_of(batch, scratch->fill, LONGEST_ROW) * scratch->item_bytes),
-                                SCRATCH_BYTES / stage->scratch_count / (area == AREA_ROW ? batch->rows.row_count : 1));
-        sizes[area] = max_i64(sizes[area], max_i64(guess, needed_bytes[area]));
+        int64_t most_allowed = SCRATCH_BYTES / stage->scratch_count / (area == AREA_ROW ? batch->rows.row_count : 1);
+        int64_t guess =
+            min_i64(to_count(iterations_of(batch, scratch->fill, LONGEST_ROW) * scratch->item_bytes), most_allowed);
+        int64_t most = most_bytes(batch, scratch);
+        bool is_sure = most <= most_allowed;
+        grid->may_lack_room |= !is_sure;
+        sizes[area] = max_i64(sizes[area], max_i64(is_sure ? most : guess, needed_bytes[area]));
     }
     for (int area = 0; area < AREA_COUNT; area++)
         grid->array_bytes[area] = saturating_mul(ceil_div(sizes[area], ARRAY_ALIGNMENT), ARRAY_ALIGNMENT);

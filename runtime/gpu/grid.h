@@ -11,6 +11,7 @@ typedef struct device_batch {
     serrate_tensor *const *buffers;
     int warp_size;
     row_class rows;
+    bool knows_lengths; /* of the guide's rows */
     double mean_length; /* of all the guide's rows, in the batch or not; zero if their lengths are not known */
 } device_batch;
 
@@ -20,6 +21,7 @@ typedef struct device_grid {
     int64_t chunk_count;
     int64_t team_count; /* there may be more rows or chunks, which the teams then take in turn */
     int64_t array_bytes[AREA_COUNT], area_bytes[AREA_COUNT];
+    bool may_lack_room;
 } device_grid;
 
 /* Scratch is sized by a guess, but no smaller than `needed_bytes`. */

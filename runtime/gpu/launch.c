@@ -3,6 +3,7 @@
 
 #include "runtime/core/util.h"
 #include "runtime/cpu/launch.h"
+#include "runtime/device/chores.h"
 #include "runtime/gpu/grid.h"
 #include "runtime/gpu/scatter.h"
 
@@ -41,7 +42,7 @@ static serrate_status launch_kernel(launcher *launch, const device_grid *grid, v
                              .words = words,
                              .region_count = region_count,
                              .regions = launch->regions};
-    return launch->device->driver->launch(launch->device, device_stream(launch->device), &request, err);
+    return device_launch_kernel(launch->device, &request, err);
 }
 
 static serrate_status launch_phases(launcher *launch, const device_grid *grid, device_buffer *areas,
@@ -99,8 +100,9 @@ static serrate_status launch_and_hear(launcher *launch, int first, int count, de
         for (int64_t part = report->known_parts; part < DEVICE_KEY_PARTS; part++)
             report->first_key[part] = INT64_MAX;
     }
-    TRY(device_copy(launch->device, DEVICE_UPLOAD, on_device, reports, size_bytes, err));
     for (int i = 0; i < count; i++) {
+        /* The rest of a report is only written. */
+        TRY(device_store(launch->device, on_device + i, reports + i, offsetof(device_report, check), err));
         launch->words[WORD_REPORT] = (intptr_t)(on_device + i);
         TRY(launch_class(launch, first + i, reports[i].needed_bytes, err));
     }
@@ -141,6 +143,23 @@ static bool takes_blocks_of_rows(const plan_stage *stage) {
     return stage->row_step == PLAN_TILED && stage->on_device->row_items > 1;
 }
 
+static bool may_lack_room(launcher *launch) {
+    bool may = false;
+    for (int class = 0; class < launch->class_count && launch->batch.stage->on_device->scratch_count > 0; class++) {
+        launch->batch.rows = launch->classes[class];
+        may |= device_grid_for(&launch->batch, (int64_t[AREA_COUNT]){0}).may_lack_room;
+    }
+    return may;
+}
+
+/* For kernels that read their report, but will have nothing to say. */
+static serrate_status give_calm_report(launcher *launch, serrate_error *err) {
+    TRY(device_take_buffer(launch->device, sizeof(device_report), &launch->reported, err));
+    launch->words[WORD_REPORT] = (intptr_t)launch->reported.data;
+    device_report calm = {.stopped_phase = INT64_MAX};
+    return device_store(launch->device, launch->reported.data, &calm, offsetof(device_report, check), err);
+}
+
 static serrate_status find_classes(launcher *launch, serrate_error *err) {
     device_batch *batch = &launch->batch;
     const plan_stage *stage = batch->stage;
@@ -152,6 +171,7 @@ static serrate_status find_classes(launcher *launch, serrate_error *err) {
     const row_classes *classes;
     TRY(row_classes_on(guide, launch->device, &classes, err));
     launch->classes[0] = classes->all;
+    batch->knows_lengths = true;
     batch->mean_length = (double)classes->all.item_count / (double)classes->all.row_count;
     /* Each launch starts with empty bins. */
     if (!classes->lists.data || launch->bins.launch->list_count > 0 || !device_grid_is_large(classes->all.item_count))
@@ -173,13 +193,14 @@ static serrate_status prepare_and_launch(launcher *launch, serrate_error *err) {
     if (slot_count > DEVICE_SLOT_WORDS) {
         size_t size_bytes = (size_t)(slot_count - DEVICE_SLOT_WORDS) * sizeof(int64_t);
         TRY(device_take_buffer(launch->device, size_bytes, &launch->more_slots, err));
-        TRY(device_copy(launch->device, DEVICE_UPLOAD, launch->more_slots.data, launch->words + DEVICE_MAX_WORDS,
-                        size_bytes, err));
+        TRY(device_store(launch->device, launch->more_slots.data, launch->words + DEVICE_MAX_WORDS, size_bytes, err));
         launch->words[WORD_MORE_SLOTS] = (intptr_t)launch->more_slots.data;
     }
     TRY(find_classes(launch, err));
-    if (stage->check_count > 0 || stage->on_device->scratch_count > 0)
+    if (stage->check_count > 0 || may_lack_room(launch))
         return launch_with_reports(launch, err);
+    if (stage->on_device->scratch_count > 0)
+        TRY(give_calm_report(launch, err));
     for (int class = 0; class < launch->class_count; class++)
         TRY(launch_class(launch, class, (int64_t[AREA_COUNT]){0}, err));
     return SERRATE_OK;

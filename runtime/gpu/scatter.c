@@ -2,12 +2,13 @@
 #include "runtime/gpu/scatter.h"
 
 #include "runtime/core/util.h"
+#include "runtime/device/chores.h"
 #include "runtime/plan/bins.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_THREADS_WITH_BINS = 1 << 14, UPLOADED_BINS = 512 };
+enum { MOST_THREADS_WITH_BINS = 1 << 14 };
 
 /* As loop_is_atomic() says of the store. */
 static bool is_atomic(bins target) {
@@ -45,16 +46,10 @@ serrate_status device_bins_place(device_bins *all, double item_count, serrate_er
     return SERRATE_OK;
 }
 
-/* Drivers have no fill, so a few bins are uploaded and then doubled. */
 static serrate_status empty_on_device(device *device, bins target, serrate_error *err) {
-    int64_t room[UPLOADED_BINS];
-    bins first = {target.operator, target.dtype, min_i64(target.count, UPLOADED_BINS), room};
-    bins_empty(first);
-    TRY(device_copy(device, DEVICE_UPLOAD, target.data, room, (size_t)bins_size_bytes(first), err));
-    for (int64_t done = bins_size_bytes(first); done < bins_size_bytes(target); done *= 2)
-        TRY(device_copy(device, DEVICE_WITHIN, (char *)target.data + done, target.data,
-                        (size_t)min_i64(done, bins_size_bytes(target) - done), err));
-    return SERRATE_OK;
+    int64_t empty;
+    bins_empty((bins){target.operator, target.dtype, 1, &empty});
+    return device_fill(device, target.data, &empty, serrate_dtype_size(target.dtype), target.count, err);
 }
 
 serrate_status device_bins_empty(device_bins *all, int64_t thread_count, serrate_error *err) {

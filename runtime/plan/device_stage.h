@@ -86,6 +86,7 @@ typedef struct device_scratch {
     device_nest fill;
     int item_bytes;
     bool is_shared; /* in KERNEL_CHUNKS */
+    bool is_exact;  /* it has an item for each step of `fill`, whose lengths are slots or the guide's own */
 } device_scratch;
 
 typedef struct device_stage {

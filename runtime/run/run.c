@@ -7,6 +7,7 @@
 #include "runtime/cpu/launch.h"
 #include "runtime/gpu/place.h"
 #include "runtime/sort/rows.h"
+#include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/partition_mirror.h"
 
 #include <string.h>
@@ -95,6 +96,11 @@ static serrate_status require_same_rows(const run *run, const plan_step *step) {
     const serrate_tensor *first = run->buffers[step->from[0]];
     const row_partition *a = first->partitions[dim];
     const row_partition *b = run->buffers[step->from[1]]->partitions[dim];
+    if (partition_first_difference(a, b) < 0)
+        return SERRATE_OK;
+    /* It may have been the device that failed. */
+    TRY(tensor_fetch_offsets(first, run->err));
+    TRY(partition_fetch(b, run->err));
     int64_t row = partition_first_difference(a, b);
     if (row < 0)
         return SERRATE_OK;
@@ -131,7 +137,13 @@ static serrate_status fetch(const run *run, int buffer, serrate_tensor **out) {
 }
 
 static serrate_status sum_rows(run *run, const plan_step *step) {
-    serrate_tensor *lengths;
+    serrate_tensor *lengths = run->buffers[step->from[0]];
+    if (run->device && step->from[1] == PLAN_NONE && step->number == 0) {
+        TRY(partition_sum_on(run->device, lengths->data, tensor_position_count(lengths, lengths->type.rank),
+                             &run->partitions[step->to], run->err));
+        if (run->partitions[step->to])
+            return SERRATE_OK;
+    }
     serrate_tensor *over_parents = NULL;
     TRY(fetch(run, step->from[0], &lengths));
     serrate_status status = step->from[1] == PLAN_NONE ? SERRATE_OK : fetch(run, step->from[1], &over_parents);
@@ -302,6 +314,13 @@ static serrate_status outline_results(const run *run, serrate_tensor **results) 
     return SERRATE_OK;
 }
 
+static serrate_status take_seed(const run *run) {
+    if (run->device)
+        TRY(device_refuse_recording(run->device, "each replay would draw the same random numbers", run->err));
+    *run->seed = (int64_t)seed_take(run->seed_source);
+    return SERRATE_OK;
+}
+
 static serrate_status take_steps(run *run, plan_extent extent, plan_guards *guards, serrate_tensor **results,
                                  bool *fits) {
     const plan *plan = run->plan;
@@ -312,7 +331,7 @@ static serrate_status take_steps(run *run, plan_extent extent, plan_guards *guar
         run->skips_values = i >= steps_with_values;
         /* Only now is this known to be the right plan, and only a call that needs a seed uses one up. */
         if (run->seed && i == plan->precondition_count)
-            *run->seed = (int64_t)seed_take(run->seed_source);
+            TRY(take_seed(run));
         const plan_step *step = &plan->steps[i];
         if (step->action == PLAN_GUARD && guards)
             *guards = (plan_guards){guards->count + 1, hash_mix(guards->digest, (uint64_t)run->frame[step->from[0]])};

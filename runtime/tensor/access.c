@@ -130,6 +130,7 @@ serrate_status tensor_check_parents(const serrate_tensor *tensor, int dim, serra
     const serrate_tensor *lengths = view->lengths;
     if (!view->parents)
         return SERRATE_OK;
+    TRY(tensor_fetch_offsets(tensor, err));
     if (lengths)
         TRY(tensor_check_on_host(lengths, "serrate_rows.lengths", err));
     bool fits = (view->parents & ~dims_before(dim)) == 0 && lengths && lengths->type.dtype == SERRATE_INT64 &&

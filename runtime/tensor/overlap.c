@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct span {
-    int64_t begin, end;
-} span;
+typedef tensor_extent span;
 
 /* The strided dimensions: the last ragged one, counted through all its rows, and those after it. */
 static int first_strided_dim(const serrate_tensor *tensor) {
@@ -22,8 +20,9 @@ static span strided_range(const serrate_tensor *tensor, int dim) {
                : (span){0, tensor->sizes[dim]};
 }
 
-/* The addresses that a tensor with elements lies between. */
-static span byte_range(const serrate_tensor *tensor) {
+tensor_extent tensor_extent_of(const serrate_tensor *tensor) {
+    if (tensor_position_count(tensor, tensor->type.rank) == 0)
+        return (span){0};
     span elements = {0, 1};
     for (int dim = first_strided_dim(tensor); dim < tensor->type.rank; dim++) {
         span range = strided_range(tensor, dim);
@@ -56,8 +55,8 @@ tensor_overlap tensor_overlap_of(const serrate_tensor *a, const serrate_tensor *
     if (a->device != b->device || tensor_position_count(a, a->type.rank) == 0 ||
         tensor_position_count(b, b->type.rank) == 0)
         return TENSOR_DISJOINT;
-    span a_bytes = byte_range(a);
-    span b_bytes = byte_range(b);
+    span a_bytes = tensor_extent_of(a);
+    span b_bytes = tensor_extent_of(b);
     if (a_bytes.end <= b_bytes.begin || b_bytes.end <= a_bytes.begin || interleave(a, b, a_bytes, b_bytes))
         return TENSOR_DISJOINT;
     bool identical = a_bytes.begin == b_bytes.begin && memcmp(&a->type, &b->type, sizeof a->type) == 0 &&

@@ -2,11 +2,13 @@
 #include "runtime/tensor/partition.h"
 
 #include "runtime/core/util.h"
+#include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/partition_mirror.h"
 
 #include <inttypes.h>
 
-static serrate_status create(serrate_rows view, int64_t first, int64_t last, row_partition **out, serrate_error *err) {
+serrate_status partition_create(serrate_rows view, int64_t first, int64_t last, row_partition **out,
+                                serrate_error *err) {
     row_partition *made = memory_allocate(sizeof *made);
     if (!made)
         return error_set(err, SERRATE_NO_MEMORY, "no memory for a ragged dimension");
@@ -33,7 +35,7 @@ static serrate_status check_offsets(const row_partition *partition, int dim, ser
     return SERRATE_OK;
 }
 
-static serrate_status check_view(const serrate_rows *view, int dim, int64_t last, serrate_error *err) {
+serrate_status partition_check_view(const serrate_rows *view, int dim, int64_t last, serrate_error *err) {
     if (view->offset_dtype != SERRATE_INT32 && view->offset_dtype != SERRATE_INT64)
         return error_set(err, SERRATE_BAD_VALUE, "the offsets of dimension %d must be int32 or int64", dim);
     if (!view->offsets || view->offset_count <= last)
@@ -47,35 +49,13 @@ static serrate_status check_view(const serrate_rows *view, int dim, int64_t last
 
 serrate_status partition_wrap(const serrate_rows *view, int dim, int64_t first, int64_t last, row_partition **out,
                               serrate_error *err) {
-    TRY(check_view(view, dim, last, err));
+    TRY(partition_check_view(view, dim, last, err));
     TRY(check_offsets(&(row_partition){.view = *view, .first = first, .last = last}, dim, err));
-    return create(*view, first, last, out, err);
+    return partition_create(*view, first, last, out, err);
 }
 
-serrate_status partition_wrap_on(device *lender, const serrate_rows *view, int dim, int64_t first, int64_t last,
-                                 row_partition **out, serrate_error *err) {
-    TRY(check_view(view, dim, last, err));
-    size_t size_bytes = (size_t)saturating_mul(last + 1, serrate_dtype_size(view->offset_dtype));
-    memory_buffer downloaded = memory_take_buffer(size_bytes);
-    if (!downloaded.data)
-        return error_set(err, SERRATE_NO_MEMORY, "no memory for the offsets of %" PRId64 " rows", last);
-    serrate_rows on_host = {downloaded.data, last + 1, view->offset_dtype, view->parents, view->lengths};
-    serrate_status status = device_copy(lender, DEVICE_DOWNLOAD, downloaded.data, view->offsets, size_bytes, err);
-    if (status == SERRATE_OK)
-        status = partition_wrap(&on_host, dim, first, last, out, err);
-    if (status != SERRATE_OK) {
-        memory_return_buffer(downloaded);
-        return status;
-    }
-    (*out)->lender = lender;
-    (*out)->lent_offsets = view->offsets;
-    (*out)->downloaded = downloaded;
-    return SERRATE_OK;
-}
-
-/* Owned rows whose offsets the caller fills in. They take over `*spare` if it has room. */
-static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tensor *parent_lengths,
-                                   memory_buffer *spare, row_partition **out, serrate_error *err) {
+serrate_status partition_create_owned(int64_t count, uint32_t parents, serrate_tensor *parent_lengths,
+                                      memory_buffer *spare, row_partition **out, serrate_error *err) {
     size_t size_bytes = saturating_size(saturating_mul(count + 1, sizeof(int64_t)));
     bool takes_spare = spare && spare->capacity_bytes >= size_bytes;
     memory_buffer buffer = takes_spare ? *spare : memory_take_buffer(size_bytes);
@@ -84,7 +64,7 @@ static serrate_status create_owned(int64_t count, uint32_t parents, serrate_tens
     if (takes_spare)
         *spare = (memory_buffer){0};
     serrate_rows view = {buffer.data, count + 1, SERRATE_INT64, parents, parent_lengths};
-    serrate_status status = create(view, 0, count, out, err);
+    serrate_status status = partition_create(view, 0, count, out, err);
     if (status == SERRATE_OK)
         (*out)->owned = buffer;
     else
@@ -96,7 +76,7 @@ serrate_status partition_from_length_buffer(memory_buffer *lengths, int64_t coun
                                             serrate_tensor *parent_lengths, row_partition **out, serrate_error *err) {
     const int64_t *each = lengths->data;
     row_partition *made;
-    TRY(create_owned(count, parents, parent_lengths, lengths, &made, err));
+    TRY(partition_create_owned(count, parents, parent_lengths, lengths, &made, err));
     int64_t *offsets = made->owned.data;
     int64_t total = 0;
     for (int64_t row = 0; row < count; row++) {
@@ -119,7 +99,8 @@ serrate_status partition_from_lengths(const int64_t *lengths, int64_t count, uin
 
 serrate_status partition_copy(const row_partition *source, row_partition **out, serrate_error *err) {
     int64_t count = source->last - source->first;
-    TRY(create_owned(count, source->view.parents, source->view.lengths, NULL, out, err));
+    TRY(partition_fetch(source, err));
+    TRY(partition_create_owned(count, source->view.parents, source->view.lengths, NULL, out, err));
     int64_t *offsets = (*out)->owned.data;
     int64_t base = partition_offset(source, source->first);
     for (int64_t row = 0; row <= count; row++)
@@ -146,7 +127,7 @@ static void remember_same(row_partition *a, row_partition *b) {
     enum { FEWEST_ROWS = 256 };
     /* A program may also have the runtime of release 0.1.0, which counts from zero. */
     static atomic_int_least64_t family_count = INT64_C(1) << 62;
-    if (a->last - a->first < FEWEST_ROWS || a->last - a->first != b->last - b->first)
+    if ((a->last - a->first < FEWEST_ROWS && !a->home && !b->home) || a->last - a->first != b->last - b->first)
         return;
     int64_t family = max_i64(atomic_load(&a->family), atomic_load(&b->family));
     if (!family)
@@ -156,14 +137,18 @@ static void remember_same(row_partition *a, row_partition *b) {
 }
 
 int64_t partition_first_difference(const row_partition *a, const row_partition *b) {
-    bool same_memory =
-        a->view.offsets == b->view.offsets && a->view.offset_dtype == b->view.offset_dtype && a->first == b->first;
+    bool same_start =
+        a->view.offsets == b->view.offsets || (a->home && a->home == b->home && a->home_offsets == b->home_offsets);
+    bool same_memory = same_start && a->view.offset_dtype == b->view.offset_dtype && a->first == b->first;
     int64_t family = atomic_load(&a->family);
     if (same_memory || (family && family == atomic_load(&b->family)) || atomic_load(&a->rebased) == b ||
         atomic_load(&b->rebased) == a)
         return -1;
+    bool are_same = (a->home || b->home) && partition_is_same_on_device(a, b);
+    if (!are_same && (partition_fetch(a, NULL) != SERRATE_OK || partition_fetch(b, NULL) != SERRATE_OK))
+        return 0;
     int64_t shift = partition_offset(b, b->first) - partition_offset(a, a->first);
-    for (int64_t row = 0; row < a->last - a->first; row++)
+    for (int64_t row = 0; row < a->last - a->first && !are_same; row++)
         if (partition_offset(b, b->first + row + 1) - partition_offset(a, a->first + row + 1) != shift)
             return row;
     remember_same((row_partition *)a, (row_partition *)b);

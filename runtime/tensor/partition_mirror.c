@@ -1,7 +1,7 @@
 /* Keeping offsets on devices. */
 #include "runtime/tensor/partition_mirror.h"
 
-#include "runtime/tensor/row_classes.h"
+#include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/tensor.h"
 
 void partition_mirror_destroy(partition_mirror *mirror) {
@@ -16,9 +16,34 @@ void partition_mirror_destroy(partition_mirror *mirror) {
 }
 
 static partition_mirror *find(partition_mirror *mirror, const device *device) {
-    while (mirror && (mirror->device != device || mirror->stream != device_stream(device)))
+    while (mirror && mirror->device != device)
         mirror = mirror->next;
     return mirror;
+}
+
+partition_mirror *partition_mirror_find(const row_partition *partition, const device *device) {
+    return find(atomic_load(&partition->mirrors), device);
+}
+
+static serrate_status create(device *device, partition_mirror **out, serrate_error *err) {
+    if (!(*out = memory_allocate(sizeof **out)))
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for a ragged dimension");
+    (*out)->device = device;
+    return SERRATE_OK;
+}
+
+static serrate_status allocate_offsets(partition_mirror *mirror, const row_partition *partition, serrate_error *err) {
+    size_t size_bytes = (size_t)((partition->last + 1) * serrate_dtype_size(partition->view.offset_dtype));
+    TRY(device_take_buffer(mirror->device, size_bytes, &mirror->owned, err));
+    mirror->offsets = mirror->owned.data;
+    return SERRATE_OK;
+}
+
+serrate_status partition_mirror_begin(row_partition *partition, device *device, partition_mirror **out,
+                                      serrate_error *err) {
+    TRY(create(device, out, err));
+    atomic_store(&partition->mirrors, *out);
+    return allocate_offsets(*out, partition, err);
 }
 
 /* `same_offsets`, unless NULL, are already on the device. */
@@ -27,15 +52,17 @@ static serrate_status fill(partition_mirror *mirror, const row_partition *partit
     device *device = mirror->device;
     if (partition->view.lengths)
         TRY(tensor_copy_to(partition->view.lengths, device, &mirror->lengths, err));
-    if (partition->lender == device) {
-        mirror->offsets = (void *)partition->lent_offsets;
+    if (partition->home == device) {
+        mirror->offsets = (void *)partition->home_offsets;
         return SERRATE_OK;
     }
-    size_t size_bytes = (size_t)((partition->last + 1) * serrate_dtype_size(partition->view.offset_dtype));
-    TRY(device_take_buffer(device, size_bytes, &mirror->owned, err));
-    mirror->offsets = mirror->owned.data;
-    return device_copy(device, same_offsets ? DEVICE_WITHIN : DEVICE_UPLOAD, mirror->offsets,
-                       same_offsets ? same_offsets : partition->view.offsets, size_bytes, err);
+    TRY(allocate_offsets(mirror, partition, err));
+    if (same_offsets) {
+        TRY(device_copy(device, DEVICE_WITHIN, mirror->offsets, same_offsets, mirror->owned.size_bytes, err));
+        return device_synchronize(device, err);
+    }
+    TRY(partition_fetch(partition, err));
+    return device_copy(device, DEVICE_UPLOAD, mirror->offsets, partition->view.offsets, mirror->owned.size_bytes, err);
 }
 
 static serrate_status find_or_make(row_partition *partition, device *device, const void *same_offsets,
@@ -43,10 +70,8 @@ static serrate_status find_or_make(row_partition *partition, device *device, con
     partition_mirror *first = atomic_load(&partition->mirrors);
     if ((*out = find(first, device)))
         return SERRATE_OK;
-    partition_mirror *made = memory_allocate(sizeof *made);
-    if (!made)
-        return error_set(err, SERRATE_NO_MEMORY, "no memory for a ragged dimension");
-    *made = (partition_mirror){.device = device, .stream = device_stream(device)};
+    partition_mirror *made;
+    TRY(create(device, &made, err));
     serrate_status status = fill(made, partition, same_offsets, err);
     while (status == SERRATE_OK && !*out) {
         made->next = first;
@@ -68,7 +93,7 @@ serrate_status partition_mirror_rebased(row_partition *source, row_partition *re
                                         serrate_error *err) {
     bool are_same =
         source->view.offset_dtype == SERRATE_INT64 && source->first == 0 && partition_offset(source, 0) == 0;
-    if (source == rebased || !are_same)
+    if (source == rebased || !are_same || partition_mirror_find(rebased, device))
         return SERRATE_OK;
     partition_mirror *mirror;
     TRY(partition_mirror_on(source, device, &mirror, err));

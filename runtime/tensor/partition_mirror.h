@@ -2,20 +2,26 @@
 #ifndef SERRATE_RUNTIME_TENSOR_PARTITION_MIRROR_H
 #define SERRATE_RUNTIME_TENSOR_PARTITION_MIRROR_H
 
-#include "runtime/tensor/partition.h"
+#include "runtime/tensor/row_classes.h"
 
-/* Each stream has its own, so none waits for another to fill it, nor frees it under another's work. */
+/* The host has waited for all that fills it, so any stream may read it. */
 typedef struct partition_mirror {
     struct partition_mirror *next;
     device *device;
-    void *stream;
     void *offsets;                       /* indexed like the host's, and of the same dtype */
     device_buffer owned;                 /* empty if the offsets are borrowed */
     serrate_tensor *lengths;             /* serrate_rows.lengths on the device, or NULL */
     struct row_classes *_Atomic classes; /* made on demand by row_classes_on() */
 } partition_mirror;
 
-/* The mirror for this thread's stream, which is made on first use and lasts as long as `partition`. */
+/* NULL if it has not been made. */
+partition_mirror *partition_mirror_find(const row_partition *partition, const device *device);
+
+/* Gives owned rows, which no one else has yet, a mirror whose offsets the caller fills. */
+serrate_status partition_mirror_begin(row_partition *partition, device *device, partition_mirror **out,
+                                      serrate_error *err);
+
+/* The mirror, which is made on first use and lasts as long as `partition`. */
 serrate_status partition_mirror_on(row_partition *partition, device *device, partition_mirror **out,
                                    serrate_error *err);
 

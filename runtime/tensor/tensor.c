@@ -4,6 +4,7 @@
 #include "runtime/core/config.h"
 #include "runtime/core/error.h"
 #include "runtime/core/util.h"
+#include "runtime/tensor/partition_away.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -238,6 +239,17 @@ static serrate_status check_alignment(const void *data, serrate_dtype dtype, ser
     return SERRATE_OK;
 }
 
+static const serrate_tensor *rows_model(const serrate_layout *layout) {
+    return layout->struct_size > offsetof(serrate_layout, rows_of) && !layout->rows ? layout->rows_of : NULL;
+}
+
+static serrate_status check_rows_model(const serrate_tensor *tensor, const serrate_tensor *model, serrate_error *err) {
+    size_t size_bytes = (size_t)(dims_last(model->type.ragged) + 1) * sizeof *model->sizes;
+    if (tensor->type.ragged != model->type.ragged || memcmp(tensor->sizes, model->sizes, size_bytes) != 0)
+        return error_set(err, SERRATE_BAD_VALUE, "the sizes must be those of rows_of, up to the last ragged one");
+    return tensor->device == model->device ? SERRATE_OK : tensor_refuse_devices(tensor->device, model->device, err);
+}
+
 static serrate_status check_layout(const serrate_layout *layout, serrate_error *err) {
     if (!layout || layout->struct_size < offsetof(serrate_layout, resizable) + sizeof layout->resizable)
         return error_set(err, SERRATE_BAD_CALL, "the layout is missing, or its struct_size is not set");
@@ -251,13 +263,25 @@ static serrate_status check_layout(const serrate_layout *layout, serrate_error *
     for (int dim = 0; dim < layout->rank; dim++) {
         if (layout->sizes[dim] == SERRATE_RAGGED && dim == 0)
             return error_set(err, SERRATE_BAD_VALUE, "the first dimension cannot be ragged");
-        if (layout->sizes[dim] == SERRATE_RAGGED && !layout->rows)
+        if (layout->sizes[dim] == SERRATE_RAGGED && !layout->rows && !rows_model(layout))
             return error_set(err, SERRATE_BAD_VALUE, "ragged dimension %d has no offsets", dim);
         if (layout->sizes[dim] < SERRATE_RAGGED)
             return error_set(err, SERRATE_BAD_VALUE, "dimension %d has the negative size %" PRId64, dim,
                              layout->sizes[dim]);
     }
     return SERRATE_OK;
+}
+
+static serrate_status wrap_rows(serrate_tensor *tensor, int dim, serrate_rows view, device *lender, int64_t first,
+                                int64_t last, serrate_error *err) {
+    /* A library's plans read only the offsets, so a runtime that has to be small ignores the rest. */
+    if (RUNTIME_IS_FREESTANDING || view.parents == 0 || view.parents == dims_before(dim))
+        view = (serrate_rows){view.offsets, view.offset_count, view.offset_dtype};
+    row_partition *partition;
+    TRY(!RUNTIME_IS_FREESTANDING && lender ? partition_wrap_on(lender, &view, dim, first, last, &partition, err)
+                                           : partition_wrap(&view, dim, first, last, &partition, err));
+    attach_rows(tensor, dim, partition);
+    return RUNTIME_IS_FREESTANDING ? SERRATE_OK : tensor_check_parents(tensor, dim, err);
 }
 
 /* Checks each level's offsets over the rows that the level before it reaches. */
@@ -269,7 +293,10 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
     bool knows_devices = layout->struct_size > offsetof(serrate_layout, offsets_on_device);
     if (knows_devices && layout->device)
         TRY(device_open(layout->device, &tensor->device, err));
-    device *lender = !RUNTIME_IS_FREESTANDING && knows_devices && layout->offsets_on_device ? tensor->device : NULL;
+    device *lender = knows_devices && layout->offsets_on_device ? tensor->device : NULL;
+    const serrate_tensor *model = tensor->type.ragged ? rows_model(layout) : NULL;
+    if (model)
+        TRY(check_rows_model(tensor, model, err));
     const serrate_rows *next = layout->rows;
     int64_t first = 0;
     int64_t last = 1;
@@ -279,18 +306,12 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
             last = saturating_mul(last, layout->sizes[dim]);
             continue;
         }
-        serrate_rows view = *next++;
-        /* A library's plans read only the offsets, so a runtime that has to be small ignores the rest. */
-        if (RUNTIME_IS_FREESTANDING || view.parents == 0 || view.parents == dims_before(dim))
-            view = (serrate_rows){view.offsets, view.offset_count, view.offset_dtype};
-        row_partition *partition;
-        TRY(lender ? partition_wrap_on(lender, &view, dim, first, last, &partition, err)
-                   : partition_wrap(&view, dim, first, last, &partition, err));
-        attach_rows(tensor, dim, partition);
-        if (!RUNTIME_IS_FREESTANDING)
-            TRY(tensor_check_parents(tensor, dim, err));
-        first = partition_offset(partition, first);
-        last = partition_offset(partition, last);
+        if (model)
+            attach_rows(tensor, dim, partition_retain(model->partitions[dim]));
+        else
+            TRY(wrap_rows(tensor, dim, *next++, lender, first, last, err));
+        first = partition_offset(tensor->partitions[dim], first);
+        last = partition_offset(tensor->partitions[dim], last);
     }
     if (tensor->type.ragged && layout->data && last > layout->item_count)
         return error_set(err, SERRATE_BAD_VALUE,
@@ -423,21 +444,33 @@ serrate_status serrate_tensor_share(const serrate_tensor *tensor, serrate_tensor
     return finish(status, twin, out);
 }
 
-void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout) {
-    if (!tensor || !layout)
-        return;
+static void describe(const serrate_tensor *tensor, bool lists_rows, serrate_layout *layout) {
     serrate_layout all = {.struct_size = layout->struct_size,
                           .dtype = tensor->type.dtype,
                           .rank = tensor->type.rank,
                           .sizes = tensor->sizes,
                           .strides = tensor->strides,
-                          .rows = tensor->public_rows,
+                          .rows = lists_rows ? tensor->public_rows : NULL,
                           .data = tensor->data,
                           .item_count = tensor->item_count,
                           .read_only = tensor->read_only,
                           .resizable = tensor_is_resizable(tensor),
-                          .device = tensor->device ? tensor->device->label : NULL};
+                          .device = tensor->device ? tensor->device->label : NULL,
+                          .rows_of = lists_rows ? NULL : tensor};
     COPY_SHARED_FIELDS(layout, &all, layout->struct_size);
+}
+
+void serrate_tensor_layout(const serrate_tensor *tensor, serrate_layout *layout) {
+    if (!tensor || !layout)
+        return;
+    if (tensor->type.ragged)
+        (void)tensor_fetch_offsets(tensor, NULL);
+    describe(tensor, true, layout);
+}
+
+void serrate_tensor_brief_layout(const serrate_tensor *tensor, serrate_layout *layout) {
+    if (tensor && layout)
+        describe(tensor, false, layout);
 }
 
 memory_buffer *tensor_memory(const serrate_tensor *tensor) {

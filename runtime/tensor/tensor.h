@@ -128,8 +128,18 @@ serrate_status tensor_refuse_devices(const device *a, const device *b, serrate_e
 /* Fails for a tensor on a device. `user` starts the message: "Arrow". */
 serrate_status tensor_check_on_host(const serrate_tensor *tensor, const char *user, serrate_error *err);
 
-/* Where a device tensor's kernels find the offsets of its ragged dimension `dim`, on this thread's stream. */
+/* partition_fetch() for each of its ragged dimensions. Whatever reads an offset in the middle needs it first. */
+serrate_status tensor_fetch_offsets(const serrate_tensor *tensor, serrate_error *err);
+
+/* Where a device tensor's kernels find the offsets of its ragged dimension `dim`. */
 serrate_status tensor_device_offsets(const serrate_tensor *tensor, int dim, void **out, serrate_error *err);
+
+typedef struct tensor_extent {
+    int64_t begin, end;
+} tensor_extent;
+
+/* The addresses that its elements lie between. */
+tensor_extent tensor_extent_of(const serrate_tensor *tensor);
 
 typedef enum tensor_overlap { TENSOR_DISJOINT, TENSOR_IDENTICAL, TENSOR_MAY_OVERLAP } tensor_overlap;
 

@@ -2,7 +2,10 @@
 #include "runtime/tensor/tensor.h"
 
 #include "runtime/core/util.h"
+#include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/partition_mirror.h"
+
+#include <string.h>
 
 serrate_status tensor_refuse_devices(const device *a, const device *b, serrate_error *err) {
     return error_set(err, SERRATE_BAD_ARGUMENT,
@@ -30,6 +33,15 @@ serrate_status tensor_check_on_host(const serrate_tensor *tensor, const char *us
     return SERRATE_OK;
 }
 
+serrate_status tensor_fetch_offsets(const serrate_tensor *tensor, serrate_error *err) {
+    serrate_status status = SERRATE_OK;
+    for (int dim = 0; dim < tensor->type.rank; dim++) {
+        serrate_status own = tensor->partitions[dim] ? partition_fetch(tensor->partitions[dim], err) : SERRATE_OK;
+        status = own == SERRATE_OK ? status : own;
+    }
+    return status;
+}
+
 serrate_status tensor_device_offsets(const serrate_tensor *tensor, int dim, void **out, serrate_error *err) {
     partition_mirror *mirror;
     TRY(partition_mirror_on(tensor->partitions[dim], tensor->device, &mirror, err));
@@ -39,30 +51,19 @@ serrate_status tensor_device_offsets(const serrate_tensor *tensor, int dim, void
 
 /* --- Copying within a device --- */
 
-typedef struct copy_dim {
-    int64_t count, to_bytes, from_bytes;
-} copy_dim;
-
-/* Two tensors' values as equal runs of bytes, which repeat along `dims`. */
-typedef struct copy_shape {
-    int64_t run_bytes;
-    int rank;
-    copy_dim dims[SERRATE_MAX_RANK];
-} copy_shape;
-
 static char *first_element(const serrate_tensor *tensor) {
     int64_t skipped = tensor_element_offset(tensor, (int64_t[SERRATE_MAX_RANK]){0});
     return (char *)tensor->data + (skipped * serrate_dtype_size(tensor->type.dtype));
 }
 
 /* Joins one dimension into the run or into another, if both tensors go through the two without a jump. */
-static bool join_once(copy_shape *shape) {
-    for (copy_dim *outer = shape->dims; outer < shape->dims + shape->rank; outer++) {
+static bool join_once(device_copy_shape *shape) {
+    for (device_copy_dim *outer = shape->dims; outer < shape->dims + shape->rank; outer++) {
         bool joins =
             outer->count == 1 || (outer->to_bytes == shape->run_bytes && outer->from_bytes == shape->run_bytes);
         if (joins)
             shape->run_bytes *= outer->count;
-        for (copy_dim *inner = shape->dims; inner < shape->dims + shape->rank && !joins; inner++) {
+        for (device_copy_dim *inner = shape->dims; inner < shape->dims + shape->rank && !joins; inner++) {
             joins = inner != outer && outer->to_bytes == inner->count * inner->to_bytes &&
                     outer->from_bytes == inner->count * inner->from_bytes;
             if (joins)
@@ -76,32 +77,38 @@ static bool join_once(copy_shape *shape) {
     return false;
 }
 
-static copy_shape shape_of_copy(const serrate_tensor *to, const serrate_tensor *from) {
+static device_copy_shape shape_of_copy(const serrate_tensor *to, const serrate_tensor *from) {
     int64_t element_bytes = serrate_dtype_size(from->type.dtype);
-    copy_shape shape = {element_bytes};
+    device_copy_shape shape = {element_bytes};
     for (int dim = (int)max_i64(dims_last(from->type.ragged), 0); dim < from->type.rank; dim++)
         shape.dims[shape.rank++] =
-            (copy_dim){from->partitions[dim] ? tensor_position_count(from, dim + 1) : from->sizes[dim],
-                       to->strides[dim] * element_bytes, from->strides[dim] * element_bytes};
+            (device_copy_dim){from->partitions[dim] ? tensor_position_count(from, dim + 1) : from->sizes[dim],
+                              to->strides[dim] * element_bytes, from->strides[dim] * element_bytes};
     while (join_once(&shape))
         continue;
     return shape;
 }
 
 /* Removes the longest dimension that a driver can take in one call. */
-static copy_dim take_best_dim(copy_shape *shape) {
-    copy_dim *best = NULL;
-    for (copy_dim *dim = shape->dims; dim < shape->dims + shape->rank; dim++)
+static device_copy_dim take_best_dim(device_copy_shape *shape) {
+    device_copy_dim *best = NULL;
+    for (device_copy_dim *dim = shape->dims; dim < shape->dims + shape->rank; dim++)
         if (min_i64(dim->to_bytes, dim->from_bytes) >= shape->run_bytes && (!best || dim->count > best->count))
             best = dim;
     if (!best)
-        return (copy_dim){.count = 1};
-    copy_dim taken = *best;
+        return (device_copy_dim){.count = 1};
+    device_copy_dim taken = *best;
     *best = shape->dims[--shape->rank];
     return taken;
 }
 
-static serrate_status copy_along(device *device, device_runs runs, const copy_dim *dims, int rank, serrate_error *err) {
+static serrate_status copy_along(device *device, device_runs runs, const device_copy_dim *dims, int rank,
+                                 serrate_error *err) {
+    if (device_has_chores(device) && rank > 0 && rank < CHORE_COPY_RANK) {
+        device_copy_shape shape = {runs.run_bytes, rank};
+        memcpy(shape.dims, dims, (size_t)rank * sizeof *dims);
+        return device_copy_strided(device, runs.to, runs.from, &shape, err);
+    }
     if (rank == 0)
         return device_copy_runs(device, &runs, err);
     for (int64_t i = 0; i < dims->count; i++) {
@@ -114,8 +121,8 @@ static serrate_status copy_along(device *device, device_runs runs, const copy_di
 }
 
 static serrate_status copy_within(serrate_tensor *to, const serrate_tensor *from, serrate_error *err) {
-    copy_shape shape = shape_of_copy(to, from);
-    copy_dim best = take_best_dim(&shape);
+    device_copy_shape shape = shape_of_copy(to, from);
+    device_copy_dim best = device_has_chores(to->device) ? (device_copy_dim){.count = 1} : take_best_dim(&shape);
     device_runs runs = {first_element(to), first_element(from), best.to_bytes,
                         best.from_bytes,   shape.run_bytes,     best.count};
     return copy_along(to->device, runs, shape.dims, shape.rank, err);
@@ -147,6 +154,8 @@ serrate_status tensor_copy_values(serrate_tensor *to, const serrate_tensor *from
         return copy_by_way_of(from->device, to, from, err);
     if (to->type.packing != TENSOR_PACKED)
         return copy_by_way_of(to->device, to, from, err);
+    if (to->device && from->type.rank == 0)
+        return device_store(to->device, first_element(to), first_element(from), size_bytes, err);
     return device_copy(to->device ? to->device : from->device, to->device ? DEVICE_UPLOAD : DEVICE_DOWNLOAD,
                        first_element(to), first_element(from), size_bytes, err);
 }

@@ -19,20 +19,6 @@ CUDA_CONSTANTS(SAME_VALUE)
                    #theirs " has another type");
 CUDA_FUNCTIONS(SAME_TYPE)
 
-#define SAME_PLACE(ours, theirs) \
-    _Static_assert(offsetof(cuda_strided_copy, ours) == offsetof(CUDA_MEMCPY2D, theirs) && \
-                       sizeof((cuda_strided_copy){0}.ours) == sizeof((CUDA_MEMCPY2D){0}.theirs), \
-                   #theirs " has another place")
-SAME_PLACE(from.memory_type, srcMemoryType);
-SAME_PLACE(from.address, srcDevice);
-SAME_PLACE(from.pitch_bytes, srcPitch);
-SAME_PLACE(to.memory_type, dstMemoryType);
-SAME_PLACE(to.address, dstDevice);
-SAME_PLACE(to.pitch_bytes, dstPitch);
-SAME_PLACE(run_bytes, WidthInBytes);
-SAME_PLACE(run_count, Height);
-_Static_assert(sizeof(cuda_strided_copy) == sizeof(CUDA_MEMCPY2D), "CUDA_MEMCPY2D has another size");
-
 #define TEXT_OF(name) #name
 
 static void symbols_are_the_versions_that_the_header_picks(void **state) {

@@ -49,10 +49,8 @@ static void *allocate(device *gpu, void *stream, size_t size_bytes) {
     return memory;
 }
 
-/* Asking for too much makes the pool give back all it holds. */
 static void drain(device *gpu) {
-    void *memory;
-    assert_refused(cuda_driver.allocate(gpu, NULL, SIZE_MAX, &memory, &err), &err, SERRATE_NO_MEMORY, "out of memory");
+    assert_ok(cuda_driver.trim(gpu, &err), &err);
 }
 
 static CUstream create_stream(void) {
@@ -135,12 +133,7 @@ static serrate_status work(job *j) {
     launch_add(j);
     TRY(j->launched);
     TRY(cuda_driver.order(j->gpu, j->stream, j->other_stream, &j->err));
-    /* The second half is copied in one piece, and the first in runs: of a pitch that the stand-in takes, and of one
-     * that it does not. */
-    char *to = j->copy, *from = j->items;
-    TRY(cuda_driver.copy(j->gpu, j->other_stream, DEVICE_WITHIN, to + BYTES / 2, from + BYTES / 2, BYTES / 2, &j->err));
-    TRY(cuda_driver.copy_runs(j->gpu, j->other_stream, &(device_runs){to, from, 16, 16, 8, ITEMS / 4}, &j->err));
-    TRY(cuda_driver.copy_runs(j->gpu, j->other_stream, &(device_runs){to + 8, from + 8, 1020, 1020, 1020, 2}, &j->err));
+    TRY(cuda_driver.copy(j->gpu, j->other_stream, DEVICE_WITHIN, j->copy, j->items, BYTES, &j->err));
     TRY(cuda_driver.copy(j->gpu, j->other_stream, DEVICE_DOWNLOAD, j->values, j->copy, BYTES, &j->err));
     for (int i = 0; i < ITEMS; i++)
         if (j->values[i] != i + 2000 || seconds <= 0)
@@ -270,6 +263,21 @@ static void memory_is_reused_on_its_own_stream_without_waiting(void **state) {
     drain(gpu);
 }
 
+static void memory_that_another_stream_used_is_reused_after_it(void **state) {
+    (void)state;
+    job j = {open_gpu(0), first, second};
+    assert_ok(prepare(&j), &j.err);
+    assert_ok(cuda_driver.copy(j.gpu, second, DEVICE_WITHIN, j.copy, (char *)j.items + 8, 8, &err), &err);
+    int64_t waits = stand_in_seen.waits;
+    cuda_driver.release(j.gpu, first, j.items, BYTES);
+    assert_ptr_equal(allocate(j.gpu, first, BYTES), j.items);
+    launch_add(&j);
+    assert_ok(j.launched, &j.err);
+    assert_int_equal(stand_in_seen.waits, waits);
+    clean_up(&j);
+    drain(j.gpu);
+}
+
 static void memory_may_outlive_its_stream(void **state) {
     (void)state;
     job j = {open_gpu(0), create_stream(), second};
@@ -289,7 +297,7 @@ static void memory_may_outlive_its_stream(void **state) {
     drain(j.gpu);
 }
 
-static void idle_memory_is_bounded(void **state) {
+static void idle_memory_is_bounded_by_the_next_allocation(void **state) {
     (void)state;
     device *gpu = open_gpu(0);
     const struct {
@@ -302,9 +310,11 @@ static void idle_memory_is_bounded(void **state) {
         int64_t waits = stand_in_seen.context_waits;
         for (size_t k = 0; k < batches[i].count; k++)
             cuda_driver.release(gpu, NULL, blocks[k], batches[i].size_bytes);
+        assert_int_equal(stand_in_seen.context_waits, waits);
+        cuda_driver.release(gpu, NULL, allocate(gpu, NULL, 1000 << i), 1000 << i);
         assert_in_range(stand_in_seen.allocated_bytes, 0, MEMORY_BYTES / 4);
         assert_in_range(stand_in_seen.allocations, 0, CUDA_POOL_ALLOCATIONS);
-        assert_in_range(stand_in_seen.context_waits - waits, 1, 10);
+        assert_int_equal(stand_in_seen.context_waits, waits + 1);
     }
     drain(gpu);
 }
@@ -340,6 +350,7 @@ static void refused_code_comes_with_the_reason(void **state) {
     assert_ok(cuda_driver.load(gpu, add_ptx, sizeof add_ptx, &module, &err), &err);
     assert_refused(cuda_driver.find_kernel(gpu, module, "sub", &kernel, &err), &err, SERRATE_INTERNAL, "'sub'");
     cuda_driver.unload(gpu, module);
+    drain(gpu);
 }
 
 static void a_kernels_fault_is_an_error(void **state) {
@@ -356,7 +367,8 @@ static void a_kernels_fault_is_an_error(void **state) {
 
 /* The result of these may be dropped: they give something back, or only serve to explain. */
 static bool may_go_unreported(const char *call) {
-    return strstr(call, "cuCtxPopCurrent") || strstr(call, "cuEventDestroy") || strstr(call, "cuDriverGetVersion");
+    return strstr(call, "cuCtxPopCurrent") || strstr(call, "cuEventDestroy") || strstr(call, "cuDriverGetVersion") ||
+           strstr(call, "CaptureMode") || strstr(call, "cuEventQuery");
 }
 
 static void each_call_may_fail(void **state) {
@@ -395,8 +407,9 @@ int main(void) {
         TEST(streams_are_unordered_until_the_host_waits),
         TEST(threads_share_a_device),
         TEST(memory_is_reused_on_its_own_stream_without_waiting),
+        TEST(memory_that_another_stream_used_is_reused_after_it),
         TEST(memory_may_outlive_its_stream),
-        TEST(idle_memory_is_bounded),
+        TEST(idle_memory_is_bounded_by_the_next_allocation),
         TEST(idle_memory_is_given_back_before_running_out),
         TEST(refused_code_comes_with_the_reason),
         TEST(a_kernels_fault_is_an_error),

@@ -1,6 +1,6 @@
 /* Whole kernel calls on the stand-in: with each driver call failing, with too little memory, and across streams and
  * devices. The answers are held against the CPU's. */
-#include "runtime/device/device.h"
+#include "runtime/device/chores.h"
 #include "tests/cuda/stand_in/driver.h"
 #include "tests/support/random_tensors.h"
 
@@ -67,13 +67,15 @@ static void assert_answer_is_the_cpus(const call *c, const char *source) {
 static void assert_nothing_is_left(void) {
     for (int index = 0; index < 2; index++) {
         device *gpu;
-        device_buffer too_large; /* so that the pool gives back all it holds */
         assert_ok(device_open(index ? "cuda:1" : "cuda:0", &gpu, &err), &err);
         assert_ok(device_zeros(gpu, &(void *){NULL}, &err), &err);
-        assert_int_equal(device_take_buffer(gpu, SIZE_MAX, &too_large, NULL), SERRATE_NO_MEMORY);
+        void *zeros = gpu->zeros;
+        assert_ok(device_store(gpu, zeros, &(char){0}, 1, &err), &err);
+        assert_ok(serrate_device_trim(gpu->label, &err), &err);
     }
-    assert_int_equal(stand_in_seen.allocations, 2); /* each device keeps its zeros for good */
-    assert_int_equal(stand_in_seen.modules, 0);
+    /* Each device keeps its zeros and its chores for good. */
+    assert_int_equal(stand_in_seen.allocations, 2);
+    assert_int_equal(stand_in_seen.modules, 2);
     assert_int_equal(stand_in_seen.events, 0);
 }
 
@@ -91,7 +93,7 @@ static void recovers(call *c, const char *source) {
 }
 
 static void each_call_may_fail(void **state) {
-    int64_t failures = 0;
+    int64_t failures = 0, refusals = 0;
     for (bool has_failed = true; has_failed; failures++) {
         call c = start(*state);
         upload(&c, "cuda");
@@ -100,10 +102,9 @@ static void each_call_may_fail(void **state) {
         serrate_status status = run(&c);
         stand_in.failing_call = 0;
         has_failed = stand_in_seen.failed_call != NULL;
-        if (has_failed && !strstr(stand_in_seen.failed_call, "cuCtxPopCurrent"))
+        if (status != SERRATE_OK)
             assert_refused(status, &err, SERRATE_INTERNAL, "told to fail");
-        else
-            assert_ok(status, &err);
+        refusals += status != SERRATE_OK;
         /* On the same arguments, which a failure must leave as they were. */
         if (status != SERRATE_OK && !c.result)
             assert_ok(run(&c), &err);
@@ -111,7 +112,8 @@ static void each_call_may_fail(void **state) {
             assert_answer_is_the_cpus(&c, *state);
         recovers(&c, *state);
     }
-    assert_true(failures > 20);
+    /* The rest only give something back, or belong to a comparison that the host then makes. */
+    assert_true(failures > 20 && refusals > failures / 2);
 }
 
 static void memory_may_run_out_anywhere(void **state) {
@@ -135,7 +137,7 @@ static void one_kernel_serves_two_devices(void **state) {
         assert_ok(upload_and_run(&c, i % 2 ? "cuda:1" : "cuda:0"), &err);
         assert_answer_is_the_cpus(&c, *state);
     }
-    assert_int_equal(stand_in_seen.modules, 2);
+    assert_int_equal(stand_in_seen.modules, 4);
     recovers(&c, *state);
 }
 

@@ -29,7 +29,7 @@ from ._create import (
     ragged as ragged,
     tensor as tensor,
 )
-from ._devices import device as device, devices as devices, synchronize as synchronize
+from ._devices import device as device, devices as devices, empty_cache as empty_cache, synchronize as synchronize
 from ._dtypes import dtype as dtype, layout as layout
 from ._foreign import from_arrow as from_arrow
 from ._kernel import Kernel as Kernel, compile as compile, jit as jit

@@ -266,7 +266,7 @@ def _group(items: Tensor, offsets: Tensor) -> Tensor:
     )
     result = _native.wrap(grouped, (_native.share(items), offsets), False, stay_on_device)
     result._loans = items._loans + _loans.of_offsets(offsets)
-    if stay_on_device:
+    if stay_on_device and not layout.address:  # the library checks the reach only of values that have an address
         _check_reach(layout_of(result).rows[0], layout.sizes[0])
     return result
 

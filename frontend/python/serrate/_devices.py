@@ -37,6 +37,8 @@ class device(str):
 
 CPU = device("cpu")
 
+_MOST_DEVICES = 32  # of one kind
+
 in_use: dict[str, device] = {}
 """The accelerators that may hold tensors, by their full names."""
 
@@ -62,7 +64,9 @@ _LIBDEVICE_FOLDERS = ("nvidia/cu13/nvvm/libdevice", "nvidia/cuda_nvcc/nvvm/libde
 def _offer_libdevice() -> None:
     """Most machines that have PyTorch have no CUDA toolkit, which is where the compiler looks by itself."""
     paths = (f"{site}/{folder}/libdevice.10.bc" for site in sys.path if site for folder in _LIBDEVICE_FOLDERS)
-    if not os.environ.keys() & {"SERRATE_LIBDEVICE", "CUDA_HOME"} and (path := next(filter(os.path.exists, paths), "")):
+    in_toolkit = f"{os.environ.get('CUDA_HOME')}/nvvm/libdevice/libdevice.10.bc"
+    is_chosen = os.environ.get("SERRATE_LIBDEVICE") or os.path.exists(in_toolkit)
+    if not is_chosen and (path := next(filter(os.path.exists, paths), "")):
         os.environ["SERRATE_LIBDEVICE"] = path
 
 
@@ -89,15 +93,21 @@ def stream_of(where: device) -> int:
 
 
 def devices() -> list[device]:
-    """The CPU, and every other device that can be used. It opens them all."""
+    """The CPU, and every other device that can be used. Listing takes no memory on a CUDA device."""
     found = [CPU]
     for kind in itertools.takewhile(bool, map(_native.device_kind, itertools.count(1))):
-        with contextlib.suppress(NotImplementedError):
-            for index in itertools.count():
-                found.append(as_device(f"{kind}:{index}"))
+        for index in range(_MOST_DEVICES):
+            with contextlib.suppress(RuntimeError):
+                found.append(device(_native.describe_device(f"{kind}:{index}")[0]))
     return found
 
 
 def synchronize(device: Any) -> None:
     """Waits until `device` has done all that is on the current stream. Reading a tensor waits without being asked."""
     _native.synchronize(as_device(device))
+
+
+def empty_cache(device: Any = None) -> None:
+    """Waits for `device`, or for each that has been used, and frees the memory that Serrate keeps there for reuse."""
+    for where in list(in_use) if device is None else [as_device(device)]:
+        _native.trim(where)

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _jagged, _native
+from . import _device_rows, _jagged, _native
 from ._arrays import DLPACK_TYPES, DLPACK_VERSION, LEGACY_STREAM
 from ._devices import CPU, device, stream_of
-from ._layout import FORMATS, Rows, host_copy, layout_of, packed_copy
+from ._dtypes import INT64
+from ._layout import FORMATS, Layout, Rows, brief_layout_of, host_copy, layout_of, packed_copy, view_of
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
@@ -79,9 +80,26 @@ def to_numpy(tensor: Tensor) -> Any:
     return numpy.asarray(_NumpyLoan(tensor))
 
 
+def _to_jagged_on_cuda(tensor: Tensor) -> Any:
+    """Leaves the offsets where they are. None unless the tensor is jagged, and its rows hold all its values."""
+    layout = brief_layout_of(tensor)
+    if layout.last_ragged != 1:
+        return None
+    rows = _device_rows.from_zero(tensor)
+    if brief_layout_of(rows).item_count != layout.item_count:
+        return None
+    values, address = to_torch(tensor.values()), _native.device_offsets(rows, 1)
+    if known := _device_rows.find(address):
+        return _jagged.assemble(values, *known)
+    offsets = Layout(INT64, (layout.sizes[0] + 1,), address=address, read_only=True, device=layout.device)
+    return _jagged.join(values, to_torch(view_of(rows, offsets)), address)
+
+
 def to_torch(tensor: Tensor) -> Any:
     import torch
 
+    if tensor.is_cuda and (jagged := _to_jagged_on_cuda(tensor)) is not None:
+        return jagged
     layout = layout_of(tensor)
     if layout.device and not tensor.is_cuda:
         raise TypeError(f"PyTorch has no device {layout.device}: use Tensor.cpu() to copy the tensor first")

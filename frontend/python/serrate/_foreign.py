@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any
 
-from . import _arrays, _create, _jagged, _loans, _native
+from . import _arrays, _create, _device_rows, _jagged, _loans, _native
 from ._awkward import from_awkward
 from ._dtypes import as_dtype, is_instance
 from ._layout import read_only
@@ -25,7 +25,10 @@ def share_torch(tensor: Any) -> Tensor:
             return read_only(_create.from_nested(components, as_dtype(tensor.dtype), True, tensor.device))
         _jagged.remember(tensor)
         # Its values() are a view with the same version counter.
-        return _create.ragged(_loans.borrow(tensor.values()), _loans.borrow(tensor.offsets()))
+        values, offsets = _loans.borrow(tensor.values()), _loans.borrow(tensor.offsets())
+        if values.is_cuda:
+            return _device_rows.ragged(values, offsets, tensor.offsets(), _create.ragged)
+        return _create.ragged(values, offsets)
 
 
 def share_captured(original: Any) -> Tensor:

@@ -39,14 +39,22 @@ def remember_origin(address: int, arguments: Iterable[Any]) -> None:
 
 def join(values: Any, offsets: Any, address: int) -> Any:
     """A jagged tensor from values and offsets from zero. `address` is that of the offsets in Serrate's tensor."""
-    lengths = offsets.diff()
-    shortest, longest = (int(lengths.min()), int(lengths.max())) if len(lengths) else (0, 0)
+    extremes = extreme_lengths(offsets)
     for find in (*_by_address.get(address, ()), *_by_row_count.get(len(offsets), ())):
         known = find()
         if known is not None and known.device == offsets.device and known.long().equal(offsets.long()):
             offsets = known
             break
     _note(_by_address, address, offsets)
+    return assemble(values, offsets, *extremes)
+
+
+def extreme_lengths(offsets: Any) -> tuple[int, int]:
+    lengths = offsets.diff()
+    return (int(lengths.min()), int(lengths.max())) if len(lengths) else (0, 0)
+
+
+def assemble(values: Any, offsets: Any, shortest: int, longest: int) -> Any:
     join_parts = sys.modules["torch"].nested.nested_tensor_from_jagged
     return join_parts(values, offsets, min_seqlen=shortest, max_seqlen=longest)
 

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from . import _native
 from ._dtypes import DTYPES, INT64, dtype
@@ -56,7 +56,7 @@ class Layout(NamedTuple):
     @property
     def last_ragged(self) -> int:
         """The last ragged dimension, or -1."""
-        return len(self.sizes) - 1 - self.sizes[::-1].index(None) if self.rows else -1
+        return len(self.sizes) - 1 - self.sizes[::-1].index(None) if None in self.sizes else -1
 
     def dimensions(self) -> Iterator[tuple[int | Rows, int, int]]:
         """For each dimension, its size or its rows, and the range of positions that the dimensions before it reach."""
@@ -87,6 +87,16 @@ def layout_of(tensor: _native.Value) -> Layout:
     return Layout(kind, sizes, strides, address, rows and tuple(map(Rows._make, rows)), item_count, read_only, device)
 
 
+def brief_layout_of(tensor: _native.Value) -> Layout:
+    """Its `rows` are the tensor itself, which only the extension can read. So it never waits for a device."""
+    layout = Layout._make(_native.brief_layout(tensor))
+    return sharing_rows(layout, tensor) if None in layout.sizes else layout
+
+
+def sharing_rows(layout: Layout, model: _native.Value) -> Layout:
+    return layout._replace(rows=cast("tuple[Rows, ...]", model))
+
+
 def view_of(base: Tensor, layout: Layout) -> Tensor:
     """A tensor over memory of `base`. Views of views share one owner, so they never form a long chain."""
     owner = getattr(base, "_owner", None)
@@ -99,12 +109,12 @@ def view_of(base: Tensor, layout: Layout) -> Tensor:
 
 def read_only(tensor: Tensor) -> Tensor:
     """For a copy that stands in for its original, where a write would be lost."""
-    return view_of(tensor, layout_of(tensor)._replace(read_only=True))
+    return view_of(tensor, brief_layout_of(tensor)._replace(read_only=True))
 
 
 def packed_copy(tensor: _native.Value) -> Tensor:
     """A writable copy in dimension order, with int64 offsets from zero."""
-    return _native.create(layout_of(tensor))
+    return _native.create(brief_layout_of(tensor))
 
 
 def host_copy(tensor: _native.Value) -> Tensor:

@@ -102,6 +102,9 @@ def cache_info() -> tuple[int, int, int]: ...
 def layout(tensor: Value, /) -> tuple[Any, ...]:
     """The fields of a Layout."""
 
+def brief_layout(tensor: Value, /) -> tuple[Any, ...]:
+    """The same with no rows, so it never waits for a device."""
+
 def memory(address: int, size_bytes: int, /) -> memoryview:
     """A view that keeps nothing alive."""
 
@@ -133,6 +136,7 @@ def set_stream_hook(hook: Callable[[], None], /) -> None:
 def set_stream(device: str, stream: int, /) -> None: ...
 def order_streams(device: str, stream: int, waiter: int, /) -> None: ...
 def synchronize(device: str, /) -> None: ...
+def trim(device: str, /) -> None: ...
 def traced_device() -> str:
     """Where the arguments are of the kernel that this thread is tracing."""
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from . import _arrays, _autocast, _jagged, _loans, _native
 from ._constants import is_same
 from ._dtypes import DTYPES, as_dtype, dtype, foreign_dtype_name, is_instance, layout
-from ._layout import layout_of
+from ._layout import brief_layout_of, layout_of
 from ._records import Record, refuse_record
 from ._tape import Recording
 from .pytree import TreeSpec, tree_flatten
@@ -130,7 +130,7 @@ class Importer:
             if hasattr(tensor, "_geometry") and (resized := _native.without_loans(tensor)).shape != tensor._geometry[1]:
                 _loans.take_resized(original, resized)
         for leaf in tree_flatten(result)[0] if self._jagged else ():
-            if isinstance(leaf, _native.Value) and (rows := layout_of(leaf).rows):
+            if isinstance(leaf, _native.Value) and not brief_layout_of(leaf).device and (rows := layout_of(leaf).rows):
                 _jagged.remember_origin(rows[0].address, self._jagged)
         return result
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _arrays, _catalog, _devices, _dtypes, _export, _functions, _native, _pickling, _printing, _views
 from ._dispatch import Dispatching
-from ._layout import Layout, Rows, layout_of, packed_copy, to_lists, view_of
+from ._layout import Layout, Rows, brief_layout_of, layout_of, packed_copy, to_lists, view_of
 from ._program import Importer
 
 if TYPE_CHECKING:
@@ -57,18 +57,18 @@ class Tensor(Methods):
 
     @property
     def dtype(self) -> _dtypes.dtype:
-        kind: _dtypes.dtype = _native.layout(self)[0]
+        kind: _dtypes.dtype = _native.brief_layout(self)[0]
         return kind
 
     @property
     def shape(self) -> tuple[Any, ...]:
         """The size of each dimension, or None where it is ragged."""
-        sizes: tuple[Any, ...] = _native.layout(self)[1]
+        sizes: tuple[Any, ...] = _native.brief_layout(self)[1]
         return sizes
 
     @property
     def device(self) -> _devices.device:
-        name = _native.layout(self)[-1]
+        name = _native.brief_layout(self)[-1]
         return _devices.as_device(name) if name else _devices.CPU
 
     @property
@@ -137,10 +137,10 @@ class Tensor(Methods):
 
     def values(self) -> Tensor:
         """A dense view of the items that the last offsets index. A dense tensor gives itself."""
-        layout = layout_of(self)
-        if not layout.rows:
-            return self
+        layout = brief_layout_of(self)
         last = layout.last_ragged
+        if last < 0:
+            return self
         sizes = (layout.item_count, *layout.sizes[last + 1 :])
         return view_of(self, layout._replace(sizes=sizes, strides=layout.strides[last:], rows=()))
 
@@ -259,8 +259,8 @@ class Tensor(Methods):
         """Whether the values lie in dimension order without gaps."""
         if not self._has_values or _native.is_tracing():
             return bool(_functions.operation("Tensor.is_contiguous")(self))
-        layout = layout_of(self)
-        packed = layout_of(view_of(self, layout._replace(strides=())))
+        layout = brief_layout_of(self)
+        packed = brief_layout_of(view_of(self, layout._replace(strides=())))
         return id(self) not in _views.origins and (layout.strides == packed.strides or self.numel() == 0)
 
     def stride(self, dim: int | None = None) -> Any:
@@ -364,7 +364,7 @@ class Tensor(Methods):
 
 
 def _view_of_offsets(tensor: Tensor, dim: int, kind: _dtypes.dtype, count: int) -> Tensor:
-    address, device = _native.device_offsets(tensor, dim), layout_of(tensor).device
+    address, device = _native.device_offsets(tensor, dim), brief_layout_of(tensor).device
     return view_of(tensor, Layout(kind, (count,), address=address, read_only=True, device=device))
 
 

@@ -29,6 +29,7 @@ __attribute__((constructor)) static void read_settings(void) {
         .memory_bytes = setting("STAND_IN_MEMORY", INT64_C(4) << 30),
         .seed = setting("STAND_IN_SEED", 1),
         .failing_call = setting("STAND_IN_FAIL", 0),
+        .old_devices = setting("STAND_IN_OLD_DEVICES", 0),
     };
 }
 

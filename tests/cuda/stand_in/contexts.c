@@ -46,7 +46,8 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
     bool is_major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
     REQUIRE(is_major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, CUDA_ERROR_INVALID_VALUE,
             "the stand-in has no attribute %d", attribute);
-    *value = (int)(is_major ? stand_in.capability / 10 : stand_in.capability % 10);
+    int64_t capability = handle - FIRST_HANDLE < stand_in.old_devices ? 61 : stand_in.capability;
+    *value = (int)(is_major ? capability / 10 : capability % 10);
     return check_device(handle);
 }
 
@@ -57,7 +58,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
 static CUresult retain(CUcontext *out, CUdevice handle) {
     CHECK(check_device(handle));
     *out = &contexts[handle - FIRST_HANDLE];
-    (*out)->retain_count++;
+    stand_in_seen.contexts += (*out)->retain_count++ == 0;
     return CUDA_SUCCESS;
 }
 

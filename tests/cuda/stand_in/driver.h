@@ -83,6 +83,22 @@ const progress *stream_host_progress(void);
 
 bool progress_covers(const progress *later, const progress *earlier);
 
+CUresult stream_find(CUstream handle, int *id);
+
+/* ---- Graphs ---- */
+
+/* The graph that the stream is being captured into, or NULL. */
+CUgraph graph_capturing(int stream);
+
+/* Adds a node that calls `replay` with a copy of `arguments`. */
+CUresult graph_add(CUgraph graph, CUresult (*replay)(const void *arguments, CUstream stream), const void *arguments,
+                   size_t size_bytes);
+
+/* For a call that the driver forbids while any stream is captured, unless the thread's mode is relaxed. */
+CUresult graph_check_unsafe_call(void);
+
+bool graph_is_any_capturing(void);
+
 /* ---- Memory ---- */
 
 /* The current context's allocations, for a launch; and then a check that what it touched was ordered before it. */

@@ -58,6 +58,7 @@ CUresult memory_note_launch(const operation *launch) {
 
 static CUresult allocate(CUdeviceptr *out, size_t size_bytes) {
     CUcontext context = context_current();
+    CHECK(graph_check_unsafe_call());
     REQUIRE(size_bytes > 0, CUDA_ERROR_INVALID_VALUE, "the size is zero");
     REQUIRE(region_count < MAX_ALLOCATIONS, CUDA_ERROR_OUT_OF_MEMORY, "the stand-in has no more addresses");
     int64_t free_bytes = stand_in.memory_bytes - context->allocated_bytes;
@@ -90,6 +91,7 @@ static CUresult find_allocation(CUdeviceptr address, allocation **out, size_t *o
 static CUresult free_memory(CUdeviceptr address) {
     allocation *freed;
     size_t offset;
+    CHECK(graph_check_unsafe_call());
     CHECK(find_allocation(address, &freed, &offset));
     REQUIRE(offset == 0, CUDA_ERROR_INVALID_VALUE, "%#llx is not the start of its allocation", address);
     REQUIRE(progress_covers(stream_host_progress(), &freed->reads) &&
@@ -130,6 +132,8 @@ static CUresult start_transfer(CUdeviceptr address, void *destination, const voi
     uint8_t *bytes;
     CHECK(stream_enqueue(stream, &copy));
     CHECK(reach(address, size_bytes, &copy, source != NULL, &bytes));
+    stand_in_seen.copies++;
+    stand_in_seen.host_bytes += (int64_t)size_bytes;
     transfer *started = malloc(sizeof *started + size_bytes);
     if (!started)
         return CUDA_ERROR_OUT_OF_MEMORY;
@@ -170,7 +174,20 @@ CUresult cuMemcpyDtoHAsync(void *dstHost, CUdeviceptr srcDevice, size_t ByteCoun
     CALL(NEEDS_CONTEXT, start_transfer(srcDevice, dstHost, NULL, ByteCount, hStream));
 }
 
-static CUresult copy_within(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream) {
+typedef struct copy_node {
+    CUdeviceptr to, from;
+    size_t size_bytes;
+} copy_node;
+
+static CUresult copy_within(const void *arguments, CUstream stream) {
+    const copy_node *node = arguments;
+    CUdeviceptr to = node->to, from = node->from;
+    size_t size_bytes = node->size_bytes;
+    int id;
+    CHECK(stream_find(stream, &id));
+    if (graph_capturing(id))
+        return graph_add(graph_capturing(id), copy_within, node, sizeof *node);
+    stand_in_seen.copies++;
     REQUIRE(to + size_bytes <= from || from + size_bytes <= to, CUDA_ERROR_INVALID_VALUE, "the two ends overlap");
     operation copy;
     uint8_t *to_bytes, *from_bytes;
@@ -182,25 +199,5 @@ static CUresult copy_within(CUdeviceptr to, CUdeviceptr from, size_t size_bytes,
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount, CUstream hStream) {
-    CALL(NEEDS_CONTEXT, copy_within(dstDevice, srcDevice, ByteCount, hStream));
-}
-
-static CUresult copy_strided(const CUDA_MEMCPY2D *copy, CUstream stream) {
-    REQUIRE(copy->srcMemoryType == CU_MEMORYTYPE_DEVICE && copy->dstMemoryType == CU_MEMORYTYPE_DEVICE &&
-                !(copy->srcXInBytes | copy->srcY | copy->dstXInBytes | copy->dstY),
-            CUDA_ERROR_INVALID_VALUE, "the stand-in copies only within the device, from the corner");
-    REQUIRE(copy->srcPitch >= copy->WidthInBytes && copy->dstPitch >= copy->WidthInBytes &&
-                (copy->srcPitch | copy->dstPitch) <= INT32_MAX,
-            CUDA_ERROR_INVALID_VALUE, "a pitch is too small or too large");
-    /* A driver may refuse any pitch that is not its own choice, so this one refuses some. */
-    if ((copy->srcPitch | copy->dstPitch) % 8 != 0)
-        return call_refuse(CUDA_ERROR_INVALID_VALUE, "invalid argument");
-    for (size_t i = 0; i < copy->Height; i++)
-        CHECK(copy_within(copy->dstDevice + i * copy->dstPitch, copy->srcDevice + i * copy->srcPitch,
-                          copy->WidthInBytes, stream));
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream) {
-    CALL(NEEDS_CONTEXT, copy_strided(pCopy, hStream));
+    CALL(NEEDS_CONTEXT, copy_within(&(copy_node){dstDevice, srcDevice, ByteCount}, hStream));
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct CUfunc_st {
     CUfunction next;
@@ -85,6 +86,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned numOpt
 
 static CUresult unload(CUmodule module) {
     CHECK(check_module(module));
+    CHECK(graph_check_unsafe_call());
     REQUIRE(progress_covers(stream_host_progress(), &module->launches), CUDA_ERROR_ILLEGAL_STATE,
             "one of its kernels may still be running");
     *link_to(module) = module->next;
@@ -140,11 +142,18 @@ static CUresult read_arguments(void *const *extra, ptx_launch *launch) {
     return CUDA_SUCCESS;
 }
 
-static CUresult run(CUfunction function, unsigned block_count, unsigned thread_count, CUstream stream,
-                    void *const *extra) {
+typedef struct launch_node {
+    CUfunction function;
+    ptx_launch launch;
+    int64_t arguments[512];
+} launch_node;
+
+static CUresult run(const void *arguments, CUstream stream) {
+    const launch_node *node = arguments;
+    CUfunction function = node->function;
     CHECK(check_function(function));
-    ptx_launch launch = {function->kernel, block_count, thread_count};
-    CHECK(read_arguments(extra, &launch));
+    ptx_launch launch = node->launch;
+    launch.arguments = node->arguments;
     operation enqueued;
     CHECK(stream_enqueue(stream, &enqueued));
     function->module->launches.done[enqueued.stream] = enqueued.number;
@@ -156,12 +165,25 @@ static CUresult run(CUfunction function, unsigned block_count, unsigned thread_c
     return has_run ? CUDA_SUCCESS : call_refuse(CUDA_ERROR_LAUNCH_FAILED, fault.message);
 }
 
+static CUresult start(CUfunction function, unsigned block_count, unsigned thread_count, CUstream stream,
+                      void *const *extra) {
+    CHECK(check_function(function));
+    launch_node node = {function, {function->kernel, block_count, thread_count}};
+    CHECK(read_arguments(extra, &node.launch));
+    REQUIRE(node.launch.arguments_bytes <= sizeof node.arguments, CUDA_ERROR_INVALID_VALUE, "too many arguments");
+    if (node.launch.arguments)
+        memcpy(node.arguments, node.launch.arguments, node.launch.arguments_bytes);
+    int id;
+    CHECK(stream_find(stream, &id));
+    return graph_capturing(id) ? graph_add(graph_capturing(id), run, &node, sizeof node) : run(&node, stream);
+}
+
 CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned gridDimY, unsigned gridDimZ, unsigned blockDimX,
                         unsigned blockDimY, unsigned blockDimZ, unsigned sharedMemBytes, CUstream hStream,
                         void **kernelParams, void **extra) {
     bool is_known =
         gridDimY == 1 && gridDimZ == 1 && blockDimY == 1 && blockDimZ == 1 && !sharedMemBytes && !kernelParams;
-    CALL(NEEDS_CONTEXT, is_known ? run(f, gridDimX, blockDimX, hStream, extra)
+    CALL(NEEDS_CONTEXT, is_known ? start(f, gridDimX, blockDimX, hStream, extra)
                                  : call_misuse(CUDA_ERROR_INVALID_VALUE, "the stand-in takes one dimension, no dynamic "
                                                                          "shared memory, and arguments in `extra`"));
 }

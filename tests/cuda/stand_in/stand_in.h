@@ -18,11 +18,13 @@ typedef struct stand_in_settings {
     /* STAND_IN_FAIL: the call of this number fails, counting from 1. One that waits or gives something back still
      * does so, as when a real driver reports an earlier launch's fault. */
     int64_t failing_call;
+    int64_t old_devices;  /* STAND_IN_OLD_DEVICES: how many of the first are sm_61 instead */
     bool survives_misuse; /* a misuse only fails its call, and is counted */
 } stand_in_settings;
 
 typedef struct stand_in_counts {
     int64_t calls, launches, context_waits, misuses;
+    int64_t waits, copies, host_bytes, contexts; /* waits of any kind; copies of any kind; bytes to or from the host */
     int64_t allocations, allocated_bytes, modules, events; /* that are alive */
     const char *failed_call;                               /* the name of the last one that was told to fail */
 } stand_in_counts;

@@ -59,7 +59,7 @@ static CUresult add_timeline(int *id) {
     return CUDA_SUCCESS;
 }
 
-static CUresult find_timeline(CUstream handle, int *id) {
+CUresult stream_find(CUstream handle, int *id) {
     int device = context_device(context_current());
     if (handle == CU_STREAM_PER_THREAD) { /* NOLINT(performance-no-int-to-ptr) */
         if (!thread_timelines[device])
@@ -77,8 +77,14 @@ static CUresult find_timeline(CUstream handle, int *id) {
     return CUDA_SUCCESS;
 }
 
+static CUresult refuse_capture(int id) {
+    REQUIRE(!graph_capturing(id), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "the stream is being captured");
+    return CUDA_SUCCESS;
+}
+
 CUresult stream_enqueue(CUstream handle, operation *out) {
-    CHECK(find_timeline(handle, &out->stream));
+    CHECK(stream_find(handle, &out->stream));
+    CHECK(refuse_capture(out->stream));
     progress *after = &timelines[out->stream].after;
     merge(after, &host);
     out->number = ++after->done[out->stream];
@@ -102,7 +108,7 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags) {
 
 static CUresult destroy_stream(CUstream stream) {
     int id;
-    CHECK(find_timeline(stream, &id));
+    CHECK(stream_find(stream, &id));
     REQUIRE((uintptr_t)stream - (uintptr_t)streams < sizeof streams, CUDA_ERROR_INVALID_HANDLE,
             "that is a default stream");
     stream->context = NULL; /* NOLINT(clang-analyzer-core.FixedAddressDereference) */
@@ -115,7 +121,8 @@ CUresult cuStreamDestroy(CUstream hStream) {
 
 static CUresult get_stream_id(CUstream stream, unsigned long long *out) {
     int id;
-    CHECK(find_timeline(stream, &id));
+    CHECK(stream_find(stream, &id));
+    CHECK(refuse_capture(id));
     *out = (unsigned)id;
     return CUDA_SUCCESS;
 }
@@ -126,7 +133,9 @@ CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId) {
 
 static CUresult wait_for_stream(CUstream stream) {
     int id;
-    CHECK(find_timeline(stream, &id));
+    CHECK(stream_find(stream, &id));
+    CHECK(refuse_capture(id));
+    stand_in_seen.waits++;
     return wait_for(&timelines[id].after);
 }
 
@@ -135,6 +144,8 @@ CUresult cuStreamSynchronize(CUstream hStream) {
 }
 
 static CUresult wait_for_context(void) {
+    REQUIRE(!graph_is_any_capturing(), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "a stream is being captured");
+    stand_in_seen.waits++;
     stand_in_seen.context_waits++;
     for (int id = 0; id < timeline_count; id++)
         if (timelines[id].context == context_current())
@@ -206,9 +217,10 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
 
 static CUresult make_stream_wait(CUstream stream, CUevent event, unsigned flags) {
     int id;
-    CHECK(find_timeline(stream, &id));
+    CHECK(stream_find(stream, &id));
     CHECK(check_event(event, true));
     REQUIRE(flags == CU_EVENT_WAIT_DEFAULT, CUDA_ERROR_INVALID_VALUE, "unknown flags %#x", flags);
+    CHECK(refuse_capture(id));
     merge(&timelines[id].after, &event->after);
     return CUDA_SUCCESS;
 }
@@ -219,7 +231,20 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
 
 static CUresult wait_for_event(CUevent event) {
     CHECK(check_event(event, true));
+    CHECK(graph_check_unsafe_call());
+    stand_in_seen.waits++;
     return wait_for(&event->after);
+}
+
+/* Work takes as long as it may: until the host has waited for it. */
+static CUresult query_event(CUevent event) {
+    CHECK(check_event(event, true));
+    CHECK(graph_check_unsafe_call());
+    return progress_covers(&host, &event->after) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventQuery(CUevent hEvent) {
+    CALL(NEEDS_CONTEXT, query_event(hEvent));
 }
 
 CUresult cuEventSynchronize(CUevent hEvent) {
