@@ -163,4 +163,7 @@ void gpu_carried_finish(gpu_emitter *emit, const loop *loop);
 /* Does what stage_sort() does when all are wanted, with the whole team. */
 void gpu_emit_sort(gpu_emitter *emit, LLVMValueRef keys, LLVMValueRef count);
 
+/* This chunk's part in one of the SCHEDULE_SORT_STEPS of the same, each of which is a launch. */
+void gpu_emit_sort_step(gpu_emitter *emit, LLVMValueRef keys, LLVMValueRef count, LLVMValueRef step);
+
 #endif

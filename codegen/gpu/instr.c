@@ -82,6 +82,15 @@ static LLVMValueRef task_value(gpu_emitter *emit, loop_task_value which) {
                           gpu_arithmetic(emit, IR_OP_SUB, gpu_word(emit, WORD_ROW_COUNT), first_row));
 }
 
+static void sort(gpu_emitter *emit, const loop_instr *instr) {
+    LLVMValueRef keys = gpu_value(emit, instr->operands[0], 0);
+    LLVMValueRef count = gpu_unless_idle(emit, instr->loop, gpu_value(emit, instr->operands[1], 0));
+    if (instr->operands[0]->is_shared)
+        gpu_emit_sort_step(emit, keys, count, gpu_value(emit, instr->operands[3], 0));
+    else
+        gpu_emit_sort(emit, keys, count);
+}
+
 void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
     LLVMValueRef *values = emit->instrs[instr->id].values;
     switch (instr->kind) {
@@ -99,10 +108,7 @@ void gpu_emit_instr(gpu_emitter *emit, const loop_instr *instr) {
     case LOOP_TOTAL: values[0] = emit->instrs[instr->operands[0]->id].total.parts[instr->number]; break;
     case LOOP_SCAN:
     case LOOP_KEPT: values[0] = gpu_carry_step(emit, instr); break;
-    case LOOP_SORT:
-        gpu_emit_sort(emit, gpu_value(emit, instr->operands[0], 0),
-                      gpu_unless_idle(emit, instr->loop, gpu_value(emit, instr->operands[1], 0)));
-        break;
+    case LOOP_SORT: sort(emit, instr); break;
     case LOOP_CHECK:
         gpu_emit_check(emit, instr);
         values[0] = gpu_value(emit, instr->operands[0], 0);

@@ -24,7 +24,7 @@ typedef enum loop_kind {
     LOOP_TOTAL,    /* part `number` of the total of the fold, scan or count operand 0, after its loop */
     LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
     LOOP_KEPT,     /* how many earlier iterations of its loop passed the predicate */
-    LOOP_SORT,     /* stage_sort() of the three operands */
+    LOOP_SORT,     /* stage_sort() of three operands; in shared scratch, the step of it that a fourth gives */
     LOOP_CHECK,    /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
 
     /* Only rewrites make these. */

@@ -70,7 +70,8 @@ static bool chunks_are_independent(const loop_program *program, const loop *loop
         if (instr->inner &&
             !chunks_are_independent(program, instr->inner, instr->inner->is_chunked ? instr->inner : pass))
             return false;
-        if (instr->kind == LOOP_SORT && instr->operands[0]->is_shared)
+        /* What lies outside the passes may be run by every chunk, in every phase. */
+        if (instr->accumulates && !pass)
             return false;
         loop_instr *address = instr->kind == LOOP_STORE ? instr->operands[0] : NULL;
         if (pass && address && address->kind == LOOP_SCRATCH && !loop_is_within(address->loop, pass)) {
@@ -83,11 +84,20 @@ static bool chunks_are_independent(const loop_program *program, const loop *loop
     return true;
 }
 
+static bool sorts_shared_scratch(const loop_program *program) {
+    const loop *row = program->rows ? program->rows : program->body;
+    for (int i = 0; i < row->instrs.count; i++)
+        if (row->instrs.items[i]->kind == LOOP_SORT && row->instrs.items[i]->operands[0]->is_shared)
+            return true;
+    return false;
+}
+
 loop_program *schedule_find_chunks(loop_program *program, const schedule_options *options) {
-    (void)options;
-    /* The runtime gives bins of their own only to tasks of whole rows. */
-    if (program->accumulates)
+    /* A CPU's runtime gives bins of their own only to tasks of whole rows, and has its own sort for a huge one. */
+    if (program->accumulates && !options->is_for_gpu)
         return NULL;
     bool found = tag_passes(program, program->body, program->rows && has_ragged_loop(program, program->rows));
-    return found && chunks_are_independent(program, program->body, NULL) ? program : NULL;
+    if (!found || !chunks_are_independent(program, program->body, NULL))
+        return NULL;
+    return options->is_for_gpu || !sorts_shared_scratch(program) ? program : NULL;
 }

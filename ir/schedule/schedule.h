@@ -8,6 +8,9 @@
 /* How many iterations a GPU's thread takes at once, if it takes more than one. */
 enum { SCHEDULE_THREAD_ITEMS = 4 };
 
+/* The steps of a sort that chunks share: each sorts its part, parts are merged in pairs, and the result is copied. */
+enum { SCHEDULE_SORT_MERGES = 10, SCHEDULE_SORT_STEPS = SCHEDULE_SORT_MERGES + 2 };
+
 typedef enum schedule_preference {
     SCHEDULE_CHEAPEST,
     /* For tests, which hold every legal choice against the interpreter. */

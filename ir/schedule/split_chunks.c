@@ -249,6 +249,19 @@ static void split_pass(loop_rewriter *rewriter, const loop *pass) {
     merge_totals(rewriter, &own, task_value(rewriter, TASK_CHUNK_COUNT));
 }
 
+/* The chunks sort their shared scratch together, a step in each of several phases. */
+static void split_sort(loop_rewriter *rewriter, const loop_instr *sort) {
+    loop_program *program = rewriter->program;
+    loop_instr *operands[4];
+    for (int i = 0; i < 3; i++)
+        operands[i] = loop_rewritten(rewriter, sort->operands[i]);
+    operands[3] = plus(rewriter, task_value(rewriter, TASK_PHASE), integer(rewriter, -program->phase_count));
+    program->phase_count += SCHEDULE_SORT_STEPS;
+    loop_open_branch(rewriter);
+    loop_put(rewriter, (loop_instr){.kind = LOOP_SORT, .operand_count = 4, .operands = operands});
+    loop_close_branch(rewriter, phase_is(rewriter, IR_OP_LT, program->phase_count));
+}
+
 /* What follows a loop with phases inside has to wait for the last of them. */
 static void copy_around_phases(loop_rewriter *rewriter, const loop_instr *instr) {
     int earlier = rewriter->program->phase_count;
@@ -269,6 +282,8 @@ static void split_chunks(loop_rewriter *rewriter, const loop_instr *instr) {
     } else if (instr->kind == LOOP_TOTAL && instr->operands[0]->loop->is_chunked) {
         loop_instr *merged = total_of(rewriter, loop_rewritten(rewriter, instr->operands[0]), (int)instr->number);
         loop_replace(rewriter, instr, loop_cast(rewriter->program, merged, instr->dtype));
+    } else if (instr->kind == LOOP_SORT && instr->operands[0]->is_shared) {
+        split_sort(rewriter, instr);
     } else if (split->carried_in[instr->id]) {
         loop_copy(rewriter, instr);
         loop_replace(

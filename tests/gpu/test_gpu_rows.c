@@ -78,8 +78,13 @@ static row_case cases[] = {
     /* Scratch that is larger than was guessed, and far smaller. */
     {"cumsum(cat([n, n[:, :3000]], 1), 1).flip(1)[:, :3000]"},
     {"cumsum(table[ids[:, :3, None] * ids[:, None, :3] % 50], 2).flip(1)"},
-    /* A sort keeps rows whole, so few teams have room and they take the rows in turn. */
+    /* Few teams have room, so they take the rows in turn. */
     {"cumsum(n[:, :9, None, None] * table[ids[:, None, :3]], 1).flip(2) + argsort(n[:, :9], 1)[:, :, None, None]"},
+    /* Sorts and scatters that many groups share. */
+    {"argsort(n, dim=1, stable=True)"},
+    {"group_by(tall[:, 0], (tall[:, 1] + 3).long(), 7)"},
+    {"vmap(bincount)(ids), histc(x - x.amax(1, keepdim=True), 5, -9, 1)"},
+    {"histc(x.amax(1)[:, None] + table[0], 5, -9, 9), histc(x - x.amax(1, keepdim=True), 5, -9, 1)"},
 };
 
 static serrate_kernel *parse(const char *expression) {
