@@ -117,8 +117,8 @@ void gpu_emit_sort(gpu_emitter *emit, LLVMValueRef keys, LLVMValueRef count) {
 /* Each chunk has a part whose size is a power of two, so in the first step it reads and writes nothing else. */
 void gpu_emit_sort_step(gpu_emitter *emit, LLVMValueRef keys, LLVMValueRef count, LLVMValueRef step) {
     LLVMValueRef one = gpu_index(emit, 1);
-    LLVMValueRef part_count = gpu_arithmetic(emit, IR_OP_MIN, gpu_word(emit, WORD_CHUNK_COUNT),
-                                             gpu_index(emit, 1 << SCHEDULE_SORT_MERGES));
+    LLVMValueRef part_count =
+        gpu_arithmetic(emit, IR_OP_MIN, gpu_word(emit, WORD_CHUNK_COUNT), gpu_index(emit, 1 << SCHEDULE_SORT_MERGES));
     LLVMValueRef padded = gpu_arithmetic(emit, IR_OP_ADD, count, gpu_arithmetic(emit, IR_OP_SUB, part_count, one));
     LLVMValueRef size = power_of_two_from(emit, LLVMBuildUDiv(emit->code->builder, padded, part_count, ""));
     LLVMValueRef begin = gpu_arithmetic(emit, IR_OP_MUL, emit->chunk, size);

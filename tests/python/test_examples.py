@@ -1,5 +1,6 @@
 """The examples, against loops over rows in float64 that use nothing of Serrate's."""
 
+import collections
 import itertools
 import math
 import runpy
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import matplotlib.image
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import torch
 import torch.nn.functional as F
@@ -52,17 +54,35 @@ def masses_in_event(*columns):
     return [math.sqrt(total[0] ** 2 - total[1:] @ total[1:]) for total in sums]
 
 
-def test_dimuon():
+def test_dimuon(tmp_path):
     example = load("dimuon")
-    muons = example.make_data(5000)
-    events = [masses_in_event(*event) for event in zip(*(column.tolist() for column in muons), strict=True)]
-    masses = example.pair_masses(muons)
-    # The cosines of a pair at a small angle cancel, in float32.
-    np.testing.assert_allclose(masses.numpy(), list(itertools.chain(*events)), rtol=1e-5, atol=1e-3)
-    assert example.count_events(muons, 60.0, 120.0).item() == sum(any(60 < m < 120 for m in event) for event in events)
+    table = example.make_data(5000)
+    pq.write_table(table, tmp_path / "events.parquet", row_group_size=2000)
+    events = [masses_in_event(*event.values()) for event in table.to_pylist()]
+    near_z, counts = example.analyse(tmp_path / "events.parquet")
+    assert near_z == sum(any(60 < mass < 120 for mass in event) for event in events)
+    assert counts.tolist() == np.histogram(list(itertools.chain(*events)), 100, (0, 200))[0].tolist()
 
-    (outline,) = example.plot(masses).axes[0].patches
-    assert max(outline.get_xy(), key=lambda corner: corner[1])[0] == 90
+    (outline,) = example.plot(counts).axes[0].patches
+    heights, edges, _ = outline.get_data()
+    assert edges[heights.argmax()] == 90
+
+
+def test_click_log(python, tmp_path):
+    example = load("click_log")
+    days = [pq.read_table(path) for path in example.write_log(tmp_path)]
+    by_user = collections.defaultdict(list)
+    for click in itertools.chain(*(day.to_pylist() for day in days)):
+        by_user[click["user"]].append((click["time"], click["spent"]))
+    wanted = []
+    for user, clicks in sorted(by_user.items()):
+        times, spent = zip(*sorted(clicks), strict=True)
+        sessions = 1 + sum(later - earlier > 1800 for earlier, later in itertools.pairwise(times))
+        wanted.append({"user": user, "clicks": len(times), "sessions": sessions, "spent": sum(spent)})
+    assert example.summarise_parts(days).to_pylist() == wanted
+
+    line = f"{len(wanted)} users had {sum(user['sessions'] for user in wanted)} sessions"
+    assert python((EXAMPLES / "click_log.py").read_text()) == f"Here: {line}\nOn the cluster: {line}"
 
 
 def test_graph_attention():
