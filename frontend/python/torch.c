@@ -28,7 +28,7 @@ static struct {
 } torch;
 
 #define ATTRIBUTE_NAMES(X) \
-    X(requires_grad) X(is_neg) X(untyped_storage) X(data_ptr) X(nbytes) X(_torch_shortcuts) X(_finish)
+    X(requires_grad) X(is_neg) X(untyped_storage) X(data_ptr) X(nbytes) X(clone) X(_torch_shortcuts) X(_finish)
 
 static struct {
 #define DECLARE_NAME(name) PyObject *name;
@@ -107,15 +107,24 @@ static bool lies_within(const serrate_layout *layout, PyObject *storage) {
     int64_t size_bytes = serrate_dtype_size(layout->dtype);
     int64_t start = integer_of(ask(storage, names.data_ptr));
     int64_t end = (intptr_t)layout->data + ((last + 1) * size_bytes);
-    return start > 0 && (intptr_t)layout->data % size_bytes == 0 &&
-           end <= start + integer_of(ask(storage, names.nbytes));
+    return start > 0 && end <= start + integer_of(ask(storage, names.nbytes));
+}
+
+static serrate_tensor *borrow(PyObject *object, bool is_copy);
+
+/* Weights that are mapped from a file may lie at any address. A kernel reads a copy of those, and cannot write it. */
+static serrate_tensor *borrow_copy(PyObject *object) {
+    PyObject *copy = ask(object, names.clone);
+    serrate_tensor *tensor = copy ? borrow(copy, true) : NULL;
+    Py_XDECREF(copy);
+    return tensor;
 }
 
 /* NULL if it is not plain, and then an exception may be set. */
-static serrate_tensor *borrow(PyObject *object) {
+static serrate_tensor *borrow(PyObject *object, bool is_copy) {
     PyObject *storage = is_false(ask(object, names.is_neg)) ? ask(object, names.untyped_storage) : NULL;
     dlpack_tensor described;
-    serrate_layout layout = {.struct_size = sizeof layout, .resizable = true};
+    serrate_layout layout = {.struct_size = sizeof layout, .read_only = is_copy, .resizable = !is_copy};
     serrate_tensor *tensor = NULL;
     if (storage && torch.api->describe(object, &described) == 0 && described.device_type == DLPACK_CPU &&
         find_dtype(&described, &layout.dtype) && (described.strides || described.ndim == 0)) {
@@ -123,12 +132,14 @@ static serrate_tensor *borrow(PyObject *object) {
         layout.sizes = described.shape;
         layout.strides = described.strides;
         layout.data = described.data ? (char *)described.data + described.byte_offset : NULL;
-        if (lies_within(&layout, storage) &&
-            serrate_tensor_wrap(&layout, native_release_owner, storage, &tensor, NULL) == SERRATE_OK)
+        bool is_alive = lies_within(&layout, storage);
+        if (is_alive && !is_copy && (intptr_t)layout.data % serrate_dtype_size(layout.dtype) != 0)
+            tensor = borrow_copy(object);
+        else if (is_alive && serrate_tensor_wrap(&layout, native_release_owner, storage, &tensor, NULL) == SERRATE_OK)
             return tensor;
     }
     Py_XDECREF(storage);
-    return NULL;
+    return tensor;
 }
 
 PyObject *native_torch_object(const serrate_tensor *tensor) {
@@ -173,7 +184,7 @@ static serrate_tensor *tensor_at(const torch_arguments *given, PyObject *object,
     for (int earlier = 0; earlier < at; earlier++)
         if (PyTuple_GetItem(given->objects, earlier) == object)
             return serrate_tensor_retain(given->values[earlier].as.tensor);
-    return borrow(object);
+    return borrow(object, false);
 }
 
 static conversion convert_next(torch_arguments *given, converter *state, bool *asks_for_grad) {

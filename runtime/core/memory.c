@@ -20,7 +20,7 @@ enum {
     /* The pool holds at most this share of the memory that we may use, and lets the system take back the largest. */
     POOL_SHARE = 8,
     SMALLEST_RECLAIMABLE_BYTES = 256 << 20,
-    POOL_BUFFERS = 32,
+    POOL_BUFFERS = 512, /* a training step frees all its gradients at once, and then wants them again */
     CACHE_LINE_BYTES = 64,
     ALIVE_COUNTERS = 31,
     REGION_BYTES = 1 << 20,
@@ -137,15 +137,24 @@ static memory_buffer remove_from_pool(int index) {
     return buffer;
 }
 
-/* The newest buffer that wastes at most a quarter: it is the likeliest to be in cache. */
+static bool suits(size_t capacity_bytes, size_t size_bytes) {
+    return capacity_bytes >= size_bytes && capacity_bytes - size_bytes <= size_bytes / 4;
+}
+
+/* The newest buffer that suits: it is the likeliest to be in cache. If there is none, the buffer to be made replaces
+ * one whose size it suits too, so that sizes that creep up leave no trail. */
 static memory_buffer reuse(size_t size_bytes) {
     memory_buffer buffer = {0};
     lock_pool();
+    int outgrown = -1;
     for (int i = pool.count - 1; i >= 0 && !buffer.data; i--) {
-        size_t capacity = pool.buffers[i].capacity_bytes;
-        if (capacity >= size_bytes && capacity - size_bytes <= size_bytes / 4)
+        if (suits(pool.buffers[i].capacity_bytes, size_bytes))
             buffer = remove_from_pool(i);
+        else if (suits(size_bytes, pool.buffers[i].capacity_bytes))
+            outgrown = i;
     }
+    if (!buffer.data && outgrown >= 0)
+        current->free(remove_from_pool(outgrown).data);
     unlock_pool();
     return buffer;
 }

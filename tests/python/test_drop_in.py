@@ -1,6 +1,7 @@
 """PyTorch as people write it runs unchanged under `sr.jit`, and gives PyTorch's answers."""
 
 import math
+import os
 
 import pytest
 
@@ -185,7 +186,7 @@ def test_takes_part_in_autograd(function, arguments):
     assert_trains_alike(sr.jit(function, returns="torch"), function, arguments)
 
 
-@pytest.mark.parametrize(("function", "arguments"), CASES)
+@pytest.mark.parametrize(("function", "arguments"), CASES[:: int(os.environ.get("SERRATE_TEST_EVERY", "1"))])
 def test_compiles(function, arguments):
     torch.compiler.reset()
     assert_trains_alike(torch.compile(function, backend="serrate"), function, arguments)

@@ -86,6 +86,17 @@ static void large_results_are_reused(void **state) {
     memory_return_buffer(too_large);
 }
 
+static void sizes_that_creep_up_leave_one_buffer(void **state) {
+    (void)state;
+    memory_drain_pool();
+    for (size_t step = 0; step < 8; step++)
+        memory_return_buffer(memory_take_buffer((1 << 20) + (step << 12)));
+    memory_buffer kept = memory_take_buffer(1 << 20);
+    assert_true(kept.capacity_bytes >= (1 << 20) + (7 << 12));
+    assert_false(memory_drain_pool());
+    memory_return_buffer(kept);
+}
+
 static void promotion_ranks_tensors_over_numbers(void **state) {
     (void)state;
     static const struct {
@@ -112,6 +123,7 @@ int main(void) {
     struct CMUnitTest tests[3 + COUNT_OF(refusals)] = {
         cmocka_unit_test(results_outlive_borrowed_offsets),
         cmocka_unit_test(large_results_are_reused),
+        cmocka_unit_test(sizes_that_creep_up_leave_one_buffer),
         cmocka_unit_test(promotion_ranks_tensors_over_numbers),
     };
     for (size_t i = 0; i < COUNT_OF(refusals); i++)

@@ -30,6 +30,11 @@ def is_from_function_apply(error: Exception) -> bool:
     return isinstance(error, TypeError) and str(error).startswith("unwrap_if_dead()")
 
 
+def bare_apply(function_class: Any) -> Callable[..., Any]:
+    """An autograd function's `apply`, without the microseconds that it spends on `torch.func`'s tensors."""
+    return super(sys.modules["torch"].autograd.Function, function_class).apply  # type: ignore[no-any-return]
+
+
 def keeps_graph() -> bool:
     """The `retain_graph` of the backward pass that is running."""
     return bool(sys.modules["torch"]._C._autograd._get_current_graph_task_keep_graph())

@@ -12,6 +12,7 @@ from typing import Any
 from .. import _dynamo, _torch_private
 from .groups import fuse
 from .report import Report
+from .support import Support, describe_unaligned
 
 _OPTIONS = {"report": None, "fallback_random": False}
 
@@ -28,10 +29,11 @@ def backend(
         raise TypeError(f"the option 'report' takes a function, such as print, not {show!r}")
 
     _dynamo.hide_package()
+    unaligned = describe_unaligned(inputs)
 
     def compile_graph(kind: str, graph_module: Any) -> Callable[[list[Any]], Any]:
         report = Report(kind)
-        run = fuse(graph_module, report, draws=not chosen["fallback_random"])
+        run = fuse(graph_module, report, Support(not chosen["fallback_random"], unaligned))
         if show:
             show(report)
         return run

@@ -17,9 +17,10 @@ from typing import Any
 import torch
 
 from .. import _torch_private
+from . import pooled
 from .recipes import Node, Recipe, inputs_of
 from .report import Report
-from .support import Support, is_number, is_view, is_work, name_of, tensors_of
+from .support import Support, is_number, is_view, is_work, looked_up, name_of, tensors_of
 
 MOST_NODES = 256  # of a group: far below a kernel's limits, and more would not save another pass over memory
 
@@ -74,6 +75,8 @@ class _Fuser:
             known = self._numbers.setdefault(repr(node.meta["val"]), node)
             if known is not node and name_of(node) == "sym_size":
                 self._copies[node] = self._copies[known]
+        if (table := looked_up(node)) in self._open and len(table.users) > 1:
+            self._close(self._open[table])  # it is stored anyway, and picking from its formula would split its passes
         read = self._groups_of(node.all_input_nodes)
         if node not in self._copies and node not in self._open:
             reason = "it is a view" if is_view(node) and not read else self._support.why_not(node)
@@ -104,6 +107,7 @@ class _Fuser:
 
     def _copy(self, node: Node, reason: str) -> None:
         self._copies[node] = self.graph.node_copy(node, self._copies.__getitem__)
+        self._copies[node].target = pooled.target_for(node)
         if is_work(node):
             self._report.left[name_of(node), reason] += 1
 
@@ -132,9 +136,9 @@ class _Fuser:
             self._copies[node] = value
 
 
-def fuse(module: Any, report: Report, draws: bool) -> Callable[[list[Any]], Any]:
-    """What runs the graph of `module` on a list of its arguments. `draws` lets kernels draw its random numbers."""
-    fuser = _Fuser(module.graph, report, Support(draws))
+def fuse(module: Any, report: Report, support: Support) -> Callable[[list[Any]], Any]:
+    """What runs the graph of `module` on a list of its arguments."""
+    fuser = _Fuser(module.graph, report, support)
     for node in module.graph.nodes:
         fuser.visit(node)
     return torch.fx.GraphModule(module, fuser.graph).forward  # type: ignore[no-any-return]

@@ -21,6 +21,8 @@ VIEWS |= {"select", "slice", "split", "split_with_sizes", "unbind", "diagonal", 
 
 RANDOM = {"rand", "randn", "rand_like", "randn_like", "native_dropout"}
 
+LOOK_UPS = {"index", "index_select", "gather", "embedding", "nll_loss_forward"}  # in their first argument
+
 # Their libraries, such as MKL, oneDNN and cuDNN, are ahead on dense tensors.
 TUNED = {"mm", "addmm", "bmm", "baddbmm", "addbmm", "mv", "addmv", "convolution", "convolution_backward"}
 TUNED |= {

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -40,6 +42,10 @@ def is_work(node: Node) -> bool:
     return node.op == "call_function" and not is_free and node.meta.get("val") is not None
 
 
+def looked_up(node: Node) -> Node | None:
+    return node.args[0] if lowerings.name_of(node.target) in lowerings.LOOK_UPS else None
+
+
 def tensors_of(*nodes: Node) -> list[Any]:
     return [leaf for leaf in leaves_of([node.meta.get("val") for node in nodes]) if isinstance(leaf, torch.Tensor)]
 
@@ -50,6 +56,22 @@ def _shape_of(tensor: Any) -> tuple[Any, ...]:
 
 def _describe(value: Any) -> Any:
     return (value.dtype, _shape_of(value)) if isinstance(value, torch.Tensor) else _torch_private.example_of(value)
+
+
+def _count_of(node: Node) -> int:
+    return math.prod(_shape_of(tensors_of(node)[0]))
+
+
+def describe_unaligned(inputs: Sequence[Any]) -> set[Any]:
+    """Weights that are mapped from a file may lie at any address, and a kernel would copy them on each call."""
+    plain = [each for each in inputs if type(each) in (torch.Tensor, torch.nn.Parameter) and not each.is_nested]
+    return {_describe(each) for each in plain if each.layout is torch.strided and each.data_ptr() % each.itemsize}
+
+
+def _merges_last_dimension(node: Node) -> bool:
+    if lowerings.name_of(node.target) not in ("view", "_unsafe_view"):
+        return False
+    return _shape_of(node.meta["val"])[-1:] > _shape_of(node.args[0].meta["val"])[-1:]
 
 
 def _stand_in(description: Any) -> Any:
@@ -111,9 +133,19 @@ def _why_not_traced(recipe: Recipe, arguments: list[Any], expected: list[Any]) -
 class Support:
     """Judges the nodes of one graph. Its layers repeat, so few need to be traced."""
 
-    def __init__(self, draws: bool) -> None:
-        self._draws = draws
+    def __init__(self, draws: bool, unaligned: Collection[Any] = ()) -> None:
+        self._draws, self._unaligned = draws, unaligned
         self._verdicts: dict[str, str | None] = {}
+
+    def _why_slower(self, node: Node) -> str | None:
+        name, table = lowerings.name_of(node.target), looked_up(node)
+        if table and _describe(table.meta["val"]) in self._unaligned and _count_of(table) > _count_of(node):
+            return "its table is not aligned in memory, so a kernel would copy it"
+        if name == "embedding_dense_backward" and _count_of(node) > _count_of(node.args[0]):
+            return "it touches few rows, and a kernel would copy the others"
+        if name == "cat" and any(map(_merges_last_dimension, node.args[0])):
+            return "a kernel would read its reshaped parts item by item"
+        return None
 
     def why_not(self, node: Node) -> str | None:
         name = lowerings.name_of(node.target)
@@ -123,7 +155,7 @@ class Support:
             return "Serrate lacks it"
         if name in lowerings.RANDOM and not self._draws:
             return "the option 'fallback_random' is set"
-        if reason := _why_not_tensors(node) or _why_not_device(tensors_of(node)[0].device):
+        if reason := _why_not_tensors(node) or _why_not_device(tensors_of(node)[0].device) or self._why_slower(node):
             return reason
         recipe, arguments = Recipe([node], []), [_describe(each.meta["val"]) for each in inputs_of([node])]
         key = f"{recipe.key} of {arguments}"
