@@ -83,7 +83,9 @@ OPERATORS = {
     "nll_loss_forward": lambda x, y: F.nll_loss(x * y, CLASSES, reduction="none") + F.nll_loss(x[0] * 2, CLASSES[0]),
     "mse_loss_backward": lambda x, y: F.mse_loss(x * 2, y) + F.binary_cross_entropy_with_logits(x, y.sigmoid()),
     "native_group_norm_backward": lambda x, y: F.group_norm((x[..., None] * y).exp(), 2, y[0], y[1]) * 2,
-    "native_batch_norm_backward": lambda x, y: F.batch_norm(x[..., None] * y, CLASSES * 1.0, WEIGHTS, y[0], y[1]).tanh(),
+    "native_batch_norm_backward": lambda x, y: F.batch_norm(
+        x[..., None] * y, CLASSES * 1.0, WEIGHTS, y[0], y[1]
+    ).tanh(),
     "embedding_dense_backward": lambda x, y: F.embedding(CLASSES.repeat(2), x, padding_idx=1) * y.repeat(2, 1),
     "slice_backward": lambda x, y: (x[1:, ::2] * y[:-1, 2:] + x[0, 1]).exp(),
     "index_put": lambda x, y: (x[CLASSES // 2] * y[:, CLASSES // 2]).exp(),

@@ -99,7 +99,7 @@ def _apply(kernel_class: type) -> Callable[..., Any]:
                 return None, *kernel(*ctx.saved_tensors, *cotangents)
             return None, *ctx.extras.run(kernel, ctx.saved_tensors, cotangents)
 
-    return SerrateKernel.apply  # type: ignore[no-any-return]
+    return _torch_private.bare_apply(SerrateKernel)
 
 
 def _show_write(target: Any, before: Any, after: Any) -> None:
@@ -120,27 +120,32 @@ def connect(call: Recorded, arguments: Args, export: Callable[[Any], Any], kerne
     """The function's result, with a node of autograd behind it. `arguments` have PyTorch's tensors as they came."""
     structure, given, lent, seed = call
     recording: Recording = structure.recording  # type: ignore[assignment]
+    if recording.is_plain and seed is None:  # the usual call, with only dense arguments and no writes
+        kept = [*map(arguments.__getitem__, recording.places), *given[recording.saved_places]]
+        if _native.are_dense_torch([*kept, *given]):
+            node = recording, kept, None, tuple(map(given.__getitem__, recording.output_places))
+            _apply(kernel_class)(node, *map(kept.__getitem__, recording.variables))
+            return structure.fill(given)
     values = [arguments[at] if at >= 0 else _original(lent[at]) for at in recording.places]
     variables = tuple([values[at] for at in recording.variables])
     results = list(given)
     for at, result in enumerate(results):
         if type(result) is Tensor and (at < structure.count or not result.is_nested):
             results[at] = export(result)
-    for output in recording.outputs:
-        if type(results[output.place]) is Tensor:
-            results[output.place] = export(results[output.place])
+    for at in recording.output_places:
+        if type(results[at]) is Tensor:
+            results[at] = export(results[at])
 
     targets = [values[write.source] for write in recording.writes] if recording.writes else ()
     for write in recording.writes:
         values[write.source] = results[write.before]
-    if recording.saved:
-        values += results[recording.first_saved : recording.first_saved + len(recording.saved)]
+    values += results[recording.saved_places]
     extras = None
     if seed is not None or not _native.are_dense_torch(values):
         extras = _Extras(values, variables, seed)
         values = extras.tensors_among(values)
     _apply(kernel_class)(
-        (recording, values, extras, tuple([results[output.place] for output in recording.outputs])), *variables
+        (recording, values, extras, tuple([results[at] for at in recording.output_places])), *variables
     )
     for target, write in zip(targets, recording.writes, strict=True):
         if write.after is not None:

@@ -78,6 +78,9 @@ class Recording:
         self.key = repr(vars(self))  # which tells 1 from 1.0, as == does not
         self.places = [source.place for source in self.sources]
         self.variables = [at for at, source in enumerate(self.sources) if source.is_variable]
+        self.output_places = [output.place for output in self.outputs]
+        self.saved_places = slice(self.first_saved, self.first_saved + len(self.saved))
+        self.is_plain = not self.writes and min(self.places) >= 0
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recording) and self.key == other.key
