@@ -155,6 +155,7 @@ typedef struct loop_program {
     int phase_count, total_count;
 
     bool is_tiled;                   /* a task does one chunk of its rows' work: see ir/tile/ */
+    bool tiles_span_rows;            /* the rows are a side of the tiles, and not batches */
     LIST(loop_tile_side) tile_sides; /* on a GPU, the loops that the launch divides among teams */
 
     /* With tiles or on a GPU, where each scratch has a `number` below this count. */
@@ -296,8 +297,7 @@ static inline bool loop_is_item_position(const loop_instr *instr) {
 
 /* How many rows a GPU's team takes at once. */
 static inline int loop_rows_of_team(const loop_program *program) {
-    const loop_tile_side *first = program->tile_sides.items;
-    return program->tile_sides.count > 0 && !first->loop->length ? first->size : 1;
+    return program->tiles_span_rows ? program->tile_sides.items[0].size : 1;
 }
 
 void loop_print(const loop_program *program, text *out);

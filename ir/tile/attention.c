@@ -69,8 +69,7 @@ static void weigh_scores(tiler *t, const attention *state) {
 
 static void add_values(tiler *t, const attention *state, const tile_factor *values) {
     const tile_sweep *sweep = &state->sweep;
-    loop_instr *adds = state->skips ? loop_const(t->rewriter->program, SERRATE_BOOL, true)
-                                    : tile_map(t, IR_OP_NE, sweep->block, tile_int(t, 0), NULL);
+    loop_instr *adds = state->skips ? tile_bool(t, true) : tile_map(t, IR_OP_NE, sweep->block, tile_int(t, 0), NULL);
     sweep_multiply_lines(
         t, sweep, (tile_product){values, NULL, sweep->sums, sweep_own(t, sweep, state->sums), adds, state->scales});
 }

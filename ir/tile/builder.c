@@ -42,6 +42,10 @@ tile_range tile_piece(tiler *t, tile_range whole, loop_instr *number, loop_instr
     return (tile_range){first, tile_min(t, tile_add(t, first, size), whole.end)};
 }
 
+loop_instr *tile_clamp(tiler *t, loop_instr *index, tile_range range) {
+    return tile_min(t, index, tile_sub(t, tile_count(t, range), tile_int(t, 1)));
+}
+
 /* --- Loops --- */
 
 loop_instr *tile_open(tiler *t, tile_range range) {
@@ -257,6 +261,7 @@ loop_program *tile_build(const tile_nest *nest, const schedule_options *options,
                     build};
     loop_program *program = loop_rewrite(source, build_in_place_of_nest, &job);
     program->is_tiled = true;
+    program->tiles_span_rows = source->rows && !nest_is_batch(nest, source->rows->depth);
     schedule_renew_patterns(program->body);
     return program;
 }

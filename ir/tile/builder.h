@@ -43,6 +43,10 @@ static inline loop_instr *tile_int(tiler *t, int64_t value) {
     return loop_const(t->rewriter->program, SERRATE_INT64, value);
 }
 
+static inline loop_instr *tile_bool(tiler *t, bool value) {
+    return loop_const(t->rewriter->program, SERRATE_BOOL, value);
+}
+
 #define TILE_OPERATION(name, op) \
     static inline loop_instr *name(tiler *t, loop_instr *a, loop_instr *b) { \
         return loop_binary(t->rewriter->program, op, a, b); \
@@ -84,6 +88,9 @@ loop_instr *tile_pieces(tiler *t, loop_instr *count, loop_instr *size);
 
 /* Piece `number` of `whole`. */
 tile_range tile_piece(tiler *t, tile_range whole, loop_instr *number, loop_instr *size);
+
+/* `index`, but no more than the last within `range`. It counts from the first. */
+loop_instr *tile_clamp(tiler *t, loop_instr *index, tile_range range);
 
 /* --- Loops. Each returns its counter, and is ended by tile_close() --- */
 

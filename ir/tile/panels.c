@@ -1,11 +1,7 @@
 /* Packing factors, and multiplying tiles. */
 #include "ir/tile/panels.h"
 
-enum { MOST_HEIGHT = 16, CACHE_LINE_BYTES = 64 };
-
-static loop_instr *at_most_last_line(tiler *t, const tile_block *block, loop_instr *line) {
-    return tile_min(t, line, tile_sub(t, tile_count(t, block->lines), tile_int(t, 1)));
-}
+enum { MOST_HEIGHT = 8, MOST_VECTORS = 4, CACHE_LINE_BYTES = 64 };
 
 static loop_instr *open_vectors(tiler *t, loop_instr *count) {
     return tile_open_lanes(t, tile_up_to(t, count), t->lanes);
@@ -48,7 +44,7 @@ static void pack_by_lines(tiler *t, const tile_block *block, tile_array panels, 
     loop_instr *line = tile_open_brief(t, lanes);
     loop_instr *step = open_vectors(t, step_count);
     tile_store(t, strip, line, step,
-               tile_block_at(t, block, at_most_last_line(t, block, tile_add(t, first, line)), step));
+               tile_block_at(t, block, tile_clamp(t, tile_add(t, first, line), block->lines), step));
     tile_close(t);
     tile_close(t);
 
@@ -79,7 +75,14 @@ tile_factor tile_pack_left(tiler *t, tile_block block, loop_instr *most_lines, l
     return (tile_factor){block, copy, by_step};
 }
 
-static loop_instr *left_at(tiler *t, const tile_factor *left, loop_instr *line, loop_instr *step) {
+tile_factor tile_take_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps) {
+    const loop_instr *load = block.value;
+    if (load->kind == LOOP_LOAD && !load->predicate && nest_counts_up(load->operands[1], block.step_loop))
+        return (tile_factor){block};
+    return tile_pack_left(t, block, most_lines, most_steps);
+}
+
+loop_instr *tile_factor_at(tiler *t, const tile_factor *left, loop_instr *line, loop_instr *step) {
     if (!left->copy.address)
         return tile_block_at(t, &left->block, line, step);
     return left->has_row_for_each_step ? tile_load(t, left->copy, step, line) : tile_load(t, left->copy, line, step);
@@ -94,25 +97,45 @@ static loop_instr *added_to_earlier(tiler *t, const tile_product *product, loop_
     return tile_map(t, IR_OP_SELECT, product->adds, both, sum);
 }
 
-void tile_multiply(tiler *t, const tile_product *product, int height, int width) {
+void tile_multiply(tiler *t, const tile_product *product, int height, int vector_count) {
     const tile_factor *left = product->left;
     const loop_instr *line_count = tile_count(t, left->block.lines);
     bool has_tail = line_count->kind != LOOP_CONST || line_count->number % height != 0;
-    loop_instr *column = tile_open_lanes(t, tile_up_to(t, tile_int(t, width)), width);
+    loop_instr *lane = tile_open_lanes(t, tile_up_to(t, tile_int(t, t->lanes)), t->lanes);
     loop_instr *step = tile_open_brief(t, tile_count(t, left->block.steps));
-    loop_instr *right = tile_load(t, product->panel, step, column);
-    loop_instr *folds[MOST_HEIGHT];
+    loop_instr *columns[MOST_VECTORS];
+    loop_instr *rights[MOST_VECTORS];
+    for (int i = 0; i < vector_count; i++) {
+        columns[i] = tile_add(t, lane, tile_int(t, (int64_t)i * t->lanes));
+        rights[i] = tile_load(t, product->panel, step, columns[i]);
+    }
+    loop_instr *folds[MOST_HEIGHT][MOST_VECTORS];
     for (int row = 0; row < height; row++) {
         loop_instr *line = tile_add(t, product->first_line, tile_int(t, row));
-        folds[row] =
-            tile_fold(t, IR_OP_ADD,
-                      left_at(t, left, row && has_tail ? at_most_last_line(t, &left->block, line) : line, step), right);
+        loop_instr *item =
+            tile_factor_at(t, left, row && has_tail ? tile_clamp(t, line, left->block.lines) : line, step);
+        for (int i = 0; i < vector_count; i++)
+            folds[row][i] = tile_fold(t, IR_OP_ADD, item, rights[i]);
     }
     tile_close(t);
-    loop_instr *scale = product->scales.address ? tile_load(t, product->scales, NULL, column) : NULL;
-    for (int row = 0; row < height; row++) {
-        loop_instr *sum = added_to_earlier(t, product, tile_total(t, folds[row], 0), tile_int(t, row), column, scale);
-        tile_store(t, product->sums, tile_int(t, row), column, sum);
+    for (int i = 0; i < vector_count; i++) {
+        loop_instr *scale = product->scales.address ? tile_load(t, product->scales, NULL, columns[i]) : NULL;
+        for (int row = 0; row < height; row++) {
+            loop_instr *sum = tile_total(t, folds[row][i], 0);
+            tile_store(t, product->sums, tile_int(t, row), columns[i],
+                       added_to_earlier(t, product, sum, tile_int(t, row), columns[i], scale));
+        }
     }
     tile_close(t);
+}
+
+tile_product tile_open_part(tiler *t, tile_product product, loop_instr *vectors, int count) {
+    tile_open_if(
+        t, tile_map(t, IR_OP_NE, tile_map(t, IR_OP_AND, vectors, tile_int(t, count), NULL), tile_int(t, 0), NULL));
+    loop_instr *column = tile_times(t, tile_map(t, IR_OP_AND, vectors, tile_int(t, -2L * count), NULL), t->lanes);
+    product.panel = tile_from(t, product.panel, NULL, column);
+    product.sums = tile_from(t, product.sums, NULL, column);
+    if (product.scales.address)
+        product.scales = tile_from(t, product.scales, NULL, column);
+    return product;
 }

@@ -21,6 +21,12 @@ void tile_pack_panels(tiler *t, const tile_block *block, tile_array panels, loop
 /* Copies a block in the order that it is quickest to read. The sizes are the most that it can have. */
 tile_factor tile_pack_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps);
 
+/* The same; but one that lies along the steps in memory, with nothing to compute, is read where it is. */
+tile_factor tile_take_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps);
+
+/* As tile_block_at(). */
+loop_instr *tile_factor_at(tiler *t, const tile_factor *left, loop_instr *line, loop_instr *step);
+
 /* Transposes a square of one vector's side. */
 void tile_transpose(tiler *t, tile_array to, tile_array from);
 
@@ -35,7 +41,11 @@ typedef struct tile_product {
     tile_array scales;
 } tile_product;
 
-/* Multiplies `height` lines by the first `width` columns of the panel, in one pass over the steps. */
-void tile_multiply(tiler *t, const tile_product *product, int height, int width);
+/* Multiplies `height` lines by the first vectors of the panel, in one pass over the steps. */
+void tile_multiply(tiler *t, const tile_product *product, int height, int vector_count);
+
+/* A panel that is not whole goes in parts, one for each bit in its number of `vectors`. This opens a loop that runs if
+ * it has the part of `count` vectors, and returns the product for that. */
+tile_product tile_open_part(tiler *t, tile_product product, loop_instr *vectors, int count);
 
 #endif

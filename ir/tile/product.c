@@ -5,19 +5,21 @@
  *         for each block of steps:
  *           pack the right factor into panels, unless they hold it already
  *           for each band of rows:
- *             for each tile of rows, and each panel: multiply, into the block's sums
- *             after the last steps, run the epilogue over the band's sums
+ *             for each tile of rows, and each panel:
+ *               multiply, into the block's sums
+ *               after the last steps, run the epilogue
  *
  * The panels stay in the second cache while the rows stream past them. Only the blocks of steps bear on rounding, and
  * they follow from the length of the sum. So tasks may cut rows and columns in any way. */
-#include "ir/tile/panels.h"
+#include "ir/tile/few_rows.h"
 #include "ir/tile/schemes.h"
 
 enum {
     /* Of one block, for each vector register of the target: CPUs with more of those have larger caches too. */
-    STEPS_PER_REGISTER = 16,
+    STEPS_PER_REGISTER = 32,
     PANEL_BYTES_PER_REGISTER = 16 << 10,
     MOST_COLUMNS = 1024,
+    MOST_STEPS_OF_FEW_ROWS = 4096,
     /* The rows of the left factor that are packed at once. If the panels are kept, a block has no more. */
     BAND_ROWS = 8 * TILE_HEIGHT,
     /* Otherwise it has enough to pay for packing them again. */
@@ -27,6 +29,7 @@ enum {
 typedef struct blocking {
     loop_instr *most_steps, *most_panels;
     loop_instr *keeps_panels; /* bool: all the steps are one block */
+    loop_instr *has_few_rows; /* bool: there are no panels */
     tile_array panels, sums;
     tile_array are_packed; /* one int64 */
     tile_range rows, columns, steps;
@@ -48,75 +51,62 @@ static loop_instr *even_size(tiler *t, loop_instr *count, loop_instr *most, int 
 }
 
 static blocking choose_blocks(tiler *t) {
-    int registers = t->options->vector_registers;
-    blocking blocks = {tile_int(t, (int64_t)STEPS_PER_REGISTER * registers)};
-    blocks.keeps_panels = loop_const(t->rewriter->program, SERRATE_BOOL, false);
+    int64_t registers = t->options->vector_registers;
+    blocking blocks = {tile_int(t, STEPS_PER_REGISTER * registers), .keeps_panels = tile_bool(t, false),
+                       .has_few_rows = few_rows_suit(t)};
     if (!has_nested_sum(t)) {
         loop_instr *step_count = tile_value(t, step_loop(t)->length);
+        loop_instr *most =
+            tile_map(t, IR_OP_SELECT, blocks.has_few_rows, tile_int(t, MOST_STEPS_OF_FEW_ROWS), blocks.most_steps);
         blocks.keeps_panels = tile_map(t, IR_OP_LE, step_count, blocks.most_steps, NULL);
-        blocks.most_steps = even_size(t, step_count, blocks.most_steps, t->lanes);
+        if (tile_is(blocks.keeps_panels, true))
+            most = blocks.most_steps;
+        blocks.most_steps = even_size(t, step_count, most, t->lanes);
     }
     int64_t step_bytes = t->panel_width * serrate_dtype_size(t->dtype);
     loop_instr *fitting =
-        tile_div(t, tile_int(t, (int64_t)PANEL_BYTES_PER_REGISTER * registers / step_bytes), blocks.most_steps);
+        tile_div(t, tile_int(t, PANEL_BYTES_PER_REGISTER * registers / step_bytes), blocks.most_steps);
+    loop_instr *most_panels = tile_int(t, MOST_COLUMNS / t->panel_width);
+    most_panels = tile_map(t, IR_OP_SELECT, blocks.has_few_rows, most_panels, tile_min(t, fitting, most_panels));
     loop_instr *column_count = tile_count(t, tile_range_of(t, t->nest->columns));
-    blocks.most_panels = even_size(t, tile_pieces(t, column_count, tile_int(t, t->panel_width)),
-                                   tile_min(t, fitting, tile_int(t, MOST_COLUMNS / t->panel_width)), 1);
-    blocks.panels =
-        tile_scratch(t, t->dtype, tile_mul(t, blocks.most_panels, blocks.most_steps), tile_int(t, t->panel_width));
+    blocks.most_panels = even_size(t, tile_pieces(t, column_count, tile_int(t, t->panel_width)), most_panels, 1);
+    loop_instr *panel_rows = tile_map(t, IR_OP_SELECT, blocks.has_few_rows, tile_int(t, 0),
+                                      tile_mul(t, blocks.most_panels, blocks.most_steps));
+    blocks.panels = tile_scratch(t, t->dtype, panel_rows, tile_int(t, t->panel_width));
     blocks.are_packed = tile_scratch(t, SERRATE_INT64, tile_int(t, 1), tile_int(t, 1));
     return blocks;
 }
 
-static void pack_right(tiler *t, const blocking *blocks) {
-    tile_block right = {t->nest->sum.right, step_loop(t), t->nest->columns, blocks->steps, blocks->columns};
-    tile_open_if(t, tile_map(t, IR_OP_EQ, tile_load(t, blocks->are_packed, NULL, NULL), tile_int(t, 0), NULL));
-    tile_pack_panels(t, &right, blocks->panels, blocks->most_steps);
+static void pack_right(tiler *t, const blocking *blocks, const tile_block *right) {
+    loop_instr *is_stale = tile_map(t, IR_OP_EQ, tile_load(t, blocks->are_packed, NULL, NULL), tile_int(t, 0), NULL);
+    tile_open_if(t, tile_map(t, IR_OP_SELECT, blocks->has_few_rows, tile_bool(t, false), is_stale));
+    tile_pack_panels(t, right, blocks->panels, blocks->most_steps);
     tile_store(t, blocks->are_packed, NULL, NULL, loop_cast(t->rewriter->program, blocks->keeps_panels, SERRATE_INT64));
     tile_close(t);
 }
 
-typedef struct band {
-    tile_factor left;
-    tile_array sums;
-    loop_instr *adds; /* bool: the block of steps is not the first */
-} band;
-
-/* A last panel that is not whole goes a vector at a time. */
-static void multiply_by_panel(tiler *t, const blocking *blocks, tile_product product, loop_instr *panel) {
-    int per_panel = t->panel_width / t->lanes;
-    loop_instr *all = tile_pieces(t, tile_count(t, blocks->columns), tile_int(t, t->lanes));
-    loop_instr *vectors = tile_sub(t, all, tile_times(t, panel, per_panel));
-    loop_instr *is_whole = tile_map(t, IR_OP_LE, tile_int(t, per_panel), vectors, NULL);
-    const loop_instr *column_count = tile_count(t, tile_range_of(t, t->nest->columns));
-    int64_t known = column_count->kind == LOOP_CONST ? ceil_div(column_count->number, t->lanes) : -1;
-    if (known < 0 || known >= per_panel) {
-        tile_open_if(t, is_whole);
-        tile_multiply(t, &product, TILE_HEIGHT, t->panel_width);
-        tile_close(t);
-    }
-    if (known >= 0 && known % per_panel == 0)
-        return;
-    loop_instr *column =
-        tile_times(t, tile_open_brief(t, tile_map(t, IR_OP_SELECT, is_whole, tile_int(t, 0), vectors)), t->lanes);
-    product.panel = tile_from(t, product.panel, NULL, column);
-    product.sums = tile_from(t, product.sums, NULL, column);
-    tile_multiply(t, &product, TILE_HEIGHT, t->lanes);
+static void multiply_if(tiler *t, const tile_product *product, loop_instr *vectors, int count) {
+    tile_open_if(t, tile_map(t, IR_OP_EQ, vectors, tile_int(t, count), NULL));
+    tile_multiply(t, product, TILE_HEIGHT, count);
     tile_close(t);
 }
 
-static void multiply_band(tiler *t, const blocking *blocks, const band *rows) {
-    loop_instr *tiles_down = tile_pieces(t, tile_count(t, rows->left.block.lines), tile_int(t, TILE_HEIGHT));
-    loop_instr *panel_count = tile_pieces(t, tile_count(t, blocks->columns), tile_int(t, t->panel_width));
-    loop_instr *tile = tile_open(t, tile_up_to(t, tiles_down));
-    loop_instr *panel = tile_open_brief(t, panel_count);
-    loop_instr *line = tile_times(t, tile, TILE_HEIGHT);
-    tile_product product = {&rows->left, line,
-                            tile_from(t, blocks->panels, tile_mul(t, panel, blocks->most_steps), NULL),
-                            tile_from(t, rows->sums, line, tile_times(t, panel, t->panel_width)), rows->adds};
-    multiply_by_panel(t, blocks, product, panel);
-    tile_close(t);
-    tile_close(t);
+static void multiply_by_panel(tiler *t, const tile_product *product, loop_instr *vectors) {
+    int whole = t->panel_width / t->lanes;
+    const loop_instr *column_count = tile_count(t, tile_range_of(t, t->nest->columns));
+    int64_t known = column_count->kind == LOOP_CONST ? ceil_div(column_count->number, t->lanes) : -1;
+    if (known < 0 || known >= whole)
+        multiply_if(t, product, vectors, whole);
+    if (known >= 0) {
+        if (known % whole != 0)
+            multiply_if(t, product, vectors, (int)(known % whole));
+        return;
+    }
+    for (int count = whole / 2; count > 0; count /= 2) {
+        tile_product part = tile_open_part(t, *product, vectors, count);
+        tile_multiply(t, &part, TILE_HEIGHT, count);
+        tile_close(t);
+    }
 }
 
 static void run_epilogue(tiler *t, tile_range rows, tile_range columns, tile_array sums) {
@@ -129,25 +119,41 @@ static void run_epilogue(tiler *t, tile_range rows, tile_range columns, tile_arr
     tile_put_stores(t);
 }
 
-/* One that lies along the steps in memory, with nothing to compute, is read where it is. */
-static tile_factor left_factor(tiler *t, const blocking *blocks, tile_range lines) {
-    tile_block block = {t->nest->sum.left, step_loop(t), t->nest->rows, blocks->steps, lines};
-    const loop_instr *load = block.value;
-    if (load->kind == LOOP_LOAD && !load->predicate && nest_counts_up(load->operands[1], block.step_loop))
-        return (tile_factor){block};
-    return tile_pack_left(t, block, tile_int(t, BAND_ROWS), blocks->most_steps);
-}
-
-static void multiply_block(tiler *t, const blocking *blocks, loop_instr *adds, loop_instr *is_last) {
-    pack_right(t, blocks);
-    tile_range lines = tile_open_pieces(t, blocks->rows, tile_int(t, BAND_ROWS));
-    band rows = {left_factor(t, blocks, lines),
-                 tile_from(t, blocks->sums, tile_sub(t, lines.first, blocks->rows.first), NULL), adds};
-    multiply_band(t, blocks, &rows);
-    if (has_nested_sum(t))
+/* Each tile runs its own epilogue, whose stores then reach memory while the next tile multiplies. */
+static void multiply_band(tiler *t, const blocking *blocks, tile_product band, loop_instr *is_last) {
+    tile_range lines = band.left->block.lines;
+    loop_instr *height = tile_int(t, TILE_HEIGHT);
+    loop_instr *width = tile_int(t, t->panel_width);
+    loop_instr *tile = tile_open(t, tile_up_to(t, tile_pieces(t, tile_count(t, lines), height)));
+    loop_instr *panel = tile_open_brief(t, tile_pieces(t, tile_count(t, blocks->columns), width));
+    tile_range columns = tile_piece(t, blocks->columns, panel, width);
+    tile_product product = band;
+    product.first_line = tile_mul(t, tile, height);
+    product.panel = tile_from(t, band.panel, tile_mul(t, panel, blocks->most_steps), NULL);
+    product.sums = tile_from(t, band.sums, product.first_line, tile_mul(t, panel, width));
+    loop_instr *vectors = tile_pieces(t, tile_count(t, columns), tile_int(t, t->lanes));
+    multiply_by_panel(t, &product, tile_map(t, IR_OP_SELECT, blocks->has_few_rows, tile_int(t, 0), vectors));
+    if (!is_last)
         return;
     tile_open_if(t, is_last);
-    run_epilogue(t, lines, blocks->columns, rows.sums);
+    run_epilogue(t, tile_piece(t, lines, tile, height), columns, product.sums);
+}
+
+/* `adds` and `is_last` are bools about the block of steps. If the second is NULL, there is no epilogue. */
+static void multiply_block(tiler *t, const blocking *blocks, loop_instr *adds, loop_instr *is_last) {
+    const tile_nest *nest = t->nest;
+    tile_block right = {nest->sum.right, step_loop(t), nest->columns, blocks->steps, blocks->columns};
+    pack_right(t, blocks, &right);
+    tile_range lines = tile_open_pieces(t, blocks->rows, tile_int(t, BAND_ROWS));
+    tile_factor left = tile_take_left(t, (tile_block){nest->sum.left, step_loop(t), nest->rows, blocks->steps, lines},
+                                      tile_int(t, BAND_ROWS), blocks->most_steps);
+    tile_array sums = tile_from(t, blocks->sums, tile_sub(t, lines.first, blocks->rows.first), NULL);
+    if (!tile_is(blocks->has_few_rows, false)) {
+        tile_open_if(t, blocks->has_few_rows);
+        few_rows_multiply(t, &left, &right, sums, adds);
+        tile_close(t);
+    }
+    multiply_band(t, blocks, (tile_product){&left, .panel = blocks->panels, .sums = sums, .adds = adds}, is_last);
 }
 
 /* There is always a first block, which sets the sums even if it is empty. */
@@ -173,7 +179,7 @@ static void sum_over_nest(tiler *t, blocking *blocks) {
     for (int depth = nest->sum.first_depth; depth < nest->sum.last_depth; depth++)
         tile_bind(t, nest->loops[depth]->index, tile_open(t, tile_range_of(t, nest->loops[depth])));
     blocks->steps = tile_open_pieces(t, tile_range_of(t, step_loop(t)), blocks->most_steps);
-    multiply_block(t, blocks, loop_const(t->rewriter->program, SERRATE_BOOL, true), NULL);
+    multiply_block(t, blocks, tile_bool(t, true), NULL);
     tile_close_to(t, outer);
     run_epilogue(t, blocks->rows, blocks->columns, blocks->sums);
 }
@@ -184,7 +190,8 @@ void tile_matrix_product(tiler *t) {
     tile_start_share(t);
     tile_open_batches(t, 1, batch_depth);
     blocking blocks = choose_blocks(t);
-    tile_range all_columns = tile_range_of(t, nest->columns);
+    tile_range all_columns =
+        tile_spend_share_if(t, blocks.has_few_rows, tile_range_of(t, nest->columns), t->panel_width);
     loop_instr *most_columns = tile_times(t, blocks.most_panels, t->panel_width);
     blocks.columns = tile_open_pieces(t, all_columns, most_columns);
     tile_narrow_share(t, blocks.columns, all_columns);

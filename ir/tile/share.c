@@ -60,3 +60,14 @@ tile_range tile_take_share(tiler *t, tile_range whole, int size) {
     }
     return (tile_range){bounds[0], bounds[1]};
 }
+
+static tile_range either(tiler *t, loop_instr *condition, tile_range yes, tile_range no) {
+    return (tile_range){tile_map(t, IR_OP_SELECT, condition, yes.first, no.first),
+                        tile_map(t, IR_OP_SELECT, condition, yes.end, no.end)};
+}
+
+tile_range tile_spend_share_if(tiler *t, loop_instr *condition, tile_range whole, int size) {
+    tile_range own = either(t, condition, tile_take_share(t, whole, size), whole);
+    t->share = either(t, condition, tile_up_to(t, tile_int(t, WHOLE_SHARE)), t->share);
+    return own;
+}

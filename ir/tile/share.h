@@ -23,4 +23,7 @@ void tile_narrow_share(tiler *t, tile_range part, tile_range whole);
 /* The share of `whole`, in whole pieces of `size`. */
 tile_range tile_take_share(tiler *t, tile_range whole, int size);
 
+/* Where the bool `condition` holds, the same, and the share becomes all the work on that. Otherwise `whole`. */
+tile_range tile_spend_share_if(tiler *t, loop_instr *condition, tile_range whole, int size);
+
 #endif

@@ -75,11 +75,11 @@ void sweep_open_blocks(tiler *t, tile_sweep *sweep) {
     sweep->rows = tile_piece(t, all, sweep->block, size);
 }
 
-static void multiply_down(tiler *t, tile_product product, int height, int width) {
+static void multiply_down(tiler *t, tile_product product, int height, int vector_count) {
     loop_instr *count = tile_pieces(t, tile_count(t, product.left->block.lines), tile_int(t, height));
     product.first_line = tile_times(t, tile_open_brief(t, count), height);
     product.sums = tile_from(t, product.sums, product.first_line, NULL);
-    tile_multiply(t, &product, height, width);
+    tile_multiply(t, &product, height, vector_count);
     tile_close(t);
 }
 
@@ -93,19 +93,15 @@ static int whole_height(tiler *t, const tile_factor *left) {
 
 void sweep_multiply_lines(tiler *t, const tile_sweep *sweep, tile_product product) {
     loop_instr *vectors = tile_pieces(t, tile_count(t, sweep->columns), tile_int(t, t->lanes));
-    loop_instr *is_whole = tile_map(t, IR_OP_EQ, vectors, tile_int(t, t->panel_width / t->lanes), NULL);
-    tile_open_if(t, is_whole);
-    multiply_down(t, product, whole_height(t, product.left), t->panel_width);
+    int whole = t->panel_width / t->lanes;
+    tile_open_if(t, tile_map(t, IR_OP_EQ, vectors, tile_int(t, whole), NULL));
+    multiply_down(t, product, whole_height(t, product.left), whole);
     tile_close(t);
 
-    loop_instr *narrow_count = tile_map(t, IR_OP_SELECT, is_whole, tile_int(t, 0), vectors);
-    loop_instr *column = tile_times(t, tile_open_brief(t, narrow_count), t->lanes);
-    product.panel = tile_from(t, product.panel, NULL, column);
-    product.sums = tile_from(t, product.sums, NULL, column);
-    if (product.scales.address)
-        product.scales = tile_from(t, product.scales, NULL, column);
-    multiply_down(t, product, NARROW_HEIGHT, t->lanes);
-    tile_close(t);
+    for (int count = whole / 2; count > 0; count /= 2) {
+        multiply_down(t, tile_open_part(t, product, vectors, count), NARROW_HEIGHT, count);
+        tile_close(t);
+    }
 }
 
 /* Marks what depends on the product, and packs the values that those read if that saves gathers. */
@@ -131,10 +127,11 @@ static void pack_other_operands(tiler *t, tile_sweep *sweep) {
     }
 }
 
+/* The keys of one head are short runs that lie far apart, and would evict each other. */
 void sweep_pack_left(tiler *t, tile_sweep *sweep) {
     const tile_nest *nest = t->nest;
     tile_block left = {nest->sum.left, step_loop(t), nest->rows, tile_range_of(t, step_loop(t)), sweep->rows};
-    sweep->left = tile_pack_left(t, left, tile_int(t, SWEEP_ROWS), left.steps.end);
+    sweep->left = (t->nest->widths ? tile_pack_left : tile_take_left)(t, left, tile_int(t, SWEEP_ROWS), left.steps.end);
 }
 
 void sweep_multiply(tiler *t, tile_sweep *sweep) {

@@ -141,10 +141,6 @@ loop_instr *team_open_own(tiler *t, team_side side) {
 
 /* --- The group's memory --- */
 
-loop_instr *team_clamp(tiler *t, loop_instr *index, tile_range range) {
-    return tile_min(t, index, tile_sub(t, tile_count(t, range), tile_int(t, 1)));
-}
-
 /* Neighbouring threads read neighbouring memory. Missing lines repeat the last, so that no load needs a branch. */
 void team_stage(tiler *t, tile_array to, const loop_instr *value, loop *step_loop, tile_range steps, team_side side) {
     tile_block block = {value, step_loop, side.loop, steps, side.range};
@@ -156,7 +152,7 @@ void team_stage(tiler *t, tile_array to, const loop_instr *value, loop *step_loo
         loop_instr *other = tile_add(t, tile_div(t, thread, tile_int(t, run)), tile_int(t, first / run));
         loop_instr *step = along_steps ? along : other;
         loop_instr *line = along_steps ? other : along;
-        loop_instr *item = tile_block_at(t, &block, team_clamp(t, line, side.range), team_clamp(t, step, steps));
+        loop_instr *item = tile_block_at(t, &block, tile_clamp(t, line, side.range), tile_clamp(t, step, steps));
         loop_instr *exists = tile_map(t, IR_OP_LT, step, tile_count(t, steps), NULL);
         tile_store(t, to, step, line, tile_map(t, IR_OP_SELECT, exists, item, tile_real(t, 0)));
     }

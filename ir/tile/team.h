@@ -35,9 +35,6 @@ static inline loop_instr *team_own_line(tiler *t, team_side side, loop_instr *nu
     return tile_add(t, side.own, tile_times(t, number, TEAM_SIDE));
 }
 
-/* `index`, but no more than the last within `range`. It counts from the first. */
-loop_instr *team_clamp(tiler *t, loop_instr *index, tile_range range);
-
 /* Copies `value` at some steps, and at the lines of `side`, to the group's memory. Missing steps become zero. */
 void team_stage(tiler *t, tile_array to, const loop_instr *value, loop *step_loop, tile_range steps, team_side side);
 

@@ -20,7 +20,7 @@ typedef struct attention {
 } attention;
 
 static void bind_own_line(tiler *t, team_side side, int number) {
-    loop_instr *line = team_clamp(t, team_own_line(t, side, tile_int(t, number)), side.range);
+    loop_instr *line = tile_clamp(t, team_own_line(t, side, tile_int(t, number)), side.range);
     tile_bind(t, side.loop->index, tile_add(t, side.range.first, line));
 }
 

@@ -139,10 +139,6 @@ static serrate_status launch_with_reports(launcher *launch, serrate_error *err) 
     return message_report(&check->message, first->details, first->place, check->rank, err);
 }
 
-static bool takes_blocks_of_rows(const plan_stage *stage) {
-    return stage->row_step == PLAN_TILED && stage->on_device->row_items > 1;
-}
-
 static bool may_lack_room(launcher *launch) {
     bool may = false;
     for (int class = 0; class < launch->class_count && launch->batch.stage->on_device->scratch_count > 0; class++) {
@@ -166,7 +162,7 @@ static serrate_status find_classes(launcher *launch, serrate_error *err) {
     row_partition *guide =
         stage->guide == PLAN_NONE ? NULL : batch->buffers[stage->guide]->partitions[stage->guide_rank];
     /* A guide that is longer than the stage only shows how its first rows go. */
-    if (!guide || guide->last - guide->first != launch->classes[0].row_count || takes_blocks_of_rows(stage))
+    if (!guide || guide->last - guide->first != launch->classes[0].row_count)
         return SERRATE_OK;
     const row_classes *classes;
     TRY(row_classes_on(guide, launch->device, &classes, err));

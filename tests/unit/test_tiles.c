@@ -192,10 +192,11 @@ static const int64_t tile_edges[][3] = {
     {1, 20, 20},  {64, 6, 23}, {63, 7, 20}, {7, 8, 63},  {11, 7, 64}, {6, 9, 65},  {4, 17, 47},
 };
 
-/* A block has 256 or 512 steps, up to 576 rows and up to 1,024 columns. A sweep has up to 256 columns. */
+/* A block has 512 or 1,024 steps, or 4,096 for up to 12 rows. It has up to 576 rows and up to 1,024 columns, and a
+ * sweep up to 256 columns. */
 static const int64_t block_edges[][3] = {
-    {11, 256, 4}, {7, 257, 6}, {7, 512, 5},   {3, 513, 18},  {2, 1100, 19},
-    {257, 5, 26}, {5, 5, 257}, {580, 513, 2}, {2, 260, 530}, {2, 5, 1030},
+    {13, 512, 4},   {13, 513, 6},   {13, 1024, 5}, {14, 1025, 18}, {3, 4097, 11}, {257, 5, 26},  {5, 5, 257},
+    {580, 1025, 2}, {13, 260, 450}, {13, 5, 1030}, {3, 9, 1030},   {12, 200, 7},  {11, 193, 66},
 };
 
 /* A GPU's tile has 64 by 64 sums, and takes 16 steps at once. */
@@ -249,7 +250,7 @@ static void keeps_its_bits_on_any_threads(void **state) {
     differential_use_target(0);
     differential_cut_finely(200);
     trial run = start_trial(*state);
-    sizes all = sizes_of(270, run.tested->is_folded ? 20 : 530, 70);
+    sizes all = sizes_of(270, run.tested->is_folded ? 20 : 1030, 70);
     make_arguments(&run, &all, 0.1);
     serrate_tensor *results[COUNT_OF(counts)][2] = {0};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
