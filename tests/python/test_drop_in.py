@@ -190,3 +190,16 @@ def test_takes_part_in_autograd(function, arguments):
 def test_compiles(function, arguments):
     torch.compiler.reset()
     assert_trains_alike(torch.compile(function, backend="serrate"), function, arguments)
+
+
+def test_a_shortcut_that_is_not_for_compilers_is_skipped():
+    def masked_sum(x, mask):
+        if not torch.compiler.is_compiling() and mask.all():
+            return x.sum()
+        return (x * mask).sum()
+
+    kernel = sr.jit(masked_sum)
+    assert [kernel(torch.ones(2), torch.tensor([True, keeps])).item() for keeps in (True, False)] == [2, 1]
+    with pytest.raises(RuntimeError, match="cannot branch"):
+        sr.jit(lambda x: x if (x + torch.ones(x.size(0))).all() else -x)(torch.ones(2))
+    assert not torch.compiler.is_compiling()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import contextlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -94,3 +95,18 @@ def hide_from_dynamo(function: FunctionType) -> None:
     skip = frames._FrameAction.SKIP
     frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     vars(function)["_torchdynamo_disable"] = True
+
+
+_compilers: list[bool] = []  # for each trace that has set the flag, what it was before the first
+
+
+@contextlib.contextmanager
+def as_compiler() -> Iterator[None]:
+    """Makes `torch.compiler.is_compiling()` true, as `torch.export` does."""
+    compiler = sys.modules["torch"].compiler
+    _compilers.append(_compilers[0] if _compilers else compiler._is_compiling_flag)
+    compiler._is_compiling_flag = True
+    try:
+        yield
+    finally:
+        compiler._is_compiling_flag = _compilers.pop() or bool(_compilers)

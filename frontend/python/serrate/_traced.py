@@ -23,6 +23,8 @@ class StandIn(Tensor):
         raise irregular(dim)
 
     def __bool__(self) -> NoReturn:
+        if scope := _native.scope():
+            scope.has_branched = True
         raise RuntimeError(
             "cannot branch on a traced tensor, whose values are not known until the kernel runs: "
             "use where(condition, a, b) in place of `if`, and & | ~ in place of `and`, `or` and `not`"

@@ -101,6 +101,7 @@ class Scope:
 
     def __init__(self, program: FunctionProgram, tape: Tape | None) -> None:
         self.tape = tape
+        self.has_branched = False  # on a tensor's values
         self.array_class = program._array_class
         self._program = program
         self._reason_to_forget: str | None = None
@@ -241,6 +242,7 @@ class FunctionProgram(Program):
         self._roots = roots
         self._name_of: Callable[[int], str] = "argument {}".format  # a plain argument
         self._traces_constructors, self._is_second_try = True, False
+        self._says_compiling = False
         self._dependencies: set[Dependency] = set()
 
     def _describe_arguments(self, classes: Iterable[type]) -> None:
@@ -260,8 +262,9 @@ class FunctionProgram(Program):
         survey = Survey(self._roots()) if self._roots else None
         settings = _torch_settings(True) if "torch" in sys.modules else None
         mode = _captures.mode_class()(scope.captures, self._traces_constructors) if settings else None
+        compiler = _torch_private.as_compiler if self._says_compiling else contextlib.nullcontext
         try:
-            with mode or contextlib.nullcontext(), _type_tests.as_in_eager_code():
+            with mode or contextlib.nullcontext(), compiler(), _type_tests.as_in_eager_code():
                 results = super()._trace(args, kwargs)
             if survey and (escapes := scope.undo_escapes(survey)):
                 raise RuntimeError(
@@ -271,13 +274,18 @@ class FunctionProgram(Program):
         except Exception as error:
             if _torch_private.is_from_function_apply(error):
                 raise refuse_autograd_function() from None
-            if not scope.captures.took_constructor:
-                self._traces_constructors |= is_second_try  # they were not the trouble
+            if scope.has_branched and mode and not self._says_compiling:
+                # Libraries skip their shortcuts, such as for a mask of all ones, when they know of a compiler.
+                self._says_compiling, self._is_second_try = True, is_second_try
+            elif scope.captures.took_constructor:
+                # `torch.eye(x.size(0))` may be on its way to a function that only PyTorch has.
+                self._traces_constructors, self._is_second_try = False, True
+            else:  # neither was the trouble
+                self._traces_constructors |= is_second_try
+                self._says_compiling = False
                 raise
-            # `torch.eye(x.size(0))` may be on its way to a function that only PyTorch has.
             if survey:
                 scope.undo_escapes(survey)
-            self._traces_constructors, self._is_second_try = False, True
             raise TraceAgain from None
         scope.depend(survey, settings)
         return results
