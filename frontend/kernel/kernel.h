@@ -23,6 +23,7 @@ struct variant {
     device *device; /* NULL for the CPU */
     jit_code *code; /* for the CPU; a device's is in the plan */
     bool has_compiled_widths;
+    const int64_t *last_sizes; /* of the first arguments of the call that it was made for */
     const int **result_orders; /* the `order` of each ir_result, if the call keeps orders; else NULL */
 
     int capture_count;

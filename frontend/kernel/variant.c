@@ -9,6 +9,10 @@
 /* After this many variants that differ only in an inner width, the next takes any width. */
 enum { MOST_COMPILED_WIDTHS = 4 };
 
+/* A graph of this many nodes, such as a model's, takes too long to compile for that. A last size that changes once is
+ * then taken for a length, as that of a batch of token numbers is. */
+enum { LARGE_GRAPH_NODES = 500 };
+
 static void trace_with(const serrate_kernel *kernel, const flat_call *call, ir_graph *graph, bool joins_twins) {
     graph->default_dtype = call->default_dtype;
     graph->keeps_order = call->keeps_order;
@@ -74,13 +78,26 @@ typedef struct making {
     variant *variant;
 } making;
 
-static int count_compiled_widths(variant_table *table, const flat_call *call, const device *device) {
+static int watched_count(const flat_call *call) {
+    return (int)min_i64(call->leaf_count, FUSE_WATCHED_WIDTHS);
+}
+
+static int64_t last_size_of(const serrate_value *leaf) {
+    const serrate_tensor *tensor = leaf->kind == SERRATE_KIND_TENSOR ? leaf->as.tensor : NULL;
+    return tensor && tensor->type.rank > 0 ? tensor->sizes[tensor->type.rank - 1] : 0;
+}
+
+/* Among the variants for calls like this one. It also marks the arguments whose last size was another in any. */
+static int count_compiled_widths(variant_table *table, const flat_call *call, const device *device, uint64_t *varied) {
     int count = 0;
     for (int slot = 0; table && slot < atomic_load(&table->slot_count); slot++) {
         const variant *other = variant_table_hold(table, slot);
         if (!other)
             continue;
-        count += other->has_compiled_widths && other->device == device && variant_has_signature(other, call);
+        bool is_alike = other->device == device && variant_has_signature(other, call);
+        count += is_alike && other->has_compiled_widths;
+        for (int leaf = 0; is_alike && leaf < watched_count(call); leaf++)
+            *varied |= (uint64_t)(other->last_sizes[leaf] != last_size_of(&call->leaves[leaf])) << leaf;
         variant_table_let_go(table, slot);
     }
     return count;
@@ -92,9 +109,11 @@ static void lower_call(making *making) {
     device *device = making->variant->device = kernel_find_device(making->call, &making->graph, &making->machine);
     if (making->kernel->revise)
         making->kernel->revise(&making->graph, &making->machine);
-    int width_count = count_compiled_widths(atomic_load(&making->kernel->variants), making->call, device);
+    uint64_t varied = 0;
+    int width_count = count_compiled_widths(atomic_load(&making->kernel->variants), making->call, device, &varied);
     making->program = kernel_program(making->kernel, &making->graph, &making->machine);
     making->program.may_specialize = width_count < MOST_COMPILED_WIDTHS;
+    making->program.varied_widths = making->graph.nodes.count >= LARGE_GRAPH_NODES ? varied : 0;
     ir_compile(&making->program);
     making->loops = (text){.arena = &making->graph.arena};
     ir_print_loops(&making->program, &making->loops);
@@ -133,6 +152,10 @@ static void fill_variant(making *making) {
     made->signature_bytes = call->signature_bytes;
     made->plan = ir_build_plan(&making->program, lasting);
     made->has_compiled_widths = making->program.is_specialized;
+    int64_t *last_sizes = ARENA_NEW(lasting, int64_t, watched_count(call));
+    for (int leaf = 0; leaf < watched_count(call); leaf++)
+        last_sizes[leaf] = last_size_of(&call->leaves[leaf]);
+    made->last_sizes = last_sizes;
     made->result_orders = graph->keeps_order ? result_orders_of(graph, lasting) : NULL;
     if (making->kernel->watch)
         made->is_loaded = find_loaded(making->program.fusion, lasting);

@@ -151,6 +151,8 @@ typedef struct fuse_sort {
     int order;
 } fuse_sort;
 
+enum { FUSE_WATCHED_WIDTHS = 64 };
+
 typedef struct fusion {
     ir_graph *graph;
     LIST(fuse_stage *) stages;   /* in the order that they run */
@@ -170,6 +172,7 @@ typedef struct fusion {
     const ir_node **products; /* NULL; or by node, the tiled product whose stage computes it: see products.c */
     uint32_t *run_dims;       /* by node: the dimensions along which it reads some argument's memory in order */
     arena_map known, known_factors;
+    uint64_t varied_widths; /* a bit for each of the first arguments whose last size is not to be compiled in */
 } fusion;
 
 /* --- The steps of ir/plan/pipeline.c --- */

@@ -4,27 +4,31 @@
 
 enum { MAX_COMPILED_WIDTH = 256, MOST_VISITS = 128 };
 
-static bool is_last_size(const ir_graph *graph, const ir_node *node) {
-    return node->kind == IR_SIZE && node->dim > 0 &&
-           node->dim == graph->inputs.items[node->input].parameter.type.rank - 1;
+/* One that has varied does not count. */
+static bool is_last_size(const fusion *fusion, const ir_node *node) {
+    const ir_input *input = node->kind == IR_SIZE ? &fusion->graph->inputs.items[node->input] : NULL;
+    if (!input || node->dim == 0 || node->dim != input->parameter.type.rank - 1)
+        return false;
+    return input->argument < 0 || input->argument >= FUSE_WATCHED_WIDTHS ||
+           !(fusion->varied_widths >> input->argument & 1);
 }
 
 /* Whether `node` is computed from constants and arguments' last sizes alone, within a budget of visits. */
-static bool comes_from_last_sizes(const ir_graph *graph, ir_node *node, int *budget, bool *divides) {
+static bool comes_from_last_sizes(const fusion *fusion, ir_node *node, int *budget, bool *divides) {
     node = ir_find(node);
-    bool holds = node->kind == IR_CONST || is_last_size(graph, node) || (node->kind == IR_MAP && --*budget >= 0);
+    bool holds = node->kind == IR_CONST || is_last_size(fusion, node) || (node->kind == IR_MAP && --*budget >= 0);
     *divides |= node->kind == IR_MAP && node->op == IR_OP_DIV;
     for (int i = 0; holds && i < node->operand_count; i++)
-        holds = comes_from_last_sizes(graph, node->operands[i], budget, divides);
+        holds = comes_from_last_sizes(fusion, node->operands[i], budget, divides);
     return holds;
 }
 
 /* An argument's last size; or a share of one, such as the width of an attention head. */
-static bool is_inner_width(const ir_graph *graph, ir_node *length) {
+static bool is_inner_width(const fusion *fusion, ir_node *length) {
     int budget = MOST_VISITS;
     bool divides = false;
     return length->has_example && length->bits > 1 && length->bits <= MAX_COMPILED_WIDTH &&
-           (is_last_size(graph, length) || (comes_from_last_sizes(graph, length, &budget, &divides) && divides));
+           (is_last_size(fusion, length) || (comes_from_last_sizes(fusion, length, &budget, &divides) && divides));
 }
 
 /* A lone pass over a row gains too little to be worth a compile for each width. */
@@ -58,7 +62,7 @@ static bool specialize_strides(fusion *fusion, const fuse_access *access) {
     ir_graph *graph = fusion->graph;
     element number;
     ir_node *width = ir_find(buffer->axes[last].length);
-    bool found = is_last_size(graph, width) && is_narrow(width) && !is_flat(access->coords[last]) &&
+    bool found = is_last_size(fusion, width) && is_narrow(width) && !is_flat(access->coords[last]) &&
                  ir_specialize(graph, width, &number);
     for (int dim = (int)max_i64(dims_last(buffer->type.ragged), 0);
          dim <= last && buffer->type.packing != TENSOR_PACKED; dim++) {
@@ -89,7 +93,7 @@ bool ir_specialize_widths(fusion *fusion) {
             const fuse_loop *loop = stage->loops.items[j];
             ir_node *length = ir_find(loop->length->node);
             element width;
-            if ((is_inner_width(fusion->graph, length) && is_nested(stage, loop)) || is_narrow_leaf(stage, loop))
+            if ((is_inner_width(fusion, length) && is_nested(stage, loop)) || is_narrow_leaf(stage, loop))
                 found |= ir_specialize(fusion->graph, length, &width);
             else if (length->on_host && length->bits <= FUSE_NARROW && has_become_constant(length, &(int){MOST_VISITS}))
                 ir_specialize(fusion->graph, length, &width);

@@ -23,6 +23,7 @@ static void collapse(ir_program *program) {
 }
 
 static void specialize(ir_program *program) {
+    program->fusion->varied_widths = program->varied_widths;
     program->is_specialized = program->may_specialize && ir_specialize_widths(program->fusion);
 }
 

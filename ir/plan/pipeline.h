@@ -25,6 +25,7 @@ typedef struct ir_program {
     schedule_options schedule;
     bool sorts_only_in_stages;       /* the runtime has no sort_rows() */
     bool may_specialize;             /* whether inner widths may be compiled in */
+    uint64_t varied_widths;          /* but for these; see `fusion` */
     stopwatch *watch;                /* unless NULL, the compile is timed, and so no cache is used */
     text *lowered_log, *rewrite_log; /* unless NULL, where the loop IR is printed before scheduling, and during it */
 

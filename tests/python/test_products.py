@@ -165,3 +165,19 @@ def test_refusals(source, message):
     x, y = (sr.nested_tensor([torch.ones(n, 3) for n in lengths]) for lengths in ((2, 3), (2, 4)))
     with pytest.raises(RuntimeError, match=re.escape(message)):
         sr.compile(f"def f(x, y): return {source}")(x, y)
+
+
+def test_a_model_compiles_twice_for_all_lengths_of_its_padded_batch():
+    def model(ids):
+        x = F.embedding(ids, words)
+        for _ in range(12):
+            x = F.layer_norm(x + F.scaled_dot_product_attention(x, x, x), [16])
+        return x
+
+    torch.manual_seed(0)
+    words, traces = torch.randn(9, 16), []
+    kernel = sr.jit(lambda ids: traces.append(None) or model(ids))
+    for length in range(20, 26):
+        ids = torch.randint(9, (2, length))
+        torch.testing.assert_close(kernel(ids).torch(), model(ids), rtol=1e-4, atol=1e-4)
+    assert len(traces) == 2

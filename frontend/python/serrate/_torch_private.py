@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
