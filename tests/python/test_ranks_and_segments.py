@@ -52,6 +52,7 @@ def test_ranks_of_ragged_rows():
         str(x.double().quantile(sr.tensor([0.0, 0.625], sr.float64), 1).tolist())
         == "[[1.0, nan, 5.0], [2.5, nan, 5.0]]"
     )
+    assert x[:0].double().quantile(0.5, 1).tolist() == []
     with pytest.raises(RuntimeError, match=r"k out of range.*row 1"):
         x.kthvalue(1, 1)
 

@@ -36,6 +36,9 @@ static serrate_value group_by(call *call) {
     if (dtype_category_of(keys.node->dtype) != DTYPE_INTEGRAL)
         call_fail(call, SERRATE_BAD_ARGUMENT, "group_by(): keys must be integers, not %s; unique() numbers any keys",
                   serrate_dtype_name(keys.node->dtype));
+    if (call_rank(call, keys.node) > 1 && keys.node->rank == x.node->rank)
+        call_fail(call, SERRATE_BAD_ARGUMENT,
+                  "group_by(): keys must have the shape input.shape[:1]; to group the items of all rows, flatten both");
     if (call_rank(call, keys.node) != 1 || call_rank(call, x.node) == 0)
         shape_refuse(call->graph,
                      "group_by(): keys must have the shape input.shape[:1], but their shape is [] and the input's []",

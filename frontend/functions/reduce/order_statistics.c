@@ -252,7 +252,11 @@ static serrate_value quantile(call *call) {
     domain fractions = domain_of(call->graph, q.node, q.node->rank);
     ranking ranks = rank_items(call, NULL, has_several ? domain_length(&fractions, call->hidden) : (term){0});
     ir_node *x = call_tensor(call, "input");
-    expr_require(fold_has_items(&(fold){{call, x}}, call_visible_dims(call, x)), SERRATE_BAD_ARGUMENT,
+    /* PyTorch refuses any tensor without elements. But a ragged one may have no rows, as after a cut. */
+    uint32_t dims = call_visible_dims(call, x);
+    for (int dim = call->hidden; dim < x->rank; dim++)
+        dims &= x->axes[dim].parents ? ~dims_before(dim) : dims;
+    expr_require(fold_has_items(&(fold){{call, x}}, dims), SERRATE_BAD_ARGUMENT,
                  arena_format(&call->graph->arena, "%s() input tensor must be non-empty", call_name(call)));
     expr count = item_count(&ranks);
     expr numbers = number_count(&ranks);

@@ -42,7 +42,7 @@ def _from_content(content: Any) -> Tensor:
 
 
 def _fields_of(form: Any) -> Fields:
-    while not form.is_record and hasattr(form, "content"):
+    while form.is_list or form.is_option or form.is_indexed:
         form = form.content
     return tuple((name, _fields_of(form.content(name))) for name in form.fields) if form.is_record else None
 

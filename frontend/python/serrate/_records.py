@@ -35,7 +35,8 @@ class Record:
                 count = "several fields" if name in self else "no field"
                 raise KeyError(f"the record has {count} '{name}'; its fields are {', '.join(self.fields)}")
             read = self._read
-            self._known[name] = read_or_defer(dict(self._fields)[name], lambda path: read((name, *path)))
+            fields = dict(self._fields)[name]
+            self._known[name] = read((name,)) if fields is None else Record(fields, lambda path: read((name, *path)))
         return self._known[name]
 
     def __getattr__(self, name: str) -> Any:
@@ -54,7 +55,14 @@ class Record:
 
 
 def read_or_defer(fields: Fields, read: Callable[[Path], Any]) -> Any:
-    return read(()) if fields is None else Record(fields, read)
+    def read_field(path: Path) -> Any:
+        try:
+            return read(path)
+        except (TypeError, ValueError) as error:
+            error.args = (f"field '{'.'.join(path)}': {error}",)
+            raise
+
+    return read(()) if fields is None else Record(fields, read_field)
 
 
 def field_at(record: Any, path: Path) -> Any:
