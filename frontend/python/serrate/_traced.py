@@ -77,6 +77,15 @@ class TracedTensor(StandIn):
         size = _native.apply("Tensor.size", (self, dim))
         return Size(size) if dim is None else size
 
+    def __len__(self) -> int:
+        try:
+            return super().__len__()
+        except RuntimeError as error:
+            error.add_note(
+                "len() must give a Python int. x.shape[0] may be a size that is only known as the kernel runs"
+            )
+            raise
+
     def values(self) -> Any:
         return _native.apply("Tensor.values", (self,))
 
