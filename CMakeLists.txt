@@ -51,6 +51,7 @@ serrate_add_layer(layer_ir ir/*/*.c)
 serrate_add_layer(layer_codegen codegen/*/*.c)
 serrate_add_layer(layer_frontend ${frontend_sources} runtime/selftest/sample.c)
 target_link_libraries(layer_codegen PUBLIC llvm_static)
+include(cmake/prelude.cmake)
 include(cmake/runtime.cmake)
 set(SERRATE_LAYERS layer_runtime layer_ir layer_codegen layer_frontend layer_packed_runtime)
 

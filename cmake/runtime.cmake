@@ -6,7 +6,7 @@ set(packer ${CMAKE_CURRENT_LIST_DIR}/pack_runtime.cmake)
 
 file(GLOB_RECURSE runtime_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} runtime/*.[ch] runtime/*.def)
 list(APPEND runtime_files include/serrate/exchange.h include/serrate/freestanding.h include/serrate/library.h
-                          include/serrate/runtime.h LICENSE)
+                          include/serrate/plugin.h include/serrate/runtime.h LICENSE)
 
 # Only generated projects link these, but their names need a prefix too, and they get the same warnings and lint.
 file(GLOB freestanding_sources CONFIGURE_DEPENDS runtime/freestanding/*.c)

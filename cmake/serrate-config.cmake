@@ -1,5 +1,5 @@
 # find_package(serrate) defines serrate::serrate, the compiler with its runtime, and serrate::runtime, which has no LLVM;
-# and serrate::command, which serrate_add_library() runs.
+# serrate::plugin, which is only the headers; and serrate::command, which serrate_add_library() runs.
 include(CMakeFindDependencyMacro)
 if(CMAKE_SYSTEM_NAME MATCHES "^(Linux|Android|OHOS)$")
   find_dependency(Threads)

@@ -23,7 +23,7 @@
 /* The vectors are explicit and values are already hoisted, so -O3 would take twice as long and gain nothing. */
 static const char *passes_for(const target *machine) {
     /* instcombine makes integer widths and intrinsics that SPIR-V lacks. The driver optimises in any case. */
-    if (machine->family == TARGET_SPIRV)
+    if (machine->family == TARGET_SPIRV || machine->family == TARGET_PLUGIN_LLVM)
         return "sroa,early-cse";
     return "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 }
@@ -160,7 +160,7 @@ typedef struct translation {
     target machine;
     compile_form form;
     stopwatch *watch;
-    LLVMTargetMachineRef backend;
+    LLVMTargetMachineRef backend; /* NULL if the code stays LLVM IR */
     LLVMContextRef context;
     LLVMModuleRef module;
     LLVMMemoryBufferRef code;
@@ -169,7 +169,7 @@ typedef struct translation {
 } translation;
 
 static void open_translation(translation *made) {
-    made->backend = backend_take(&made->machine);
+    made->backend = made->machine.family == TARGET_PLUGIN_LLVM ? NULL : backend_take(&made->machine);
     made->context = LLVMContextCreate();
     LLVMContextSetDiscardValueNames(made->context, made->form == COMPILE_OBJECT || made->form == COMPILE_BITCODE);
 }
@@ -177,10 +177,12 @@ static void open_translation(translation *made) {
 static void begin_translation(translation *made, unit *unit) {
     open_translation(made);
     made->module = LLVMModuleCreateWithNameInContext(unit->prefix, made->context);
-    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(made->backend);
-    LLVMSetModuleDataLayout(made->module, layout);
-    LLVMDisposeTargetData(layout);
-    LLVMSetTarget(made->module, unit->machine->triple);
+    if (made->backend) {
+        LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(made->backend);
+        LLVMSetModuleDataLayout(made->module, layout);
+        LLVMDisposeTargetData(layout);
+        LLVMSetTarget(made->module, unit->machine->triple);
+    }
     unit->code = (code_builder){unit->machine, made->context, made->module, LLVMCreateBuilderInContext(made->context)};
     made->status = add_functions(unit, &made->error);
     LLVMDisposeBuilder(unit->code.builder);
@@ -200,7 +202,7 @@ static serrate_status optimize(const translation *made, serrate_error *err) {
 
 static serrate_status write_module(LLVMModuleRef module, LLVMTargetMachineRef backend, compile_form form,
                                    LLVMMemoryBufferRef *out, serrate_error *err) {
-    if (form == COMPILE_LLVM) {
+    if (form == COMPILE_LLVM || !backend) {
         char *printed = LLVMPrintModuleToString(module);
         *out = LLVMCreateMemoryBufferWithMemoryRangeCopy(printed, strlen(printed), "");
         LLVMDisposeMessage(printed);
@@ -224,7 +226,8 @@ static void finish_translation(translation *made) {
         made->status = write_module(made->module, made->backend, is_text_only ? COMPILE_ASSEMBLY : made->form,
                                     &made->code, &made->error);
     LLVMContextDispose(made->context);
-    backend_put_back(&made->machine, made->backend);
+    if (made->backend)
+        backend_put_back(&made->machine, made->backend);
 }
 
 static void enter_llvm(const target *machine, float_modes *hosts) {

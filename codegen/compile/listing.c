@@ -24,12 +24,32 @@ static listing write_c(arena *arena, const ir_program *program, const char *pref
     return (listing){out.chars, out.length};
 }
 
+/* For a plug-in's device. It includes none of our headers, and has a serrate_thread_fn for each stage. */
+static listing write_c_with_tasks(arena *arena, const ir_program *program) {
+    extern const char c_device_prelude[];
+    text out = {arena};
+    text_append(&out, "%s", c_device_prelude);
+    for (int stage = 0; stage < program->stage_count; stage++) {
+        const char *rows = listing_symbol(arena, "serrate", stage, false);
+        char kernel[DEVICE_KERNEL_NAME_BYTES];
+        device_kernel_name(stage, KERNEL_THREADS, kernel);
+        c_write_stage(program->stages[stage].forms[FORM_PLAIN], rows, &out);
+        text_append(&out,
+                    "\nvoid %s(const int64_t *words, int64_t thread);\n"
+                    "void %s(const int64_t *words, int64_t thread) {\n    run_task(%s, words, thread);\n}\n",
+                    kernel, kernel, rows);
+    }
+    return (listing){out.chars, out.length};
+}
+
 static listing compile_into(arena *arena, const ir_program *program, const target *machine, const char *prefix,
                             compile_form form) {
-    if (machine->family == TARGET_C && form == COMPILE_LLVM)
+    if (target_is_c(machine) && form == COMPILE_LLVM)
         arena_fail(arena, SERRATE_UNSUPPORTED, "the target c has no LLVM IR; the stage asm shows its C");
     if (machine->family == TARGET_C)
         return write_c(arena, program, prefix);
+    if (machine->family == TARGET_PLUGIN_C)
+        return write_c_with_tasks(arena, program);
     LLVMMemoryBufferRef buffer;
     serrate_error error;
     if (compile_program(program, machine, prefix, form, &buffer, &error) != SERRATE_OK)

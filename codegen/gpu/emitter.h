@@ -54,10 +54,6 @@ static inline LLVMValueRef gpu_scaled_sum(const gpu_emitter *emit, LLVMValueRef 
     return gpu_arithmetic(emit, IR_OP_ADD, gpu_arithmetic(emit, IR_OP_MUL, a, b), c);
 }
 
-static inline LLVMValueRef gpu_word(const gpu_emitter *emit, unsigned word) {
-    return LLVMGetParam(emit->function, word);
-}
-
 /* Conditions may be NULL, for true. */
 static inline LLVMValueRef gpu_both(const gpu_emitter *emit, LLVMValueRef a, LLVMValueRef b) {
     if (!a || !b)
@@ -70,9 +66,11 @@ static inline LLVMValueRef gpu_choose(const gpu_emitter *emit, LLVMValueRef cond
     return condition ? LLVMBuildSelect(emit->code->builder, condition, yes, no, "") : yes;
 }
 
-/* --- platform.c: all that differs between PTX and SPIR-V --- */
+/* --- platform.c: all that differs between PTX, SPIR-V and a plug-in's LLVM IR --- */
 
 LLVMValueRef gpu_declare_kernel(code_builder *code, const char *name, unsigned word_count);
+
+LLVMValueRef gpu_word(const gpu_emitter *emit, unsigned word);
 
 /* Among all the threads of the launch. */
 LLVMValueRef gpu_thread_number(gpu_emitter *emit);

@@ -10,8 +10,8 @@ LLVMValueRef gpu_element_address(gpu_emitter *emit, LLVMValueRef base, LLVMValue
 }
 
 LLVMValueRef gpu_pointer(gpu_emitter *emit, LLVMValueRef address) {
-    return LLVMBuildIntToPtr(emit->code->builder, address,
-                             LLVMPointerTypeInContext(emit->code->context, GLOBAL_ADDRESS_SPACE), "");
+    unsigned space = emit->code->target->family == TARGET_PLUGIN_LLVM ? 0 : GLOBAL_ADDRESS_SPACE;
+    return LLVMBuildIntToPtr(emit->code->builder, address, LLVMPointerTypeInContext(emit->code->context, space), "");
 }
 
 /* In memory a bool is a byte. */
@@ -49,7 +49,8 @@ void gpu_store(gpu_emitter *emit, LLVMValueRef address, serrate_dtype dtype, LLV
 }
 
 void gpu_update_atomically(gpu_emitter *emit, LLVMAtomicRMWBinOp op, LLVMValueRef address, LLVMValueRef value) {
-    unsigned scope = LLVMGetSyncScopeID(emit->code->context, "device", strlen("device"));
+    const char *scope_name = emit->code->target->family == TARGET_PLUGIN_LLVM ? "" : "device";
+    unsigned scope = LLVMGetSyncScopeID(emit->code->context, scope_name, strlen(scope_name));
     LLVMBuildAtomicRMWSyncScope(emit->code->builder, op, gpu_pointer(emit, address), value, LLVMAtomicOrderingMonotonic,
                                 scope);
 }

@@ -1,13 +1,17 @@
 /* Kernels, thread numbers, barriers and exchanges, in PTX and in SPIR-V.
  *
  * In PTX, teams of up to a warp share a group and go their own ways. OpenCL does not promise that this works, so there
- * a team is always a whole group, however small. */
+ * a team is always a whole group, however small. A plug-in's LLVM IR has no teams. */
 #include "codegen/gpu/emitter.h"
 
 enum { GROUP_ADDRESS_SPACE = 3, LOCAL_AND_GLOBAL_FENCE = 3 };
 
 static bool is_cuda(const code_builder *code) {
     return code->target->family == TARGET_CUDA;
+}
+
+static bool is_for_plugin(const code_builder *code) {
+    return code->target->family == TARGET_PLUGIN_LLVM;
 }
 
 static LLVMValueRef int32(gpu_emitter *emit, int64_t value) {
@@ -22,7 +26,27 @@ static LLVMValueRef widen(gpu_emitter *emit, LLVMValueRef value) {
     return LLVMBuildZExtOrBitCast(emit->code->builder, value, code_int_type(emit->code, 64, 0), "");
 }
 
+static LLVMValueRef declare_thread_fn(code_builder *code, const char *name) {
+    LLVMTypeRef parameters[] = {LLVMPointerTypeInContext(code->context, 0), code_int_type(code, 64, 0)};
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(code->context), parameters, 2, false);
+    LLVMValueRef function = LLVMAddFunction(code->module, name, type);
+    code_add_attribute(code, function, "nounwind");
+    return function;
+}
+
+LLVMValueRef gpu_word(const gpu_emitter *emit, unsigned word) {
+    code_builder *code = emit->code;
+    if (!is_for_plugin(code))
+        return LLVMGetParam(emit->function, word);
+    LLVMTypeRef type = code_int_type(code, 64, 0);
+    LLVMValueRef index = code_int(type, word);
+    return LLVMBuildLoad2(code->builder, type,
+                          LLVMBuildGEP2(code->builder, type, LLVMGetParam(emit->function, 0), &index, 1, ""), "");
+}
+
 LLVMValueRef gpu_declare_kernel(code_builder *code, const char *name, unsigned word_count) {
+    if (is_for_plugin(code))
+        return declare_thread_fn(code, name);
     LLVMTypeRef words[DEVICE_MAX_WORDS];
     for (unsigned i = 0; i < word_count; i++)
         words[i] = code_int_type(code, 64, 0);
@@ -46,6 +70,8 @@ static LLVMValueRef opencl_id(gpu_emitter *emit, const char *name) {
 }
 
 LLVMValueRef gpu_thread_number(gpu_emitter *emit) {
+    if (is_for_plugin(emit->code))
+        return LLVMGetParam(emit->function, 1);
     if (!is_cuda(emit->code))
         return opencl_id(emit, "_Z13get_global_idj");
     LLVMValueRef group = special_register(emit, "llvm.nvvm.read.ptx.sreg.ctaid.x");

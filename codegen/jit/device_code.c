@@ -1,31 +1,41 @@
-/* Code for a GPU, as PTX or SPIR-V. */
+/* Code for a device, as PTX, SPIR-V, C or LLVM IR. */
 #include "codegen/jit/device_code.h"
 
-#include "codegen/compile/compile.h"
+#include "codegen/compile/listing.h"
 #include "codegen/jit/counts.h"
 #include "codegen/jit/disk_cache.h"
 
-#include <llvm-c/Core.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 device_image device_code_describe(const ir_program *program, const target *machine, size_t object_bytes) {
     bool is_cuda = machine->family == TARGET_CUDA;
-    return (device_image){.size_bytes = object_bytes + is_cuda,
+    bool is_text = machine->family != TARGET_SPIRV;
+    return (device_image){.size_bytes = object_bytes + is_text,
                           .stage_count = program->stage_count,
                           .warp_size = is_cuda ? DEVICE_WARP : 0};
 }
 
+typedef struct compilation {
+    const ir_program *program;
+    const target *machine;
+    listing code;
+} compilation;
+
+static void list_code(void *context) {
+    compilation *job = context;
+    job->code = listing_object(&job->program->graph->arena, job->program, job->machine, "serrate");
+}
+
 static serrate_status compile(const ir_program *program, const target *machine, device_image *image,
                               serrate_error *err) {
-    LLVMMemoryBufferRef object;
-    TRY(compile_program(program, machine, "serrate", COMPILE_OBJECT, &object, err));
-    *image = device_code_describe(program, machine, LLVMGetBufferSize(object));
+    compilation job = {program, machine};
+    TRY(arena_try(&program->graph->arena, list_code, &job, err));
+    *image = device_code_describe(program, machine, job.code.size_bytes);
     void *code = memory_allocate(image->size_bytes);
     if (code)
-        memcpy(code, LLVMGetBufferStart(object), LLVMGetBufferSize(object));
-    LLVMDisposeMemoryBuffer(object);
+        memcpy(code, job.code.bytes, job.code.size_bytes);
     image->code = code;
     return code ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
 }

@@ -19,6 +19,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -249,7 +250,7 @@ static bool shrink_shard(int shard, int64_t size_bytes) {
 
 static void write_entry(const entry_place *place, const void *object, size_t size_bytes) {
     char draft[2 * NAME_BYTES];
-    (void)snprintf(draft, sizeof draft, "%s-%d", place->name, gettid());
+    (void)snprintf(draft, sizeof draft, "%s-%ld", place->name, syscall(SYS_gettid));
     int file = openat(place->shard, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0) {
         unlinkat(place->shard, draft, 0); /* one left by a writer that died must not block this key for good */

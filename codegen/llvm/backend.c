@@ -120,7 +120,7 @@ LLVMTargetMachineRef backend_take(const target *machine) {
     for (int at = idle.count - 1; at >= 0 && !found; at--) {
         const target *other = &idle.items[at].machine;
         if (strcmp(other->triple, machine->triple) == 0 && strcmp(other->cpu, machine->cpu) == 0 &&
-            strcmp(other->features, machine->features) == 0)
+            strcmp(other->features, machine->features) == 0 && other->offers == machine->offers)
             found = remove_idle(at);
     }
     pthread_mutex_unlock(&idle.lock);

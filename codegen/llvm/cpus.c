@@ -34,11 +34,14 @@ static const name_group groups[] = {
     {false, TARGET_CUDA, 90, 0, "sm_90 "},
     {false, TARGET_SPIRV, 1, 0, "generic "},
     {false, TARGET_C, 1, 0, "c99 "},
+    {false, TARGET_PLUGIN_C, 1, 0, "c99 "},
+    {false, TARGET_PLUGIN_LLVM, 1, 0, "generic "},
 };
 
 static const char *const baselines[] = {[TARGET_X86] = "x86-64",         [TARGET_AARCH64] = "generic",
                                         [TARGET_RISCV] = "generic-rv64", [TARGET_CUDA] = "sm_70",
-                                        [TARGET_SPIRV] = "generic",      [TARGET_C] = "c99"};
+                                        [TARGET_SPIRV] = "generic",      [TARGET_C] = "c99",
+                                        [TARGET_PLUGIN_C] = "c99",       [TARGET_PLUGIN_LLVM] = "generic"};
 
 /* The features that generated code uses, and the offers that are lost without each. */
 static const struct {

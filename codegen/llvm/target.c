@@ -11,9 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const architectures[] = {[TARGET_X86] = "x86_64",    [TARGET_AARCH64] = "aarch64",
-                                            [TARGET_RISCV] = "riscv64", [TARGET_CUDA] = "cuda",
-                                            [TARGET_SPIRV] = "spirv",   [TARGET_C] = "c"};
+static const char *const architectures[] = {[TARGET_X86] = "x86_64",        [TARGET_AARCH64] = "aarch64",
+                                            [TARGET_RISCV] = "riscv64",     [TARGET_CUDA] = "cuda",
+                                            [TARGET_SPIRV] = "spirv",       [TARGET_C] = "c",
+                                            [TARGET_PLUGIN_C] = "plugin-c", [TARGET_PLUGIN_LLVM] = "plugin-llvm"};
 
 /* The kinds of Linux that share GNU's 64-bit ABI. Android's name may end in its API level. */
 static const char *const environments[] = {"gnu", "musl", "android", "ohos"};
@@ -26,7 +27,9 @@ static const char *const usual_features[] = {[TARGET_X86] = "",
                                              [TARGET_RISCV] = "+m,+a,+f,+d,+c",
                                              [TARGET_CUDA] = "+ptx78",
                                              [TARGET_SPIRV] = "",
-                                             [TARGET_C] = ""};
+                                             [TARGET_C] = "",
+                                             [TARGET_PLUGIN_C] = "",
+                                             [TARGET_PLUGIN_LLVM] = ""};
 
 static target host;
 
@@ -52,7 +55,7 @@ static target describe(target_family family, int level, const char *cpu) {
                        is_cuda ? "nvptx64-nvidia-cuda" : "spirv64v1.2-unknown-unknown");
         made.has_half_convert = is_cuda;
     }
-    if (family == TARGET_C)
+    if (target_is_c(&made) || family == TARGET_PLUGIN_LLVM)
         (void)snprintf(made.triple, sizeof made.triple, "%s", architectures[family]);
     (void)snprintf(made.cpu, sizeof made.cpu, "%s", cpu);
     (void)snprintf(made.name, sizeof made.name, "%s", cpu);
@@ -143,7 +146,7 @@ static serrate_status parse_system(target_family family, const char *name, const
     TRY(parse_cpu(family, cpu ? cpu + (*cpu == ':') : NULL, out, err));
     char system[sizeof out->triple];
     bool fits = snprintf(system, sizeof system, "%.*s", (int)strcspn(after, ":+"), after) < (int)sizeof system;
-    bool has_system = !target_is_gpu(out) && family != TARGET_C;
+    bool has_system = !target_is_device(out) && family != TARGET_C;
     if (!has_system && !*system)
         return SERRATE_OK;
     if (family == TARGET_AARCH64 && (strcmp(system, "-none-elf") == 0 || strcmp(system, "-unknown-none-elf") == 0)) {
@@ -163,7 +166,7 @@ static serrate_status parse_system(target_family family, const char *name, const
 }
 
 static bool starts_with_word(const char *name, const char *word) {
-    return strcspn(name, "-:+") == strlen(word) && strncmp(name, word, strlen(word)) == 0;
+    return strncmp(name, word, strlen(word)) == 0 && strchr("-:+", name[strlen(word)]);
 }
 
 serrate_status target_parse(const char *name, target *out, serrate_error *err) {
@@ -177,10 +180,11 @@ serrate_status target_parse(const char *name, target *out, serrate_error *err) {
             return parse_system((target_family)family, name, name + strlen(architectures[family]), out, err);
     if (starts_with_word(name, "arm64"))
         return parse_system(TARGET_AARCH64, name, name + strlen("arm64"), out, err);
-    return error_set(err, SERRATE_UNSUPPORTED,
-                     "unknown target '%s': use host, c or spirv, or x86_64-linux-gnu, aarch64-linux-gnu, "
-                     "riscv64-linux-gnu or cuda with an optional :CPU",
-                     name);
+    return error_set(
+        err, SERRATE_UNSUPPORTED,
+        "unknown target '%s': use host, c, spirv, plugin-c or plugin-llvm, or x86_64-linux-gnu, aarch64-linux-gnu, "
+        "riscv64-linux-gnu or cuda with an optional :CPU",
+        name);
 }
 
 serrate_status target_for_device(const device *device, target *out, serrate_error *err) {

@@ -11,7 +11,9 @@ typedef enum target_family {
     TARGET_RISCV,
     TARGET_CUDA,
     TARGET_SPIRV,
-    TARGET_C
+    TARGET_C,
+    TARGET_PLUGIN_C,    /* C for a device, where each thread is a task */
+    TARGET_PLUGIN_LLVM, /* a GPU's code without teams, left as LLVM IR */
 } target_family;
 
 typedef struct target {
@@ -30,8 +32,8 @@ typedef struct target {
     bool is_bare_metal;    /* the triple names no operating system */
 } target;
 
-/* Reads "host", "spirv", "c", or a triple or "cuda" with an optional ":cpu" and features. NULL means SERRATE_TARGET if
- * that is set, and else the host. */
+/* Reads "host", "spirv", "c", "plugin-c", "plugin-llvm", or a triple or "cuda" with an optional ":cpu" and features.
+ * NULL means SERRATE_TARGET if that is set, and else the host. */
 serrate_status target_parse(const char *name, target *out, serrate_error *err);
 
 /* The best that runs on `device`; for NULL, that of target_parse(). */
@@ -41,7 +43,15 @@ serrate_status target_for_device(const device *device, target *out, serrate_erro
 const char *target_family_name(target_family family);
 
 static inline bool target_is_gpu(const target *machine) {
-    return machine->family == TARGET_CUDA || machine->family == TARGET_SPIRV;
+    return machine->family == TARGET_CUDA || machine->family == TARGET_SPIRV || machine->family == TARGET_PLUGIN_LLVM;
+}
+
+static inline bool target_is_device(const target *machine) {
+    return target_is_gpu(machine) || machine->family == TARGET_PLUGIN_C;
+}
+
+static inline bool target_is_c(const target *machine) {
+    return machine->family == TARGET_C || machine->family == TARGET_PLUGIN_C;
 }
 
 static inline int target_vector_registers(const target *machine) {

@@ -58,8 +58,8 @@ typedef struct build {
     build_files files;
 } build;
 
-static inline bool build_is_for_gpu(const build *build) {
-    return target_is_gpu(&build->targets[0]);
+static inline bool build_is_for_device(const build *build) {
+    return target_is_device(&build->targets[0]);
 }
 
 static inline bool build_is_freestanding(const build *build) {

@@ -41,7 +41,7 @@ static void note_effects(build_variant *variant, const ir_graph *graph, const pl
 }
 
 static void add_object(build_variant *variant, const target *machine, library_plan_kind kind, listing contents) {
-    bool is_text = target_is_gpu(machine) || machine->family == TARGET_C;
+    bool is_text = target_is_device(machine) || machine->family == TARGET_C;
     const char *path = arena_format(&variant->arena, "objects/v%d-%s%s.%s", variant->number, machine->name,
                                     kind == LIBRARY_EXPANDING ? "-expanding" : "", is_text ? "c" : "o");
     LIST_PUSH(&variant->arena, variant->objects, {path, contents.bytes, contents.size_bytes});
@@ -79,7 +79,7 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
     /* A CPU's lanes would have to gather every expanded operand, and RV64GC has none. */
     if ((kind == LIBRARY_EXPANDING && !target_is_gpu(machine)) || (machine->family == TARGET_RISCV && !machine->offers))
         program.schedule.preference = SCHEDULE_SERIAL;
-    program.sorts_only_in_stages = build_is_freestanding(build);
+    program.sorts_only_in_stages |= build_is_freestanding(build);
     ir_compile(&program);
     if (build_is_freestanding(build))
         prepare_freestanding(variant, &program);
@@ -87,7 +87,7 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
     const char *symbol = build_plan_symbol(&graph->arena, build, variant, target, kind);
     if (build_is_freestanding(build))
         build_write_sizes(&program, symbol, &variant->plans);
-    if (plan->stage_count > 0 && target_is_gpu(machine))
+    if (plan->stage_count > 0 && target_is_device(machine))
         add_object(variant, machine, kind, embed_code(&variant->arena, &program, machine, symbol, plan));
     else if (plan->stage_count > 0)
         add_object(variant, machine, kind, listing_object(&variant->arena, &program, machine, symbol));

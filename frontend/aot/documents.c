@@ -40,9 +40,10 @@ static void describe_variant(text *out, const build_variant *variant) {
 }
 
 text build_write_header(build *build) {
-    static const char on_devices[] = "\n *\n * The tensors must be on one GPU. The work goes to the calling thread's "
-                                     "stream there, and may still be\n"
-                                     " * under way when the function returns.";
+    static const char on_devices[] =
+        "\n *\n * The tensors must be on one device. The work goes to the calling thread's "
+        "stream there, and may still be\n"
+        " * under way when the function returns.";
     static const char freestanding[] =
         "\n *\n * The library is freestanding. Call serrate_workspace_set() first, and let "
         "only one thread in at a time.";
@@ -61,7 +62,7 @@ text build_write_header(build *build) {
         "#include \"serrate/%s.h\"\n\n"
         "#ifdef __cplusplus\nextern \"C\" {\n#endif\n",
         name, build->targets[0].triple,
-        build_is_for_gpu(build)        ? on_devices
+        build_is_for_device(build)     ? on_devices
         : build_is_freestanding(build) ? freestanding
                                        : "",
         name, name, build_is_freestanding(build) ? "freestanding" : "library");

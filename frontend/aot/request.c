@@ -41,7 +41,7 @@ static void add_target(build *build, const char *name) {
         place++;
     target *targets = &build->targets[place];
     if (place < build->target_count && targets->level == parsed.level &&
-        (target_is_gpu(&parsed) || parsed.family == TARGET_C))
+        (target_is_device(&parsed) || parsed.family == TARGET_C))
         arena_fail(&build->arena, SERRATE_BAD_VALUE, "the target lists %s twice", parsed.cpu);
     if (place < build->target_count && targets->level == parsed.level)
         arena_fail(&build->arena, SERRATE_UNSUPPORTED,
@@ -172,7 +172,7 @@ static void add_signature(reader *reader, int number) {
     if (choices.items[0].argument_count > LIBRARY_MAX_VALUES)
         arena_fail(&build->arena, SERRATE_UNSUPPORTED, "a kernel of a library takes at most %d arguments, not %d",
                    LIBRARY_MAX_VALUES, choices.items[0].argument_count);
-    if (build_is_for_gpu(build) && !takes_tensor(&choices.items[0]))
+    if (build_is_for_device(build) && !takes_tensor(&choices.items[0]))
         arena_fail(&build->arena, SERRATE_UNSUPPORTED,
                    "a kernel runs on the GPU that its tensors are on, but '%.200s' takes no tensor", written);
     int kernel = find_kernel(reader, choices.items[0].kernel_name);

@@ -5,8 +5,10 @@
 #include <string.h>
 
 typedef enum runtime_kind {
-    FOR_HOSTS = 1 << 0,
-    FOR_FREESTANDING = 1 << 1,
+    FOR_CPUS = 1 << 0,
+    FOR_DEVICES = 1 << 1,
+    FOR_FREESTANDING = 1 << 2,
+    FOR_HOSTS = FOR_CPUS | FOR_DEVICES,
     FOR_ALL = FOR_HOSTS | FOR_FREESTANDING,
 } runtime_kind;
 
@@ -28,6 +30,9 @@ static const struct {
     {"src/runtime/run/*", FOR_ALL},
     {"src/runtime/aot/library*", FOR_ALL},
     {"src/runtime/selftest/*", FOR_ALL},
+    {"src/runtime/device/cuda*", FOR_DEVICES},
+    {"src/runtime/device/opencl*", FOR_DEVICES},
+    {"src/runtime/device/loaders.c", FOR_DEVICES},
     {"*/exchange*", FOR_HOSTS},
     {"*.c", FOR_HOSTS},
     {"*", FOR_ALL},
@@ -37,13 +42,15 @@ bool build_has_runtime_file(const build *build, const char *path) {
     size_t rule = 0;
     while (fnmatch(rules[rule].pattern, path, 0) != 0)
         rule++;
-    return rules[rule].kinds & (build_is_freestanding(build) ? FOR_FREESTANDING : FOR_HOSTS);
+    runtime_kind hosted = build_is_for_device(build) ? FOR_DEVICES : FOR_CPUS;
+    return rules[rule].kinds & (build_is_freestanding(build) ? FOR_FREESTANDING : hosted);
 }
 
 static build_file write_config(build *build, const char *path) {
     const char *chars = arena_format(&build->arena,
                                      "/* Which runtime this is. " BUILD_NOTICE " */\n"
-                                     "#define RUNTIME_IS_FREESTANDING %d\n",
+                                     "#define RUNTIME_IS_FREESTANDING %d\n"
+                                     "#define RUNTIME_IS_GENERATED 1\n",
                                      build_is_freestanding(build));
     return (build_file){path, chars, strlen(chars)};
 }

@@ -44,7 +44,7 @@ static void write_kernel(text *out, const build *build, int number) {
         sorts |= kernel->variants.items[i]->sorts;
     }
     text_append(out, "\nconst library_kernel %s = {\n    BUILT_FOR_PLAN_VERSION, \"%s\", %s, %d, {", symbol, function,
-                quote_c(out->arena, build_is_for_gpu(build) ? target_family_name(build->targets[0].family) : NULL),
+                quote_c(out->arena, build_is_for_device(build) ? target_family_name(build->targets[0].family) : NULL),
                 build->target_count);
     for (int target = 0; target < build->target_count; target++)
         text_append(out, "%d,", build->targets[target].level);
@@ -71,11 +71,16 @@ static void write_code_declarator(text *out, const target *machine) {
         text_append(out, "#define STAGE(name) int64_t name(const int64_t *, stage_task *)\n");
         return;
     }
-    if (target_is_gpu(machine)) {
-        text_append(out, "#if !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
-                         "#error \"Code for a GPU needs a 64-bit, little-endian Linux host.\"\n"
-                         "#endif\n\n"
-                         "#define CODE(name) __attribute__((visibility(\"hidden\"))) extern const char name[]\n");
+    if (target_is_device(machine)) {
+        text_append(out,
+                    "#if !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+                    "#error \"Code for a GPU needs a 64-bit, little-endian Linux host.\"\n"
+                    "#endif\n\n"
+                    "#define CODE(name) __attribute__((visibility(\"hidden\"))) extern const char name[]\n\n"
+                    "/* Brings in the drivers, even if the rest of the runtime comes from a library for the CPU. */\n"
+                    "serrate_status serrate_private_loaders_add_drivers(serrate_error *err);\n"
+                    "__attribute__((used)) static serrate_status (*const add_drivers)(serrate_error *) =\n"
+                    "    serrate_private_loaders_add_drivers;\n");
         return;
     }
     text_append(

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <serrate/serrate.h>
+#include <string.h>
 
 static void print_cache(FILE *out) {
     serrate_cache_info cache = {.struct_size = sizeof cache};
@@ -42,6 +43,10 @@ static void print_devices(FILE *out) {
                 fprintf(out, "  no %s:%d: %s\n", kind, index, err.message);
         }
     }
+    /* Any unknown name gives the news of a plug-in that was refused. */
+    serrate_error err;
+    if (describe("?", 0, &(serrate_device_info){sizeof(serrate_device_info)}, &err) == SERRATE_UNSUPPORTED)
+        fprintf(out, "  %s\n", strstr(err.message, "the plug-in"));
 }
 
 static void print_functions(FILE *out) {
@@ -55,7 +60,7 @@ static void print_functions(FILE *out) {
 void print_info(FILE *out) {
     fprintf(out, "version: %s\n", serrate_version());
     fputs("targets: host, x86_64-linux-gnu[:cpu], aarch64-linux-gnu[:cpu], riscv64-linux-gnu[:cpu], cuda[:sm_N], "
-          "spirv, c\n",
+          "spirv, c, plugin-c, plugin-llvm\n",
           out);
     print_devices(out);
     fprintf(out, "threads: %d\n", serrate_threads_get());

@@ -58,7 +58,9 @@ device *kernel_find_device(const flat_call *call, ir_graph *graph, target *machi
 ir_program kernel_program(const serrate_kernel *kernel, ir_graph *graph, const target *machine) {
     return (ir_program){graph,
                         {machine->vector_bytes / 4, kernel->preference, target_is_gpu(machine),
-                         .is_for_c = machine->family == TARGET_C, .vector_registers = target_vector_registers(machine)},
+                         .is_for_c = target_is_c(machine), .lacks_teams = machine->family == TARGET_PLUGIN_LLVM,
+                         .vector_registers = target_vector_registers(machine)},
+                        .sorts_only_in_stages = target_is_device(machine),
                         .may_specialize = true,
                         .watch = kernel->watch};
 }

@@ -188,7 +188,7 @@ typedef struct serrate_value {
     } as;
 } serrate_value;
 
-/** "cpu", "cuda" and "opencl" as `index` counts up from zero, and then NULL.
+/** "cpu", "cuda", "opencl" and those of <serrate/plugin.h> as `index` counts up from zero, and then NULL.
  *
  *  A device's name is its kind, or "KIND:N" with N counting from zero; NULL means "cpu". A function that takes a name
  *  opens the device, for the rest of the process. It gives SERRATE_BAD_VALUE for a malformed name, and

@@ -73,6 +73,8 @@ static const rewrite *rewrites_for(const schedule_options *options, loop_form fo
     static const rewrite none[] = {{0}};
     if (options->is_for_c)
         return form == FORM_PLAIN ? none : NULL;
+    if (options->lacks_teams && form != FORM_PLAIN)
+        return NULL;
     return options->is_for_gpu ? schedules[form].on_gpu : schedules[form].on_cpu;
 }
 

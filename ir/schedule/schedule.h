@@ -24,6 +24,7 @@ typedef struct schedule_options {
     schedule_preference preference;
     bool is_for_gpu;
     bool is_for_c;        /* the program stays as it was lowered, and has only the plain form */
+    bool lacks_teams;     /* it is for a GPU whose threads cannot wait for each other */
     bool has_blocks;      /* set by schedule_stage(), for the forms that it schedules after that one */
     int vector_registers; /* for tiles; zero if the target has none */
 } schedule_options;

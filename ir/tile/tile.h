@@ -8,7 +8,8 @@
 #include "ir/schedule/schedule.h"
 
 static inline bool tile_is_wanted(const schedule_options *options) {
-    return (options->vector_registers > 0 || options->is_for_gpu) && options->preference == SCHEDULE_CHEAPEST;
+    return (options->vector_registers > 0 || (options->is_for_gpu && !options->lacks_teams)) &&
+           options->preference == SCHEDULE_CHEAPEST;
 }
 
 /* As schedule_stage(), but it leaves only the plain form. Returns false, and changes nothing, if the stage has come out

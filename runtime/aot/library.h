@@ -51,7 +51,7 @@ typedef struct library_variant {
 typedef struct library_kernel {
     int plan_version; /* first in every version, as `name` is second */
     const char *name;
-    const char *device_family; /* how the `target` of its devices starts, "cuda" or "spirv"; NULL for the CPU */
+    const char *device_family; /* how the `target` of its devices starts, such as "cuda"; NULL for the CPU */
     int target_count;
     int levels[LIBRARY_MAX_TARGETS]; /* of each target, ascending: a cpu_level() or a device_level() */
     int variant_count;

@@ -7,4 +7,7 @@
 #define RUNTIME_IS_FREESTANDING 0
 #endif
 
+/* It is part of a generated library. */
+#define RUNTIME_IS_GENERATED 0
+
 #endif

@@ -25,8 +25,9 @@ typedef struct chore_module {
 static serrate_status load_into(chore_module *module, device *device, serrate_error *err) {
 #define CHORE_NAME(id, name) "serrate_" #name,
     static const char *const names[] = {DEVICE_CHORES(CHORE_NAME)};
-    const device_driver *driver = device->driver;
-    TRY(driver->load(device, driver->chores, strlen(driver->chores) + 1, &module->handle, err));
+    const serrate_driver *driver = device->driver;
+    const char *code = device_extras(device)->chores;
+    TRY(driver->load(device, code, strlen(code) + 1, &module->handle, err));
     for (int i = 0; i < CHORE_COUNT; i++)
         TRY(driver->find_kernel(device, module->handle, names[i], &module->kernels[i], err));
     return SERRATE_OK;
@@ -38,7 +39,8 @@ static serrate_status load(device *device, serrate_error *err) {
     if (!module)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
     serrate_status status = load_into(module, device, err);
-    if (status == SERRATE_OK && atomic_compare_exchange_strong(&device->chores, &(chore_module *){NULL}, module))
+    if (status == SERRATE_OK &&
+        atomic_compare_exchange_strong(&device_record_of(device)->chores, &(chore_module *){NULL}, module))
         return SERRATE_OK;
     if (module->handle)
         device->driver->unload(device, module->handle);
@@ -63,14 +65,14 @@ static int64_t thread_count_of(chore_grid grid) {
 /* `addresses` has a bit for each of the words that is one. */
 static serrate_status start(device *device, chore chore, chore_grid grid, const int64_t *words, int word_count,
                             unsigned addresses, serrate_error *err) {
-    if (!atomic_load(&device->chores))
+    if (!atomic_load(&device_record_of(device)->chores))
         TRY(load(device, err));
     void *regions[4];
     int region_count = 0;
     for (int word = 0; word < word_count; word++)
         if (addresses >> word & 1 && words[word])
             regions[region_count++] = (void *)(intptr_t)words[word]; /* NOLINT(performance-no-int-to-ptr) */
-    void *kernel = atomic_load(&device->chores)->kernels[chore];
+    void *kernel = atomic_load(&device_record_of(device)->chores)->kernels[chore];
     device_launch launch = {kernel, grid.group_count, grid.group_size, word_count, words, region_count, regions};
     return device_launch_kernel(device, &launch, err);
 }

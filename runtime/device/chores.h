@@ -7,7 +7,7 @@
 #include "runtime/device/device.h"
 
 static inline bool device_has_chores(const device *device) {
-    return device->driver->chores != NULL;
+    return device_extras(device)->chores != NULL;
 }
 
 /* Uploads a few bytes. With chores they travel as a kernel's arguments, and nothing waits. */

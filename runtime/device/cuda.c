@@ -166,7 +166,7 @@ static cuda_result note_uses(const device *device, const cuda_queue *queue, void
     cuda_state *state = device->state;
     cuda_result result = CUDA_OK;
     for (int i = 0; i < count && result == CUDA_OK; i++)
-        if (regions[i] != atomic_load(&device->zeros)) /* they are never given back */
+        if (regions[i] != atomic_load(&device_record_of(device)->zeros)) /* they are never given back */
             result = cuda_pool_note_use(&state->pool, queue, (uintptr_t)regions[i]);
     return result;
 }
@@ -366,7 +366,8 @@ static const char chores[] =
 #include "runtime/device/cuda_chores.h"
     ;
 
-const device_driver cuda_driver = {
+const serrate_driver cuda_driver = {
+    .version = SERRATE_DRIVER_VERSION,
     .name = "cuda",
     .open = cuda_open,
     .allocate = cuda_allocate,
@@ -379,6 +380,9 @@ const device_driver cuda_driver = {
     .synchronize = cuda_synchronize,
     .order = cuda_order,
     .time = cuda_time,
+};
+
+const driver_extras cuda_extras = {
     .trim = cuda_trim,
     .mark = cuda_mark_stream,
     .forget_passed = cuda_forget_passed,

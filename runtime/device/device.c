@@ -3,6 +3,7 @@
 
 #include "runtime/core/float_modes.h"
 #include "runtime/core/util.h"
+#include "runtime/device/drivers.h"
 #include "runtime/device/loans.h"
 
 #include <pthread.h>
@@ -12,13 +13,11 @@
 #include <string.h>
 #include <time.h>
 
-static const device_driver *const drivers[] = {&cuda_driver, &opencl_driver};
-
-enum { DEVICES_PER_DRIVER = 32, DEVICE_COUNT = COUNT_OF(drivers) * DEVICES_PER_DRIVER };
+enum { DEVICES_PER_DRIVER = 32, DEVICE_COUNT = DRIVERS_MOST * DEVICES_PER_DRIVER };
 
 enum { PER_THREAD_STREAM = 2 }; /* CUDA's CU_STREAM_PER_THREAD */
 
-static device devices[DEVICE_COUNT];
+static device_record devices[DEVICE_COUNT];
 static atomic_bool is_open[DEVICE_COUNT];
 static _Thread_local void *streams[DEVICE_COUNT];
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
@@ -43,9 +42,9 @@ serrate_status device_check_process(serrate_error *err) {
 }
 
 const char *serrate_device_kind(int index) {
-    if (index < 0 || index > (int)COUNT_OF(drivers))
-        return NULL;
-    return index == 0 ? "cpu" : drivers[index - 1]->name;
+    if (index <= 0)
+        return index == 0 ? "cpu" : NULL;
+    return drivers_at(index - 1) ? drivers_at(index - 1)->driver->name : NULL;
 }
 
 /* The number in "KIND:NUMBER", or zero for "KIND"; -1 for any other name. */
@@ -65,13 +64,16 @@ static serrate_status open_once(int slot, serrate_error *err) {
     pthread_mutex_lock(&opening);
     serrate_status status = SERRATE_OK;
     if (!atomic_load(&is_open[slot])) {
-        device *device = &devices[slot];
-        *device = (struct device){drivers[slot / DEVICES_PER_DRIVER], slot % DEVICES_PER_DRIVER, .slot = slot};
+        const listed_driver *listed = drivers_at(slot / DEVICES_PER_DRIVER);
+        devices[slot] = (device_record){{listed->driver, slot % DEVICES_PER_DRIVER}, listed->extras, slot};
+        device *device = &devices[slot].device;
         snprintf(device->label, sizeof device->label, "%s:%d", device->driver->name, device->index);
         float_modes hosts; /* a driver's threads inherit these */
         float_modes_enter(&hosts, FLOAT_EXACT_SUBNORMALS);
         status = device->driver->open(device, err);
         float_modes_leave(&hosts);
+        if (status == SERRATE_OK)
+            status = drivers_check_target(device, err);
         atomic_store(&is_open[slot], status == SERRATE_OK);
     }
     pthread_mutex_unlock(&opening);
@@ -82,8 +84,8 @@ serrate_status device_open(const char *name, device **out, serrate_error *err) {
     *out = NULL;
     if (!name || index_in(name, "cpu") == 0)
         return SERRATE_OK;
-    for (int i = 0; i < (int)COUNT_OF(drivers); i++) {
-        long index = index_in(name, drivers[i]->name);
+    for (int i = 0; drivers_at(i); i++) {
+        long index = index_in(name, drivers_at(i)->driver->name);
         if (index < 0)
             continue;
         if (index >= DEVICES_PER_DRIVER)
@@ -93,13 +95,10 @@ serrate_status device_open(const char *name, device **out, serrate_error *err) {
         int slot = (i * DEVICES_PER_DRIVER) + (int)index;
         if (!atomic_load(&is_open[slot]))
             TRY(open_once(slot, err));
-        *out = &devices[slot];
+        *out = &devices[slot].device;
         return SERRATE_OK;
     }
-    error_write(err, SERRATE_BAD_VALUE, "'%.40s' is not a device; use cpu", name);
-    for (size_t i = 0; i < COUNT_OF(drivers); i++)
-        error_append(err, "%s %s[:N]", i + 1 < COUNT_OF(drivers) ? "," : " or", drivers[i]->name);
-    return SERRATE_BAD_VALUE;
+    return drivers_refuse_name(name, err);
 }
 
 const char *device_label(const device *device) {
@@ -112,7 +111,7 @@ int device_level(const device *device) {
 }
 
 void *device_stream(const device *device) {
-    return streams[device->slot];
+    return streams[device_record_of(device)->slot];
 }
 
 serrate_status device_take_buffer(device *device, size_t size_bytes, device_buffer *out, serrate_error *err) {
@@ -160,8 +159,8 @@ serrate_status device_synchronize(device *device, serrate_error *err) {
 serrate_status device_refuse_recording(device *device, const char *why, serrate_error *err) {
     bool is_recording = false;
     TRY(device_check_process(err));
-    if (device->driver->is_recording)
-        TRY(device->driver->is_recording(device, device_stream(device), &is_recording, err));
+    if (device_extras(device)->is_recording)
+        TRY(device_extras(device)->is_recording(device, device_stream(device), &is_recording, err));
     return is_recording ? error_set(err, SERRATE_UNSUPPORTED, "this call cannot be captured in a graph: %s", why)
                         : SERRATE_OK;
 }
@@ -170,8 +169,8 @@ serrate_status device_copy_runs(device *device, const device_runs *runs, serrate
     TRY(device_check_process(err));
     bool are_spaced = runs->to_pitch_bytes >= runs->run_bytes && runs->from_pitch_bytes >= runs->run_bytes &&
                       max_i64(runs->to_pitch_bytes, runs->from_pitch_bytes) < INT32_MAX;
-    if (runs->count > 1 && are_spaced && device->driver->copy_runs)
-        return device->driver->copy_runs(device, device_stream(device), runs, err);
+    if (runs->count > 1 && are_spaced && device_extras(device)->copy_runs)
+        return device_extras(device)->copy_runs(device, device_stream(device), runs, err);
     for (int64_t i = 0; i < runs->count; i++)
         TRY(device_copy(device, DEVICE_WITHIN, runs->to + (i * runs->to_pitch_bytes),
                         runs->from + (i * runs->from_pitch_bytes), (size_t)runs->run_bytes, err));
@@ -180,16 +179,17 @@ serrate_status device_copy_runs(device *device, const device_runs *runs, serrate
 
 serrate_status device_zeros(device *device, void **out, serrate_error *err) {
     static const int64_t zero;
-    if ((*out = atomic_load(&device->zeros)))
+    if ((*out = atomic_load(&device_record_of(device)->zeros)))
         return SERRATE_OK;
     device_buffer made;
     TRY(device_take_buffer(device, sizeof zero, &made, err));
     serrate_status status = device_copy(device, DEVICE_UPLOAD, made.data, &zero, sizeof zero, err);
     if (status == SERRATE_OK)
         status = device->driver->synchronize(device, made.stream, err);
-    if (status != SERRATE_OK || !atomic_compare_exchange_strong(&device->zeros, &(void *){NULL}, made.data))
+    if (status != SERRATE_OK ||
+        !atomic_compare_exchange_strong(&device_record_of(device)->zeros, &(void *){NULL}, made.data))
         device_return_buffer(made);
-    *out = atomic_load(&device->zeros);
+    *out = atomic_load(&device_record_of(device)->zeros);
     return status;
 }
 
@@ -208,15 +208,19 @@ static void do_timed_work(void *context) {
 serrate_status device_time(device *device, serrate_status (*work)(void *context, serrate_error *err), void *context,
                            double *seconds, serrate_error *err) {
     timed_work timed = {work, context, err};
-    if (device) {
+    if (device && device->driver->time) {
         TRY(device_check_process(err));
         TRY(device->driver->time(device, device_stream(device), do_timed_work, &timed, seconds, err));
         return timed.status;
     }
     struct timespec start;
     struct timespec end;
+    if (device)
+        TRY(device_synchronize(device, err));
     clock_gettime(CLOCK_MONOTONIC, &start);
     do_timed_work(&timed);
+    if (device && timed.status == SERRATE_OK)
+        TRY(device_synchronize(device, err));
     clock_gettime(CLOCK_MONOTONIC, &end);
     *seconds = (double)(end.tv_sec - start.tv_sec) + (1e-9 * (double)(end.tv_nsec - start.tv_nsec));
     return timed.status;
@@ -252,7 +256,7 @@ serrate_status serrate_device_stream_set(const char *name, void *stream, serrate
     if ((uintptr_t)stream == PER_THREAD_STREAM)
         return error_set(err, SERRATE_UNSUPPORTED, "the per-thread default stream is not supported: create a stream");
     if (device)
-        streams[device->slot] = stream;
+        streams[device_record_of(device)->slot] = stream;
     return SERRATE_OK;
 }
 
@@ -271,8 +275,8 @@ serrate_status serrate_device_synchronize(const char *name, serrate_error *err) 
 serrate_status serrate_device_trim(const char *name, serrate_error *err) {
     device *device;
     TRY(device_open(name, &device, err));
-    if (!device || !device->driver->trim)
+    if (!device || !device_extras(device)->trim)
         return SERRATE_OK;
     device_loans_repay(device, true);
-    return device->driver->trim(device, err);
+    return device_extras(device)->trim(device, err);
 }

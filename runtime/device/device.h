@@ -1,15 +1,15 @@
-/* Accelerators. A driver is the one table of functions that a vendor has to supply; see docs/devices.md.
- *
- * Device memory has plain 64-bit addresses, which the host adds to but never follows. Work on one stream runs in the
- * order it was asked for; the null stream is the driver's default. Threads call a driver at once. */
+/* Accelerators, as the runtime uses them. <serrate/plugin.h> has the contract with their drivers. */
 #ifndef SERRATE_RUNTIME_DEVICE_DEVICE_H
 #define SERRATE_RUNTIME_DEVICE_DEVICE_H
 
 #include "runtime/core/error.h"
 
+#include <serrate/plugin.h>
 #include <stdatomic.h>
 
-typedef struct device device;
+typedef serrate_device device;
+typedef serrate_launch device_launch;
+typedef serrate_copy_direction device_direction;
 
 enum {
     /* Every device runs groups of this many threads. */
@@ -18,18 +18,9 @@ enum {
     DEVICE_MAX_WORDS = 112,
 };
 
-typedef enum device_direction { DEVICE_UPLOAD, DEVICE_DOWNLOAD, DEVICE_WITHIN } device_direction;
-
-typedef struct device_launch {
-    void *kernel;
-    int64_t group_count; /* below 2^31 */
-    int group_size;      /* a power of two, up to DEVICE_GROUP_SIZE */
-    int word_count;
-    const int64_t *words; /* the kernel's arguments, which are all 64-bit integers */
-    /* An address within each allocation that the kernel may reach through its words. None is NULL. */
-    int region_count;
-    void *const *regions;
-} device_launch;
+#define DEVICE_UPLOAD SERRATE_COPY_UPLOAD
+#define DEVICE_DOWNLOAD SERRATE_COPY_DOWNLOAD
+#define DEVICE_WITHIN SERRATE_COPY_WITHIN
 
 /* `count` runs of bytes within one device. Each pitch is the distance from one run to the next. */
 typedef struct device_runs {
@@ -38,40 +29,10 @@ typedef struct device_runs {
     int64_t to_pitch_bytes, from_pitch_bytes, run_bytes, count;
 } device_runs;
 
-typedef struct device_driver {
-    const char *name; /* "cuda" */
-
-    /* Sets the `state`, `name` and `target` of a device whose `index` is set. A missing driver or device is
-     * SERRATE_UNSUPPORTED. A device stays open until the process ends. */
-    serrate_status (*open)(device *device, serrate_error *err);
-
-    /* `size_bytes` is not zero. The memory is aligned to 64 bytes. Exhaustion is SERRATE_NO_MEMORY. */
-    serrate_status (*allocate)(device *device, void *stream, size_t size_bytes, void **out, serrate_error *err);
-    /* Work that is already on `stream`, which the memory was allocated for, may go on using it. */
-    void (*release)(device *device, void *stream, void *memory, size_t size_bytes);
-    /* Returns once it no longer needs the host's memory, so a download has waited for the stream. */
-    serrate_status (*copy)(device *device, void *stream, device_direction direction, void *to, const void *from,
-                           size_t size_bytes, serrate_error *err);
-
-    /* `code` is what the compiler makes for the device's `target`. PTX ends in a zero byte, which is counted. */
-    serrate_status (*load)(device *device, const void *code, size_t size_bytes, void **module, serrate_error *err);
-    /* Launches that are under way still finish. It ends the module's kernels too. */
-    void (*unload)(device *device, void *module);
-    serrate_status (*find_kernel)(device *device, void *module, const char *name, void **kernel, serrate_error *err);
-    serrate_status (*launch)(device *device, void *stream, const device_launch *launch, serrate_error *err);
-
-    /* Waits for all that is on `stream`. */
-    serrate_status (*synchronize)(device *device, void *stream, serrate_error *err);
-    /* Makes later work on `waiter` wait for what is now on `stream`. NULL if there is only the null stream. */
-    serrate_status (*order)(device *device, void *stream, void *waiter, serrate_error *err);
-    /* The device's time, in seconds, for what `work(context)` puts on `stream`. */
-    serrate_status (*time)(device *device, void *stream, void (*work)(void *context), void *context, double *seconds,
-                           serrate_error *err);
-
+/* What Serrate's own drivers can do beyond a serrate_driver. Each may be NULL. */
+typedef struct driver_extras {
     /* Both pitches are at least `run_bytes`, and below 2^31. If it is NULL, each run takes a `copy`. */
     serrate_status (*copy_runs)(device *device, void *stream, const device_runs *runs, serrate_error *err);
-
-    /* The rest may be NULL. */
     /* Frees the memory that is kept for reuse. */
     serrate_status (*trim)(device *device, serrate_error *err);
     /* Adds what is now on `stream` to `*marks`, which starts as NULL, and is NULL again once `forget_passed` has seen
@@ -82,23 +43,28 @@ typedef struct device_driver {
     serrate_status (*is_recording)(device *device, void *stream, bool *out, serrate_error *err);
     /* Text for `load`, with the kernels of chore_kernels.h. Without it the host does their work. */
     const char *chores;
-} device_driver;
+} driver_extras;
 
-extern const device_driver cuda_driver, opencl_driver;
+extern const serrate_driver cuda_driver, opencl_driver;
+extern const driver_extras cuda_extras, opencl_extras;
 
-struct device {
-    const device_driver *driver;
-    int index;
-    char label[24];  /* "cuda:0" */
-    void *state;     /* the driver's */
-    char name[128];  /* "NVIDIA H100" */
-    char target[32]; /* "cuda:sm_90" or "spirv" */
-
+/* What the runtime keeps beside each device. */
+typedef struct device_record {
+    device device;
+    const driver_extras *extras;
     int slot;            /* among all drivers' devices */
     void *_Atomic zeros; /* see device_zeros() */
     struct chore_module *_Atomic chores;
     struct device_loan *_Atomic loans, *_Atomic debts; /* see loans.h */
-};
+} device_record;
+
+static inline device_record *device_record_of(const device *device) {
+    return (device_record *)device;
+}
+
+static inline const driver_extras *device_extras(const device *device) {
+    return device_record_of(device)->extras;
+}
 
 /* Opens "cuda", "cuda:1", "opencl" or "opencl:1", or finds it open. For "cpu" or NULL it gives NULL. */
 serrate_status device_open(const char *name, device **out, serrate_error *err);

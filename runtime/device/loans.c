@@ -38,7 +38,7 @@ void device_loan_begin(device_loan *loan, device *device, uintptr_t begin, uintp
     loan->begin = begin;
     loan->end = end;
     pthread_mutex_lock(&lock);
-    push(&device->loans, loan);
+    push(&device_record_of(device)->loans, loan);
     pthread_mutex_unlock(&lock);
 }
 
@@ -50,13 +50,14 @@ static bool covers_any(const device_loan *loan, void *const *addresses, int coun
 }
 
 serrate_status device_loans_note_uses(device *device, void *const *addresses, int count, serrate_error *err) {
-    if (!atomic_load(&device->loans))
+    if (!atomic_load(&device_record_of(device)->loans))
         return SERRATE_OK;
     serrate_status status = SERRATE_OK;
     pthread_mutex_lock(&lock);
-    for (device_loan *loan = atomic_load(&device->loans); loan && status == SERRATE_OK; loan = loan->next)
+    for (device_loan *loan = atomic_load(&device_record_of(device)->loans); loan && status == SERRATE_OK;
+         loan = loan->next)
         if (covers_any(loan, addresses, count))
-            status = device->driver->mark(device, device_stream(device), &loan->marks, err);
+            status = device_extras(device)->mark(device, device_stream(device), &loan->marks, err);
     pthread_mutex_unlock(&lock);
     if (status != SERRATE_OK)
         (void)device->driver->synchronize(device, device_stream(device), NULL);
@@ -66,9 +67,9 @@ serrate_status device_loans_note_uses(device *device, void *const *addresses, in
 /* No lock is held, since an owner may run any code. */
 static void repay_if_idle(device_loan *debt, bool waits) {
     if (debt->marks)
-        debt->device->driver->forget_passed(debt->device, &debt->marks, waits);
+        device_extras(debt->device)->forget_passed(debt->device, &debt->marks, waits);
     if (debt->marks) {
-        push(&debt->device->debts, debt);
+        push(&device_record_of(debt->device)->debts, debt);
         return;
     }
     debt->release(debt->owner);
@@ -80,11 +81,11 @@ void device_loan_end(void *loan) {
     if (device_check_process(NULL) != SERRATE_OK)
         return; /* it is the parent's to give back */
     pthread_mutex_lock(&lock);
-    device_loan *before = atomic_load(&ended->device->loans);
+    device_loan *before = atomic_load(&device_record_of(ended->device)->loans);
     while (before != ended && before->next != ended)
         before = before->next;
     if (before == ended)
-        atomic_store(&ended->device->loans, ended->next);
+        atomic_store(&device_record_of(ended->device)->loans, ended->next);
     else
         before->next = ended->next;
     pthread_mutex_unlock(&lock);
@@ -92,7 +93,8 @@ void device_loan_end(void *loan) {
 }
 
 void device_loans_repay(device *device, bool waits) {
-    device_loan *next = atomic_load(&device->debts) ? atomic_exchange(&device->debts, NULL) : NULL;
+    device_loan *next =
+        atomic_load(&device_record_of(device)->debts) ? atomic_exchange(&device_record_of(device)->debts, NULL) : NULL;
     for (device_loan *debt; (debt = next);) {
         next = debt->next;
         repay_if_idle(debt, waits);

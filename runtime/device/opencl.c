@@ -356,7 +356,8 @@ static serrate_status time_work(device *device, void *stream, void (*work)(void 
     return status;
 }
 
-const device_driver opencl_driver = {
+const serrate_driver opencl_driver = {
+    .version = SERRATE_DRIVER_VERSION,
     .name = "opencl",
     .open = open_device,
     .allocate = allocate,
@@ -368,6 +369,9 @@ const device_driver opencl_driver = {
     .launch = launch,
     .synchronize = synchronize,
     .time = time_work,
+};
+
+const driver_extras opencl_extras = {
     .copy_runs = copy_runs,
     .trim = trim,
 };

@@ -2,6 +2,7 @@
 #include "runtime/gpu/place.h"
 
 #include "runtime/gpu/launch.h"
+#include "runtime/gpu/tasks.h"
 #include "runtime/tensor/partition_mirror.h"
 
 /* Gives a reference to `buffer` as the device's kernels need it, and puts its addresses there in the frame. */
@@ -39,8 +40,10 @@ serrate_status device_place_and_launch(const device_call *call, const plan_step 
     for (int buffer = 0; buffer < count && status == SERRATE_OK; buffer++)
         if (call->buffers[buffer])
             status = place(call, buffer, &placed[buffer], err);
+    bool is_in_c = !call->plan->stages[step->to].on_device;
     if (status == SERRATE_OK)
-        status = launch_on_device(call->plan, step, call->device, call->frame, placed, err);
+        status = (is_in_c ? launch_tasks_on_device : launch_on_device)(call->plan, step, call->device, call->frame,
+                                                                       placed, err);
     for (int buffer = 0; buffer < count; buffer++)
         serrate_tensor_release(placed[buffer]);
     memory_free(placed);

@@ -106,7 +106,7 @@ typedef struct plan_stage {
     const plan_check *checks;
     int output_count;
     const int *outputs;            /* the buffers that it writes */
-    const device_stage *on_device; /* in a plan for a GPU, which has no functions */
+    const device_stage *on_device; /* in a plan for a GPU, which has no functions; NULL if its image is C */
 } plan_stage;
 
 typedef struct plan {

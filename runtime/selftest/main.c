@@ -13,6 +13,11 @@ static const char usage[] = "Usage: selftest [--bench] [--device DEVICE]\n"
 
 static const char *default_device(const library_kernel *kernel) {
     const char *family = kernel->device_family;
+#if !RUNTIME_IS_FREESTANDING
+    enum { FIRST_PLUGIN = 3 }; /* after cpu, cuda and opencl */
+    if (family && strncmp(family, "plugin", strlen("plugin")) == 0 && serrate_device_kind(FIRST_PLUGIN))
+        return serrate_device_kind(FIRST_PLUGIN);
+#endif
     return family && strcmp(family, "spirv") == 0 ? "opencl" : family;
 }
 

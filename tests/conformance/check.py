@@ -176,11 +176,13 @@ def main(argv: list[str]) -> int:
     parser.add_argument("serrate", help="the command to test")
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE.jsonl")
     parser.add_argument("--batch", action="store_true", help="that is command_batch, which runs many in one process")
+    parser.add_argument("--device", metavar="NAME", help="where the kernels run")
     parser.add_argument("--match", default="", metavar="TEXT", help="only the cases whose names contain TEXT")
     parser.add_argument("--every", default=1, type=int, metavar="N", help="only every Nth case")
     parser.add_argument("--jobs", default=len(os.sched_getaffinity(0)), type=int, metavar="N", help="cases at a time")
     split = argv.index("--") if "--" in argv else len(argv)
     settings, options = parser.parse_args(argv[:split]), argv[split + 1 :]
+    options += ["--device", settings.device] if settings.device else []
 
     cases = [json.loads(line) for file in settings.files for line in file.read_bytes().splitlines() if line]
     cases = [case for case in cases if settings.match in case["name"]][:: settings.every]

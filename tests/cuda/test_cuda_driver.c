@@ -28,11 +28,11 @@ static CUcontext contexts[2];
 
 /* A device, with a pool of its own, lasts as long as the process. */
 static serrate_status try_open(int index, device **out) {
-    static device devices[128];
+    static device_record devices[128];
     static size_t count;
     assert_true(count < COUNT_OF(devices));
-    *out = &devices[count++];
-    **out = (device){&cuda_driver, index};
+    devices[count] = (device_record){{&cuda_driver, index}, &cuda_extras};
+    *out = &devices[count++].device;
     snprintf((*out)->label, sizeof(*out)->label, "cuda:%d", index);
     return cuda_driver.open(*out, &err);
 }
@@ -50,7 +50,7 @@ static void *allocate(device *gpu, void *stream, size_t size_bytes) {
 }
 
 static void drain(device *gpu) {
-    assert_ok(cuda_driver.trim(gpu, &err), &err);
+    assert_ok(cuda_extras.trim(gpu, &err), &err);
 }
 
 static CUstream create_stream(void) {

@@ -69,7 +69,7 @@ static void assert_nothing_is_left(void) {
         device *gpu;
         assert_ok(device_open(index ? "cuda:1" : "cuda:0", &gpu, &err), &err);
         assert_ok(device_zeros(gpu, &(void *){NULL}, &err), &err);
-        void *zeros = gpu->zeros;
+        void *zeros = device_record_of(gpu)->zeros;
         assert_ok(device_store(gpu, zeros, &(char){0}, 1, &err), &err);
         assert_ok(serrate_device_trim(gpu->label, &err), &err);
     }
