@@ -15,15 +15,7 @@ static device_nest nest_of(const description *stage, const loop *inner, const lo
                          ir_plan_loop_number(stage->fused, outer->fused_id)};
 }
 
-/* See device_scratch.is_exact. */
-static bool is_exact(const description *stage, int number, device_nest fill) {
-    const fuse_scratch *scratch = NULL;
-    for (int i = 0; i < stage->fused->uses.count; i++) {
-        const fuse_scratch *used = stage->fused->uses.items[i]->scratch;
-        scratch = used && used->id == number ? used : scratch;
-    }
-    if (!scratch)
-        return false;
+static bool has_item_for_each_step(const description *stage, const fuse_scratch *scratch) {
     uint32_t dims = scratch->dims;
     for (const fuse_loop *loop = scratch->fill.scope; loop != scratch->home; loop = loop->parent) {
         int dim = 0;
@@ -37,8 +29,21 @@ static bool is_exact(const description *stage, int number, device_nest fill) {
     for (int dim = 0; dim < scratch->node->rank; dim++)
         if (dims_have(dims, dim) && !ir_is_const(scratch->lengths[dim]->node, 1))
             return false;
-    return fill.inner == ir_plan_loop_number(stage->fused, scratch->fill.scope->id) &&
-           fill.outer == ir_plan_loop_number(stage->fused, scratch->home->id);
+    return true;
+}
+
+/* See device_scratch.is_exact. Schedules number scratch anew, so it is known by the loops of its store. */
+static bool is_exact(const description *stage, const loop *fill, const loop *home) {
+    bool is_found = false;
+    for (int i = 0; i < stage->fused->uses.count; i++) {
+        const fuse_scratch *scratch = stage->fused->uses.items[i]->scratch;
+        if (!scratch || scratch->fill.scope->id != fill->fused_id || scratch->home->id != home->fused_id)
+            continue;
+        if (!has_item_for_each_step(stage, scratch))
+            return false;
+        is_found = true;
+    }
+    return is_found;
 }
 
 static void describe_scratch(description *stage, const loop_instr *instr) {
@@ -52,7 +57,7 @@ static void describe_scratch(description *stage, const loop_instr *instr) {
     }
     device_nest fill = nest_of(stage, instr->loop, scratch->loop);
     *described = (device_scratch){fill, (int)serrate_dtype_size(scratch->dtype), scratch->is_shared,
-                                  is_exact(stage, (int)scratch->number, fill)};
+                                  is_exact(stage, instr->loop, scratch->loop)};
 }
 
 static void describe_loop(description *stage, const loop *loop) {

@@ -1,7 +1,7 @@
 /* What the rest of the runtime asks of devices and of stopping, where there is neither. No tensor is ever on a device,
  * so most of these are only linked. */
 #include "runtime/core/stop.h"
-#include "runtime/gpu/place.h"
+#include "runtime/gpu/lengths.h"
 #include "runtime/sort/rows.h"
 #include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/partition_mirror.h"
@@ -55,7 +55,7 @@ serrate_status device_refuse_recording(device *device, const char *why, serrate_
     return refuse(err);
 }
 
-serrate_status partition_sum_on(device *home, const void *lengths, int64_t count, row_partition **out,
+serrate_status device_sum_lengths(const device_call *call, const plan_step *step, row_partition **out,
                                 serrate_error *err) {
     return refuse(err);
 }

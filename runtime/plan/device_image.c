@@ -8,6 +8,7 @@ typedef struct device_module {
     struct device_module *next;
     device *device;
     void *handle;
+    int64_t serial;
     void *_Atomic kernels[]; /* by stage and kind; NULL until it is needed */
 } device_module;
 
@@ -17,6 +18,8 @@ static serrate_status load(device_image *image, device *device, device_module **
     if (!module)
         return error_set(err, SERRATE_NO_MEMORY, "no memory to load code");
     module->device = device;
+    static atomic_int_least64_t module_count;
+    module->serial = atomic_fetch_add(&module_count, 1) + 1;
     serrate_status status = device->driver->load(device, image->code, image->size_bytes, &module->handle, err);
     if (status != SERRATE_OK) {
         free(module);
@@ -29,11 +32,21 @@ static serrate_status load(device_image *image, device *device, device_module **
     return SERRATE_OK;
 }
 
-serrate_status device_image_find(device_image *image, device *device, int stage, device_kernel kernel,
-                                 device_entry *out, serrate_error *err) {
+static device_module *module_on(device_image *image, const device *device) {
     device_module *module = atomic_load(&image->modules);
     while (module && module->device != device)
         module = module->next;
+    return module;
+}
+
+int64_t device_image_serial(device_image *image, const device *device) {
+    const device_module *module = module_on(image, device);
+    return module ? module->serial : 0;
+}
+
+serrate_status device_image_find(device_image *image, device *device, int stage, device_kernel kernel,
+                                 device_entry *out, serrate_error *err) {
+    device_module *module = module_on(image, device);
     if (!module)
         TRY(load(image, device, &module, err));
     void *_Atomic *known = &module->kernels[(stage * KERNEL_KINDS) + (int)kernel];

@@ -22,6 +22,9 @@ typedef struct device_entry {
 serrate_status device_image_find(device_image *image, device *device, int stage, device_kernel kernel,
                                  device_entry *out, serrate_error *err);
 
+/* A number that no other code has had; zero if it is not loaded on `device`. */
+int64_t device_image_serial(device_image *image, const device *device);
+
 /* No call may be in progress. Accepts NULL. */
 void device_image_unload(device_image *image);
 

@@ -5,7 +5,7 @@
 #include "runtime/core/stop.h"
 #include "runtime/core/util.h"
 #include "runtime/cpu/launch.h"
-#include "runtime/gpu/place.h"
+#include "runtime/gpu/lengths.h"
 #include "runtime/sort/rows.h"
 #include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/partition_mirror.h"
@@ -137,13 +137,13 @@ static serrate_status fetch(const run *run, int buffer, serrate_tensor **out) {
 }
 
 static serrate_status sum_rows(run *run, const plan_step *step) {
-    serrate_tensor *lengths = run->buffers[step->from[0]];
-    if (run->device && step->from[1] == PLAN_NONE && step->number == 0) {
-        TRY(partition_sum_on(run->device, lengths->data, tensor_position_count(lengths, lengths->type.rank),
-                             &run->partitions[step->to], run->err));
+    if (run->device) {
+        device_call call = {run->plan, run->device, run->arguments, run->frame, run->buffers};
+        TRY(device_sum_lengths(&call, step, &run->partitions[step->to], run->err));
         if (run->partitions[step->to])
             return SERRATE_OK;
     }
+    serrate_tensor *lengths;
     serrate_tensor *over_parents = NULL;
     TRY(fetch(run, step->from[0], &lengths));
     serrate_status status = step->from[1] == PLAN_NONE ? SERRATE_OK : fetch(run, step->from[1], &over_parents);

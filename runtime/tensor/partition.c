@@ -122,16 +122,22 @@ serrate_status partition_rebase(row_partition *source, row_partition **out, serr
     return SERRATE_OK;
 }
 
+int64_t partition_family(row_partition *partition) {
+    /* A program may also have the runtime of release 0.1.0, which counts from zero. */
+    static atomic_int_least64_t family_count = INT64_C(1) << 62;
+    if (!atomic_load(&partition->family))
+        atomic_store(&partition->family, atomic_fetch_add(&family_count, 1) + 1);
+    return atomic_load(&partition->family);
+}
+
 /* Comparing long offsets on every call would take the host longer than a GPU needs for the kernel. */
 static void remember_same(row_partition *a, row_partition *b) {
     enum { FEWEST_ROWS = 256 };
-    /* A program may also have the runtime of release 0.1.0, which counts from zero. */
-    static atomic_int_least64_t family_count = INT64_C(1) << 62;
     if ((a->last - a->first < FEWEST_ROWS && !a->home && !b->home) || a->last - a->first != b->last - b->first)
         return;
     int64_t family = max_i64(atomic_load(&a->family), atomic_load(&b->family));
     if (!family)
-        family = atomic_fetch_add(&family_count, 1) + 1;
+        family = partition_family(a);
     atomic_store(&a->family, family);
     atomic_store(&b->family, family);
 }

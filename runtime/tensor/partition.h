@@ -79,6 +79,9 @@ static inline bool partition_is_same(const row_partition *a, const row_partition
            partition_first_difference(a, b) < 0;
 }
 
+/* A number that only rows with the same lengths have. */
+int64_t partition_family(row_partition *partition);
+
 /* The row that holds `item`. */
 int64_t partition_find(const row_partition *partition, int64_t item);
 

@@ -4,6 +4,35 @@
 #include "runtime/tensor/partition_away.h"
 #include "runtime/tensor/tensor.h"
 
+#include <string.h>
+
+enum { MOST_DERIVED_ROWS = 16 };
+
+typedef struct derived_rows {
+    struct derived_rows *next;
+    int number; /* in the list, from its end */
+    rows_cause cause;
+    row_partition *rows;
+} derived_rows;
+
+void partition_mirror_remember(partition_mirror *mirror, const rows_cause *cause, row_partition *rows) {
+    derived_rows *first = atomic_load(&mirror->derived);
+    int number = first ? first->number + 1 : 0;
+    derived_rows *made = number < MOST_DERIVED_ROWS ? memory_allocate(sizeof *made) : NULL;
+    if (!made)
+        return;
+    *made = (derived_rows){first, number, *cause, partition_retain(rows)};
+    while (!atomic_compare_exchange_weak(&mirror->derived, &made->next, made))
+        continue;
+}
+
+row_partition *partition_mirror_recall(const partition_mirror *mirror, const rows_cause *cause) {
+    for (const derived_rows *each = atomic_load(&mirror->derived); each; each = each->next)
+        if (memcmp(&each->cause, cause, sizeof *cause) == 0)
+            return partition_retain(each->rows);
+    return NULL;
+}
+
 void partition_mirror_destroy(partition_mirror *mirror) {
     while (mirror) {
         partition_mirror *done = mirror;
@@ -11,6 +40,10 @@ void partition_mirror_destroy(partition_mirror *mirror) {
         device_return_buffer(done->owned);
         serrate_tensor_release(done->lengths);
         row_classes_destroy(atomic_load(&done->classes));
+        for (derived_rows *next = atomic_load(&done->derived), *each; (each = next); memory_free(each)) {
+            next = each->next;
+            partition_release(each->rows);
+        }
         memory_free(done);
     }
 }

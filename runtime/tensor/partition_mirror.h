@@ -12,7 +12,21 @@ typedef struct partition_mirror {
     device_buffer owned;                 /* empty if the offsets are borrowed */
     serrate_tensor *lengths;             /* serrate_rows.lengths on the device, or NULL */
     struct row_classes *_Atomic classes; /* made on demand by row_classes_on() */
+    struct derived_rows *_Atomic derived;
 } partition_mirror;
+
+enum { ROWS_CAUSE_WORDS = 32 };
+
+/* All that some lengths were computed from. */
+typedef struct rows_cause {
+    int64_t words[ROWS_CAUSE_WORDS];
+} rows_cause;
+
+/* Keeps `rows` as long as the mirror, unless it has enough already. None is dropped, since a graph may replay it. */
+void partition_mirror_remember(partition_mirror *mirror, const rows_cause *cause, row_partition *rows);
+
+/* A reference to them, or NULL. */
+row_partition *partition_mirror_recall(const partition_mirror *mirror, const rows_cause *cause);
 
 /* NULL if it has not been made. */
 partition_mirror *partition_mirror_find(const row_partition *partition, const device *device);

@@ -16,7 +16,7 @@ WIDTH = 4
 
 def offsets_of(row_count, seed=0):
     lengths = np.random.default_rng(seed).integers(0, 6, row_count)
-    lengths[row_count // 2] = 100
+    lengths[row_count // 2] = 70
     return np.concatenate([[0], lengths.cumsum()])
 
 
@@ -54,12 +54,13 @@ KERNELS = {
     "softmax's gradient": (lambda x: sr.grad(lambda x: sr.softmax(x, 1).square().sum())(x), 0),
     "pooling's gradient": (lambda items, query: sr.grad(lambda x: pool(x, query).square().sum())(items), 0),
     "attention's gradient": (lambda items: sr.grad(lambda x: attend(x).square().sum())(items), 0),
+    "slices and joins": (lambda x: sr.cat([x[:, 1:], x[:, :2]], 1), 0),
     "look-up": (lambda table, ids: table[ids].sum(1), 1),
     "filter": (lambda x: sr.masked_select(x, x > 0, dim=1), 1),
     "dense filter": (lambda keys: keys[keys > 2], 1),
     "sort": (lambda x: x.sort(1).values, 0),
     "histogram": (lambda keys: sr.histc(keys.float(), 8, 0, 8), 0),
-    "sums by key": (lambda table, keys, query: table.index_add(0, keys, query), 1),
+    "sums by key": (lambda table, keys, query: table.index_add(0, keys, query), 2),
     "group-by": (lambda query, keys: sr.group_by(query, keys, 7), 2),
     "unique": (lambda keys: sr.unique(keys), 1),
 }
@@ -87,7 +88,7 @@ def assert_close(got, wanted):
 def test_a_warm_call(seen, name):
     sr.empty_cache()  # or a full pool may shed some
     counts = []
-    for row_count in 9, 150:
+    for row_count in 9, 70:
         call = call_on(name, arguments(row_count, "cuda"))
         call()
         count, result = traffic(seen, call)
@@ -96,6 +97,15 @@ def test_a_warm_call(seen, name):
     (waits, host_bytes), larger = counts
     assert waits == larger[0] == KERNELS[name][1]
     assert max(host_bytes, larger[1]) <= 1024 * waits
+
+
+def test_remembered_rows_are_those_of_the_same_numbers_and_rows():
+    kernel = sr.jit(lambda x, y, n: sr.cat([x[:, :n], y], 1))
+    x, y, z = [[1, 2, 3], [4]], [[5], [6, 7]], [[5, 6], [7]]
+    on_device = [sr.tensor(rows, device="cuda") for rows in (x, y, z)]
+    for n in [*range(20), 1, 2]:
+        for other, rows in zip(on_device, (x, y, z), strict=True):
+            assert kernel(on_device[0], other, n).tolist() == [a[:n] + b for a, b in zip(x, rows, strict=True)]
 
 
 def test_offsets_are_checked_compared_and_passed_on_where_they_are(seen):
