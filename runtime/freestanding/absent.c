@@ -56,7 +56,7 @@ serrate_status device_refuse_recording(device *device, const char *why, serrate_
 }
 
 serrate_status device_sum_lengths(const device_call *call, const plan_step *step, row_partition **out,
-                                serrate_error *err) {
+                                  serrate_error *err) {
     return refuse(err);
 }
 

@@ -33,7 +33,8 @@ static row_partition *find_cause(const device_call *call, const plan_step *step,
     int64_t code = device_image_serial(plan->image, call->device);
     if (!stage || !code || stage->on_device->slot_count > ROWS_CAUSE_WORDS - 3)
         return NULL;
-    *cause = (rows_cause){{code, step - plan->steps, stage->row_count_slot == PLAN_NONE ? 1 : call->frame[stage->row_count_slot]}};
+    *cause = (rows_cause){
+        {code, step - plan->steps, stage->row_count_slot == PLAN_NONE ? 1 : call->frame[stage->row_count_slot]}};
     row_partition *first = NULL;
     for (int i = 0; i < stage->on_device->slot_count; i++) {
         device_slot read = stage->on_device->slots[i];

@@ -77,4 +77,26 @@ print(sr.tensor([1.0], sr.float64, "cuda").sin().item(), os.environ.get("SERRATE
     variables = {"PYTHONPATH": str(BUILD / "python"), "SERRATE_CACHE_DIR": ""}
     value, path = run(sys.executable, "-c", script, **variables).stdout.split(maxsplit=1)
     assert float(value) == pytest.approx(math.sin(1), rel=1e-15) and "site-packages" in path
-    assert "which is not at /nowhere" in run(sys.executable, "-c", script, **variables, CUDA_HOME="/nowhere").stderr
+    assert run(sys.executable, "-c", script, **variables, CUDA_HOME="/nowhere").stdout == f"{value} {path}"
+    assert (
+        "which is not at /nowhere"
+        in run(sys.executable, "-c", script, **variables, SERRATE_LIBDEVICE="/nowhere").stderr
+    )
+
+
+LISTING = """
+import ctypes, os, serrate as sr
+print([each for each in sr.devices() if each.type != "opencl"], flush=True)
+print((ctypes.c_int64 * 8).in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in_seen")[7], "contexts", flush=True)
+if os.fork() == 0:
+    print(sr.devices(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_listing_skips_an_unusable_gpu_starts_no_context_and_works_in_a_forked_child():
+    done = run(sys.executable, "-c", LISTING, STAND_IN_OLD_DEVICES="1")
+    assert done.stdout.splitlines() == ["['cpu', 'cuda:1']", "0 contexts", "['cpu']"], done.stderr
+    listed = run(BUILD / "serrate", "info", STAND_IN_OLD_DEVICES="1").stdout
+    assert "no cuda:0: cuda:0 (Simulated GPU 0) is too old" in listed and "  cuda:1: Simulated GPU 1" in listed
