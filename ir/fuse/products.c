@@ -37,7 +37,8 @@ typedef struct sources {
 
 static void list_sources(const ir_node *node, sources *found) {
     found->count = 0;
-    for (int i = 0; i < node->operand_count; i++)
+    /* A merge's last way reads past the views of its source, which would keep a product from being stored as those. */
+    for (int i = 0; i < (node->kind == IR_MERGE ? IR_MERGE_DIVIDED : node->operand_count); i++)
         found->items[found->count++] = ir_find(node->operands[i]);
     for (int dim = 0; node->indices && dim < node->operands[0]->rank; dim++)
         if (node->indices[dim].value)

@@ -47,6 +47,10 @@ static tile_case cases[] = {
     {"(a @ b.T).sum(1)", "bMk nk", SERRATE_FLOAT32, 0, 1, true},
     {"pad(a, (0, 0, 0, 1)).matmul(pad(b, (0, 0, 1, 0)).T).argmax(1)", "mk nk", SERRATE_FLOAT32, 0, 1, true},
     {"grad(lambda x, w: ((x @ w) * c).sum(), argnums=(0, 1))(a, b)", "bMk kn bMn", SERRATE_FLOAT32, 0, 2},
+    {"linear(" ATTEND
+     "(" BY_HEAD(a) ", " BY_HEAD(a) ", " BY_HEAD(a) ", scale=0.05).transpose(1, 2).flatten(2), b.flatten(1))",
+     "bMhk nhk", SERRATE_FLOAT32, 1e-4, 2},
+    {"(a @ b).transpose(0, 1).flatten(1)[:, 1::3] * 2", "hmk hkn", SERRATE_FLOAT32, 0, 1},
     {"softmax(a @ b.mT / 16, -1) @ c", "bMk bNk bNn", SERRATE_FLOAT64, 1e-13, 1},
     {ATTEND "(where(a[..., :1] > 2, nan, a), b, c, (d > 0) & (d[:, :1] < 3), scale=0.05)", "bmk bnk bnk mn",
      SERRATE_FLOAT32, 2e-5, 1},
