@@ -98,10 +98,12 @@ void backward_scan(backward *pass, ir_node *node, cotangent g) {
     }
     ir_graph *graph = pass->call->graph;
     int dim = node->dim;
-    ir_node *b = node->op == IR_OP_ADD ? node->operands[0] : NULL;
-    ir_node *a = node->operand_count > 1 ? node->operands[1] : b ? NULL : node->operands[0];
+    serrate_dtype item_dtype = node->operands[0]->dtype;
+    bool adds = node->op == IR_OP_ADD;
+    ir_node *b = adds ? node->operands[0] : NULL;
+    ir_node *a = node->operand_count > 1 ? node->operands[1] : adds ? NULL : node->operands[0];
     serrate_dtype dtype = g.value.node->dtype;
-    ir_node *items = flipped(cast(cotangent_filled(g, node), node->operands[0]->dtype), dim).node;
+    ir_node *items = flipped(cast(cotangent_filled(g, node), item_dtype), dim).node;
     ir_node *totals =
         a ? ir_linear_scan(graph, delayed(flipped((expr){pass->call, a}, dim), dim, 0).node, items, dim, dtype)
           : ir_scan(graph, IR_OP_ADD, items, dim, dtype);

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from _thread import _local
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
 
 Path = tuple[str, ...]
 Fields = tuple[tuple[str, "Fields"], ...] | None  # each name with its own fields; None for what is no record
@@ -54,8 +57,8 @@ class Record:
         return f"<serrate.Record of {', '.join(self.fields)}>"
 
 
-def read_or_defer(fields: Fields, read: Callable[[Path], Any]) -> Any:
-    def read_field(path: Path) -> Any:
+def read_or_defer(fields: Fields, read: Callable[[Path], Tensor]) -> Tensor | Record:
+    def read_field(path: Path) -> Tensor:
         try:
             return read(path)
         except (TypeError, ValueError) as error:
