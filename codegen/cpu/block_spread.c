@@ -31,19 +31,24 @@ static bool can_pick(const emitter *emit) {
     return emit->code->target->family == TARGET_X86 && emit->code->target->vector_bytes >= 32;
 }
 
+static void spread(block *block, emitted *state, serrate_dtype dtype) {
+    if (can_pick(block->emit) && !block->owners)
+        block->owners = repeat_by_row(block, SERRATE_UINT8, NULL, 2 * block->lanes);
+    if (!state->spread)
+        state->spread = can_pick(block->emit) ? block->owners
+                            : repeat_by_row(block, dtype, block_row_array(block, dtype, state->of_rows), block->lanes);
+}
+
+/* The entry of the pass's counter holds where the rows start in the block. */
 void block_spread_rows(block *block, const loop *items) {
     emitter *emit = block->emit;
-    for (int i = 0; i < items->spread.count; i++) {
-        const loop_instr *value = items->spread.items[i];
-        emitted *state = &emit->instrs[value->id];
-        if (can_pick(emit) && !block->owners)
-            block->owners = repeat_by_row(block, SERRATE_UINT8, NULL, 2 * block->lanes);
-        if (!state->spread)
-            state->spread = can_pick(emit)
-                                ? block->owners
-                                : repeat_by_row(block, value->dtype,
-                                                block_row_array(block, value->dtype, state->of_rows), block->lanes);
-    }
+    for (int i = 0; i < items->spread.count; i++)
+        spread(block, &emit->instrs[items->spread.items[i]->id], items->spread.items[i]->dtype);
+    if (!items->needs_positions)
+        return;
+    emitted *starts = &emit->instrs[items->index->id];
+    starts->of_rows = block_read(emit, block->starts, SERRATE_INT32, emit_index(emit, 0), block->row_count);
+    spread(block, starts, SERRATE_INT32);
 }
 
 /* From int32 values that fill two registers. */
@@ -78,14 +83,26 @@ static LLVMValueRef pick(emitter *emit, serrate_dtype dtype, LLVMValueRef values
     return LLVMBuildBitCast(builder, picked, emit_type(code, dtype, emit->lanes), "");
 }
 
+static LLVMValueRef at_items(emitter *emit, const emitted *state, serrate_dtype dtype, LLVMValueRef first) {
+    if (!can_pick(emit))
+        return block_read(emit, state->spread, dtype, first, emit->lanes);
+    LLVMValueRef owners = block_read(emit, state->spread, SERRATE_UINT8, first, emit->lanes);
+    return pick(emit, dtype, state->of_rows, emit_convert(emit->code, owners, SERRATE_UINT8, SERRATE_INT32));
+}
+
 void emit_spread_step(emitter *emit, const loop *items) {
+    code_builder *code = emit->code;
+    LLVMValueRef first = emit_value(emit, items->index);
     for (int i = 0; i < items->spread.count; i++) {
-        const loop_instr *value = items->spread.items[i];
-        emitted *state = &emit->instrs[value->id];
-        serrate_dtype dtype = can_pick(emit) ? SERRATE_UINT8 : value->dtype;
-        state->value = block_read(emit, state->spread, dtype, emit_value(emit, items->index), emit->lanes);
-        if (can_pick(emit))
-            state->value =
-                pick(emit, value->dtype, state->of_rows, emit_convert(emit->code, state->value, dtype, SERRATE_INT32));
+        emitted *state = &emit->instrs[items->spread.items[i]->id];
+        state->value = at_items(emit, state, items->spread.items[i]->dtype, first);
     }
+    emit->positions = NULL;
+    if (!items->needs_positions)
+        return;
+    LLVMValueRef base = code_splat(code, emit_convert(code, first, SERRATE_INT64, SERRATE_INT32), emit->lanes);
+    LLVMValueRef positions = emit_binary(code, IR_OP_SUB, SERRATE_INT32, emit_binary(code, IR_OP_ADD, SERRATE_INT32, base, emit_lane_numbers(emit, 32)),
+                                         at_items(emit, &emit->instrs[items->index->id], SERRATE_INT32, first));
+    /* Idle lanes have no row, and a scan may branch on them. */
+    emit->positions = emit->mask ? LLVMBuildSelect(code->builder, emit->mask, positions, LLVMConstNull(LLVMTypeOf(base)), "") : positions;
 }

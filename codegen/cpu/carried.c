@@ -27,14 +27,6 @@ static bool is_vector_fold(const loop_instr *instr) {
     return instr->kind == LOOP_FOLD && is_across_lanes(instr) && !emit_counted_bools(instr);
 }
 
-static LLVMValueRef identity(emitter *emit, const loop_instr *instr, unsigned lanes) {
-    return emit_const(emit->code, instr->dtype, ir_identity(instr->op, instr->dtype), lanes);
-}
-
-static LLVMValueRef combine(emitter *emit, const loop_instr *instr, LLVMValueRef earlier, LLVMValueRef later) {
-    return emit_binary(emit->code, instr->op, instr->dtype, earlier, later);
-}
-
 /* `count` lanes of each part from `first` on; or, if that is zero, the one lane as a scalar. */
 static code_state lanes_of(emitter *emit, code_state state, unsigned first, unsigned count) {
     for (int part = 0; part < state.count; part++)
@@ -67,6 +59,8 @@ void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
         unsigned result_lanes = is_across_lanes(instr) || instr->pattern == LOOP_UNIFORM ? 0 : emit->lanes;
         emitted *own = variables_of(emit, instr);
         code_state nothing = state_init(emit->code, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
+        if (instr->kind == LOOP_SCAN && instr->operand_count > 2)
+            nothing.parts[0] = result_lanes ? emit_vector(emit, instr->operands[2]) : emit_value(emit, instr->operands[2]);
         *own = (emitted){.carried = state_variables_from(emit->code, nothing), .by_row = own->by_row};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
             own->subtotals = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
@@ -180,7 +174,7 @@ void emit_fold_step(emitter *emit, const loop_instr *fold) {
     code_state before = state_read(emit->code, variables_of(emit, fold)->carried);
     LLVMValueRef sums = emit_dot_product(emit, fold);
     if (sums) {
-        code_write(emit->code, variable_of(emit, fold), combine(emit, fold, before.parts[0], sums));
+        code_write(emit->code, variable_of(emit, fold), emit_binary(emit->code, fold->op, fold->dtype, before.parts[0], sums));
         return;
     }
     const loop_instr *bools = emit_counted_bools(fold);
@@ -196,51 +190,17 @@ void emit_fold_step(emitter *emit, const loop_instr *fold) {
     add_lane_count(emit, fold, before.parts[0], active ? LLVMBuildAnd(emit->code->builder, holds, active, "") : holds);
 }
 
-/* In the upper half of each group of twice `half` lanes, the last lane of the lower half; elsewhere, `filler`. */
-static LLVMValueRef lower_totals(emitter *emit, LLVMValueRef vector, LLVMValueRef filler, unsigned half) {
-    LLVMValueRef picks[CODE_MAX_LANES];
-    for (unsigned lane = 0; lane < emit->lanes; lane++)
-        picks[lane] =
-            emit_const(emit->code, SERRATE_INT32, lane & half ? (lane / half * half) - 1 : emit->lanes + lane, 0);
-    return LLVMBuildShuffleVector(emit->code->builder, vector, filler, LLVMConstVector(picks, emit->lanes), "");
-}
-
-/* Sklansky's network. Each half goes on from the very total that the half before it ends with, so a running sum of
- * floats only steps down at a negative item. Shifting all the lanes would round neighbours in different ways. */
-static LLVMValueRef scan_lanes(emitter *emit, ir_op op, serrate_dtype dtype, LLVMValueRef vector) {
-    LLVMValueRef nothing = emit_const(emit->code, dtype, ir_identity(op, dtype), emit->lanes);
-    for (unsigned half = 1; half < emit->lanes; half *= 2)
-        vector = emit_binary(emit->code, op, dtype, lower_totals(emit, vector, nothing, half), vector);
-    return vector;
-}
-
-LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask) {
-    code_builder *code = emit->code;
-    LLVMValueRef ones = emit_convert(code, mask, SERRATE_BOOL, SERRATE_INT32);
-    LLVMValueRef before = LLVMBuildSub(code->builder, scan_lanes(emit, IR_OP_ADD, SERRATE_INT32, ones), ones, "");
-    return emit_convert(code, before, SERRATE_INT32, SERRATE_INT64);
-}
-
 LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
     code_builder *code = emit->code;
-    LLVMValueRef before = code_read(code, variable_of(emit, scan));
-    LLVMValueRef item = operand_of(emit, scan, scan->operands[0]);
-    if (!is_across_lanes(scan)) {
-        LLVMValueRef kept = scan->operand_count == 1 ? before
-                                                     : emit_binary(code, IR_OP_MUL, scan->dtype, before,
-                                                                   operand_of(emit, scan, scan->operands[1]));
-        return advance(emit, scan, state_of_one(before), state_of_one(combine(emit, scan, kept, item))).parts[0];
+    LLVMValueRef total = code_read(code, variable_of(emit, scan));
+    if (is_across_lanes(scan)) {
+        LLVMValueRef all = emit_scan_lanes(emit, scan, &total);
+        code_write(code, variable_of(emit, scan), total);
+        return all;
     }
-    /* Starting each lane from the identity is what makes min and max skip NaN. */
-    LLVMValueRef nothing = identity(emit, scan, emit->lanes);
-    LLVMValueRef active = emit_active(emit, scan);
-    item = combine(emit, scan, nothing, item);
-    if (active)
-        item = LLVMBuildSelect(code->builder, active, item, nothing, "");
-    LLVMValueRef within = scan_lanes(emit, scan->op, scan->dtype, item);
-    LLVMValueRef step = LLVMBuildExtractElement(code->builder, within, emit_index(emit, emit->lanes - 1), "");
-    code_write(code, variable_of(emit, scan), combine(emit, scan, before, step));
-    return combine(emit, scan, code_splat(code, before, emit->lanes), within);
+    LLVMValueRef kept = loop_is_recurrence(scan) ? emit_binary(code, IR_OP_MUL, scan->dtype, total, operand_of(emit, scan, scan->operands[1])) : total;
+    LLVMValueRef next = emit_binary(code, scan->op, scan->dtype, kept, operand_of(emit, scan, scan->operands[0]));
+    return advance(emit, scan, state_of_one(total), state_of_one(next)).parts[0];
 }
 
 LLVMValueRef emit_kept_step(emitter *emit, const loop_instr *kept) {

@@ -102,6 +102,8 @@ static LLVMValueRef map(emitter *emit, const loop_instr *instr) {
     if (emit->give_up && instr->loop != emit->program->rows && loop_is_item_position(instr))
         return emit_arithmetic(emit, IR_OP_ADD, emit->instrs[instr->operands[0]->id].first_row,
                                emit_value(emit, instr->operands[1]));
+    if (instr->is_row_position)
+        return emit_convert(emit->code, emit->positions, SERRATE_INT32, SERRATE_INT64);
     if (loop_is_unrank(instr))
         return emit_combination_item(emit, instr);
     LLVMValueRef operands[3] = {0};

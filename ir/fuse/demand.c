@@ -172,6 +172,13 @@ fuse_use *fuse_demand_length(fuse_reader reader, ir_axis axis, const fuse_coord 
     return fuse_demand(reader, axis.length, parents.at);
 }
 
+fuse_use *fuse_demand_room(fuse_reader reader, ir_axis axis, const fuse_coord *const *coords) {
+    fuse_coords at;
+    ir_node *length = resolve(reader, axis.length, fuse_pick(coords, axis.parents).at, &at);
+    const ir_node *mask = ir_counted_mask(length);
+    return mask ? fuse_demand_room(reader, mask->axes[length->rank], at.at) : shared_use(reader, length, at.at);
+}
+
 fuse_loop *fuse_new_loop(fuse_reader reader, fuse_loop *parent, uint64_t order) {
     arena *arena = &reader.fusion->graph->arena;
     fuse_loop *loop = ARENA_NEW(arena, fuse_loop, 1);

@@ -1,6 +1,7 @@
 /* Fusion: decides, from the last node to the first, where each is computed. It expects a verified graph. */
 #include "ir/fuse/products.h"
 #include "ir/fuse/stores.h"
+#include "ir/graph/node.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -270,8 +271,8 @@ static fuse_scratch *add_scratch(placer *placer, use_list uses, home home) {
             continue;
         /* Room for a filtered axis is that of the whole, which saves counting; a sort has to know the count. */
         fuse_reader reader = {placer->fuser.fusion, first->stage, first->height, true};
-        ir_axis axis = node->kind == IR_FILTER && dim == node->dim ? node->operands[0]->axes[dim] : node->axes[dim];
-        scratch->lengths[dim] = fuse_demand_length(reader, axis, scratch->fill.coords.at);
+        bool is_exact = node->kind == IR_ARGSORT || dims_count(home.free_dims) > 1 || first->stage->product;
+        scratch->lengths[dim] = (is_exact ? fuse_demand_length : fuse_demand_room)(reader, node->axes[dim], scratch->fill.coords.at);
     }
     for (int i = 0; i < uses.count; i++)
         uses.items[i]->scratch = scratch;
@@ -351,12 +352,23 @@ static void keep_between_passes(placer *placer, const ir_node *node, use_list us
     }
 }
 
-/* The only dimension along which `use` reads the members of combinations, if counters and constants pick its row. */
-static int combined_dim(const fuse_use *use) {
+/* Whether `use` reads the members of combinations along `dim`, or the items that a filter kept in another order. */
+static bool picks_items(const fuse_use *use, int dim) {
+    const fuse_coord *coord = use->coords[dim];
+    if (!coord || coord->kind != COORD_VALUE)
+        return false;
+    if (fuse_is_unrank(coord->value->node))
+        return use->node->op == IR_OP_CAST;
+    return dim == use->node->rank - 1 && ir_counted_mask(ir_find(use->node->axes[dim].length)) && !coord->value->is_index &&
+           use->stage->order >= 0 && !use->stage->product;
+}
+
+/* The only dimension along which it does, if counters and constants pick its row. */
+static int picked_dim(const fuse_use *use) {
     int found = -1;
     for (int dim = 0; dim < use->node->rank; dim++) {
         const fuse_coord *coord = use->coords[dim];
-        if (found < 0 && coord && coord->kind == COORD_VALUE && fuse_is_unrank(coord->value->node))
+        if (found < 0 && picks_items(use, dim))
             found = dim;
         else if (!fuse_is_constant(coord) && !fuse_counts(coord, coord->scope))
             return -1;
@@ -364,33 +376,37 @@ static int combined_dim(const fuse_use *use) {
     return found;
 }
 
-static bool reads_same_row(const fuse_use *use, const fuse_use *other, int combined) {
-    bool is_same = other->stage == use->stage && combined_dim(other) == combined;
+static bool reads_same_row(const fuse_use *use, const fuse_use *other, int picked) {
+    bool is_same = other->stage == use->stage && picked_dim(other) == picked;
     for (int dim = 0; dim < use->node->rank; dim++)
-        is_same &= dim == combined || other->coords[dim] == use->coords[dim];
+        is_same &= dim == picked || other->coords[dim] == use->coords[dim];
     return is_same;
 }
 
-/* The loop in which the row that `use` reads is fixed, if a loop inside goes through its combinations; else NULL. */
-static fuse_loop *home_of_items(const fuse_use *use, int combined) {
+/* The loop in which the row that `use` reads is fixed, if a loop inside picks its items; else NULL. */
+static fuse_loop *home_of_items(const fuse_use *use, int picked) {
     fuse_loop *home = use->stage->body;
+    int counter_count = 0;
     for (int dim = 0; dim < use->node->rank; dim++) {
-        if (dims_have(use->node->axes[dim].parents, combined))
+        counter_count += dim != picked && !fuse_is_constant(use->coords[dim]);
+        if (dims_have(use->node->axes[dim].parents, picked))
             return NULL;
-        if (dim != combined && !fuse_is_constant(use->coords[dim]) && use->coords[dim]->scope->depth > home->depth)
+        if (dim != picked && !fuse_is_constant(use->coords[dim]) && use->coords[dim]->scope->depth > home->depth)
             home = use->coords[dim]->scope;
     }
     bool is_in_row = !use->stage->rows || home != use->stage->body;
-    return is_in_row && use->coords[combined]->scope->depth > home->depth ? home : NULL;
+    /* A filter's positions can be kept outside a loop that the row is blind to. */
+    bool repeats = home->depth > counter_count && !fuse_is_unrank(use->coords[picked]->value->node);
+    return is_in_row && !repeats && use->coords[picked]->scope->depth > home->depth ? home : NULL;
 }
 
-/* An item is a member of many combinations. So each row's items are computed once, into scratch, and the uses that read
- * them there leave the list. */
-static void keep_combined_items(placer *placer, const ir_node *node, use_list *uses) {
+/* An item is a member of many combinations, and a filtered one is only found by a pass. So each row's items are computed
+ * once, into scratch, and the uses that read them there leave the list. */
+static void keep_picked_items(placer *placer, const ir_node *node, use_list *uses) {
     use_list row = {ARENA_NEW(&placer->fuser.fusion->graph->arena, fuse_use *, uses->count)};
     for (int i = 0; i < uses->count; i++) {
         const fuse_use *use = uses->items[i];
-        int dim = use->scratch ? -1 : combined_dim(use);
+        int dim = use->scratch ? -1 : picked_dim(use);
         fuse_loop *loop = dim < 0 || ir_is_const(node->axes[dim].length, 1) ? NULL : home_of_items(use, dim);
         if (!loop)
             continue;
@@ -526,8 +542,8 @@ static void place(placer *placer, ir_node *node) {
         int order = must_not_repeat(node) ? (int)max_i64(highest_reader(*uses), 0) : 0;
         fusion->outputs[facts->outputs.items[i]] = fuse_store_value(&placer->fuser, node, order, true);
     }
-    if (node->kind == IR_MAP && node->op == IR_OP_CAST && placer->keeps_items)
-        keep_combined_items(placer, node, &fusion->uses[node->id]);
+    if (node->kind == IR_MAP && placer->keeps_items)
+        keep_picked_items(placer, node, &fusion->uses[node->id]);
     if (node->kind == IR_MAP && !node->on_host)
         store_for_full_stages(placer, node);
     if (node->kind == IR_REDUCE && placer->fuser.host_order[node->id] == 0)

@@ -180,7 +180,7 @@ typedef struct fusion {
 /* Leaves an IR_SORTED to the runtime if it `may` and that takes little memory. Any other becomes its formula. */
 void ir_choose_sorts(ir_graph *graph, bool may);
 
-/* If `keeps_items`, the items that combinations read go to scratch. If it `tiles`, large products get stages. */
+/* If `keeps_items`, the items that combinations read, and filtered ones that are reordered, go to scratch. If it `tiles`, large products get stages. */
 fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles);
 
 /* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */
@@ -219,6 +219,9 @@ fuse_use *fuse_private_use(fuse_reader reader, ir_node *node, const fuse_coord *
 
 /* The length of `axis`, where its parents are at `coordinates`. */
 fuse_use *fuse_demand_length(fuse_reader reader, ir_axis axis, const fuse_coord *const *coords);
+
+/* The same, but for a filtered axis the length before all its filters. */
+fuse_use *fuse_demand_room(fuse_reader reader, ir_axis axis, const fuse_coord *const *coords);
 
 fuse_loop *fuse_new_loop(fuse_reader reader, fuse_loop *parent, uint64_t order);
 

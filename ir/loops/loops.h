@@ -22,7 +22,7 @@ typedef enum loop_kind {
     LOOP_STORE,    /* operand 0 [operand 1] = operand 2; unless zero, what lies `number` bytes on will be written too */
     LOOP_FOLD,     /* takes its operands into a total over its loop, by `op` or `combiner` */
     LOOP_TOTAL,    /* part `number` of the total of the fold, scan or count operand 0, after its loop */
-    LOOP_SCAN,     /* the total so far, this iteration's included; first multiplied by operand 1, if there is one */
+    LOOP_SCAN,     /* the total so far, this iteration's included; see also loop_is_recurrence() */
     LOOP_KEPT,     /* how many earlier iterations of its loop passed the predicate */
     LOOP_SORT,     /* stage_sort() of three operands; in shared scratch, the step of it that a fourth gives */
     LOOP_CHECK,    /* operand 0, unless operand 1 fails check `number`; the rest are its details and then its place */
@@ -83,6 +83,7 @@ struct loop_instr {
     bool is_lane_local; /* scratch that is only accessed at the counters of loops with lanes */
     bool is_register;   /* such scratch, where those loops are one step each; in a GPU's tiles, a thread's own */
     bool is_shared;     /* scratch that the chunks of a row fill together; in a GPU's tiles, the group's */
+    bool is_row_position; /* in a flat pass over a block, the copy of its counter that restarts with each row */
     /* Unless NULL, the same fold, scan or count in a branch of this one's loop. The two carry one total. */
     const loop_instr *twin;
     /* Unless zero, its stage has a frame of its own, which has this slot at one less: see ir/plan/repeats.c. */
@@ -110,6 +111,7 @@ struct loop {
     int short_lanes;
     loop_instr_list spread; /* in blocks: the values of the rows that its items need */
     int by_row_length;      /* there too, unless zero: from this mean length on, it takes the rows one by one */
+    bool needs_positions; /* there too: it has a scan, or a row position */
     bool is_one_step;       /* its lanes hold all its iterations */
     bool is_chunked;        /* it is a pass that the chunks of a huge row divide */
     bool is_brief;          /* it is over soon, whatever its length may seem to be */
@@ -273,6 +275,11 @@ static inline bool loop_adds_products(const loop_instr *instr) {
 
 static inline bool loop_has_carries(const loop *loop) {
     return loop_count(loop, LOOP_SCAN) + loop_count(loop, LOOP_KEPT) > 0;
+}
+
+/* Whether it is a scan whose total is multiplied by operand 1 before each item. It starts from operand 2, if any. */
+static inline bool loop_is_recurrence(const loop_instr *instr) {
+    return instr->kind == LOOP_SCAN && instr->operand_count > 1;
 }
 
 /* Regrouping the items of a product of floats could turn a zero into NaN. */

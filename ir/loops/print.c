@@ -92,7 +92,7 @@ static void print_instr(const loop_instr *instr, text *out) {
     case LOOP_SLOT: text_append(out, "slot %" PRId64, loop_frame_slot(instr)); break;
     case LOOP_ADDRESS: text_append(out, "address in slot %" PRId64, loop_frame_slot(instr)); break;
     case LOOP_SCRATCH: text_append(out, "%s %" PRId64 " for", scratch_name(instr), instr->number); break;
-    case LOOP_MAP: text_append(out, "%s", ir_ops[instr->op].name); break;
+    case LOOP_MAP: text_append(out, "%s", instr->is_row_position ? "position in its row of" : ir_ops[instr->op].name); break;
     case LOOP_LOAD:
     case LOOP_STORE:
         print_element_of(instr, out);

@@ -15,7 +15,7 @@ static bool find_stride(const loop_instr *access, const loop_instr *value, int d
         return value->pattern != LOOP_COMPACT;
     /* In a block, a row's value is spread over lanes of another kind. */
     bool is_spread = value->loop->lanes && access->loop->lanes && value->loop != access->loop;
-    if (is_spread || value->kind != LOOP_MAP || value->operands[0]->dtype != SERRATE_INT64 ||
+    if (is_spread || value->is_row_position || value->kind != LOOP_MAP || value->operands[0]->dtype != SERRATE_INT64 ||
         value->dtype != SERRATE_INT64 || depth == DEEPEST_INDEX)
         return false;
     if (value->op == IR_OP_CAST)

@@ -3,6 +3,8 @@
  * row. */
 #include "ir/schedule/rewrites.h"
 
+#include "ir/loops/strides.h"
+
 enum {
     /* The rows of a block fill this many vectors. */
     BLOCK_VECTORS = 2,
@@ -14,6 +16,7 @@ enum {
     MOST_BYTES_PER_LANE = 96,
     /* A step that costs more than this gains more from full lanes than its folds lose. */
     LIGHT_STEP = 12,
+    GATHER_COST = 16,
     /* The mean lengths from which row by row is usually faster: a compromise between SSE2, AVX2 and AVX-512. */
     ONE_FOLD_LENGTH = 9,
     SEVERAL_FOLDS_LENGTH = 6,
@@ -26,16 +29,85 @@ static int operands_read(const loop_instr *instr) {
 
 /* Flat over a block, an item's counter is right only where it is added to the start of its row, or indexes scratch.
  * A tuple is folded afterwards, a position at a time, so it may take the counter too. */
-static bool can_run_flat(const loop_instr *instr, const loop *rows) {
-    for (int i = 0; i < operands_read(instr); i++) {
-        const loop_instr *operand = instr->operands[i];
-        bool is_placed =
-            i == 1 && (instr->operands[0]->is_lane_local || (instr->is_position && instr->operands[0]->loop == rows));
-        bool is_position = instr->combiner && operand->kind == LOOP_INDEX;
-        if (operand->loop == instr->loop && loop_is_counter(operand) && !is_placed && !is_position)
+static bool misreads_counter(const loop_instr *instr, int number, const loop *rows) {
+    const loop_instr *operand = instr->operands[number];
+    bool is_placed =
+        number == 1 && (instr->operands[0]->is_lane_local || (instr->is_position && instr->operands[0]->loop == rows));
+    bool is_position = instr->combiner && operand->kind == LOOP_INDEX;
+    return operand->loop == instr->loop && loop_is_counter(operand) && !is_placed && !is_position;
+}
+
+static loop_instr *add_row_position(loop_program *program, loop *items) {
+    loop_instr *position = loop_append(program, &(loop_instr){.kind = LOOP_MAP,
+                                                              .dtype = SERRATE_INT64,
+                                                              .op = IR_OP_CAST,
+                                                              .operand_count = 1,
+                                                              .operands = &items->index,
+                                                              .loop = items,
+                                                              .is_row_position = true});
+    for (int i = items->instrs.count - 1; items->instrs.items[i - 1] != items->index; i--) {
+        items->instrs.items[i] = items->instrs.items[i - 1];
+        items->instrs.items[i - 1] = position;
+    }
+    return position;
+}
+
+/* Gives the other readers of the counter the item's position in its row. Returns false if one reads a count instead. */
+static bool use_row_positions(loop_program *program, loop *items) {
+    loop_instr *position = NULL;
+    for (int i = 0; i < items->instrs.count; i++) {
+        loop_instr *instr = items->instrs.items[i];
+        for (int j = 0; j < operands_read(instr) && instr != position; j++) {
+            if (!misreads_counter(instr, j, program->rows))
+                continue;
+            if (instr->operands[j] != items->index)
+                return false;
+            instr->operands[j] = position = position ? position : add_row_position(program, items);
+        }
+    }
+    items->needs_positions = position || loop_count(items, LOOP_SCAN) > 0;
+    return true;
+}
+
+static int step_cost(const loop *items) {
+    int cost = 0;
+    for (int i = 0; i < items->instrs.count; i++) {
+        const loop_instr *instr = items->instrs.items[i];
+        cost += instr->kind == LOOP_MAP && instr->pattern == LOOP_VARYING ? ir_ops[instr->op].cost : 0;
+    }
+    return cost;
+}
+
+/* The accesses that need no gather or scatter, in a pass. */
+static int run_count(const loop *loop) {
+    int count = 0;
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->kind == LOOP_LOAD || instr->kind == LOOP_STORE)
+            count += instr->operands[1]->pattern != LOOP_VARYING || loop_small_stride(instr);
+    }
+    return count;
+}
+
+/* Puts the rows in lanes. Reading at positions in the row, as a flip does, then takes a gather in place of a run. Returns
+ * whether each pass has enough work to pay for that. */
+static bool put_rows_in_lanes(loop_program *program) {
+    loop *rows = program->rows;
+    int *run_counts = ARENA_NEW(program->arena, int, rows->instrs.count);
+    for (int i = 0; i < rows->instrs.count; i++) {
+        loop *items = rows->instrs.items[i]->inner;
+        run_counts[i] = items ? run_count(items) : 0;
+        if (items && !use_row_positions(program, items))
             return false;
     }
-    return instr->kind != LOOP_SCAN;
+    rows->lanes = BLOCK_VECTORS * rows->short_lanes;
+    schedule_patterns(rows, rows);
+    for (int i = 0; i < rows->instrs.count; i++) {
+        const loop *items = rows->instrs.items[i]->inner;
+        if (items && items->needs_positions && step_cost(items) < GATHER_COST * (run_counts[i] - run_count(items)))
+            return false;
+    }
+    return true;
 }
 
 static bool spread_value(loop_program *program, loop *items, loop_instr *value) {
@@ -51,17 +123,15 @@ static bool spread_value(loop_program *program, loop *items, loop_instr *value) 
 /* A flat pass stores each fold's items, unless they are a buffer's own, and goes over them again. So row by row is
  * faster from some mean length on; zero if never. */
 static int by_row_length(const loop *items) {
-    int cost = 0;
     const loop_instr *fold = NULL;
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
         if (instr->kind == LOOP_STORE || instr->kind == LOOP_KEPT || instr->combiner ||
             (instr->kind == LOOP_LOAD && !loop_is_run(instr)))
             return 0;
-        cost += instr->kind == LOOP_MAP && instr->pattern == LOOP_VARYING ? ir_ops[instr->op].cost : 0;
         fold = instr->kind == LOOP_FOLD ? instr : fold;
     }
-    if (cost > LIGHT_STEP || !fold)
+    if (step_cost(items) > LIGHT_STEP || !fold || items->needs_positions)
         return 0;
     if (loop_count(items, LOOP_FOLD) > 1)
         return SEVERAL_FOLDS_LENGTH;
@@ -86,7 +156,7 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
     for (int i = 0; i < items->instrs.count; i++) {
         const loop_instr *instr = items->instrs.items[i];
         bool is_run = loop_is_item_position(instr);
-        if (!can_run_flat(instr, program->rows) || !spread_value(program, items, instr->predicate))
+        if (!spread_value(program, items, instr->predicate))
             return false;
         for (int j = is_run; j < operands_read(instr); j++)
             if (!spread_value(program, items, instr->operands[j]))
@@ -112,11 +182,9 @@ static bool has_starts_early(const loop_program *program) {
 
 loop_program *schedule_blocks(loop_program *program, const schedule_options *options) {
     loop *rows = program->rows;
-    if (!rows || !rows->short_length || options->preference != SCHEDULE_CHEAPEST)
+    if (!rows || !rows->short_length || options->preference != SCHEDULE_CHEAPEST || !put_rows_in_lanes(program))
         return NULL;
-    rows->lanes = BLOCK_VECTORS * rows->short_lanes;
     program->longest_row = ROW_VECTORS * rows->short_lanes;
-    schedule_patterns(rows, rows);
     int64_t item_bytes = 0;
     for (int i = 0; i < rows->instrs.count; i++) {
         const loop_instr *instr = rows->instrs.items[i];

@@ -40,7 +40,7 @@ bool schedule_mark_rehearsal(const loop *pass, bool *is_needed) {
         if (!loop_is_carry(instr))
             continue;
         is_needed[instr->id] = true;
-        if (!loop_can_regroup(instr) || !mark_inputs(instr, pass, is_needed))
+        if (!(loop_can_regroup(instr) || loop_is_recurrence(instr)) || !mark_inputs(instr, pass, is_needed))
             return false;
     }
     return true;

@@ -57,7 +57,7 @@ static loop_pattern derive_pattern(const loop_instr *instr, const loop *wide) {
         return instr->operands[1]->pattern;
     if (instr->kind == LOOP_SCRATCH)
         return LOOP_UNIFORM;
-    if (instr->accumulates)
+    if (instr->accumulates || instr->is_row_position)
         return LOOP_VARYING;
     if (instr->kind == LOOP_INDEX)
         return is_own ? LOOP_CONSECUTIVE : LOOP_UNIFORM;
@@ -116,6 +116,8 @@ static double instr_cost(const loop_instr *instr, const loop *wide, int lanes) {
     case LOOP_LOAD:
     case LOOP_STORE: return access_cost(instr, lanes);
     case LOOP_SCAN:
+        if (instr->loop == wide && loop_is_recurrence(instr))
+            return 2 * LANE_FOLD_COST;
         if (instr->loop == wide)
             return loop_can_regroup(instr) ? (double)LANE_FOLD_COST : INFINITY;
         return 2;

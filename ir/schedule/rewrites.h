@@ -83,4 +83,20 @@ void schedule_renew_patterns(loop *loop);
  * pass's own. */
 bool schedule_mark_rehearsal(const loop *pass, bool *is_needed);
 
+/* --- Recurrences in chunks --- */
+
+enum { RECURRENCE_PARTS = 2 };
+
+/* Adds to the open loop, in place of the source's `scan`, the scans whose totals a chunk has to save. */
+void schedule_rehearse_recurrence(loop_rewriter *rewriter, const loop_instr *scan, loop_instr *parts[RECURRENCE_PARTS]);
+
+/* In a loop over chunks, which saved `parts`: the scan whose total is the value that the next chunk starts from. */
+loop_instr *schedule_merge_recurrence(loop_rewriter *rewriter, loop_instr *const parts[RECURRENCE_PARTS]);
+
+/* Whether chunks may divide the row, given that scan's float total over all of them. */
+loop_instr *schedule_can_split_recurrence(loop_rewriter *rewriter, loop_instr *total);
+
+/* A copy of the source's `scan` that goes on from `start`. */
+loop_instr *schedule_resume_recurrence(loop_rewriter *rewriter, const loop_instr *scan, loop_instr *start);
+
 #endif

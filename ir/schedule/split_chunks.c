@@ -16,6 +16,7 @@ enum { TOTAL_BYTES = 8 };
 typedef struct splitter {
     const bool *is_rehearsed; /* by id, while a rehearsal is being copied; else NULL */
     loop_instr **carried_in;  /* by id: what the earlier chunks bring to a scan or count */
+    loop_instr *(*rehearsed_parts)[RECURRENCE_PARTS]; /* by id, for a recurrence */
 } splitter;
 
 /* One part of the total of a fold, scan or count of the source. */
@@ -28,8 +29,13 @@ typedef struct total {
 typedef struct phase {
     int number, first_total;
     const loop *pass;
+    loop_instr *is_divided; /* unless NULL or true, the first chunk takes the whole pass */
     LIST(total) saved; /* of the pass's folds or, in a rehearsal, its scans and counts */
 } phase;
+
+static int saved_part_count(const loop_instr *instr) {
+    return loop_is_recurrence(instr) ? RECURRENCE_PARTS : loop_part_count(instr);
+}
 
 static loop_instr *integer(const loop_rewriter *rewriter, int64_t value) {
     return loop_const(rewriter->program, SERRATE_INT64, value);
@@ -114,10 +120,13 @@ static void save_totals(loop_rewriter *rewriter, const phase *phase) {
         return;
     const loop *parent = rewriter->open;
     loop_instr *address = saved_address(rewriter, phase, parent, task_value(rewriter, TASK_CHUNK));
-    for (int i = 0; i < phase->saved.count; i++)
-        access_total(
-            rewriter, phase, parent, address, i,
-            total_of(rewriter, loop_rewritten(rewriter, phase->saved.items[i].of), phase->saved.items[i].part));
+    const splitter *split = rewriter->context;
+    for (int i = 0; i < phase->saved.count; i++) {
+        total total = phase->saved.items[i];
+        loop_instr *value = loop_is_recurrence(total.of) ? total_of(rewriter, split->rehearsed_parts[total.of->id][total.part], 0)
+            : total_of(rewriter, loop_rewritten(rewriter, total.of), total.part);
+        access_total(rewriter, phase, parent, address, i, value);
+    }
 }
 
 /* --- Merging them --- */
@@ -143,6 +152,8 @@ static bool has_idle_team(const loop_rewriter *rewriter) {
 
 /* A fold of `parts`, which are one chunk's total of `source`. */
 static loop_instr *merging_fold(loop_rewriter *rewriter, const loop_instr *source, loop_instr **parts) {
+    if (loop_is_recurrence(source))
+        return schedule_merge_recurrence(rewriter, parts);
     if (source->kind == LOOP_FOLD)
         parts[0] = loop_cast(rewriter->program, parts[0], loop_long_total_dtype(source));
     return loop_put(rewriter, (loop_instr){.kind = LOOP_FOLD,
@@ -168,7 +179,7 @@ static void merge_totals(loop_rewriter *rewriter, const phase *phase, loop_instr
     for (int i = 0; i < phase->saved.count; i++) {
         total total = phase->saved.items[i];
         parts[total.part] = access_total(rewriter, phase, parent, address, i, NULL);
-        if (total.part == loop_part_count(total.of) - 1)
+        if (total.part == saved_part_count(total.of) - 1)
             loop_replace(rewriter, total.of, merging_fold(rewriter, total.of, parts));
     }
     loop_close(rewriter);
@@ -182,7 +193,7 @@ static phase begin_phase(loop_rewriter *rewriter, const loop *pass, bool is_rehe
     for (int i = 0; i < pass->instrs.count; i++) {
         const loop_instr *instr = pass->instrs.items[i];
         bool is_saved = is_rehearsal ? loop_is_carry(instr) : instr->kind == LOOP_FOLD;
-        for (int part = 0; is_saved && part < loop_part_count(instr); part++)
+        for (int part = 0; is_saved && part < saved_part_count(instr); part++)
             LIST_PUSH(program->arena, made.saved, ((total){instr, part}));
     }
     program->total_count += made.saved.count;
@@ -198,13 +209,15 @@ static loop_instr *step_size(const loop_rewriter *rewriter, const loop *pass) {
 }
 
 /* Every chunk has the same number of whole steps, until the row ends. */
-static void run_own_chunk(loop_rewriter *rewriter, const loop *pass) {
+static void run_own_chunk(loop_rewriter *rewriter, const loop *pass, loop_instr *is_divided) {
     loop_program *program = rewriter->program;
     loop_instr *length = loop_rewritten(rewriter, pass->length);
     loop_instr *step = step_size(rewriter, pass);
     loop_instr *round = times(rewriter, task_value(rewriter, TASK_CHUNK_COUNT), step);
     loop_instr *padded = plus(rewriter, length, plus(rewriter, round, integer(rewriter, -1)));
     loop_instr *size = times(rewriter, loop_binary(program, IR_OP_DIV, padded, round), step);
+    if (is_divided)
+        size = loop_map(program, IR_OP_SELECT, SERRATE_INT64, (loop_instr *[]){is_divided, size, length});
     loop_instr *begin = times(rewriter, task_value(rewriter, TASK_CHUNK), size);
     loop_instr *first = loop_binary(program, IR_OP_MIN, begin, length);
     loop_instr *end = loop_binary(program, IR_OP_MIN, plus(rewriter, begin, size), length);
@@ -220,7 +233,7 @@ static loop_instr *phase_is(const loop_rewriter *rewriter, ir_op comparison, int
 }
 
 static void end_phase(loop_rewriter *rewriter, const phase *phase) {
-    run_own_chunk(rewriter, phase->pass);
+    run_own_chunk(rewriter, phase->pass, phase->is_divided);
     save_totals(rewriter, phase);
     loop_close_branch(rewriter, phase_is(rewriter, IR_OP_EQ, phase->number));
 }
@@ -236,10 +249,30 @@ static phase rehearse(loop_rewriter *rewriter, const loop *pass) {
     return rehearsal;
 }
 
+static bool is_float_recurrence(const loop_instr *instr) {
+    return loop_is_recurrence(instr) && dtype_is_float(instr->dtype);
+}
+
+/* Whether the recurrences of a pass allow it to be divided; NULL if it has none that could forbid it. */
+static loop_instr *may_divide(loop_rewriter *rewriter, const phase *rehearsal) {
+    loop_instr *all = NULL;
+    for (int i = 0; i < rehearsal->saved.count; i++) {
+        total saved = rehearsal->saved.items[i];
+        if (!is_float_recurrence(saved.of) || saved.part > 0)
+            continue;
+        if (!all)
+            merge_totals(rewriter, rehearsal, task_value(rewriter, TASK_CHUNK_COUNT));
+        loop_instr *last = total_of(rewriter, loop_rewritten(rewriter, saved.of), 0);
+        all = loop_both(rewriter->program, all, schedule_can_split_recurrence(rewriter, last));
+    }
+    return all;
+}
+
 static void split_pass(loop_rewriter *rewriter, const loop *pass) {
     splitter *split = rewriter->context;
     phase rehearsal = loop_has_carries(pass) ? rehearse(rewriter, pass) : (phase){0};
     phase own = begin_phase(rewriter, pass, false);
+    own.is_divided = may_divide(rewriter, &rehearsal);
     merge_totals(rewriter, &rehearsal, task_value(rewriter, TASK_CHUNK));
     for (int i = 0; i < rehearsal.saved.count; i++) {
         const loop_instr *carry = rehearsal.saved.items[i].of;
@@ -284,6 +317,10 @@ static void split_chunks(loop_rewriter *rewriter, const loop_instr *instr) {
         loop_replace(rewriter, instr, loop_cast(rewriter->program, merged, instr->dtype));
     } else if (instr->kind == LOOP_SORT && instr->operands[0]->is_shared) {
         split_sort(rewriter, instr);
+    } else if (loop_is_recurrence(instr) && instr->loop->is_chunked && split->is_rehearsed) {
+        schedule_rehearse_recurrence(rewriter, instr, split->rehearsed_parts[instr->id]);
+    } else if (loop_is_recurrence(instr) && instr->loop->is_chunked) {
+        loop_replace(rewriter, instr, schedule_resume_recurrence(rewriter, instr, split->carried_in[instr->id]));
     } else if (split->carried_in[instr->id]) {
         loop_copy(rewriter, instr);
         loop_replace(
@@ -294,9 +331,23 @@ static void split_chunks(loop_rewriter *rewriter, const loop_instr *instr) {
     }
 }
 
+/* A team cannot divide a recurrence, and lanes around one could not each choose whether to. */
+static bool has_whole_recurrence(const loop *loop, bool is_for_gpu) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner && has_whole_recurrence(instr->inner, is_for_gpu))
+            return true;
+        if (loop->is_chunked && loop_is_recurrence(instr) && (is_for_gpu || (!loop->lanes && instr->pattern != LOOP_UNIFORM)))
+            return true;
+    }
+    return false;
+}
+
 loop_program *schedule_split_chunks(loop_program *program, const schedule_options *options) {
-    (void)options;
-    splitter split = {.carried_in = ARENA_NEW(program->arena, loop_instr *, program->instr_count)};
+    if (has_whole_recurrence(program->body, options->is_for_gpu))
+        return NULL;
+    splitter split = {.carried_in = ARENA_NEW(program->arena, loop_instr *, program->instr_count),
+.rehearsed_parts = (void *)ARENA_NEW(program->arena, loop_instr *, (size_t)program->instr_count * RECURRENCE_PARTS)};
     loop_program *phased = loop_rewrite(program, split_chunks, &split);
     schedule_renew_patterns(phased->body);
     return phased;

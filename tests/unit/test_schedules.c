@@ -81,6 +81,18 @@ static shape_case cases[] = {
      SERRATE_INT32},
     {"x.amax(1)[(m[:, 0] > 0) & (y.sum(1) > 0) & (z.sum(1) < 5)].sum(), (7 // (x[m[:, 0] > 0] | 1)).sum(1).sum()",
      SERRATE_INT64},
+    /* Filtered items in another order. */
+    {"(lambda a: (a.flip(1), (a * 3).roll(1, 1), a.diff(dim=1), gather(a, 1, z % 5, default=9), a[:, :, None] * a.flip(1)[:, None, :2]))"
+     "(masked_select(x, y > -3, dim=1))",
+     SERRATE_INT32},
+    {"(lambda a: masked_select(a, a < 3, dim=1).flip(1))(masked_select(x, y > -3, dim=1)), x[x > 0].flip(0)", SERRATE_FLOAT16},
+    /* Recurrences in lanes, blocks and chunks; and the positions and scans of a block. */
+    {"linear_scan(y, x, 1), linear_scan(3, x, 1, reverse=True), linear_scan(w, w, 1), linear_scan(k, x[x > 0], 0)", SERRATE_INT64},
+    {"linear_scan(y.sign(), x, 1), linear_scan(-1, x, 1).amax(1)", SERRATE_FLOAT32},
+    {"linear_scan(0.5, wide.abs(), 1), linear_scan(0.5, masked_select(x, x > 0, dim=1), 1)", SERRATE_FLOAT64, 1e-13},
+    {"x * positions(x, 1), x.cummax(1).indices, (y * positions(x, 1) ** 2).sum(1)", SERRATE_INT16},
+    {"x.cumsum(1), (y > 0).cumsum(1).amax(1), masked_select(x, y > 0, dim=1).cumsum(1).sum(1)", SERRATE_FLOAT32},
+    {"tanh(x.flip(1)) * y", SERRATE_FLOAT32, 1e-6},
     /* Small strides: forwards and backwards, of a lone field and of all, and with elements of each size. */
     {"x[:, ::2] + 1, wide[:, 1::3] * wide[:, 1::3], x.flip(1)[:, ::8], wide[:, ::2][:, :40].sum(1), w[..., -1]",
      SERRATE_INT8},
