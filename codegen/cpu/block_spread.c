@@ -35,7 +35,8 @@ static void spread(block *block, emitted *state, serrate_dtype dtype) {
     if (can_pick(block->emit) && !block->owners)
         block->owners = repeat_by_row(block, SERRATE_UINT8, NULL, 2 * block->lanes);
     if (!state->spread)
-        state->spread = can_pick(block->emit) ? block->owners
+        state->spread = can_pick(block->emit)
+                            ? block->owners
                             : repeat_by_row(block, dtype, block_row_array(block, dtype, state->of_rows), block->lanes);
 }
 
@@ -101,8 +102,11 @@ void emit_spread_step(emitter *emit, const loop *items) {
     if (!items->needs_positions)
         return;
     LLVMValueRef base = code_splat(code, emit_convert(code, first, SERRATE_INT64, SERRATE_INT32), emit->lanes);
-    LLVMValueRef positions = emit_binary(code, IR_OP_SUB, SERRATE_INT32, emit_binary(code, IR_OP_ADD, SERRATE_INT32, base, emit_lane_numbers(emit, 32)),
+    LLVMValueRef positions = emit_binary(code, IR_OP_SUB, SERRATE_INT32,
+                                         emit_binary(code, IR_OP_ADD, SERRATE_INT32, base, emit_lane_numbers(emit, 32)),
                                          at_items(emit, &emit->instrs[items->index->id], SERRATE_INT32, first));
     /* Idle lanes have no row, and a scan may branch on them. */
-    emit->positions = emit->mask ? LLVMBuildSelect(code->builder, emit->mask, positions, LLVMConstNull(LLVMTypeOf(base)), "") : positions;
+    emit->positions = emit->mask
+                          ? LLVMBuildSelect(code->builder, emit->mask, positions, LLVMConstNull(LLVMTypeOf(base)), "")
+                          : positions;
 }

@@ -142,13 +142,20 @@ static void measure_lengths(block *block, LLVMValueRef lengths) {
     block->longest = emit_arithmetic(emit, IR_OP_MAX, longest, emit_index(emit, 1));
 }
 
-static void find_starts(block *block) {
+static LLVMValueRef starts_in_block(const block *block) {
     emitter *emit = block->emit;
     code_builder *code = emit->code;
+    if (!emit->program->row_start)
+        return emit_sums_before(emit,
+                                block_read(emit, block->lengths, SERRATE_INT32, emit_index(emit, 0), block->row_count));
     LLVMValueRef starts = emit_convert(code, emit_vector(emit, emit->program->row_start), SERRATE_INT64, SERRATE_INT32);
-    starts = emit_binary(code, IR_OP_SUB, SERRATE_INT32, starts,
-                         code_splat(code, lane_of(emit, starts, 0), block->row_count));
-    block->starts = block_row_array(block, SERRATE_INT32, starts);
+    return emit_binary(code, IR_OP_SUB, SERRATE_INT32, starts,
+                       code_splat(code, lane_of(emit, starts, 0), block->row_count));
+}
+
+static void find_starts(block *block) {
+    emitter *emit = block->emit;
+    block->starts = block_row_array(block, SERRATE_INT32, starts_in_block(block));
     LLVMValueRef last = emit_index(emit, block->row_count - 1);
     block->item_count = emit_arithmetic(emit, IR_OP_ADD, block_row_entry(block, block->starts, last),
                                         block_row_entry(block, block->lengths, last));

@@ -60,7 +60,8 @@ void emit_carried_start(emitter *emit, const loop *loop, bool is_long) {
         emitted *own = variables_of(emit, instr);
         code_state nothing = state_init(emit->code, instr, is_vector_fold(instr) ? emit->lanes : result_lanes);
         if (instr->kind == LOOP_SCAN && instr->operand_count > 2)
-            nothing.parts[0] = result_lanes ? emit_vector(emit, instr->operands[2]) : emit_value(emit, instr->operands[2]);
+            nothing.parts[0] =
+                result_lanes ? emit_vector(emit, instr->operands[2]) : emit_value(emit, instr->operands[2]);
         *own = (emitted){.carried = state_variables_from(emit->code, nothing), .by_row = own->by_row};
         if (is_long && instr->kind == LOOP_FOLD && instr->op == IR_OP_ADD && dtype_is_float(instr->dtype))
             own->subtotals = code_variable_from(emit->code, emit_const(emit->code, SERRATE_FLOAT64, 0, result_lanes));
@@ -198,7 +199,9 @@ LLVMValueRef emit_scan_step(emitter *emit, const loop_instr *scan) {
         code_write(code, variable_of(emit, scan), total);
         return all;
     }
-    LLVMValueRef kept = loop_is_recurrence(scan) ? emit_binary(code, IR_OP_MUL, scan->dtype, total, operand_of(emit, scan, scan->operands[1])) : total;
+    LLVMValueRef kept = loop_is_recurrence(scan) ? emit_binary(code, IR_OP_MUL, scan->dtype, total,
+                                                               operand_of(emit, scan, scan->operands[1]))
+                                                 : total;
     LLVMValueRef next = emit_binary(code, scan->op, scan->dtype, kept, operand_of(emit, scan, scan->operands[0]));
     return advance(emit, scan, state_of_one(total), state_of_one(next)).parts[0];
 }

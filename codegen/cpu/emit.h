@@ -37,7 +37,7 @@ typedef struct emitter {
     LLVMValueRef mask;         /* the active lanes, which come first; NULL if all are */
     bool has_known_length;     /* the loop with lanes has, so LLVM may work out its masks */
     bool keeps_items;          /* in a flat pass over a block of rows, where folds are finished afterwards */
-    LLVMValueRef positions; /* there too, if the pass needs them: each lane's int32 position in its row; else NULL */
+    LLVMValueRef positions;    /* there too, if the pass needs them: each lane's int32 position in its row; else NULL */
     LLVMBasicBlockRef give_up; /* in a block of rows: leaves the block to the plain form; else NULL */
 } emitter;
 
@@ -205,6 +205,9 @@ LLVMValueRef emit_lane_count(emitter *emit, LLVMValueRef mask);
 
 /* One step of a scan across lanes. It goes on from the scalar `*total`, and replaces that. */
 LLVMValueRef emit_scan_lanes(emitter *emit, const loop_instr *scan, LLVMValueRef *total);
+
+/* For each lane, the sum of the int32 `counts` before it. */
+LLVMValueRef emit_sums_before(emitter *emit, LLVMValueRef counts);
 
 /* For each lane, how many lanes before it hold. */
 LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask);

@@ -1,5 +1,5 @@
 /* Single instructions, and the task's services. */
-#include "codegen/cpu/emit.h"
+#include "codegen/cpu/block.h"
 
 #include "runtime/plan/stage.h"
 
@@ -140,6 +140,8 @@ static LLVMValueRef scratch_bytes(emitter *emit, const loop_instr *scratch) {
 
 static LLVMValueRef scratch_address(emitter *emit, const loop_instr *scratch) {
     code_builder *code = emit->code;
+    if (scratch->is_on_stack)
+        return block_array(emit, scratch->dtype, (unsigned)scratch->operands[0]->number);
     LLVMValueRef request[] = {emit_index(emit, scratch->number), scratch_bytes(emit, scratch)};
     if (scratch->is_shared)
         return ask_for_memory(emit, offsetof(stage_task, shared_scratch), request, 2);

@@ -1,6 +1,6 @@
-/* Scans across lanes, by Sklansky's network. Each half goes on from the very total that the half before it ends with, so
- * a running sum of floats only steps down at a negative item. Shifting all the lanes would round neighbours in different
- * ways. In a flat pass over a block, no lane takes anything from before the start of its row. */
+/* Scans across lanes, by Sklansky's network. Each half goes on from the very total that the half before it ends with,
+ * so a running sum of floats only steps down at a negative item. Shifting all the lanes would round neighbours in
+ * different ways. In a flat pass over a block, no lane takes anything from before the start of its row. */
 #include "codegen/cpu/emit.h"
 
 #include <float.h>
@@ -42,11 +42,13 @@ static LLVMValueRef scan_lanes(emitter *emit, ir_op op, serrate_dtype dtype, LLV
     return vector;
 }
 
+LLVMValueRef emit_sums_before(emitter *emit, LLVMValueRef counts) {
+    return LLVMBuildSub(emit->code->builder, scan_lanes(emit, IR_OP_ADD, SERRATE_INT32, counts, NULL), counts, "");
+}
+
 LLVMValueRef emit_lanes_before(emitter *emit, LLVMValueRef mask) {
-    code_builder *code = emit->code;
-    LLVMValueRef ones = emit_convert(code, mask, SERRATE_BOOL, SERRATE_INT32);
-    LLVMValueRef before = LLVMBuildSub(code->builder, scan_lanes(emit, IR_OP_ADD, SERRATE_INT32, ones, NULL), ones, "");
-    return emit_convert(code, before, SERRATE_INT32, SERRATE_INT64);
+    LLVMValueRef ones = emit_convert(emit->code, mask, SERRATE_BOOL, SERRATE_INT32);
+    return emit_convert(emit->code, emit_sums_before(emit, ones), SERRATE_INT32, SERRATE_INT64);
 }
 
 static LLVMValueRef last_lane(emitter *emit, LLVMValueRef vector) {
@@ -74,7 +76,8 @@ typedef struct recurrence {
     LLVMValueRef factors, items, before;
 } recurrence;
 
-static LLVMValueRef advance(emitter *emit, serrate_dtype dtype, LLVMValueRef factor, LLVMValueRef h, LLVMValueRef item) {
+static LLVMValueRef advance(emitter *emit, serrate_dtype dtype, LLVMValueRef factor, LLVMValueRef h,
+                            LLVMValueRef item) {
     if (dtype_is_float(dtype) && emit->code->target->has_fma)
         return emit_op(emit->code, IR_OP_FMA, dtype, dtype, (LLVMValueRef[]){factor, h, item});
     return emit_binary(emit->code, IR_OP_ADD, dtype, emit_binary(emit->code, IR_OP_MUL, dtype, factor, h), item);
@@ -90,7 +93,8 @@ static LLVMValueRef recur_together(emitter *emit, recurrence step) {
         step.items = choose(emit, continues, items, step.items);
         step.factors = choose(emit, continues, factors, step.factors);
     }
-    LLVMValueRef all = advance(emit, step.dtype, step.factors, code_splat(emit->code, step.before, emit->lanes), step.items);
+    LLVMValueRef all =
+        advance(emit, step.dtype, step.factors, code_splat(emit->code, step.before, emit->lanes), step.items);
     return choose(emit, continuing_lanes(emit, emit->lanes, emit->positions), all, step.items);
 }
 
@@ -100,9 +104,11 @@ static LLVMValueRef are_extreme(emitter *emit, serrate_dtype dtype, LLVMValueRef
     double limit = ldexp(1, ((dtype == SERRATE_FLOAT64 ? DBL_MAX_EXP : FLT_MAX_EXP) - 2) / (int)emit->lanes);
     LLVMTypeRef type = LLVMTypeOf(factors);
     LLVMValueRef sizes = emit_op(code, IR_OP_ABS, dtype, dtype, &factors);
-    LLVMValueRef is_small = LLVMBuildAnd(code->builder, emit_binary(code, IR_OP_LT, dtype, sizes, code_real(type, 1 / limit)),
-                                         emit_binary(code, IR_OP_NE, dtype, sizes, code_real(type, 0)), "");
-    return LLVMBuildOr(code->builder, is_small, LLVMBuildFCmp(code->builder, LLVMRealUGT, sizes, code_real(type, limit), ""), "");
+    LLVMValueRef is_small =
+        LLVMBuildAnd(code->builder, emit_binary(code, IR_OP_LT, dtype, sizes, code_real(type, 1 / limit)),
+                     emit_binary(code, IR_OP_NE, dtype, sizes, code_real(type, 0)), "");
+    return LLVMBuildOr(code->builder, is_small,
+                       LLVMBuildFCmp(code->builder, LLVMRealUGT, sizes, code_real(type, limit), ""), "");
 }
 
 /* Redoes, one at a time, the lanes of `*results` from an extreme factor to the end of its row. The others keep their
@@ -117,13 +123,15 @@ static void recur_in_order(emitter *emit, recurrence step, LLVMValueRef results)
     LLVMValueRef before = code_read(code, h);
     LLVMValueRef redoes = code_read(code, is_redone);
     if (emit->positions) {
-        LLVMValueRef continues = LLVMBuildIsNotNull(builder, LLVMBuildExtractElement(builder, emit->positions, lanes.index, ""), "");
+        LLVMValueRef continues =
+            LLVMBuildIsNotNull(builder, LLVMBuildExtractElement(builder, emit->positions, lanes.index, ""), "");
         before = choose(emit, continues, before, LLVMConstNull(LLVMTypeOf(before)));
         redoes = LLVMBuildAnd(builder, redoes, continues, "");
     }
     redoes = LLVMBuildOr(builder, redoes, are_extreme(emit, step.dtype, factor), "");
     LLVMValueRef all = code_read(code, results);
-    LLVMValueRef next = advance(emit, step.dtype, factor, before, LLVMBuildExtractElement(builder, step.items, lanes.index, ""));
+    LLVMValueRef next =
+        advance(emit, step.dtype, factor, before, LLVMBuildExtractElement(builder, step.items, lanes.index, ""));
     next = choose(emit, redoes, next, LLVMBuildExtractElement(builder, all, lanes.index, ""));
     code_write(code, results, LLVMBuildInsertElement(builder, all, next, lanes.index, ""));
     code_write(code, h, next);
@@ -136,9 +144,11 @@ static LLVMValueRef recur(emitter *emit, const loop_instr *scan, LLVMValueRef *t
     LLVMValueRef active = emit_active(emit, scan);
     recurrence step = {scan->dtype, emit_vector(emit, scan->operands[1]), emit_vector(emit, scan->operands[0]), *total};
     step.items = choose(emit, active, step.items, LLVMConstNull(LLVMTypeOf(step.items)));
-    /* Idle lanes come last, and only a chunk needs the total after them. Leaving their factors alone keeps a constant's powers constant. */
+    /* Idle lanes come last, and only a chunk needs the total after them. Leaving their factors alone keeps a constant's
+     * powers constant. */
     if (scan->predicate || emit->program->form == FORM_CHUNKS || scan->operands[1]->pattern != LOOP_UNIFORM)
-        step.factors = choose(emit, active, step.factors, emit_const(code, scan->dtype, ir_identity(IR_OP_MUL, scan->dtype), emit->lanes));
+        step.factors = choose(emit, active, step.factors,
+                              emit_const(code, scan->dtype, ir_identity(IR_OP_MUL, scan->dtype), emit->lanes));
     LLVMValueRef results = code_variable_from(code, recur_together(emit, step));
     if (dtype_is_float(scan->dtype)) {
         LLVMBasicBlockRef after = code_if_rarely(code, code_any(code, are_extreme(emit, scan->dtype, step.factors)));

@@ -272,7 +272,8 @@ static fuse_scratch *add_scratch(placer *placer, use_list uses, home home) {
         /* Room for a filtered axis is that of the whole, which saves counting; a sort has to know the count. */
         fuse_reader reader = {placer->fuser.fusion, first->stage, first->height, true};
         bool is_exact = node->kind == IR_ARGSORT || dims_count(home.free_dims) > 1 || first->stage->product;
-        scratch->lengths[dim] = (is_exact ? fuse_demand_length : fuse_demand_room)(reader, node->axes[dim], scratch->fill.coords.at);
+        scratch->lengths[dim] =
+            (is_exact ? fuse_demand_length : fuse_demand_room)(reader, node->axes[dim], scratch->fill.coords.at);
     }
     for (int i = 0; i < uses.count; i++)
         uses.items[i]->scratch = scratch;
@@ -359,8 +360,8 @@ static bool picks_items(const fuse_use *use, int dim) {
         return false;
     if (fuse_is_unrank(coord->value->node))
         return use->node->op == IR_OP_CAST;
-    return dim == use->node->rank - 1 && ir_counted_mask(ir_find(use->node->axes[dim].length)) && !coord->value->is_index &&
-           use->stage->order >= 0 && !use->stage->product;
+    return dim == use->node->rank - 1 && ir_counted_mask(ir_find(use->node->axes[dim].length)) &&
+           !coord->value->is_index && use->stage->order >= 0 && !use->stage->product;
 }
 
 /* The only dimension along which it does, if counters and constants pick its row. */
@@ -400,8 +401,8 @@ static fuse_loop *home_of_items(const fuse_use *use, int picked) {
     return is_in_row && !repeats && use->coords[picked]->scope->depth > home->depth ? home : NULL;
 }
 
-/* An item is a member of many combinations, and a filtered one is only found by a pass. So each row's items are computed
- * once, into scratch, and the uses that read them there leave the list. */
+/* An item is a member of many combinations, and a filtered one is only found by a pass. So each row's items are
+ * computed once, into scratch, and the uses that read them there leave the list. */
 static void keep_picked_items(placer *placer, const ir_node *node, use_list *uses) {
     use_list row = {ARENA_NEW(&placer->fuser.fusion->graph->arena, fuse_use *, uses->count)};
     for (int i = 0; i < uses->count; i++) {

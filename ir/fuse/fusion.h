@@ -180,7 +180,8 @@ typedef struct fusion {
 /* Leaves an IR_SORTED to the runtime if it `may` and that takes little memory. Any other becomes its formula. */
 void ir_choose_sorts(ir_graph *graph, bool may);
 
-/* If `keeps_items`, the items that combinations read, and filtered ones that are reordered, go to scratch. If it `tiles`, large products get stages. */
+/* If `keeps_items`, the items that combinations read, and filtered ones that are reordered, go to scratch. If it
+ * `tiles`, large products get stages. */
 fusion *ir_fuse(ir_graph *graph, bool keeps_items, bool tiles);
 
 /* For tests, so that small programs are cut into stages as large ones are. Zero restores the usual size. */

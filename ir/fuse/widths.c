@@ -46,11 +46,16 @@ static bool is_flat(const fuse_coord *coord) {
     return coord && coord->kind == COORD_INDEX && coord->scope->parent->joins_child;
 }
 
-/* As over the channels of an image that is being put in channels-last order. */
-static bool is_narrow_leaf(const fuse_stage *stage, const fuse_loop *loop) {
-    const ir_node *length = ir_find(loop->length->node);
-    return length->kind == IR_SIZE && length->dim > 0 && is_narrow(length) && loop != stage->rows &&
-           loop->children.count == 0 && !is_flat(&loop->index);
+/* As over the channels of an image that is being put in channels-last order, or over the first few columns. A first
+ * dimension may count rows, so it is only compiled in if it has one. */
+static bool is_narrow_leaf(const fusion *fusion, const fuse_stage *stage, const fuse_loop *loop) {
+    ir_node *length = ir_find(loop->length->node);
+    if (loop == stage->rows || loop->children.count > 0 || is_flat(&loop->index))
+        return false;
+    if (length->kind == IR_SIZE && length->dim == 0)
+        return length->has_example && length->bits == 1 && loop->depth > 1;
+    return is_narrow(length) &&
+           (length->kind == IR_SIZE || comes_from_last_sizes(fusion, length, &(int){MOST_VISITS}, &(bool){false}));
 }
 
 /* Shuffles can pick the elements of an argument whose rows are narrow or whose stride is small, once that is known. */
@@ -93,7 +98,7 @@ bool ir_specialize_widths(fusion *fusion) {
             const fuse_loop *loop = stage->loops.items[j];
             ir_node *length = ir_find(loop->length->node);
             element width;
-            if ((is_inner_width(fusion, length) && is_nested(stage, loop)) || is_narrow_leaf(stage, loop))
+            if ((is_inner_width(fusion, length) && is_nested(stage, loop)) || is_narrow_leaf(fusion, stage, loop))
                 found |= ir_specialize(fusion->graph, length, &width);
             else if (length->on_host && length->bits <= FUSE_NARROW && has_become_constant(length, &(int){MOST_VISITS}))
                 ir_specialize(fusion->graph, length, &width);

@@ -236,10 +236,12 @@ static ir_node *end_long_run(ir_graph *graph, ir_node *x) {
 
 /* Behind a copy, fusion can pack a row's kept items once, rather than the positions that each filter keeps. */
 static bool reorders_filtered_items(const ir_node *x, const ir_index *indices) {
-    if (x->kind != IR_REINDEX || x->rank == 0 || x->operands[0]->rank == 0 || !x->indices[x->operands[0]->rank - 1].value)
+    if (x->kind != IR_REINDEX || x->rank == 0 || x->operands[0]->rank == 0 ||
+        !x->indices[x->operands[0]->rank - 1].value)
         return false;
     const ir_node *index = indices[x->rank - 1].value;
-    return index && index->rank > 0 && index->kind != IR_FILTER && ir_counted_mask(ir_find(x->axes[x->rank - 1].length));
+    return index && index->rank > 0 && index->kind != IR_FILTER &&
+           ir_counted_mask(ir_find(x->axes[x->rank - 1].length));
 }
 
 ir_node *ir_reindex(ir_graph *graph, ir_node *x, const ir_shape *shape, const ir_index *indices, ir_node *valid) {

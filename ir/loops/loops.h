@@ -84,6 +84,7 @@ struct loop_instr {
     bool is_register;   /* such scratch, where those loops are one step each; in a GPU's tiles, a thread's own */
     bool is_shared;     /* scratch that the chunks of a row fill together; in a GPU's tiles, the group's */
     bool is_row_position; /* in a flat pass over a block, the copy of its counter that restarts with each row */
+    bool is_on_stack;     /* scratch of a small, constant size, which has no `number` */
     /* Unless NULL, the same fold, scan or count in a branch of this one's loop. The two carry one total. */
     const loop_instr *twin;
     /* Unless zero, its stage has a frame of its own, which has this slot at one less: see ir/plan/repeats.c. */
@@ -111,9 +112,10 @@ struct loop {
     int short_lanes;
     loop_instr_list spread; /* in blocks: the values of the rows that its items need */
     int by_row_length;      /* there too, unless zero: from this mean length on, it takes the rows one by one */
-    bool needs_positions; /* there too: it has a scan, or a row position */
+    bool needs_positions;   /* there too: it has a scan, or a row position */
     bool is_one_step;       /* its lanes hold all its iterations */
     bool is_chunked;        /* it is a pass that the chunks of a huge row divide */
+    bool has_pieces;        /* it goes through the pieces of a loop that was cut, which is inside it */
     bool is_brief;          /* it is over soon, whatever its length may seem to be */
     bool folds_in_order;    /* its folds take one item at a time, in their own dtypes */
 
@@ -150,7 +152,7 @@ typedef struct loop_program {
     arena_map known;
 
     /* In blocks. */
-    const loop_instr *row_start; /* where each row's items start */
+    const loop_instr *row_start; /* where each row's items start; NULL if they are all gathered */
     int longest_row;             /* a block with a longer one does not suit */
 
     /* In chunks: the launches that divide a row, and the totals that a chunk saves in them. */

@@ -74,6 +74,8 @@ static void print_loop(const loop *loop, text *out) {
 }
 
 static const char *scratch_name(const loop_instr *scratch) {
+    if (scratch->is_on_stack)
+        return "stack array";
     if (scratch->is_register)
         return "register";
     return scratch->is_shared ? "shared scratch" : "scratch";
@@ -92,7 +94,9 @@ static void print_instr(const loop_instr *instr, text *out) {
     case LOOP_SLOT: text_append(out, "slot %" PRId64, loop_frame_slot(instr)); break;
     case LOOP_ADDRESS: text_append(out, "address in slot %" PRId64, loop_frame_slot(instr)); break;
     case LOOP_SCRATCH: text_append(out, "%s %" PRId64 " for", scratch_name(instr), instr->number); break;
-    case LOOP_MAP: text_append(out, "%s", instr->is_row_position ? "position in its row of" : ir_ops[instr->op].name); break;
+    case LOOP_MAP:
+        text_append(out, "%s", instr->is_row_position ? "position in its row of" : ir_ops[instr->op].name);
+        break;
     case LOOP_LOAD:
     case LOOP_STORE:
         print_element_of(instr, out);

@@ -16,7 +16,6 @@ enum {
     MOST_BYTES_PER_LANE = 96,
     /* A step that costs more than this gains more from full lanes than its folds lose. */
     LIGHT_STEP = 12,
-    GATHER_COST = 16,
     /* The mean lengths from which row by row is usually faster: a compromise between SSE2, AVX2 and AVX-512. */
     ONE_FOLD_LENGTH = 9,
     SEVERAL_FOLDS_LENGTH = 6,
@@ -89,8 +88,7 @@ static int run_count(const loop *loop) {
     return count;
 }
 
-/* Puts the rows in lanes. Reading at positions in the row, as a flip does, then takes a gather in place of a run. Returns
- * whether each pass has enough work to pay for that. */
+/* Returns false if reading at positions in the row, as a flip does, would then take a gather in place of a run. */
 static bool put_rows_in_lanes(loop_program *program) {
     loop *rows = program->rows;
     int *run_counts = ARENA_NEW(program->arena, int, rows->instrs.count);
@@ -104,7 +102,7 @@ static bool put_rows_in_lanes(loop_program *program) {
     schedule_patterns(rows, rows);
     for (int i = 0; i < rows->instrs.count; i++) {
         const loop *items = rows->instrs.items[i]->inner;
-        if (items && items->needs_positions && step_cost(items) < GATHER_COST * (run_counts[i] - run_count(items)))
+        if (items && items->needs_positions && run_count(items) < run_counts[i])
             return false;
     }
     return true;
@@ -172,8 +170,10 @@ static bool schedule_items(loop_program *program, loop *items, int64_t *item_byt
     return items->has_adjoining_runs;
 }
 
-/* Whether the starts of the rows are there before the first pass. */
+/* Whether the starts of the rows are there before the first pass, if any pass has runs. */
 static bool has_starts_early(const loop_program *program) {
+    if (!program->row_start)
+        return true;
     loop_instr *const *next = program->rows->instrs.items;
     while (*next != program->row_start && !(*next)->inner)
         next++;

@@ -25,7 +25,13 @@ schedule_rewrite schedule_lanes;
 /* Tags the loops whose passes one vector may hold, and the scratch that could then be a register. */
 schedule_rewrite schedule_find_short_rows;
 
-/* Gives each such loop a branch for when one vector does, in which every pass is a single step. */
+/* Does the costly work that follows the passes of serial rows in lanes, for a strip of rows at a time. */
+schedule_rewrite schedule_row_tails;
+
+/* Packs the items of a strip of short rows end to end, for the costly work of one pass. */
+schedule_rewrite schedule_pack_rows;
+
+/* Gives each loop that may be short a branch for when one vector does, in which every pass is a single step. */
 schedule_rewrite schedule_copy_short_rows;
 
 /* Ends the step of a serial loop as soon as its mask is known to drop the row. */
@@ -72,6 +78,12 @@ static inline double schedule_merging_cost(const loop *loop, double plain_cost) 
 
 /* The estimate for the best choice of lanes, in a program that has none yet. */
 double schedule_cost(loop_program *program, const schedule_options *options);
+
+/* Whether a loop is safe to run as one masked step, even with no lane active. */
+bool schedule_can_be_one_step(const loop *loop);
+
+/* The bools of a row by which schedule_skip_rows() would save it some pass. */
+loop_instr_list schedule_skipping_masks(const loop_program *program, const loop *rows);
 
 /* Sets the patterns within `loop` for the lanes of `wide`, or makes them uniform if that is NULL. */
 void schedule_patterns(loop *loop, const struct loop *wide);

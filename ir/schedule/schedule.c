@@ -13,7 +13,9 @@ static const rewrite cpu_plain[] = {
     {"narrow loops", schedule_narrow_loops},
     {"transposes", schedule_transposes},
     {"lanes", schedule_lanes},
+    {"row tails", schedule_row_tails},
     {"find short rows", schedule_find_short_rows},
+    {"pack rows", schedule_pack_rows},
     {"copy short rows", schedule_copy_short_rows},
     {"skip rows", schedule_skip_rows},
     {0},
@@ -32,6 +34,7 @@ static const rewrite cpu_chunks[] = {
     {"find chunks", schedule_find_chunks},
     {"lanes", schedule_lanes},
     {"split chunks", schedule_split_chunks}, /* after lanes, so that a rehearsal rounds just as its pass does */
+    {"row tails", schedule_row_tails},
     {"find short rows", schedule_find_short_rows},
     {"copy short rows", schedule_copy_short_rows},
     {"skip rows", schedule_skip_rows},

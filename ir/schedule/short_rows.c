@@ -1,8 +1,7 @@
 /* Rows that fit one vector. Their passes need no loops, so they get a second copy of the row's code that has none. */
 #include "ir/schedule/rewrites.h"
 
-/* Whether a loop is safe to run as one masked step, even with no lane active. */
-static bool can_be_one_step(const loop *loop) {
+bool schedule_can_be_one_step(const loop *loop) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
         if (instr->inner || (instr->kind == LOOP_LOAD && instr->pattern == LOOP_UNIFORM))
@@ -15,7 +14,7 @@ static void find_short_length(loop *loop) {
     const struct loop *first = NULL;
     for (int i = 0; i < loop->instrs.count; i++) {
         const struct loop *inner = loop->instrs.items[i]->inner;
-        if (inner && (!can_be_one_step(inner) || (first && inner->length != first->length)))
+        if (inner && (!schedule_can_be_one_step(inner) || (first && inner->length != first->length)))
             return;
         first = first ? first : inner;
     }

@@ -113,6 +113,16 @@ static const loop_instr *mask_of(const loop *rows) {
     return NULL;
 }
 
+loop_instr_list schedule_skipping_masks(const loop_program *program, const loop *rows) {
+    conditions masks = {0};
+    add_conditions(&masks, rows, mask_of(rows), 0);
+    loop_instr_list found = {0};
+    for (int i = 0; i < masks.count; i++)
+        if (plan_cut(&(cut){rows, masks.items[i], ARENA_NEW(program->arena, bool, program->instr_count)}))
+            LIST_PUSH(program->arena, found, (loop_instr *)masks.items[i]);
+    return found;
+}
+
 static bool is_serial(const loop *loop) {
     return !loop || (!loop->lanes && is_serial(loop->parent));
 }

@@ -14,8 +14,8 @@
 enum { TOTAL_BYTES = 8 };
 
 typedef struct splitter {
-    const bool *is_rehearsed; /* by id, while a rehearsal is being copied; else NULL */
-    loop_instr **carried_in;  /* by id: what the earlier chunks bring to a scan or count */
+    const bool *is_rehearsed;                         /* by id, while a rehearsal is being copied; else NULL */
+    loop_instr **carried_in;                          /* by id: what the earlier chunks bring to a scan or count */
     loop_instr *(*rehearsed_parts)[RECURRENCE_PARTS]; /* by id, for a recurrence */
 } splitter;
 
@@ -30,7 +30,7 @@ typedef struct phase {
     int number, first_total;
     const loop *pass;
     loop_instr *is_divided; /* unless NULL or true, the first chunk takes the whole pass */
-    LIST(total) saved; /* of the pass's folds or, in a rehearsal, its scans and counts */
+    LIST(total) saved;      /* of the pass's folds or, in a rehearsal, its scans and counts */
 } phase;
 
 static int saved_part_count(const loop_instr *instr) {
@@ -123,8 +123,9 @@ static void save_totals(loop_rewriter *rewriter, const phase *phase) {
     const splitter *split = rewriter->context;
     for (int i = 0; i < phase->saved.count; i++) {
         total total = phase->saved.items[i];
-        loop_instr *value = loop_is_recurrence(total.of) ? total_of(rewriter, split->rehearsed_parts[total.of->id][total.part], 0)
-            : total_of(rewriter, loop_rewritten(rewriter, total.of), total.part);
+        loop_instr *value = loop_is_recurrence(total.of)
+                                ? total_of(rewriter, split->rehearsed_parts[total.of->id][total.part], 0)
+                                : total_of(rewriter, loop_rewritten(rewriter, total.of), total.part);
         access_total(rewriter, phase, parent, address, i, value);
     }
 }
@@ -337,7 +338,8 @@ static bool has_whole_recurrence(const loop *loop, bool is_for_gpu) {
         const loop_instr *instr = loop->instrs.items[i];
         if (instr->inner && has_whole_recurrence(instr->inner, is_for_gpu))
             return true;
-        if (loop->is_chunked && loop_is_recurrence(instr) && (is_for_gpu || (!loop->lanes && instr->pattern != LOOP_UNIFORM)))
+        if (loop->is_chunked && loop_is_recurrence(instr) &&
+            (is_for_gpu || (!loop->lanes && instr->pattern != LOOP_UNIFORM)))
             return true;
     }
     return false;
@@ -347,7 +349,8 @@ loop_program *schedule_split_chunks(loop_program *program, const schedule_option
     if (has_whole_recurrence(program->body, options->is_for_gpu))
         return NULL;
     splitter split = {.carried_in = ARENA_NEW(program->arena, loop_instr *, program->instr_count),
-.rehearsed_parts = (void *)ARENA_NEW(program->arena, loop_instr *, (size_t)program->instr_count * RECURRENCE_PARTS)};
+                      .rehearsed_parts = (void *)ARENA_NEW(program->arena, loop_instr *,
+                                                           (size_t)program->instr_count * RECURRENCE_PARTS)};
     loop_program *phased = loop_rewrite(program, split_chunks, &split);
     schedule_renew_patterns(phased->body);
     return phased;

@@ -8,7 +8,7 @@
  *             the passes, which read the panel
  *
  * A tile has whole rows, unless there is just one pass and it carries nothing. */
-#include "ir/schedule/rewrites.h"
+#include "ir/schedule/pieces.h"
 
 #include "ir/loops/strides.h"
 
@@ -23,10 +23,6 @@ enum {
     DEEPEST_INDEX = 12,
 };
 
-typedef struct span {
-    loop_instr *first, *count;
-} span;
-
 typedef struct transposer {
     const loop *rows;
     const loop_instr *length; /* of the passes that read panels */
@@ -35,7 +31,7 @@ typedef struct transposer {
     int lanes;
 
     /* In the new program. */
-    span down, across;
+    piece down, across;
     loop_instr *panels[MOST_LOADS], *strides[MOST_LOADS];
 } transposer;
 
@@ -152,10 +148,6 @@ static loop_instr *compute(const loop_rewriter *rewriter, ir_op op, loop_instr *
     return loop_binary(rewriter->program, op, a, b);
 }
 
-static loop_instr *end_of(const loop_rewriter *rewriter, span range) {
-    return compute(rewriter, IR_OP_ADD, range.first, range.count);
-}
-
 /* An index of the source, at another row and column. */
 static loop_instr *index_at(const loop_rewriter *rewriter, const loop_instr *value, loop_instr *row,
                             loop_instr *column) {
@@ -170,28 +162,11 @@ static loop_instr *index_at(const loop_rewriter *rewriter, const loop_instr *val
                : compute(rewriter, value->op, first, index_at(rewriter, value->operands[1], row, column));
 }
 
-/* Opens a loop over the pieces of `whole`. */
-static span open_pieces(loop_rewriter *rewriter, span whole, int64_t size) {
-    loop_instr *padded = compute(rewriter, IR_OP_ADD, whole.count, integer(rewriter, size - 1));
-    loop *pieces = loop_open(rewriter, compute(rewriter, IR_OP_DIV, padded, integer(rewriter, size)));
-    loop_instr *skipped = compute(rewriter, IR_OP_MUL, pieces->index, integer(rewriter, size));
-    return (span){
-        compute(rewriter, IR_OP_ADD, whole.first, skipped),
-        compute(rewriter, IR_OP_MIN, compute(rewriter, IR_OP_SUB, whole.count, skipped), integer(rewriter, size))};
-}
-
 static loop_instr *place_in_panel(const loop_rewriter *rewriter, int panel, loop_instr *row, loop_instr *column) {
     const transposer *t = rewriter->context;
     loop_instr *start =
         compute(rewriter, IR_OP_MUL, compute(rewriter, IR_OP_SUB, row, t->down.first), t->strides[panel]);
     return compute(rewriter, IR_OP_ADD, compute(rewriter, IR_OP_SUB, start, t->across.first), column);
-}
-
-static loop_instr *put_access(loop_rewriter *rewriter, loop_instr *address, loop_instr *element, loop_instr *value) {
-    return loop_put(rewriter, (loop_instr){.kind = value ? LOOP_STORE : LOOP_LOAD,
-                                           .dtype = address->dtype,
-                                           .operand_count = value ? 3 : 2,
-                                           .operands = (loop_instr *[]){address, element, value}});
 }
 
 /* The last square of a tile overlaps the one before it. A tile that is smaller than a square is copied plainly. */
@@ -203,12 +178,12 @@ static void fill_panel(loop_rewriter *rewriter, int panel) {
     int64_t side = min_i64(4L * t->lanes / size, LARGEST_SIDE);
     loop_instr *least = compute(rewriter, IR_OP_MIN, t->down.count, t->across.count);
     loop_instr *has_squares = loop_compare(rewriter->program, IR_OP_LE, integer(rewriter, side), least);
-    span columns = open_pieces(rewriter, t->across, side);
-    span rows = open_pieces(rewriter, t->down, side);
+    piece columns = piece_open_all(rewriter, t->across, side);
+    piece rows = piece_open_all(rewriter, t->down, side);
     rewriter->open->is_brief = true;
 
-    loop_instr *row = compute(rewriter, IR_OP_SUB, end_of(rewriter, rows), integer(rewriter, side));
-    loop_instr *column = compute(rewriter, IR_OP_SUB, end_of(rewriter, columns), integer(rewriter, side));
+    loop_instr *row = compute(rewriter, IR_OP_SUB, piece_end(rewriter, rows), integer(rewriter, side));
+    loop_instr *column = compute(rewriter, IR_OP_SUB, piece_end(rewriter, columns), integer(rewriter, side));
     loop_instr *zero = integer(rewriter, 0);
     loop_instr *operands[] = {t->panels[panel],
                               place_in_panel(rewriter, panel, row, column),
@@ -230,8 +205,8 @@ static void fill_panel(loop_rewriter *rewriter, int panel) {
     rewriter->open->is_brief = true;
     column = compute(rewriter, IR_OP_ADD, columns.first, loop_open(rewriter, columns.count)->index);
     rewriter->open->is_brief = true;
-    loop_instr *value = put_access(rewriter, address, index_at(rewriter, load->operands[1], row, column), NULL);
-    put_access(rewriter, t->panels[panel], place_in_panel(rewriter, panel, row, column), value);
+    loop_instr *value = piece_put_access(rewriter, address, index_at(rewriter, load->operands[1], row, column), NULL);
+    piece_put_access(rewriter, t->panels[panel], place_in_panel(rewriter, panel, row, column), value);
     for (int i = 0; i < 4; i++)
         loop_close(rewriter);
 }
@@ -251,40 +226,28 @@ static void add_panel(loop_rewriter *rewriter, int panel) {
     fill_panel(rewriter, panel);
 }
 
-static void copy_part(loop_rewriter *rewriter, const loop *source, span range) {
-    loop_instr *end = end_of(rewriter, range);
-    loop *part = loop_open_like(rewriter, source);
-    part->first = range.first;
-    part->end = end;
-    part->length = part->length ? part->length : end;
+static void copy_part(loop_rewriter *rewriter, const loop *source, piece range) {
+    piece_open(rewriter, source, range);
     loop_rewrite_body(rewriter, source);
     loop_close(rewriter);
-}
-
-static loop_instr *task_value(const loop_rewriter *rewriter, loop_task_value which) {
-    return loop_add(rewriter->program, &(loop_instr){.kind = LOOP_TASK, .dtype = SERRATE_INT64, .number = which});
 }
 
 static void copy_in_tiles(loop_rewriter *rewriter) {
     transposer *t = rewriter->context;
     const loop *outer = rewriter->open;
-    span all = {integer(rewriter, 0), loop_rewritten(rewriter, t->rows->length)};
-    if (!all.count)
-        all = (span){task_value(rewriter, TASK_FIRST_ROW), task_value(rewriter, TASK_ROW_COUNT)};
-    t->across = (span){integer(rewriter, 0), loop_rewritten(rewriter, t->length)};
+    piece all = piece_of_loop(rewriter, t->rows);
+    t->across = (piece){integer(rewriter, 0), loop_rewritten(rewriter, t->length)};
     if (t->cuts_rows)
-        t->across = open_pieces(rewriter, t->across, TILE_COLUMNS);
-    t->down = open_pieces(rewriter, all, t->cuts_rows ? TILE_ROWS : WHOLE_ROWS);
+        t->across = piece_open_all(rewriter, t->across, TILE_COLUMNS);
+    t->down = piece_open_all(rewriter, all, t->cuts_rows ? TILE_ROWS : WHOLE_ROWS);
     for (int i = 0; i < t->loads.count; i++)
         if (first_alike(t, i) == i)
             add_panel(rewriter, i);
     copy_part(rewriter, t->rows, t->down);
     while (rewriter->open != outer)
         loop_close(rewriter);
-    if (!t->rows->length) {
-        rewriter->program->rows = NULL;
+    if (!t->rows->length)
         rewriter->program->row_step = t->cuts_rows ? TILE_ROWS : WHOLE_ROWS;
-    }
 }
 
 static int load_number(const transposer *t, const loop_instr *address, const loop_instr *element) {
@@ -308,7 +271,7 @@ static void transpose(loop_rewriter *rewriter, const loop_instr *instr) {
         int panel = first_alike(t, number);
         loop_instr *element = place_in_panel(rewriter, panel, loop_rewritten(rewriter, t->rows->index),
                                              loop_rewritten(rewriter, instr->loop->index));
-        loop_replace(rewriter, instr, put_access(rewriter, t->panels[panel], element, NULL));
+        loop_replace(rewriter, instr, piece_put_access(rewriter, t->panels[panel], element, NULL));
     }
 }
 

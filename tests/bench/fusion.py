@@ -19,7 +19,18 @@ import serrate as sr
 SLOWER = 1.25
 
 # Each is one function. A is the latest value and B any earlier one; a step whose shapes do not fit is drawn again.
-ELEMENTWISE = ["A + B", "A * B", "A - B", "maximum(A, B)", "A * 0.5", "abs(A)", "tanh(A)", "sin(A)", "sigmoid(A)", "gelu(A)"]
+ELEMENTWISE = [
+    "A + B",
+    "A * B",
+    "A - B",
+    "maximum(A, B)",
+    "A * 0.5",
+    "abs(A)",
+    "tanh(A)",
+    "sin(A)",
+    "sigmoid(A)",
+    "gelu(A)",
+]
 ALONG_A_DIMENSION = [
     *("A.sum(D, keepdim=True)", "A.amax(D, keepdim=True)", "A.mean(D, keepdim=True)", "A.var(D, keepdim=True)"),
     *("softmax(A, D)", "A.cumsum(D)", "A.cummax(D).values", "linear_scan(0.5, A, D)", "A.flip(D)", "A.roll(1, D)"),
@@ -27,7 +38,8 @@ ALONG_A_DIMENSION = [
 ]
 WITHIN_ROWS = [
     *("A[:, 1:]", "A[:, ::2]", "A[:, :3]", "masked_select(A, B > -0.5, dim=1)", "masked_select(A, A < 1, dim=1)"),
-    *("gather(A, 1, B.argmax(1, keepdim=True), default=0)", "A.topk(2, 1).values", "pad(A, (1, 1))", "A.transpose(0, 1)"),
+    *("gather(A, 1, B.argmax(1, keepdim=True), default=0)", "A.topk(2, 1).values"),
+    *("pad(A, (1, 1))", "A.transpose(0, 1)"),
 ]  # fmt: skip
 STEPS = 2 * ELEMENTWISE + ALONG_A_DIMENSION + WITHIN_ROWS
 
@@ -111,7 +123,10 @@ def main() -> int:
             if fused <= SLOWER * apart:
                 break
         else:
-            print(f"# seed {seed}, shape {program.shape}: {fused / apart:.2f}x, {1e3 * fused:.1f} ms\n{program.source()}", flush=True)
+            print(
+                f"# seed {seed}, shape {program.shape}: {fused / apart:.2f}x, {1e3 * fused:.1f} ms\n{program.source()}",
+                flush=True,
+            )
         ratios.append(fused / apart)
     slower_count = sum(ratio > SLOWER for ratio in ratios)
     print(f"Fused over step by step: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}.")

@@ -100,3 +100,12 @@ def test_columns_share_their_rows_only_while_those_are_equal():
     assert kernel(x, sr.tensor([[5, 6, 7], [], [8, 9]])).tolist() == [33, 0, 0]  # other rows, but as many pairs
     with pytest.raises(RuntimeError, match=r"must match.*row 1"):
         kernel(x, sr.tensor([[5, 6, 7], [8, 9, 10], []]))
+
+
+def test_best_row_of_many():
+    random = np.random.default_rng(0)
+    offsets = np.concatenate([[0], np.cumsum(random.integers(2, 6, 300))])
+    values = random.integers(0, 1000, offsets[-1])
+    scores = [sum(a * b for a, b in itertools.combinations(row, 2)) % 97 for row in np.split(values, offsets[1:-1])]
+    kernel = sr.compile("def f(x): return (combinations(x, dim=1).prod(2).sum(1) % 97).argmax(0)")
+    assert kernel(sr.ragged(values, offsets)).item() == np.argmax(scores)

@@ -32,7 +32,9 @@ def awkward_row(length, kind):
     return a, b
 
 
-@pytest.mark.parametrize("kind", ["growth from zero", "infinity under decay", "infinity under a zero", "swings", "slow decay"])
+@pytest.mark.parametrize(
+    "kind", ["growth from zero", "infinity under decay", "infinity under a zero", "swings", "slow decay"]
+)
 def test_extreme_factors(kind):
     for length in 7, 100, 600_000:
         a, b = awkward_row(length, kind)

@@ -190,6 +190,13 @@ static const char *const row_steps[] = {
     "table[:, 0][A.long() % 5]",
     "gather(A, 1, B.long() % 4, default=3)",
     "A[:, 1:]",
+    "A.cumsum(1) % 11",
+    "A.cummax(1).values",
+    "linear_scan(-1, A.int(), 1) % 11",
+    "A * positions(A, 1) % 7",
+    "A.roll(1, 1)",
+    "A.flip(1) % 5",
+    "cat([A, B], 1) % 3",
 };
 
 static const char *const row_values[] = {"x", "x", "y", "ids", "m[:, :1]"};

@@ -1,4 +1,5 @@
-/* Typical and hard shapes, in every schedule and for every target, against the interpreter. */
+/* Typical and hard shapes, in every schedule and for every target, against the interpreter. An argument is a pattern,
+ * such as '*cumsum*', for the expressions to try. */
 #include "tests/support/differential.h"
 #include "tests/support/guarded_memory.h"
 #include "tests/support/random_tensors.h"
@@ -82,17 +83,27 @@ static shape_case cases[] = {
     {"x.amax(1)[(m[:, 0] > 0) & (y.sum(1) > 0) & (z.sum(1) < 5)].sum(), (7 // (x[m[:, 0] > 0] | 1)).sum(1).sum()",
      SERRATE_INT64},
     /* Filtered items in another order. */
-    {"(lambda a: (a.flip(1), (a * 3).roll(1, 1), a.diff(dim=1), gather(a, 1, z % 5, default=9), a[:, :, None] * a.flip(1)[:, None, :2]))"
+    {"(lambda a: (a.flip(1), (a * 3).roll(1, 1), a.diff(dim=1), gather(a, 1, z % 5, default=9), a[:, :, None] * "
+     "a.flip(1)[:, None, :2]))"
      "(masked_select(x, y > -3, dim=1))",
      SERRATE_INT32},
-    {"(lambda a: masked_select(a, a < 3, dim=1).flip(1))(masked_select(x, y > -3, dim=1)), x[x > 0].flip(0)", SERRATE_FLOAT16},
+    {"(lambda a: masked_select(a, a < 3, dim=1).flip(1))(masked_select(x, y > -3, dim=1)), x[x > 0].flip(0)",
+     SERRATE_FLOAT16},
     /* Recurrences in lanes, blocks and chunks; and the positions and scans of a block. */
-    {"linear_scan(y, x, 1), linear_scan(3, x, 1, reverse=True), linear_scan(w, w, 1), linear_scan(k, x[x > 0], 0)", SERRATE_INT64},
+    {"linear_scan(y, x, 1), linear_scan(3, x, 1, reverse=True), linear_scan(w, w, 1), linear_scan(k, x[x > 0], 0)",
+     SERRATE_INT64},
     {"linear_scan(y.sign(), x, 1), linear_scan(-1, x, 1).amax(1)", SERRATE_FLOAT32},
     {"linear_scan(0.5, wide.abs(), 1), linear_scan(0.5, masked_select(x, x > 0, dim=1), 1)", SERRATE_FLOAT64, 1e-13},
     {"x * positions(x, 1), x.cummax(1).indices, (y * positions(x, 1) ** 2).sum(1)", SERRATE_INT16},
     {"x.cumsum(1), (y > 0).cumsum(1).amax(1), masked_select(x, y > 0, dim=1).cumsum(1).sum(1)", SERRATE_FLOAT32},
-    {"tanh(x.flip(1)) * y", SERRATE_FLOAT32, 1e-6},
+    {"tanh(x.roll(1, 1)).amax(1), tanh(tanh(x.flip(1))) * y", SERRATE_FLOAT32, 1e-6},
+    /* Costly work that is put off or packed, for a strip of rows. */
+    {"(x[:, ::2].sum(1) % 7 * m[:, 0]), gcd(x[:, 1:], m[:, :1]).cumsum(1), (cat([x, z], 1) % 5).sort(1).values",
+     SERRATE_INT32},
+    {"(x.roll(1, 1).amax(1) % 5).sum(), (x[:, 1:].sum(1) % 9).double().var(0)", SERRATE_INT64, 1e-12},
+    {"tanh(tanh(x[:, 1:] - x[:, 1:].amax(1, keepdim=True))).flip(1), combinations(tanh(tanh(y[:, :9])), "
+     "dim=1).amax(2).amin(1)",
+     SERRATE_FLOAT32, 1e-6},
     /* Small strides: forwards and backwards, of a lone field and of all, and with elements of each size. */
     {"x[:, ::2] + 1, wide[:, 1::3] * wide[:, 1::3], x.flip(1)[:, ::8], wide[:, ::2][:, :40].sum(1), w[..., -1]",
      SERRATE_INT8},
@@ -148,7 +159,9 @@ static void matches_the_interpreter(void **state) {
     memory_drain_pool();
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     memory_use(&guarded_allocator);
     serrate_threads_set(3);
     struct CMUnitTest tests[COUNT_OF(cases)];
