@@ -175,7 +175,8 @@ void emit_fold_step(emitter *emit, const loop_instr *fold) {
     code_state before = state_read(emit->code, variables_of(emit, fold)->carried);
     LLVMValueRef sums = emit_dot_product(emit, fold);
     if (sums) {
-        code_write(emit->code, variable_of(emit, fold), emit_binary(emit->code, fold->op, fold->dtype, before.parts[0], sums));
+        code_write(emit->code, variable_of(emit, fold),
+                   emit_binary(emit->code, fold->op, fold->dtype, before.parts[0], sums));
         return;
     }
     const loop_instr *bools = emit_counted_bools(fold);

@@ -80,9 +80,9 @@ struct loop_instr {
 
     /* Set by the schedule. */
     loop_pattern pattern;
-    bool is_lane_local; /* scratch that is only accessed at the counters of loops with lanes */
-    bool is_register;   /* such scratch, where those loops are one step each; in a GPU's tiles, a thread's own */
-    bool is_shared;     /* scratch that the chunks of a row fill together; in a GPU's tiles, the group's */
+    bool is_lane_local;   /* scratch that is only accessed at the counters of loops with lanes */
+    bool is_register;     /* such scratch, where those loops are one step each; in a GPU's tiles, a thread's own */
+    bool is_shared;       /* scratch that the chunks of a row fill together; in a GPU's tiles, the group's */
     bool is_row_position; /* in a flat pass over a block, the copy of its counter that restarts with each row */
     bool is_on_stack;     /* scratch of a small, constant size, which has no `number` */
     /* Unless NULL, the same fold, scan or count in a branch of this one's loop. The two carry one total. */

@@ -129,6 +129,10 @@ def main() -> int:
         print(f"{name:12}", *(f"{point!s:>4.8}" for point in sweep.points), " (ps a byte)")
         for kernel in options.kernels:
             times = [nanoseconds_per_byte(KERNELS[kernel], x) for x in arguments]
+            # A shared machine only ever adds time, so a cliff has to show again.
+            for point, _ in list(cliffs(sweep, times)):
+                at = sweep.points.index(point)
+                times[at] = min(times[at], nanoseconds_per_byte(KERNELS[kernel], arguments[at]))
             figures.setdefault(name, {})[kernel] = times
             print(
                 f"{kernel:12}",

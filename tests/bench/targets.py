@@ -11,6 +11,15 @@ from workloads import WORKLOADS
 
 # The streams of workloads.STREAMS that read and write as these do.
 WORKLOAD_MIXES = {"addcmul": "3:1", "adam": "4:3", "sum_skewed": "1:0"}
+# Over the fastest peer: the geometric mean, and the lowest.
+WANTED_LEADS = {
+    "ragged": (5, 1),
+    "dense": (1.5, 1),
+    "layouts": (1.3, 0.9),
+    "ordering": (2, 0.9),
+    "grouping": (1.5, 0.9),
+    "analyses": (1.5, 0.9),
+}
 SWEEP_MIXES = {"sum": "1:0", "softmax": "1:1"}
 
 
@@ -74,7 +83,7 @@ def extra_percent(run: Figures) -> float:
 
 
 def against_peers(figures: Figures) -> Iterator[Verdict]:
-    for group, mean, lowest in (("ragged", 3, 1), ("dense", 1.2, 0.95)):
+    for group, (mean, lowest) in WANTED_LEADS.items():
         ratios = {name: lead.ratio for name, lead in leads(figures).items() if WORKLOADS[name].group == group}
         if ratios:
             total = sum(work.group == group for work in WORKLOADS.values())
@@ -98,7 +107,7 @@ def first_calls(figures: Figures) -> Iterator[Verdict]:
         runs for name, runs in figures["peers"].items() if name in basic.WORKLOADS and all(map(runs.get, pair))
     ]:
         ours, theirs = (statistics.median(runs[who]["first_call"] for runs in shared) for who in pair)
-        yield Verdict(f"First call over torch.compile, median of {len(shared)}", theirs / ours, at_least(30))
+        yield Verdict(f"First call over torch.compile, median of {len(shared)}", theirs / ours, at_least(70))
 
 
 def streaming(figures: Figures) -> Iterator[Verdict]:

@@ -1,11 +1,11 @@
 """All the benchmark's workloads. Each is one kernel text and its inputs."""
 
 from data import M, Workload
-from groups import basic, contractions, gradients, grouping, layouts, ordering
+from groups import analyses, basic, contractions, gradients, grouping, layouts, ordering
 
 WORKLOADS = {
     name: work
-    for module in (basic, layouts, ordering, grouping, contractions, gradients)
+    for module in (basic, layouts, ordering, grouping, analyses, contractions, gradients)
     for name, work in module.WORKLOADS.items()
 }
 GROUPS = list(dict.fromkeys(work.group for work in WORKLOADS.values()))
