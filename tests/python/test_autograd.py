@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
+from torch.utils.data import DataLoader
 
 import serrate as sr
 
@@ -356,6 +357,13 @@ def test_the_seed_comes_from_pytorch():
     assert torch.equal(state, torch.get_rng_state())
 
 
+@pytest.mark.filterwarnings("ignore:.*(fork|worker)")
+def test_the_workers_of_a_data_loader_draw_their_own_numbers():
+    kernel = jit(lambda ids: torch.randint_like(ids, 2**62))
+    loader = DataLoader(torch.arange(8), 2, num_workers=2, collate_fn=lambda ids: kernel(torch.stack(ids)).tolist())
+    assert len({number for _ in range(2) for batch in loader for number in batch}) == 16
+
+
 def test_attention_drops_the_same_weights_in_both_passes():
     def attend(q, k, v):
         torch.manual_seed(4)
@@ -382,6 +390,9 @@ def test_what_would_lose_a_gradient_is_refused():
         sr.jit(lambda x: x * 2)(x)
     with pytest.raises(NotImplementedError, match="must have the jagged layout"):
         double(torch.nested.as_nested_tensor([x, x[:1]]))
+    for transformed in (torch.vmap(double), torch.func.grad(lambda y: (double(x) * y).sum())):
+        with pytest.raises(NotImplementedError, match="cannot see into a kernel"):
+            transformed(torch.ones(3))
     double(x)
     with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         double(torch._make_dual(x, x, 0))  # the public one takes seconds to import

@@ -42,6 +42,18 @@ def test_recommender():
     assert_close(example.score(table, history, candidate, 20), torch.stack([fit.softmax(0) @ fit for fit in fits]))
 
 
+def test_train_recommender():
+    example = load("train_recommender")
+    torch.manual_seed(0)
+    model, (history, candidate, _) = example.Recommender().eval(), example.make_batch(50)
+    fits = [model.table[ids] @ model.table[item] for ids, item in zip(rows(history), candidate, strict=True)]
+    got, expected = model(history, candidate), torch.stack([fit.softmax(0) @ fit for fit in fits]) + model.bias
+    torch.testing.assert_close(*(torch.autograd.grad(y.exp().sum(), [*model.parameters()]) for y in (got, expected)))
+    assert example.accuracy(model) < 0.6
+    example.train(model)
+    assert example.accuracy(model) > 0.9
+
+
 def four_momentum(pt, eta, phi):
     return np.array([pt * math.cosh(eta), pt * math.cos(phi), pt * math.sin(phi), pt * math.sinh(eta)])
 

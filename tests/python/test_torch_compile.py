@@ -191,6 +191,13 @@ def test_new_sizes_need_no_new_graph():
     assert {"exp", "arange", "_softmax_backward_data"} <= compiled.fused
 
 
+def test_new_floats_need_no_new_graph():
+    compiled, x = Compiled(lambda x, rate: (x * rate).exp(), dynamic=True), randn(5)
+    for rate in (0.1, 0.2, 0.3):
+        assert_close(compiled.run(x, rate), (x * rate).exp())
+    assert len(compiled.reports) == 1 and compiled.left == {}
+
+
 def test_sizes_that_depend_on_data_are_left_to_pytorch():
     compiled = assert_like_eager(lambda x: (x[x.sin() > 0] * 2).exp().sum() * 2 + 1, randn(9), fullgraph=True)
     assert compiled.left["exp"] == "a size or a number depends on the data" and "sin" in compiled.fused

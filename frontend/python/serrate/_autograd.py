@@ -12,7 +12,7 @@ from _thread import _local
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from . import _export, _jagged, _native, _torch_private
+from . import _export, _jagged, _loans, _native, _torch_private
 from ._program import Args, Recorded
 from ._tape import Recording
 from ._tensor import Tensor
@@ -118,6 +118,8 @@ def _original(tensor: Any) -> Any:
 
 def connect(call: Recorded, arguments: Args, export: Callable[[Any], Any], kernel_class: type) -> Any:
     """The function's result, with a node of autograd behind it. `arguments` have PyTorch's tensors as they came."""
+    if _torch_private.is_in_transform():
+        raise _loans.refuse_transform()
     structure, given, lent, seed = call
     recording: Recording = structure.recording  # type: ignore[assignment]
     if recording.is_plain and seed is None:  # the usual call, with only dense arguments and no writes

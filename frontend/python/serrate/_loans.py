@@ -47,7 +47,15 @@ def refuse_autograd(tensor: Any) -> None:
         )
 
 
-def refuse_forward_mode(tensor: Any) -> None:
+def refuse_transform() -> NotImplementedError:
+    return NotImplementedError(
+        "torch.func and batched gradients cannot see into a kernel: use serrate.vmap or serrate.grad inside it"
+    )
+
+
+def refuse_stand_in(tensor: Any) -> None:
+    if _torch_private.is_transformed(tensor):
+        raise refuse_transform()
     if sys.modules["torch"].autograd.forward_ad.unpack_dual(tensor).tangent is not None:
         raise NotImplementedError("Serrate has no forward-mode derivatives, and this tensor has a tangent")
 

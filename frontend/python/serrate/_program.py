@@ -82,7 +82,7 @@ class Importer:
         self.has_torch = True
         if self._scope:
             return self._scope.captures.symbol_of(array)
-        _loans.refuse_forward_mode(array)
+        _loans.refuse_stand_in(array)
         if not self._differentiates:
             _loans.refuse_autograd(array)
         if array.is_nested:

@@ -1,4 +1,4 @@
-"""All that Serrate uses of PyTorch's private interfaces."""
+"""What Serrate uses of PyTorch's private interfaces, for autograd and `torch.compile`. `./dev torch` tests it."""
 
 from __future__ import annotations
 
@@ -32,8 +32,23 @@ def is_from_function_apply(error: Exception) -> bool:
 
 
 def bare_apply(function_class: Any) -> Callable[..., Any]:
-    """An autograd function's `apply`, without the microseconds that it spends on `torch.func`'s tensors."""
+    """An autograd function's `apply`, without the microseconds that it spends on `torch.func`. Not for use in that."""
     return super(sys.modules["torch"].autograd.Function, function_class).apply  # type: ignore[no-any-return]
+
+
+def is_in_transform() -> bool:
+    """Whether a transform of `torch.func` is running."""
+    return sys.modules["torch"]._C._are_functorch_transforms_active()  # type: ignore[no-any-return]
+
+
+def is_transformed(tensor: Any) -> bool:
+    """Whether it is a stand-in of `torch.func`, or of a batched backward pass."""
+    functorch = sys.modules["torch"]._C._functorch
+    return bool(functorch.is_functorch_wrapped_tensor(tensor) or functorch.is_legacy_batchedtensor(tensor))
+
+
+def has_function_mode() -> bool:
+    return bool(sys.modules["torch"]._C._is_torch_function_mode_enabled())
 
 
 def keeps_graph() -> bool:

@@ -7,7 +7,7 @@ import operator
 import sys
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _devices, _dtypes, _native
+from . import _devices, _dtypes, _native, _torch_private
 from ._constants import Size
 from ._dispatch import Dispatching
 from ._tensor import Tensor, irregular
@@ -156,8 +156,7 @@ class TracedNumber(Dispatching):
 
         So an int passes for one of those while the trace's mode is on, which gets the call in any case.
         """
-        torch = sys.modules.get("torch")
-        return bool(torch and torch._C._is_torch_function_mode_enabled()) and self._stands_for() is int
+        return "torch" in sys.modules and _torch_private.has_function_mode() and self._stands_for() is int
 
     if not TYPE_CHECKING:
 

@@ -18,6 +18,7 @@ import torch
 
 from .. import _torch_private
 from . import pooled
+from .lowerings import FASTER_ALONE
 from .recipes import Node, Recipe, inputs_of
 from .report import Report
 from .support import Support, is_number, is_view, is_work, looked_up, name_of, tensors_of
@@ -48,7 +49,8 @@ def _needed_for(results: list[Node], nodes: list[Node]) -> list[Node]:
 
 
 def _why_no_kernel(nodes: list[Node]) -> str | None:
-    if sum(map(is_work, nodes)) < 2:
+    names = [name_of(node) for node in nodes if is_work(node)]
+    if len(names) < 2 and FASTER_ALONE.isdisjoint(names):
         return "it has no neighbour to fuse with"
     if not tensors_of(*inputs_of(nodes)) and tensors_of(nodes[0])[0].device.type != "cpu":
         return "no argument says on which device to run it"

@@ -31,6 +31,10 @@ TUNED |= {
     for direction in ("", "_backward")
 }
 
+# A kernel of just one of these is clearly faster than PyTorch's. Any other is worth compiling only with a neighbour.
+FASTER_ALONE = {"native_dropout", "gelu", "gelu_backward", "_softmax_backward_data", "cumsum", "constant_pad_nd"}
+FASTER_ALONE |= {"_native_batch_norm_legit_functional", "var", "std", "var_mean", "std_mean", "roll"}
+
 # Besides these, every operator that PyTorch tags as pointwise and the catalog has.
 _NAMESAKES = {"sum", "mean", "prod", "amax", "amin", "max", "min", "argmax", "argmin", "any", "all", "logsumexp"}
 _NAMESAKES |= {"var", "std", "var_mean", "std_mean", "cumsum", "cumprod", "linalg_vector_norm", "dot"}
@@ -77,6 +81,7 @@ _SPELLINGS: dict[str, Callable[..., Any]] = {
     "slice": _slice,
     "lift_fresh_copy": lambda x: x,
     "_to_copy": lambda x, dtype=None: x.to(dtype=dtype),
+    "convert_element_type": lambda x, dtype: x.to(dtype),
     "copy": lambda x, source, non_blocking=False: source.to(x.dtype).expand_as(x),
     "fill": lambda x, value: x.clone().fill_(value),
     "index": lambda x, indices: x[_subscript(indices)],
@@ -90,9 +95,10 @@ _SPELLINGS: dict[str, Callable[..., Any]] = {
 
 
 def name_of(target: Any) -> str | None:
-    """Without its overload. None for what is no operator of ATen."""
+    """Without its overload. None for what is no operator of ATen, but for the cast that a dynamic float gets."""
     namespace, _, rest = str(target).partition(".")
-    return rest.partition(".")[0] if namespace == "aten" else None
+    name = rest.partition(".")[0]
+    return name if namespace == "aten" or (namespace, name) == ("prims", "convert_element_type") else None
 
 
 def has(target: Any) -> bool:

@@ -18,6 +18,7 @@ from .._program import Program
 from . import lowerings
 from .recipes import Node, Recipe, inputs_of, memory_order
 
+_MOST_PARTS = 6
 _NUMBERS = (bool, int, float, torch.SymBool, torch.SymInt, torch.SymFloat)
 _DTYPES = {getattr(torch, name) for name in DTYPES}
 
@@ -143,6 +144,8 @@ class Support:
             return "its table is not aligned in memory, so a kernel would copy it"
         if name == "embedding_dense_backward" and _count_of(node) > _count_of(node.args[0]):
             return "it touches few rows, and a kernel would copy the others"
+        if name in ("cat", "stack") and len(node.args[0]) > _MOST_PARTS:
+            return "a kernel would choose among many parts for each item"
         if name == "cat" and any(map(_merges_last_dimension, node.args[0])):
             return "a kernel would read its reshaped parts item by item"
         return None
