@@ -118,6 +118,9 @@ const char *build_manifest_start(build *build);
 /* The runtime's sources, which are compiled in. The list ends with a row of zeros. */
 extern const build_file build_runtime_files[];
 
+/* Whether it needs runtime/sort/, once its variants are compiled (runtime_source.c). */
+bool build_needs_fast_sorts(const build *build);
+
 /* Whether the library needs one of those; and adding all that it does to its files (runtime_source.c). */
 bool build_has_runtime_file(const build *build, const char *path);
 void build_add_runtime(build *build);

@@ -65,11 +65,11 @@ static bool has_sort(const loop *loop) {
     return loop_count(loop, LOOP_SORT) > 0;
 }
 
-static void prepare_freestanding(build_variant *variant, const ir_program *program) {
-    for (ir_stage *stage = program->stages; stage < program->stages + program->stage_count; stage++) {
-        stage->forms[FORM_CHUNKS] = NULL; /* one thread has no use for it */
-        variant->sorts |= has_sort(stage->forms[FORM_PLAIN]->body);
-    }
+static bool program_sorts(const ir_program *program) {
+    bool sorts = program->fusion->sorts.count > 0;
+    for (int i = 0; i < program->stage_count; i++)
+        sorts |= has_sort(program->stages[i].forms[FORM_PLAIN]->body);
+    return sorts;
 }
 
 static const plan *compile_plan(const build *build, build_variant *variant, int target, library_plan_kind kind,
@@ -81,8 +81,9 @@ static const plan *compile_plan(const build *build, build_variant *variant, int 
         program.schedule.preference = SCHEDULE_SERIAL;
     program.sorts_only_in_stages |= build_is_freestanding(build);
     ir_compile(&program);
-    if (build_is_freestanding(build))
-        prepare_freestanding(variant, &program);
+    variant->sorts |= program_sorts(&program);
+    for (int i = 0; i < program.stage_count && build_is_freestanding(build); i++)
+        program.stages[i].forms[FORM_CHUNKS] = NULL; /* one thread has no use for it */
     plan *plan = ir_build_plan(&program, &graph->arena);
     const char *symbol = build_plan_symbol(&graph->arena, build, variant, target, kind);
     if (build_is_freestanding(build))

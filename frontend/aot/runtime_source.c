@@ -8,6 +8,7 @@ typedef enum runtime_kind {
     FOR_CPUS = 1 << 0,
     FOR_DEVICES = 1 << 1,
     FOR_FREESTANDING = 1 << 2,
+    FOR_SORTS = 1 << 3,
     FOR_HOSTS = FOR_CPUS | FOR_DEVICES,
     FOR_ALL = FOR_HOSTS | FOR_FREESTANDING,
 } runtime_kind;
@@ -33,15 +34,25 @@ static const struct {
     {"src/runtime/device/cuda*", FOR_DEVICES},
     {"src/runtime/device/opencl*", FOR_DEVICES},
     {"src/runtime/device/loaders.c", FOR_DEVICES},
+    {"src/runtime/sort/*.c", FOR_SORTS},
     {"*/exchange*", FOR_HOSTS},
     {"*.c", FOR_HOSTS},
     {"*", FOR_ALL},
 };
 
+bool build_needs_fast_sorts(const build *build) {
+    bool sorts = false;
+    for (int i = 0; i < build->variants.count; i++)
+        sorts |= build->variants.items[i]->sorts;
+    return sorts && !build_is_freestanding(build) && !build_is_for_device(build);
+}
+
 bool build_has_runtime_file(const build *build, const char *path) {
     size_t rule = 0;
     while (fnmatch(rules[rule].pattern, path, 0) != 0)
         rule++;
+    if (rules[rule].kinds == FOR_SORTS)
+        return build_needs_fast_sorts(build);
     runtime_kind hosted = build_is_for_device(build) ? FOR_DEVICES : FOR_CPUS;
     return rules[rule].kinds & (build_is_freestanding(build) ? FOR_FREESTANDING : hosted);
 }

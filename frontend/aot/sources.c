@@ -59,7 +59,7 @@ static void write_kernel(text *out, const build *build, int number) {
                 "serrate_status %s(" BUILD_FUNCTION_PARAMETERS ") {\n"
                 "%s    return %s(&%s, arguments, argument_count, results, result_capacity, options, "
                 "err);\n}\n",
-                function, sorts ? "    launch_provide_sort();\n" : "",
+                function, sorts && build_is_freestanding(build) ? "    launch_provide_sort();\n" : "",
                 build_is_freestanding(build) ? "query_or_call" : "serrate_library_call", symbol);
 }
 
@@ -72,15 +72,10 @@ static void write_code_declarator(text *out, const target *machine) {
         return;
     }
     if (target_is_device(machine)) {
-        text_append(out,
-                    "#if !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
-                    "#error \"Code for a GPU needs a 64-bit, little-endian Linux host.\"\n"
-                    "#endif\n\n"
-                    "#define CODE(name) __attribute__((visibility(\"hidden\"))) extern const char name[]\n\n"
-                    "/* Brings in the drivers, even if the rest of the runtime comes from a library for the CPU. */\n"
-                    "serrate_status serrate_private_loaders_add_drivers(serrate_error *err);\n"
-                    "__attribute__((used)) static serrate_status (*const add_drivers)(serrate_error *) =\n"
-                    "    serrate_private_loaders_add_drivers;\n");
+        text_append(out, "#if !defined __linux__ || !defined __LP64__ || __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__\n"
+                         "#error \"Code for a GPU needs a 64-bit, little-endian Linux host.\"\n"
+                         "#endif\n\n"
+                         "#define CODE(name) __attribute__((visibility(\"hidden\"))) extern const char name[]\n");
         return;
     }
     text_append(
@@ -90,6 +85,15 @@ static void write_code_declarator(text *out, const target *machine) {
         "#endif\n\n"
         "#define STAGE(name) __attribute__((visibility(\"hidden\"))) int64_t name(const int64_t *, stage_task *)\n",
         predefined[machine->family], machine->is_bare_metal ? "__ELF__" : "__linux__", machine->triple);
+}
+
+static void write_demands(text *out, const build *build) {
+    if (build_is_for_device(build))
+        text_append(out, "#include \"runtime/core/on_demand.h\"\n#include \"runtime/device/drivers.h\"\n\n"
+                         "DEMAND(loaders_add_drivers);\n\n");
+    else if (build_needs_fast_sorts(build))
+        text_append(out, "#include \"runtime/core/on_demand.h\"\n#include \"runtime/sort/rows.h\"\n\n"
+                         "DEMAND(sort_rows);\nDEMAND(stage_sort);\n\n");
 }
 
 text build_write_kernels(build *build) {
@@ -102,6 +106,7 @@ text build_write_kernels(build *build) {
                 build_is_freestanding(build)
                     ? "#include \"runtime/private_names.h\"\n#include \"runtime/freestanding/query.h\"\n"
                     : "#include \"runtime/aot/library.h\"\n");
+    write_demands(&out, build);
     write_code_declarator(&out, &build->targets[0]);
     text_append(&out, "#define BUILT_FOR_PLAN_VERSION %d\n", PLAN_FORMAT_VERSION);
     for (int i = 0; i < build->kernels.count; i++)

@@ -1,12 +1,16 @@
 /* Running tasks on threads, and what they call back for. */
 #include "runtime/cpu/job.h"
 
+#include "runtime/core/on_demand.h"
 #include "runtime/core/stop.h"
 #include "runtime/core/threads.h"
 #include "runtime/core/util.h"
+#include "runtime/plan/merge_sort.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+ON_DEMAND(stage_sort)
 
 enum { CLAIMS_PER_THREAD = 4, MOST_CLAIMED = 64 };
 
@@ -120,7 +124,8 @@ static void work(void *context) {
     task->grow_scratch = grow_scratch;
     task->shared_scratch = shared_scratch;
     task->saved = saved;
-    task->sort = stage_sort;
+    /* A library of release 0.1.0 may sort without demanding it. */
+    task->sort = IS_LINKED(stage_sort) ? stage_sort : merge_sort;
     task->should_stop = stop_is_wanted;
     task->scratch = scratch_count ? memory_allocate((size_t)worker.refused_bytes) : NULL;
     if (scratch_count && !task->scratch) {

@@ -1,16 +1,13 @@
 /* The list of drivers, and the checks on a vendor's. */
 #include "runtime/device/drivers.h"
 
-#include "runtime/core/config.h"
+#include "runtime/core/on_demand.h"
 #include "runtime/core/util.h"
 
 #include <pthread.h>
 #include <string.h>
 
-#if RUNTIME_IS_GENERATED
-__attribute__((weak)) serrate_status
-loaders_add_drivers(serrate_error *err); // NOLINT(readability-redundant-declaration)
-#endif
+ON_DEMAND(loaders_add_drivers)
 
 enum { LONGEST_NAME = 16 };
 
@@ -18,14 +15,11 @@ static listed_driver listed[DRIVERS_MOST];
 static atomic_int listed_count;
 static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
 
-static bool has_loaders;
 static serrate_error load_failure;
 
 static void load(void) {
-    serrate_status (*volatile add_drivers)(serrate_error *err) = loaders_add_drivers;
-    has_loaders = add_drivers != NULL;
-    if (has_loaders)
-        (void)add_drivers(&load_failure);
+    if (IS_LINKED(loaders_add_drivers))
+        (void)loaders_add_drivers(&load_failure);
 }
 
 static void load_once(void) {
@@ -41,7 +35,7 @@ const listed_driver *drivers_at(int index) {
 serrate_status drivers_refuse_name(const char *name, serrate_error *err) {
     if (load_failure.status != SERRATE_OK)
         return error_set(err, SERRATE_UNSUPPORTED, "'%.40s' is not a device, and %s", name, load_failure.message);
-    if (!has_loaders)
+    if (!IS_LINKED(loaders_add_drivers))
         return error_set(err, SERRATE_UNSUPPORTED,
                          "'%.40s' is not a device here: a library for the CPU has no drivers. Link one that is built "
                          "for a device, or libserrate_runtime.a",

@@ -25,9 +25,7 @@ serrate_status drivers_check_target(const device *device, serrate_error *err);
 /* `extras` may be NULL. */
 serrate_status drivers_add(const serrate_driver *driver, const driver_extras *extras, serrate_error *err);
 
-/* Adds CUDA, OpenCL and all that SERRATE_PLUGINS names. It goes on after a failure, and reports the first.
- *
- * A generated library for the CPU lacks this function. One for devices refers to it, which makes the linker take it. */
+/* Adds CUDA, OpenCL and all that SERRATE_PLUGINS names. It goes on after a failure, and reports the first. */
 serrate_status loaders_add_drivers(serrate_error *err);
 
 #endif

@@ -2,6 +2,7 @@
 #include "runtime/run/run.h"
 
 #include "runtime/core/float_modes.h"
+#include "runtime/core/on_demand.h"
 #include "runtime/core/stop.h"
 #include "runtime/core/util.h"
 #include "runtime/cpu/launch.h"
@@ -11,6 +12,8 @@
 #include "runtime/tensor/partition_mirror.h"
 
 #include <string.h>
+
+ON_DEMAND(sort_rows)
 
 typedef struct run {
     const plan *plan;

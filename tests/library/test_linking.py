@@ -122,7 +122,16 @@ def link_both(folder, *libraries, compiler=("cc", "-std=c99")):
 def test_two_libraries_in_one_program(built):
     assert run(built / "build/both") == "6\n4\n"
     assert link_both(built, "ours", compiler=("c++", "-std=c++11", "-x", "c++")) == "6\n4\n"
-    assert (built / "linked").stat().st_size < 150_000
+    assert (built / "linked").stat().st_size < 115_000
+
+
+def test_a_library_brings_its_sorts_to_the_runtime_of_another(built, tmp_path):
+    (tmp_path / "k.py").write_text(
+        "def f(x):\n    y = (x - arange(9)).sort().values\n    return y[0] + (y * y).argsort()[0]\n"
+    )
+    build(tmp_path / "k.py", "second", tmp_path, "--sig", "(float)")
+    NATIVE.compile(tmp_path, tmp_path / "build", "-DCMAKE_BUILD_TYPE=None")
+    assert link_both(built, "build/first/libfirst.a", tmp_path / "build/libsecond.a") == "6\n0\n"
 
 
 @pytest.mark.parametrize("name", ["libserrate.so", "libserrate_runtime.a"])
@@ -166,7 +175,8 @@ def test_a_host_may_trap_and_round_as_it_likes(built):
 def test_code_for_the_cpu_refuses_a_device_tensor(built, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(COMMAND.parent / "tests/cuda/stand_in"))
     (built / "cuda.c").write_text(ON_CUDA)
-    run("cc", "cuda.c", "-Ifirst/include", "build/first/libfirst.a", "-lm", "-pthread", "-o", "cuda", cwd=built)
+    libraries = [COMMAND.with_name("libserrate_runtime.a"), "build/first/libfirst.a"]
+    run("cc", "cuda.c", "-Ifirst/include", *libraries, "-lm", "-pthread", "-o", "cuda", cwd=built)
     assert run(built / "cuda").startswith("first_g was built for the CPU, but its arguments are on cuda:0")
 
 
