@@ -118,7 +118,7 @@ tile_array tile_from(tiler *t, tile_array array, loop_instr *row, loop_instr *co
     return array;
 }
 
-static loop_instr *access(tiler *t, tile_array at, loop_instr *value) {
+static loop_instr *put_access(tiler *t, tile_array at, loop_instr *value) {
     return loop_put(t->rewriter, (loop_instr){.kind = value ? LOOP_STORE : LOOP_LOAD,
                                               .dtype = at.address->dtype,
                                               .operand_count = value ? 3 : 2,
@@ -126,11 +126,11 @@ static loop_instr *access(tiler *t, tile_array at, loop_instr *value) {
 }
 
 loop_instr *tile_load(tiler *t, tile_array array, loop_instr *row, loop_instr *column) {
-    return access(t, tile_from(t, array, row, column), NULL);
+    return put_access(t, tile_from(t, array, row, column), NULL);
 }
 
 void tile_store(tiler *t, tile_array array, loop_instr *row, loop_instr *column, loop_instr *value) {
-    access(t, tile_from(t, array, row, column), value);
+    put_access(t, tile_from(t, array, row, column), value);
 }
 
 loop_instr *tile_fold(tiler *t, ir_op op, loop_instr *item, loop_instr *factor) {
