@@ -72,6 +72,13 @@ void block_keep_items(emitter *emit, const loop_instr *fold);
 /* After it: the total of each row. */
 LLVMValueRef block_fold_rows(const block *whole, const loop_instr *fold);
 
+/* After one row of a pass that goes row by row: keeps the fold's lanes as they are, and gives the array that has them.
+ * It gives NULL for a fold of bools, whose total is cheap. */
+LLVMValueRef block_keep_lanes(const block *whole, const loop_instr *fold, LLVMValueRef row);
+
+/* After all those rows: the total of each. */
+LLVMValueRef block_fold_lanes(const block *whole, const loop_instr *fold, LLVMValueRef kept);
+
 /* --- block_tuples.c: the same for a fold with a combiner --- */
 
 void block_ready_tuple(const block *block, const loop_instr *fold);

@@ -111,29 +111,74 @@ static LLVMValueRef fold_partly(const block *block, const loop_instr *fold, LLVM
     return parts;
 }
 
-/* In two rounds of loops, which is much less code than one for a whole vector of rows. */
+/* From an array in which each row has `size` lanes, to one in which it has `count` times fewer. */
+static LLVMValueRef pair_up_all(const block *block, const loop_instr *fold, LLVMValueRef parts, unsigned size,
+                                unsigned count) {
+    emitter *emit = block->emit;
+    serrate_dtype dtype = working_dtype(fold);
+    unsigned total = block->row_count * size / count;
+    LLVMValueRef paired = block_array(emit, dtype, total);
+    code_loop vectors = code_loop_begin(emit->code);
+    LLVMValueRef first = emit_arithmetic(emit, IR_OP_MUL, vectors.index, emit_index(emit, count));
+    LLVMValueRef loaded[BLOCK_GROUP_ROWS] = {0};
+    for (unsigned i = 0; i < count; i++)
+        loaded[i] = block_read(emit, parts, dtype,
+                               emit_arithmetic(emit, IR_OP_ADD, first, emit_index(emit, (int64_t)i * block->lanes)),
+                               block->lanes);
+    block_write(emit, paired, dtype, vectors.index, pair_up(block, fold, loaded, count, size));
+    code_loop_end(emit->code, vectors, block->lanes, emit_index(emit, total));
+    return paired;
+}
+
+/* A register holds half as many wide values. */
+static block narrowed_for(const block *whole, const loop_instr *fold) {
+    block narrowed = *whole;
+    narrowed.lanes /= dtype_bits(working_dtype(fold)) == 64 ? 2 : 1;
+    return narrowed;
+}
+
+/* Rows are folded in two rounds of loops, which is much less code than one for a whole vector of rows. This is how many
+ * lanes each has after the first. */
+static unsigned halfway_size(const block *block) {
+    return (unsigned)max_i64(block->lanes / BLOCK_GROUP_ROWS, 1);
+}
+
+static LLVMValueRef second_round(const block *block, const loop_instr *fold, LLVMValueRef parts) {
+    emitter *emit = block->emit;
+    LLVMValueRef totals = pair_up_all(block, fold, parts, halfway_size(block), halfway_size(block));
+    return emit_convert(emit->code,
+                        block_read(emit, totals, working_dtype(fold), emit_index(emit, 0), block->row_count),
+                        working_dtype(fold), fold->dtype);
+}
+
 LLVMValueRef block_fold_rows(const block *whole, const loop_instr *fold) {
     emitter *emit = whole->emit;
-    code_builder *code = emit->code;
-    serrate_dtype dtype = working_dtype(fold);
     const loop_instr *load = items_in_memory(emit, fold);
-    LLVMValueRef items = load ? block_place(emit, emit_value(emit, load->operands[0]), dtype,
+    LLVMValueRef items = load ? block_place(emit, emit_value(emit, load->operands[0]), working_dtype(fold),
                                             emit->instrs[load->operands[1]->operands[0]->id].first_row)
                               : emit->instrs[fold->id].items.parts[0];
-    /* A register holds half as many wide values. */
-    block narrowed = *whole;
-    unsigned lanes = narrowed.lanes = emit->lanes = dtype_bits(dtype) == 64 ? whole->lanes / 2 : whole->lanes;
-    unsigned size = (unsigned)max_i64(lanes / BLOCK_GROUP_ROWS, 1);
-    LLVMValueRef parts = fold_partly(&narrowed, fold, items, size);
-    LLVMValueRef totals = block_array(emit, dtype, whole->row_count);
-    code_loop rows = code_loop_begin(code);
-    LLVMValueRef first = emit_arithmetic(emit, IR_OP_MUL, rows.index, emit_index(emit, size));
-    LLVMValueRef loaded[BLOCK_GROUP_ROWS] = {0};
-    for (unsigned i = 0; i < size; i++)
-        loaded[i] = block_read(emit, parts, dtype,
-                               emit_arithmetic(emit, IR_OP_ADD, first, emit_index(emit, (int64_t)i * lanes)), lanes);
-    block_write(emit, totals, dtype, rows.index, pair_up(&narrowed, fold, loaded, size, size));
-    code_loop_end(code, rows, lanes, emit_index(emit, whole->row_count));
-    return emit_convert(code, block_read(emit, totals, dtype, emit_index(emit, 0), whole->row_count), dtype,
-                        fold->dtype);
+    block narrowed = narrowed_for(whole, fold);
+    emit->lanes = narrowed.lanes;
+    return second_round(&narrowed, fold, fold_partly(&narrowed, fold, items, halfway_size(&narrowed)));
+}
+
+LLVMValueRef block_keep_lanes(const block *whole, const loop_instr *fold, LLVMValueRef row) {
+    emitter *emit = whole->emit;
+    code_builder *code = emit->code;
+    if (working_dtype(fold) != fold->dtype)
+        return NULL;
+    unsigned lanes = narrowed_for(whole, fold).lanes;
+    LLVMValueRef kept = code_read(code, emit->instrs[fold->id].carried.parts[0]);
+    if (lanes < whole->lanes)
+        kept = emit_binary(code, fold->op, fold->dtype, code_slice(code, kept, 0, lanes),
+                           code_slice(code, kept, lanes, lanes));
+    LLVMValueRef array = block_array(emit, fold->dtype, whole->row_count * lanes);
+    block_write(emit, array, fold->dtype, emit_arithmetic(emit, IR_OP_MUL, row, emit_index(emit, lanes)), kept);
+    return array;
+}
+
+LLVMValueRef block_fold_lanes(const block *whole, const loop_instr *fold, LLVMValueRef kept) {
+    block narrowed = narrowed_for(whole, fold);
+    return second_round(&narrowed, fold,
+                        pair_up_all(&narrowed, fold, kept, narrowed.lanes, narrowed.lanes / halfway_size(&narrowed)));
 }

@@ -77,11 +77,20 @@ static void emit_row_by_row(const block *block, const loop *items) {
         state->value = code_splat(code, state->value, block->lanes);
     }
     emit_row(block, items, rows.index);
-    for (int i = 0; i < items->instrs.count; i++)
-        if (items->instrs.items[i]->kind == LOOP_FOLD)
-            write_totals(emit, items->instrs.items[i], rows.index,
-                         emit->instrs[items->instrs.items[i]->id].total.parts[0]);
+    for (int i = 0; i < items->instrs.count; i++) {
+        const loop_instr *fold = items->instrs.items[i];
+        emitted *state = &emit->instrs[fold->id];
+        state->row_lanes = fold->kind == LOOP_FOLD ? block_keep_lanes(block, fold, rows.index) : NULL;
+        if (fold->kind == LOOP_FOLD && !state->row_lanes)
+            write_totals(emit, fold, rows.index, state->total.parts[0]);
+    }
     code_loop_end(code, rows, 1, emit_index(emit, block->row_count));
+    for (int i = 0; i < items->instrs.count; i++) {
+        const loop_instr *fold = items->instrs.items[i];
+        LLVMValueRef kept = emit->instrs[fold->id].row_lanes;
+        if (kept)
+            write_totals(emit, fold, emit_index(emit, 0), block_fold_lanes(block, fold, kept));
+    }
 }
 
 static void emit_either_way(const block *whole, const loop *items) {

@@ -19,6 +19,7 @@ typedef struct emitted {
     /* In a block of rows. */
     code_state items;       /* in a flat pass, the arrays that keep a fold's operands */
     LLVMValueRef counted;   /* and, for a tuple with a predicate, the one that keeps that */
+    LLVMValueRef row_lanes; /* in a pass that goes row by row, the one that keeps each row's lanes; or NULL */
     LLVMValueRef first_row; /* where the first row starts, if this is a row's start */
     LLVMValueRef spread;    /* the array that has a row's value, or its number, at each of its items */
     LLVMValueRef of_rows;   /* its value for each row, while `value` is for each item */

@@ -156,7 +156,8 @@ def describe_machine(options: argparse.Namespace) -> str:
         reason = re.search(rf"^  no {re.escape(kind)}: (.*)", info, re.MULTILINE)
         sys.exit(reason[1] if reason else f"there is no device {options.device}")
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
-    return f"{names[0]}, {len(os.sched_getaffinity(0))} cores; Serrate's target: {options.target}"
+    cores = "CPU time on one core" if options.one_core else f"{len(os.sched_getaffinity(0))} cores"
+    return f"{names[0]}, {cores}; Serrate's target: {options.target}"
 
 
 def some_of(known: list[str]) -> Callable[[str], list[str]]:
@@ -182,6 +183,7 @@ def parse_options() -> argparse.Namespace:
     add("--markdown", type=Path, metavar="FILE", help="write the tables")
     add("--chart", type=Path, metavar="FILE", help="draw the ratios to the fastest peer, as SVG")
     add("--scale", type=float, help=f"multiply the sizes; the targets are meant for 1, or on a GPU {DEVICE_SCALE:g}")
+    add("--one-core", action="store_true", help="keep all to one core and count CPU time, for a machine that is busy")
     add("--seconds", type=float, default=1.0, help="how long to time each workload")
     add("--build", type=Path, default=HERE.parents[1] / "build", metavar="FOLDER", help="where Serrate is built")
     options = parser.parse_intermixed_args()
@@ -205,6 +207,9 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    if options.one_core:
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        os.environ |= {"SERRATE_BENCH_CPU_TIME": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     session = Session(options)
     for part in options.parts:
         PARTS[part](session)

@@ -6,7 +6,9 @@ that says why the contender is missing. A workload that needs what Serrate lacks
 
 import json
 import math
+import os
 import re
+import resource
 import sys
 import time
 from pathlib import Path
@@ -26,6 +28,14 @@ MISSING = "missing"
 LACKS = SyntaxError, NameError, AttributeError, TypeError, NotImplementedError
 
 
+def now() -> float:
+    """With --one-core it counts CPU time, a compiler's included, which other programs disturb far less."""
+    if "SERRATE_BENCH_CPU_TIME" not in os.environ:
+        return time.perf_counter()
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 class Setup(NamedTuple):
     device: str
     scale: float
@@ -39,13 +49,13 @@ def typical_seconds(entry: Entry, setup: Setup, batch: int = 1) -> float:
         batch = 1
     entry.wait(call())
     times: list[float] = []
-    until = time.perf_counter() + setup.budget
-    while len(times) < 3 or time.perf_counter() < until:
-        start = time.perf_counter()
+    until = now() + setup.budget
+    while len(times) < 3 or now() < until:
+        start = now()
         for _ in range(batch - 1):
             call()
         entry.wait(call())
-        times.append((time.perf_counter() - start) / batch)
+        times.append((now() - start) / batch)
     return float(np.quantile(times, 0.25))
 
 
@@ -80,10 +90,10 @@ def race(contender: str, work: Workload, setup: Setup) -> Figures | None:
     entry = enter(contender, work, inputs, setup.device)
     if not entry:
         return None
-    start = time.perf_counter()
+    start = now()
     result = entry.call()
     entry.wait(result)
-    figures = {"first_call": time.perf_counter() - start, "answers": answers_of(entry, result)}
+    figures = {"first_call": now() - start, "answers": answers_of(entry, result)}
     figures["seconds"] = typical_seconds(entry, setup, 1000 if work.group == "tiny" else 1)
     if contender == "serrate":
         figures["bytes"] = argument_bytes(work, inputs) + value_bytes(work, result)
