@@ -38,6 +38,15 @@ def test_ctrl_c_stops_a_call_and_changes_nothing(on_timer, formula):
     assert total == 7
 
 
+@pytest.mark.parametrize("source", ["scaled_dot_product_attention(q, k, k)", "(q @ k.mT).amax(1)"])
+def test_ctrl_c_stops_tiles(on_timer, source):
+    kernel, q = sr.compile(f"def f(q, k): return {source}"), np.ones((999, 64))
+    kernel(q, np.broadcast_to(q[0], (999, 64)))
+    on_timer(signal.default_int_handler, again=0)
+    with pytest.raises(KeyboardInterrupt):
+        kernel(q, np.broadcast_to(q[0], (2**40, 64)))
+
+
 def test_ctrl_c_stops_a_compile(on_timer):
     def chain(x, *, count):
         for _ in range(count):
