@@ -94,6 +94,7 @@ def methods() -> Iterator[str]:
             name in ("eq", "ne")
         )
     yield from (f"def __{name}__(self) -> Tensor: ..." for name in _operators.UNARY)
+    yield "def fill_diagonal_(self, fill_value: builtins.float, wrap: builtins.bool = False) -> Tensor: ..."
     yield "def fill_(self, value: builtins.float | Tensor) -> Tensor: ..."
     yield "def zero_(self) -> Tensor: ..."
     yield "def uniform_(self, low: builtins.float = 0, high: builtins.float = 1, /) -> Tensor: ..."

@@ -51,8 +51,7 @@ emit_span emit_span_begin(emitter *emit, const loop *loop, LLVMValueRef counter,
         steps = min_i64(steps, STEPS_AROUND_DEEP_NEST);
     LLVMBasicBlockRef top = code_basic_block(code, "span");
     code_continue_in(code, top);
-    LLVMValueRef end =
-        emit_arithmetic(emit, IR_OP_ADD, code_read(code, counter), emit_index(emit, steps * step));
+    LLVMValueRef end = emit_arithmetic(emit, IR_OP_ADD, code_read(code, counter), emit_index(emit, steps * step));
     return (emit_span){emit_arithmetic(emit, IR_OP_MIN, end, limit), limit, top};
 }
 

@@ -157,6 +157,13 @@ def gnn_aggregate(x, edge_index):
     return torch.zeros_like(x).index_add_(0, dst, x[src])
 
 
+@case(randn(4, 7))
+def older_spellings(x):
+    assert (x.is_cpu, x.is_sparse, x.is_complex(), x.ndimension()) == (True, False, False, 2)
+    x = x.clone().fill_diagonal_(3)
+    return x.type(torch.float64) * x.data.type(torch.LongTensor) / x.nelement() + x.element_size()
+
+
 @case(randn(4, 7), torch.randint(7, (4,)))
 def pick_log_probs(logits, y):
     return -F.log_softmax(logits, -1)[torch.arange(len(y)), y].mean()

@@ -218,11 +218,38 @@ static serrate_value multi_dot(call *call) {
     return tensor_result(contract(factors, count, &result), before.node->dtype);
 }
 
+/* By repeated squaring. */
+static serrate_value matrix_power(call *call) {
+    expr x = tensor_named(call, "input");
+    int64_t exponent = call_int(call, "n");
+    if (call_rank(call, x.node) < 2)
+        call_fail(call, SERRATE_BAD_ARGUMENT,
+                  "linalg.matrix_power: The input tensor A must have at least 2 dimensions.");
+    if (exponent < 0)
+        call_fail(call, SERRATE_UNSUPPORTED, "matrix_power(): a negative power needs an inverse, which Serrate lacks");
+    int rank = x.node->rank;
+    domain whole = domain_of(call->graph, x.node, rank);
+    term_match(&whole, (term_diagnostic){SERRATE_BAD_ARGUMENT,
+                                         "linalg.matrix_power: A must be batches of square matrices, but they are {} "
+                                         "by {} matrices",
+                                         domain_length(&whole, rank - 2), domain_length(&whole, rank - 1)});
+    expr power = {0};
+    for (; exponent > 0; exponent /= 2) {
+        if (exponent % 2)
+            power = power.node ? COMPOSE(call, "matmul", tensor_value(power), tensor_value(x)) : x;
+        if (exponent > 1)
+            x = COMPOSE(call, "matmul", tensor_value(x), tensor_value(x));
+    }
+    return tensor_result(power.node ? power : equal(axis_positions(x, rank - 2), axis_positions(x, rank - 1)),
+                         x.node->dtype);
+}
+
 const function tensordot_functions[] = {
     {"tensordot", "a: Tensor, b: Tensor, dims: Any = 2", tensordot},
     {"inner", "input: Tensor, other: Tensor", inner},
     {"bilinear", "input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor = None", bilinear},
     {"multi_dot", "tensors: Tensors", multi_dot},
+    {"matrix_power", "input: Tensor, n: int", matrix_power},
     {"chain_matmul", "matrices: Tensors | Tensor", multi_dot, true},
     {0},
 };

@@ -1,5 +1,6 @@
 /* Copies that keep or fill a part of a tensor: triangles, diagonals, and select_scatter and its kin. */
 #include "frontend/functions/catalog.h"
+#include "frontend/functions/formula/compose.h"
 #include "frontend/functions/views/parts.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/views/write.h"
@@ -78,6 +79,54 @@ static serrate_value diag(call *call) {
                      parts_diagonal(call, x, number_named(call, "diagonal"), call->hidden, call->hidden + 1)->node);
 }
 
+/* PyTorch has only the in-place form. With `wrap`, a tall matrix starts another diagonal after each gap of one row. */
+static serrate_value fill_diagonal(call *call) {
+    ir_node *x = call_tensor(call, "input");
+    if (call_rank(call, x) < 2)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "dimensions must larger than 1");
+    domain whole = domain_of(call->graph, x, x->rank);
+    term row = domain_position(&whole, call->hidden);
+    if (call_rank(call, x) == 2 && call_bool(call, "wrap"))
+        row = term_binary(&whole, IR_OP_REM, row,
+                          term_binary(&whole, IR_OP_ADD, domain_length(&whole, x->rank - 1), term_int(&whole, 1)));
+    term is_on = term_binary(&whole, IR_OP_EQ, row, domain_position(&whole, call->hidden + 1));
+    for (int dim = call->hidden + 1; dim < x->rank && call_rank(call, x) > 2; dim++) {
+        term_require(&whole,
+                     term_binary(&whole, IR_OP_EQ, domain_length(&whole, dim), domain_length(&whole, call->hidden)),
+                     (term_diagnostic){SERRATE_BAD_ARGUMENT, "all dimensions of input must be of equal length"});
+        is_on = term_binary(&whole, IR_OP_AND, is_on, term_binary(&whole, IR_OP_EQ, row, domain_position(&whole, dim)));
+    }
+    term value = call_scalar(call, call_argument(call, "fill_value"), x->dtype);
+    return call_result(call, term_select(&whole, is_on, value, term_of(x)).node);
+}
+
+/* Each matrix is padded to the full width, and they are joined. */
+static serrate_value block_diag(call *call) {
+    int count;
+    const serrate_value *given = call_items(call, "tensors", &count);
+    if (count == 0)
+        call_fail(call, SERRATE_BAD_ARGUMENT, "block_diag(): expected at least one tensor");
+    serrate_value *blocks = ARENA_NEW(&call->graph->arena, serrate_value, count);
+    serrate_value *starts = ARENA_NEW(&call->graph->arena, serrate_value, count + 1);
+    starts[0] = int_value(0);
+    for (int i = 0; i < count; i++) {
+        int rank = call_rank(call, expr_of_value(call, given[i]).node);
+        if (rank > 2)
+            call_fail(call, SERRATE_BAD_ARGUMENT,
+                      "torch.block_diag: Input tensors must have 2 or fewer dimensions. Input %d has %d dimensions", i,
+                      rank);
+        blocks[i] = COMPOSE_VALUE(call, "atleast_2d", given[i]);
+        starts[i + 1] =
+            COMPOSE_VALUE(call, "+", starts[i], COMPOSE_VALUE(call, "Tensor.size", blocks[i], int_value(1)));
+    }
+    for (int i = 0; i < count; i++) {
+        serrate_value margins[] = {starts[i], COMPOSE_VALUE(call, "-", starts[count], starts[i + 1])};
+        blocks[i] = COMPOSE_VALUE(call, "constant_pad_nd", blocks[i],
+                                  {.kind = SERRATE_KIND_TUPLE, .item_count = 2, .as.items = margins});
+    }
+    return COMPOSE_VALUE(call, "cat", {.kind = SERRATE_KIND_TUPLE, .item_count = count, .as.items = blocks});
+}
+
 /* --- A copy, with `src` written to a view of it --- */
 
 static view *copy_of_input(const call *call) {
@@ -137,6 +186,8 @@ const function diagonals_functions[] = {
     {"diag", "input: Tensor, diagonal: int = 0", diag},
     {"diagflat", "input: Tensor, offset: int = 0", diagflat},
     {"diag_embed", "input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1", diag_embed},
+    {"Tensor.fill_diagonal", "input: Tensor, fill_value: Number, wrap: bool = False", fill_diagonal},
+    {"block_diag", "tensors: Tensors | Tensor", block_diag},
     {"select_scatter", "input: Tensor, src: Tensor, dim: int, index: int", select_scatter},
     {"slice_scatter", "input: Tensor, src: Tensor, dim: int = 0, start: int = None, end: int = None, step: int = 1",
      slice_scatter},

@@ -399,7 +399,7 @@ def _define_methods() -> None:
     for name, kind in CASTS.items():
         setattr(Tensor, name, _cast_to(name, _dtypes.DTYPES[kind]))
     names = [name for name in _functions.PARAMETERS if name not in vars(Tensor) and name not in _functions.FACTORIES]
-    for name in (*names, *(f"{name}_" for name in (*names, "fill", "zero", "uniform", "exponential"))):
+    for name in (*names, *(f"{name}_" for name in (*names, "fill", "fill_diagonal", "zero", "uniform", "exponential"))):
         setattr(Tensor, name, _functions.function(f"Tensor.{name}"))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 import operator
 import sys
@@ -39,10 +40,10 @@ class TracedTensor(StandIn):
     """A tensor of the kernel that is being traced. Its sizes are run-time numbers."""
 
     __slots__ = ("array_class", "unwrapped")
-    array_class: type | None  # for an argument of `jit`: what the caller passed, if it is another library's
+    array_class: builtins.type | None  # for an argument of `jit`: what the caller passed, if it is another library's
     unwrapped: Tensor  # for an argument of `vmap`: the whole batch
 
-    def _stands_for(self) -> type | None:
+    def _stands_for(self) -> builtins.type | None:
         scope = _native.scope()
         return getattr(self, "array_class", scope.array_class if scope else None)
 
@@ -94,6 +95,32 @@ class TracedTensor(StandIn):
 
     def item(self) -> Any:
         return _native.apply("Tensor.item", (self,))
+
+    # Older spellings and questions, which only code that was written for PyTorch has.
+
+    is_sparse = is_meta = False
+    nelement = numel
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    @property
+    def itemsize(self) -> int:
+        return _dtypes.as_dtype(self.dtype).itemsize
+
+    def element_size(self) -> int:
+        return self.itemsize
+
+    def ndimension(self) -> int:
+        return self.ndim
+
+    def is_complex(self) -> bool:
+        return False
+
+    def type(self, dtype: Any, non_blocking: bool = False) -> Tensor:
+        """Takes a dtype, or a class such as `torch.FloatTensor`."""
+        return self.to(dtype.dtype if isinstance(dtype, type) and dtype.__module__ == "torch" else dtype)
 
 
 class TracedNumber(Dispatching):
