@@ -8,6 +8,7 @@ operations that it stands for, and a matmul as two.
 
 import argparse
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -40,7 +41,25 @@ def values_used_twice(count: int) -> list[str]:
     return ["a = v0 = x", *up, *(f"a = a * x - v{i}" for i in range(count // 4, 0, -1)), "return a"]
 
 
+MIXED_STEPS = """
+    tanh({a}); exp(-abs({a})); sigmoid({a}); relu({a}); gelu({a}); sin({a}); {a} * {k}; {a} + {b}; {a} * {b}; {a} - {b};
+    where({a} > {k}, {a}, {b}); maximum({a}, {b}); clamp({a}, -{k}, {k}); softmax({a}, 1); {a}.cumsum(1); {a}.flip(1);
+    {a} - {b}.mean(1, keepdim=True); {a} / (1 + {b}.abs().sum(1, keepdim=True)); {a} - {a}.amax(1, keepdim=True)
+"""
+
+
+def mixed(count: int) -> list[str]:
+    """Random steps, each on the value before it and one of the last six."""
+    chance, steps = random.Random(0), [step.strip() for step in MIXED_STEPS.split(";")]
+    lines = ["v0 = x"]
+    for i in range(count):
+        names = {"a": f"v{i}", "b": f"v{chance.randint(max(0, i - 5), i)}", "k": chance.randint(1, 99) / 100}
+        lines.append(f"v{i + 1} = {chance.choice(steps).format(**names)}")
+    return [*lines, f"return v{count}"]
+
+
 PROGRAMS: dict[str, Program] = {
+    "mixed": mixed,
     "chain": repeated("a = a * x + {i}", 2),
     "math chain": repeated("a = tanh(a + {i})", 2),
     "wide sum": repeated("a = a + (x * {i}).abs()", 3),
