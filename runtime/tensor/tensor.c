@@ -263,8 +263,6 @@ static serrate_status check_layout(const serrate_layout *layout, serrate_error *
     for (int dim = 0; dim < layout->rank; dim++) {
         if (layout->sizes[dim] == SERRATE_RAGGED && dim == 0)
             return error_set(err, SERRATE_BAD_VALUE, "the first dimension cannot be ragged");
-        if (layout->sizes[dim] == SERRATE_RAGGED && !layout->rows && !rows_model(layout))
-            return error_set(err, SERRATE_BAD_VALUE, "ragged dimension %d has no offsets", dim);
         if (layout->sizes[dim] < SERRATE_RAGGED)
             return error_set(err, SERRATE_BAD_VALUE, "dimension %d has the negative size %" PRId64, dim,
                              layout->sizes[dim]);
@@ -297,10 +295,9 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
     const serrate_tensor *model = tensor->type.ragged ? rows_model(layout) : NULL;
     if (model)
         TRY(check_rows_model(tensor, model, err));
-    const serrate_rows *next = layout->rows;
     int64_t first = 0;
     int64_t last = 1;
-    for (int dim = 0; dim <= dims_last(tensor->type.ragged); dim++) {
+    for (int dim = 0, level = 0; dim <= dims_last(tensor->type.ragged); dim++) {
         if (layout->sizes[dim] != SERRATE_RAGGED) {
             first = saturating_mul(first, layout->sizes[dim]);
             last = saturating_mul(last, layout->sizes[dim]);
@@ -308,8 +305,10 @@ static serrate_status wrap_dimensions(const serrate_layout *layout, serrate_tens
         }
         if (model)
             attach_rows(tensor, dim, partition_retain(model->partitions[dim]));
+        else if (layout->rows)
+            TRY(wrap_rows(tensor, dim, layout->rows[level++], lender, first, last, err));
         else
-            TRY(wrap_rows(tensor, dim, *next++, lender, first, last, err));
+            return error_set(err, SERRATE_BAD_VALUE, "ragged dimension %d has no offsets", dim);
         first = partition_offset(tensor->partitions[dim], first);
         last = partition_offset(tensor->partitions[dim], last);
     }

@@ -311,7 +311,7 @@ static void idle_memory_is_bounded_by_the_next_allocation(void **state) {
         for (size_t k = 0; k < batches[i].count; k++)
             cuda_driver.release(gpu, NULL, blocks[k], batches[i].size_bytes);
         assert_int_equal(stand_in_seen.context_waits, waits);
-        cuda_driver.release(gpu, NULL, allocate(gpu, NULL, 1000 << i), 1000 << i);
+        cuda_driver.release(gpu, NULL, allocate(gpu, NULL, 1000U << i), 1000U << i);
         assert_in_range(stand_in_seen.allocated_bytes, 0, MEMORY_BYTES / 4);
         assert_in_range(stand_in_seen.allocations, 0, CUDA_POOL_ALLOCATIONS);
         assert_int_equal(stand_in_seen.context_waits, waits + 1);
