@@ -13,6 +13,7 @@ enum {
     /* A loop of a known length up to this many vectors is one wide step. */
     MOST_VECTORS = 8,
     UNROLL = 4,
+    SHORTEST_RUN = 4,
     /* Unrolling around more loops than this, as a search has, takes LLVM most of a second. */
     MOST_UNROLLED_LOOPS = 6,
     /* A body cheaper than this waits on its accumulators, or on the loop itself, unless it is unrolled. */
@@ -170,6 +171,23 @@ static void clear_lanes_inside(loop *loop) {
     }
 }
 
+/* Whether a loop inside, with the lanes that it has been given, folds whole vectors into neighbouring bins. */
+static bool scatters_runs_inside(const loop *outer) {
+    bool found = false;
+    for (int i = 0; i < outer->instrs.count && !found; i++) {
+        loop *inner = outer->instrs.items[i]->inner;
+        if (!inner || !inner->lanes) {
+            found = inner && scatters_runs_inside(inner);
+            continue;
+        }
+        schedule_patterns(inner, inner);
+        for (int at = 0; at < inner->instrs.count && trips(inner) >= (double)SHORTEST_RUN; at++)
+            found |= inner->instrs.items[at]->accumulates && loop_is_run(inner->instrs.items[at]);
+        schedule_patterns(inner, NULL);
+    }
+    return found;
+}
+
 /* Tags the best choice at or inside `loop`, and returns its cost. */
 static double choose(loop *loop, const schedule_options *options) {
     double step_cost = 0;
@@ -178,7 +196,9 @@ static double choose(loop *loop, const schedule_options *options) {
         step_cost += instr->inner ? choose(instr->inner, options) : instr_cost(instr, NULL, 1);
     }
     double serial = trips(loop) * step_cost;
-    double wide = loop->parent ? cost_in_lanes(loop, options->lanes) : INFINITY;
+    /* Further out, a scatter's lanes would take turns, and an idle lane's turn takes as long as any. */
+    bool keeps_runs = options->preference == SCHEDULE_CHEAPEST && scatters_runs_inside(loop);
+    double wide = loop->parent && !keeps_runs ? cost_in_lanes(loop, options->lanes) : INFINITY;
     if (isinf(wide) || !schedule_prefers(options->preference, loop, wide < serial))
         return serial;
     clear_lanes_inside(loop);

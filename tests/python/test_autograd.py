@@ -396,3 +396,17 @@ def test_what_would_lose_a_gradient_is_refused():
     double(x)
     with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError, match="forward-mode"):
         double(torch._make_dual(x, x, 0))  # the public one takes seconds to import
+
+
+# --- Speed ---
+
+
+def test_the_gradient_of_a_look_up_is_added_in_whole_vectors():
+    def pool(ids, table, scores):
+        return (scores[ids].exp()[..., None] * table[ids]).sum()
+
+    kernel = sr.jit(sr.grad(pool, 1))
+    arguments = sr.nested_tensor([[0, 2], [2]]), sr.ones(3, 8, 8), sr.zeros(3, 8)
+    loops = kernel.explain(*arguments, stage="loops", target="x86_64:x86-64-v4").partition("add=")[0]
+    assert "< 8, 8 lanes" in loops.rpartition(" for ")[2]
+    assert kernel(*arguments).amax((1, 2)).tolist() == [1, 0, 2]
