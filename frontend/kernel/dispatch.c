@@ -7,6 +7,7 @@
 #include "frontend/kernel/kernel.h"
 
 #include "runtime/core/stop.h"
+#include "runtime/core/threads.h"
 #include "runtime/run/run.h"
 
 #include <string.h>
@@ -81,7 +82,10 @@ static serrate_status run_variant(dispatch *state, const variant *variant) {
                          .guards = &state->seen,
                          .seed = {state->options->seed, state->options->draw_seed, state->options->context},
                          .deferred = jit_deferred(variant->code)};
-    TRY(plan_run(plan, &request, state->results, &state->fits, state->err));
+    threads_source outer = threads_borrow((threads_source){state->options->parallel_for, state->options->context});
+    serrate_status status = plan_run(plan, &request, state->results, &state->fits, state->err);
+    threads_borrow(outer);
+    TRY(status);
     if (!state->fits) {
         note_miss(state, 1 + state->seen.count, variant->guard_causes[state->seen.count - 1]);
         return SERRATE_OK;

@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 Python_add_library(serrate_python MODULE ${sources})
 target_compile_definitions(serrate_python PRIVATE Py_LIMITED_API=0x030B0000 PY_SSIZE_T_CLEAN)
 target_include_directories(serrate_python PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(serrate_python PRIVATE serrate)
+target_link_libraries(serrate_python PRIVATE serrate ${CMAKE_DL_LIBS})
 set_target_properties(serrate_python PROPERTIES OUTPUT_NAME _native SUFFIX .abi3.so C_VISIBILITY_PRESET hidden
                                                 LIBRARY_OUTPUT_DIRECTORY ${package})
 

@@ -197,6 +197,7 @@ PyObject *native_run(python_call *call, const argument_list *arguments, PyObject
     /* This spares most calls taking the GIL again. The reference is held, so that no other can get its address. */
     PyObject *recent = Py_XNewRef(self->recent_dependency);
     call->known_to_hold = recent && native_only_bindings_hold(recent) ? recent : NULL;
+    bool is_for_torch = self->draw_seed != NULL;
     serrate_kernel_options options = {sizeof options,
                                       default_dtype_of(call),
                                       call,
@@ -204,7 +205,8 @@ PyObject *native_run(python_call *call, const argument_list *arguments, PyObject
                                       note_many_compiles,
                                       native_should_stop,
                                       .draw_seed = self->draw_seed ? draw_seed : NULL,
-                                      .keeps_order = self->keeps_order};
+                                      .keeps_order = self->keeps_order,
+                                      .parallel_for = is_for_torch ? native_openmp_threads() : NULL};
     serrate_tensor *results[SERRATE_MAX_RESULTS];
     int count;
     serrate_error err;

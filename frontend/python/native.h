@@ -152,6 +152,14 @@ bool native_begin_call(python_call *call, PyObject *kernel, converter *state, co
 /* `args` and `kwargs` are the objects that `arguments` came from. */
 PyObject *native_run(python_call *call, const argument_list *arguments, PyObject *args, PyObject *kwargs);
 
+/* --- openmp.c --- */
+
+/* Once PyTorch is loaded. */
+void native_find_openmp(void);
+
+/* What runs work on PyTorch's threads, or NULL if it has none here. */
+serrate_parallel_for_fn native_openmp_threads(void);
+
 /* --- torch.c --- */
 
 /* Unless it gives NOT_PLAIN, the call is over, and `*result` is its outcome. */

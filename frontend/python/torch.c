@@ -43,6 +43,7 @@ static PyObject *configure_torch(PyObject *Py_UNUSED(module), PyObject *args) {
                           &torch.note_write, &PyTuple_Type, &torch.usual_modes))
         return NULL;
     Py_INCREF(args); /* for the life of the process */
+    native_find_openmp();
 #define INTERN_NAME(name) names.name = PyUnicode_InternFromString(#name);
     ATTRIBUTE_NAMES(INTERN_NAME)
 #undef INTERN_NAME

@@ -77,6 +77,8 @@ typedef struct serrate_kernel_options {
     /** If set, a dense result's dimensions lie in memory in the order that PyTorch would give them, which follows the
      *  arguments'. Otherwise they are in dimension order. Either way there are no gaps. */
     bool keeps_order;
+    /** Runs this call's large stages, in place of the process's threads. A compile does not use it. */
+    serrate_parallel_for_fn parallel_for;
 } serrate_kernel_options;
 
 /** serrate_kernel_call(), with `options`, which may be NULL. */

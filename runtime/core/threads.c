@@ -31,9 +31,7 @@ static errand errand_of(void (*work)(void *context), void *context) {
 }
 
 /* So that a result does not depend on which thread computes it. */
-static void run_errand(void *context, int index) {
-    const errand *given = context;
-    (void)index;
+static void run_errand(const errand *given) {
     fenv_t own;
     (void)fegetenv(&own);
     (void)fesetenv(&given->arithmetic);
@@ -114,7 +112,7 @@ static void *serve(void *unused) {
         await_job();
         atomic_fetch_add(&pool.inside, 1);
         if (atomic_fetch_sub(&pool.open_seats, 1) > 0)
-            run_errand(&pool.job, 0);
+            run_errand(&pool.job);
         atomic_fetch_sub(&pool.inside, 1);
     }
     return unused;
@@ -163,23 +161,56 @@ void threads_work_alone(bool is_alone) {
     works_alone = is_alone;
 }
 
-static serrate_parallel_for_fn callers_parallel_for;
-static void *callers_context;
+static threads_source hosts;
+static _Thread_local threads_source borrowed;
 
 void serrate_parallel_for_set(serrate_parallel_for_fn parallel_for, void *context) {
-    callers_parallel_for = parallel_for;
-    callers_context = context;
+    hosts = (threads_source){parallel_for, context};
+}
+
+threads_source threads_borrow(threads_source source) {
+    threads_source before = borrowed;
+    borrowed = source;
+    return before;
 }
 
 bool threads_may_start(void) {
-    return !callers_parallel_for;
+    return !hosts.parallel_for;
+}
+
+static void await_workers(atomic_int *inside) {
+    for (int64_t spins = 0; atomic_load(inside) > 0; spins++) {
+        if (spins < 1000) {
+            relax();
+            continue;
+        }
+        (void)stop_is_wanted(); /* only this thread can ask, and a worker's task may be long */
+        sched_yield();
+    }
+}
+
+typedef struct hosted_errand {
+    errand job;
+    atomic_int inside;
+} hosted_errand;
+
+/* The caller waits here for those that have begun, since in the host's own wait it could not be asked to stop. */
+static void run_hosted(void *context, int index) {
+    hosted_errand *hosted = context;
+    (void)index;
+    atomic_fetch_add(&hosted->inside, 1);
+    run_errand(&hosted->job);
+    atomic_fetch_sub(&hosted->inside, 1);
+    if (pthread_equal(hosted->job.caller, pthread_self()))
+        await_workers(&hosted->inside);
 }
 
 void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
     int helpers = wanted > 1 && !works_alone ? (int)min_i64(wanted, serrate_threads_get()) - 1 : 0;
-    if (helpers > 0 && callers_parallel_for) {
-        errand job = errand_of(work, context);
-        callers_parallel_for(callers_context, helpers + 1, run_errand, &job);
+    threads_source source = helpers > 0 && borrowed.parallel_for ? borrowed : hosts;
+    if (helpers > 0 && source.parallel_for) {
+        hosted_errand hosted = {errand_of(work, context)};
+        source.parallel_for(source.context, helpers + 1, run_hosted, &hosted);
         return;
     }
     if (helpers == 0 || atomic_exchange(&pool.is_taken, true)) {
@@ -198,13 +229,6 @@ void threads_run(int64_t wanted, void (*work)(void *context), void *context) {
     work(context);
     /* No tasks are left, so a worker that has not woken yet is not waited for. */
     atomic_store(&pool.open_seats, 0);
-    for (int64_t spins = 0; atomic_load(&pool.inside) > 0; spins++) {
-        if (spins < 1000) {
-            relax();
-            continue;
-        }
-        (void)stop_is_wanted(); /* only this thread can ask, and a worker's task may be long */
-        sched_yield();
-    }
+    await_workers(&pool.inside);
     atomic_store(&pool.is_taken, false);
 }

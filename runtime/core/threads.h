@@ -13,6 +13,15 @@ enum {
  * join in is not promised, so `work` takes its tasks from a shared counter until none is left. */
 void threads_run(int64_t wanted, void (*work)(void *context), void *context);
 
+/* A host program's threads; none if `parallel_for` is NULL. */
+typedef struct threads_source {
+    serrate_parallel_for_fn parallel_for;
+    void *context;
+} threads_source;
+
+/* Has the calling thread's work run on `source`, before any other. Returns the one to put back. */
+threads_source threads_borrow(threads_source source);
+
 /* False once the host has given us threads of its own. */
 bool threads_may_start(void);
 

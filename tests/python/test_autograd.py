@@ -401,6 +401,29 @@ def test_what_would_lose_a_gradient_is_refused():
 # --- Speed ---
 
 
+def test_large_calls_run_on_pytorchs_threads_but_not_in_a_forked_child(python):
+    script = """import os, signal, threading, torch
+def host_threads():
+    return {task for task in os.listdir("/proc/self/task") if "serrate" not in open(f"/proc/{task}/comm").read()}
+def call():
+    import serrate as sr
+    before, x = host_threads(), torch.zeros(1).expand(1 << 22)
+    print(sr.jit(lambda x: (x + 1).sum(), returns="torch")(x).item(), len(host_threads() - before), flush=True)
+def call_in_child():
+    if os.fork() == 0:
+        signal.alarm(60)
+        call()
+        os._exit(0)
+    os.wait()
+torch.ones(1 << 22)
+call_in_child()  # which is the first to import Serrate
+(thread := threading.Thread(target=call)).start()  # OpenMP starts a team for each thread
+thread.join()
+call_in_child()"""
+    printed = python(script, OMP_NUM_THREADS="2", SERRATE_NUM_THREADS="2", MKL_DYNAMIC="false")
+    assert printed.splitlines() == ["4194304.0 0", "4194304.0 1", "4194304.0 0"]
+
+
 def test_the_gradient_of_a_look_up_is_added_in_whole_vectors():
     def pool(ids, table, scores):
         return (scores[ids].exp()[..., None] * table[ids]).sum()
