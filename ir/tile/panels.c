@@ -75,9 +75,12 @@ tile_factor tile_pack_left(tiler *t, tile_block block, loop_instr *most_lines, l
     return (tile_factor){block, copy, by_step};
 }
 
+bool tile_is_read_in_place(const loop_instr *left, loop *step_loop) {
+    return left->kind == LOOP_LOAD && !left->predicate && nest_counts_up(left->operands[1], step_loop);
+}
+
 tile_factor tile_take_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps) {
-    const loop_instr *load = block.value;
-    if (load->kind == LOOP_LOAD && !load->predicate && nest_counts_up(load->operands[1], block.step_loop))
+    if (tile_is_read_in_place(block.value, block.step_loop))
         return (tile_factor){block};
     return tile_pack_left(t, block, most_lines, most_steps);
 }

@@ -21,7 +21,10 @@ void tile_pack_panels(tiler *t, const tile_block *block, tile_array panels, loop
 /* Copies a block in the order that it is quickest to read. The sizes are the most that it can have. */
 tile_factor tile_pack_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps);
 
-/* The same; but one that lies along the steps in memory, with nothing to compute, is read where it is. */
+/* Whether a left factor lies along the steps in memory, with nothing to compute. */
+bool tile_is_read_in_place(const loop_instr *left, loop *step_loop);
+
+/* As tile_pack_left(), unless it is read in place. */
 tile_factor tile_take_left(tiler *t, tile_block block, loop_instr *most_lines, loop_instr *most_steps);
 
 /* As tile_block_at(). */

@@ -19,6 +19,8 @@ enum {
     STEPS_PER_REGISTER = 32,
     PANEL_BYTES_PER_REGISTER = 16 << 10,
     MOST_COLUMNS = 1024,
+    /* A band that is packed by steps has to stay in the first cache, since a tile uses only part of each line. */
+    STEPS_OF_TRANSPOSED = 128,
     MOST_STEPS_OF_FEW_ROWS = 4096,
     /* The rows of the left factor that are packed at once. If the panels are kept, a block has no more. */
     BAND_ROWS = 8 * TILE_HEIGHT,
@@ -50,9 +52,18 @@ static loop_instr *even_size(tiler *t, loop_instr *count, loop_instr *most, int 
     return tile_round_up(t, size, unit);
 }
 
+/* A left factor that is packed is packed again for each block of columns, so then blocks are better short and wide. */
+static int64_t most_steps_of_block(const tiler *t) {
+    tile_block left = {t->nest->sum.left, step_loop(t), t->nest->rows};
+    int64_t steps = (int64_t)STEPS_PER_REGISTER * t->options->vector_registers;
+    if (tile_is_read_in_place(left.value, left.step_loop))
+        return steps;
+    return tile_runs_along_steps(t, &left) ? steps / 2 : STEPS_OF_TRANSPOSED;
+}
+
 static blocking choose_blocks(tiler *t) {
     int64_t registers = t->options->vector_registers;
-    blocking blocks = {tile_int(t, STEPS_PER_REGISTER * registers), .keeps_panels = tile_bool(t, false),
+    blocking blocks = {tile_int(t, most_steps_of_block(t)), .keeps_panels = tile_bool(t, false),
                        .has_few_rows = few_rows_suit(t)};
     if (!has_nested_sum(t)) {
         loop_instr *step_count = tile_value(t, step_loop(t)->length);
