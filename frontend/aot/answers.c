@@ -96,7 +96,7 @@ static double tolerance_of(const ir_graph *graph) {
     double tolerance = 0;
     for (int id = 0; id < graph->nodes.count; id++) {
         const ir_node *node = graph->nodes.items[id];
-        bool is_inexact = node->kind == IR_REDUCE || node->kind == IR_SCAN ||
+        bool is_inexact = node->kind == IR_REDUCE || node->kind == IR_SCAN || node->kind == IR_SCATTER ||
                           (node->kind == IR_MAP && (ir_ops[node->op].max_ulp > 0 || node->op == IR_OP_FMA));
         if (trusted_bits[node->dtype] && (is_inexact || tolerance > 0))
             tolerance = fmax(tolerance, ldexp(1, -trusted_bits[node->dtype]));

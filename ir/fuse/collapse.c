@@ -173,6 +173,9 @@ static void collapse_stage(fusion *fusion, fuse_stage *stage) {
         bool is_computed = !use->buffer && !use->is_index;
         if (use->is_index)
             keep_apart(use->index);
+        /* It is lowered as a position, but no access shows whether its rows adjoin. */
+        if (use->is_index && use->index && use->index->kind == COORD_SPLIT)
+            note_guarded_counter(use->index);
         /* A check reports its place, a scan restarts with each row, and scratch is laid out by axis. */
         if (use->scratch || (is_computed && (use->node->kind == IR_CHECK || use->node->kind == IR_SCAN)))
             keep_all_apart(use->coords, use->node->rank);

@@ -214,3 +214,17 @@ def test_a_histogram_stores_no_items(items):
     assert kernel(*arguments).tolist() == values.histogram(10, range=(-2, 2)).hist.tolist()
     temporaries = [line for line in kernel.explain(*arguments, stage="plan").splitlines() if "= temporary" in line]
     assert all("[10]" in line or "[]" in line for line in temporaries), temporaries
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda b, x, t: b.index_add(0, t, x), lambda b, x, t: torch.arange(b.numel()).view(b.shape)[t] + x],
+    ids=["index_add", "positions"],
+)
+def test_short_rows_at_looked_up_places(function):
+    """After a few widths the kernel is compiled for any, and takes blocks of rows."""
+    kernel = sr.jit(function)
+    t = torch.arange(70) * 7 % 50
+    for width in range(2, 9):
+        arguments = torch.zeros(50, width, dtype=torch.int64), torch.arange(70 * width).view(70, width), t
+        assert torch.equal(kernel(*arguments), function(*arguments))
