@@ -120,13 +120,19 @@ static bool read_json_file(const char *path, bool as_lines, const char *selector
 
 static bool read_data_file(const char *path, const char *selector, slot *slot, serrate_error *err) {
     file_format format = is_standard_stream(path) ? format_of_content(path) : format_of_path(path, strlen(path));
-    if (format == FORMAT_JSON || format == FORMAT_JSON_LINES)
-        return read_json_file(path, format == FORMAT_JSON_LINES, selector, slot, err);
-    if (format == FORMAT_NPY && selector)
-        return FAIL(err, "a .npy file holds one array, so it has no #%s", selector);
     serrate_tensor **tensor = &slot->value->as.tensor;
+    switch (format) {
+    case FORMAT_UNKNOWN:
+    case FORMAT_JSON:
+    case FORMAT_JSON_LINES: return read_json_file(path, format == FORMAT_JSON_LINES, selector, slot, err);
+    case FORMAT_NPY:
+        if (selector)
+            return FAIL(err, "a .npy file holds one array, so it has no #%s", selector);
+        *tensor = npy_read_path(path, err);
+        break;
+    case FORMAT_NPZ: *tensor = npz_read(path, selector, err); break;
+    }
     slot->value->kind = SERRATE_KIND_TENSOR;
-    *tensor = format == FORMAT_NPY ? npy_read_path(path, err) : npz_read(path, selector, err);
     return *tensor && (!slot->type.has_dtype || convert_tensor(tensor, slot->type.dtype, err));
 }
 

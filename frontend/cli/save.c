@@ -129,13 +129,13 @@ static bool write_json_lines(serrate_tensor *const *results, int count, FILE *ou
 
 static bool write_results(serrate_tensor *const *results, int count, file_format format, FILE *out,
                           serrate_error *err) {
-    if (format == FORMAT_NPY)
-        return write_npy(results, count, out, err);
-    if (format == FORMAT_NPZ)
-        return npz_write(results, count, out, err);
-    if (format == FORMAT_JSON_LINES)
-        return write_json_lines(results, count, out, err);
-    print_json(results, count, true, out);
+    switch (format) {
+    case FORMAT_NPY: return write_npy(results, count, out, err);
+    case FORMAT_NPZ: return npz_write(results, count, out, err);
+    case FORMAT_JSON_LINES: return write_json_lines(results, count, out, err);
+    case FORMAT_JSON:
+    case FORMAT_UNKNOWN: print_json(results, count, true, out); break;
+    }
     return true;
 }
 

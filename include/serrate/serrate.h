@@ -108,7 +108,7 @@ SERRATE_API serrate_status serrate_kernel_explain(serrate_kernel *kernel, const 
 
 typedef struct serrate_bench_options {
     size_t struct_size;
-    double seconds;        /**< How long each of the four timings goes on. Zero means 0.5. */
+    double seconds;        /**< How long each of the five timings goes on. Zero means 0.5. */
     const char *signature; /**< Stands in for the arguments, which are then made up at random. */
     /** With a signature: a named integer for each of its named sizes. */
     const serrate_value *sizes;

@@ -290,7 +290,7 @@ class Kernel(FunctionProgram, Wrapper):
     ) -> dict[str, Any]:
         """Times a call as `serrate bench` does. The result has the fields of its `--json`, and prints as its table.
 
-        Each of four timings takes `seconds`. Tensors that the kernel writes are left as they were. `sig` stands in for
+        Each of five timings takes `seconds`. Tensors that the kernel writes are left as they were. `sig` stands in for
         the arguments, on `device`, with `sizes` for its named sizes and `rows`, such as "poisson:32", for row lengths.
         """
         from ._bench import measure  # few programs need json loaded
