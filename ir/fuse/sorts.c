@@ -25,12 +25,26 @@ static bool is_written(const ir_graph *graph, const ir_node *node) {
     return false;
 }
 
+/* Each payload takes a sort of its own, so together they should be no larger than the positions that they could share.
+ */
+static bool has_small_payloads(const ir_graph *graph, const ir_node *keys) {
+    int64_t item_bytes = 0;
+    for (int id = keys->id; id < graph->nodes.count; id++) {
+        const ir_node *node = graph->nodes.items[id];
+        if (node->kind == IR_SORTED && gives_of(node) == PLAN_SORT_PAYLOAD && node->operands[IR_SORTED_ITEMS] == keys)
+            item_bytes += serrate_dtype_size(node->dtype);
+    }
+    return item_bytes <= (int64_t)sizeof(int64_t);
+}
+
 static bool suits_runtime(const ir_graph *graph, const ir_node *node, const bool *is_needed) {
     const ir_node *items = node->operands[IR_SORTED_ITEMS];
     int last = node->rank - 1;
     if (is_written(graph, node) ||
         (gives_of(node) == PLAN_SORT_VALUES && is_needed[node->operands[IR_SORTED_EXTRA]->id]))
         return false;
+    if (gives_of(node) == PLAN_SORT_PAYLOAD)
+        return has_small_payloads(graph, items);
     bool is_part = !ir_same_axis(node->axes[last], items->axes[last]);
     return !fuse_factors(node->axes, dims_before(last)) ||
            (items->kind == IR_INPUT && (is_part || is_result(graph, node)));
@@ -67,24 +81,27 @@ void ir_choose_sorts(ir_graph *graph, bool may) {
             graph->results.items[i].value = ir_find(graph->results.items[i].value);
 }
 
-static const ir_node *stored_operand(const ir_node *node, int operand) {
-    bool is_read =
-        operand < node->operand_count && (operand == IR_SORTED_ITEMS || gives_of(node) == PLAN_SORT_POSITIONS);
-    return is_read ? node->operands[operand] : NULL;
+static const ir_node *stored_operand(const ir_graph *graph, const ir_node *node, int operand) {
+    if (operand >= node->operand_count || (operand == IR_SORTED_EXTRA && gives_of(node) == PLAN_SORT_VALUES))
+        return NULL;
+    const ir_node *source = node->operands[operand];
+    /* What another sort leaves in a temporary needs no copy. */
+    const ir_node *inner = source->kind == IR_PACKED ? source->operands[0] : source;
+    return inner->kind == IR_SORTED && !inner->same_as && !is_result(graph, inner) ? inner : source;
 }
 
 void fuse_add_sort(fuser *fuser, const ir_node *node, fuse_buffer *buffer, int order) {
     LIST_PUSH(&fuser->fusion->graph->arena, fuser->fusion->sorts, {node, buffer, order});
     fuser->highest_order = (int)max_i64(fuser->highest_order, order);
     for (int operand = IR_SORTED_ITEMS; operand <= IR_SORTED_EXTRA; operand++) {
-        const ir_node *source = stored_operand(node, operand);
+        const ir_node *source = stored_operand(fuser->fusion->graph, node, operand);
         if (source && source->kind != IR_INPUT)
             fuser->host_order[source->id] = (int)max_i64(fuser->host_order[source->id], order + 1);
     }
 }
 
 const fuse_buffer *fuse_sort_source(const fusion *fusion, const fuse_sort *sort, int operand) {
-    const ir_node *source = stored_operand(sort->node, operand);
+    const ir_node *source = stored_operand(fusion->graph, sort->node, operand);
     if (!source)
         return NULL;
     return source->kind == IR_INPUT ? fusion->buffers.items[source->input] : fusion->stored[source->id];

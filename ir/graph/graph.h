@@ -321,8 +321,8 @@ bool ir_is_in_packed_memory(const ir_graph *graph, const ir_node *x);
 /* The value `formula`, which is also what sort_rows() makes of `x` for this `kind`, a plan_sort_number(). Fusion
  * chooses between the two. `x` is of int32, int64, float32 or float64, and has the axes of `formula` but for the last.
  *
- * `extra` may be NULL. For positions it is sort_rows()'s `starts`. For values it is the positions that `formula` reads
- * them at: if those are needed anyway, there is no second sort. */
+ * `extra` may be NULL. For values it is the positions that `formula` reads them at: if those are needed anyway, there
+ * is no second sort. Otherwise it is sort_rows()'s, and a payload is an argument in packed memory. */
 ir_node *ir_sorted(ir_graph *graph, ir_node *formula, ir_node *x, int kind, ir_node *extra);
 
 enum { IR_SORTED_FORMULA, IR_SORTED_ITEMS, IR_SORTED_EXTRA };

@@ -266,12 +266,12 @@ static void add_sorts_before(planner *planner, int number) {
         const fuse_sort *sort = &fusion->sorts.items[i];
         if (stage_after(fusion, sort) != number)
             continue;
-        const fuse_buffer *starts = fuse_sort_source(fusion, sort, IR_SORTED_EXTRA);
+        const fuse_buffer *extra = fuse_sort_source(fusion, sort, IR_SORTED_EXTRA);
         allocate(planner, sort->buffer);
         add_step(planner,
                  (plan_step){PLAN_SORT,
                              sort->buffer->id,
-                             {fuse_sort_source(fusion, sort, IR_SORTED_ITEMS)->id, starts ? starts->id : PLAN_NONE},
+                             {fuse_sort_source(fusion, sort, IR_SORTED_ITEMS)->id, extra ? extra->id : PLAN_NONE},
                              sort->node->input});
     }
 }

@@ -96,12 +96,12 @@ static void print_launch(const plan *plan, int number, text *out) {
 }
 
 static void print_sort(const plan_step *step, text *out) {
-    static const char *const names[] = {"positions", "values", "ranks"};
+    static const char *const names[] = {"positions", "values", "ranks", "payload"};
     plan_sort_kind kind = plan_sort_kind_of(step->number);
     text_append(out, "sort the rows of b%d%s, and put their %s in b%d", step->from[0],
                 kind.is_descending ? " downwards" : "", names[kind.gives], step->to);
     if (step->from[1] != PLAN_NONE)
-        text_append(out, ", from the places in b%d on", step->from[1]);
+        text_append(out, kind.gives == PLAN_SORT_PAYLOAD ? ", from b%d" : ", from the places in b%d on", step->from[1]);
 }
 
 static void print_step(const plan *plan, const plan_step *step, text *out) {

@@ -42,7 +42,12 @@ typedef enum plan_action {
     PLAN_SORT,         /* sort_rows() into buffer `to`, of buffers `from[0]` and `from[1]`; see plan_sort_kind_of() */
 } plan_action;
 
-typedef enum plan_sort_gives { PLAN_SORT_POSITIONS, PLAN_SORT_VALUES, PLAN_SORT_RANKS } plan_sort_gives;
+typedef enum plan_sort_gives {
+    PLAN_SORT_POSITIONS,
+    PLAN_SORT_VALUES,
+    PLAN_SORT_RANKS,
+    PLAN_SORT_PAYLOAD, /* the items of another buffer, in the order of these */
+} plan_sort_gives;
 
 typedef struct plan_sort_kind {
     plan_sort_gives gives;

@@ -254,8 +254,8 @@ static serrate_status launch(const run *run, const plan_step *step) {
 }
 
 static serrate_status sort(const run *run, const plan_step *step) {
-    const serrate_tensor *starts = step->from[1] == PLAN_NONE ? NULL : run->buffers[step->from[1]];
-    return sort_rows(run->buffers[step->from[0]], starts, run->buffers[step->to], plan_sort_kind_of(step->number),
+    const serrate_tensor *extra = step->from[1] == PLAN_NONE ? NULL : run->buffers[step->from[1]];
+    return sort_rows(run->buffers[step->from[0]], extra, run->buffers[step->to], plan_sort_kind_of(step->number),
                      run->err);
 }
 

@@ -12,7 +12,7 @@
 #define SORT_HAS_X86_KERNELS 0
 #endif
 
-enum { SORT_FEW_VECTORS = 16, SORT_AHEAD_BYTES = 4096 };
+enum { SORT_FEW_VECTORS = 16, SORT_BATCH = 16, SORT_LONGEST_SHORT_ORDER = 16, SORT_AHEAD_BYTES = 4096 };
 
 /* The place need not exist. */
 static inline void sort_prefetch(const void *base, int64_t offset_bytes) {
@@ -40,10 +40,23 @@ typedef struct sort_bounds {
     int64_t least, most;
 } sort_bounds;
 
+/* Rows of at most two vectors, which all go through one network. So no branch depends on a row's length, and the
+ * processor works on several rows at once. Places count items, from `from` and from `to`. */
+typedef struct sort_batch {
+    const void *from;
+    void *to;
+    int count;
+    int64_t longest;
+    struct sort_short_row {
+        int64_t start, count, to_start, wanted;
+    } rows[SORT_BATCH];
+} sort_batch;
+
 /* For keys of one width. Counts are at least one. Where there is a `from` and a `to`, they may be the same. */
 typedef struct sort_kernels {
     int key_bytes;
-    int64_t few; /* the most that sort_few() and order_few() take */
+    int64_t few;          /* the most that sort_few() and order_few() take */
+    int64_t short_length; /* the most in a row of a batch */
 
     /* The keys of `count` items, which are no wider. Returns whether any item is odd. */
     bool (*encode)(const void *from, void *to, int64_t count, const sort_coding *coding);
@@ -51,14 +64,15 @@ typedef struct sort_kernels {
     void (*decode)(void *keys, int64_t count, const sort_coding *coding);
     /* Sorts such items, and writes the first `wanted`. Returns whether any is odd. */
     bool (*sort_few)(const void *from, void *to, int64_t count, int64_t wanted, const sort_coding *coding);
+    bool (*sort_short)(const sort_batch *batch, const sort_coding *coding); /* the same for each row */
     /* Moves the keys that are at most `pivot` to the front, and returns their number. There are more than `few`. */
     int64_t (*partition)(void *keys, int64_t count, int64_t pivot);
 
     /* The rest are only for 64-bit keys. */
 
-    /* Writes the first `wanted` of the positions that sort the items; or returns false, if a key is too large to pack.
-     */
+    /* Writes the first `wanted` of the positions that sort the items. Returns false if a key is too large to pack. */
     bool (*order_few)(const void *from, int64_t *to, int64_t count, int64_t wanted, const sort_coding *coding);
+    bool (*order_short)(const sort_batch *batch, const sort_coding *coding);
     sort_bounds (*find_bounds)(const int64_t *keys, int64_t count);
     void (*pack)(int64_t *keys, int64_t count, int64_t first_position, const sort_packing *packing);
     void (*unpack)(const int64_t *from, int64_t *to, int64_t count, const sort_packing *packing);

@@ -14,8 +14,9 @@
  *     order_pairs(x, partners, bit)                      the larger of the two in lanes with `bit`, else the smaller
  *     above(x, limit)                                    a bit for each lane that is above the limit
  *     split(x, pivot, low, high_end)                     writes the keys up to the pivot from `low` on, and the rest so
- * as to end at `high_end`; returns how many the rest are. It may spoil a vector's room at each place, and those may be
- * the same room.
+ *                                                        as to end at `high_end`; returns how many the rest are
+ *
+ * split() may spoil a vector's room at each place, and those may be the same room.
  */
 #include "runtime/core/util.h"
 #include "runtime/sort/kernels.h"
@@ -120,11 +121,17 @@ INLINE VECTOR OWN(finish_runs)(VECTOR x, int distance) {
     return x;
 }
 
-INLINE VECTOR OWN(sort_lanes)(VECTOR x) {
+/* Sorts each run of `width` lanes. */
+INLINE VECTOR OWN(sort_runs)(VECTOR x, int width) {
 #pragma GCC unroll 4
     for (int half = 1; half < LANES; half *= 2)
-        x = OWN(finish_runs)(OWN(order_pairs)(x, OWN(exchange)(x, (2 * half) - 1), half), half / 2);
+        if (half < width)
+            x = OWN(finish_runs)(OWN(order_pairs)(x, OWN(exchange)(x, (2 * half) - 1), half), half / 2);
     return x;
+}
+
+INLINE VECTOR OWN(sort_lanes)(VECTOR x) {
+    return OWN(sort_runs)(x, LANES);
 }
 
 /* Each vector is sorted already. Those that are missing from a power of two would hold the largest key, and so would
@@ -168,6 +175,81 @@ TARGET static bool OWN(sort_few)(const void *from, void *to, int64_t count, int6
         OWN(store_some)((KEY *)to + (i * LANES), min_i64(wanted - (i * LANES), LANES),
                         OWN(items_of)(vectors[i], coding));
     return OWN(any)(is_odd);
+}
+
+/* --- Batches of short rows --- */
+
+enum { OWN(POSITION_BITS) = 7, OWN(POSITION_MASK) = (1 << OWN(POSITION_BITS)) - 1 };
+
+#if KEY_BITS == 64
+typedef uint64_t OWN(unsigned_vector) __attribute__((vector_size(sizeof(VECTOR))));
+#else
+typedef uint32_t OWN(unsigned_vector) __attribute__((vector_size(sizeof(VECTOR))));
+#endif
+
+/* The keys with the positions from `first` on below them. Lanes of `is_too_large` are set where bits are lost. */
+INLINE VECTOR OWN(with_positions)(VECTOR keys, int64_t first, VECTOR *is_too_large) {
+    VECTOR packed = (VECTOR)((OWN(unsigned_vector))keys << OWN(POSITION_BITS));
+    *is_too_large |= packed >> OWN(POSITION_BITS) != keys;
+    return packed | (OWN(lane_numbers)() + (KEY)first);
+}
+
+/* How many of `count` items lie in the vector that starts at `first`. */
+INLINE int64_t OWN(lanes_of)(int64_t count, int64_t first) {
+    return min_i64(max_i64(count - first, 0), LANES);
+}
+
+/* Returns whether an item is odd or, for positions, too large. The last two arguments are constants. */
+INLINE bool OWN(run_network)(const sort_batch *batch, sort_coding coding, int width, bool gives_positions) {
+    int vector_count = width > LANES ? 2 : 1;
+    VECTOR is_odd = {0};
+    VECTOR is_too_large = {0};
+    const void *from = batch->from;
+    KEY *to = batch->to;
+    int row_count = batch->count;
+    /* All the loads come first. One would wait for an earlier store whose address has the same low bits. */
+    VECTOR sorted[SORT_BATCH][2];
+    for (int number = 0; number < row_count; number++) {
+        struct sort_short_row row = batch->rows[number];
+        VECTOR *vectors = sorted[number];
+#pragma GCC unroll 2
+        for (int i = 0; i < vector_count; i++) {
+            int64_t first = (int64_t)i * LANES;
+            int64_t lanes = vector_count == 1 ? row.count : OWN(lanes_of)(row.count, first);
+            VECTOR keys = OWN(load_keys)(from, row.start + first, lanes, coding, &is_odd);
+            keys = gives_positions ? OWN(with_positions)(keys, first, &is_too_large) : keys;
+            vectors[i] = OWN(sort_runs)(OWN(padded)(keys, lanes), width);
+        }
+        if (vector_count == 2) {
+            VECTOR mirrored = OWN(exchange)(vectors[1], LANES - 1);
+            vectors[1] = OWN(finish_runs)(OWN(most)(vectors[0], mirrored), LANES / 2);
+            vectors[0] = OWN(finish_runs)(OWN(least)(vectors[0], mirrored), LANES / 2);
+        }
+    }
+    for (int number = 0; number < row_count; number++) {
+        struct sort_short_row row = batch->rows[number];
+        const VECTOR *vectors = sorted[number];
+#pragma GCC unroll 2
+        for (int i = 0; i < vector_count; i++) {
+            int64_t first = (int64_t)i * LANES;
+            int64_t lanes = vector_count == 1 ? row.wanted : OWN(lanes_of)(row.wanted, first);
+            VECTOR results = gives_positions ? vectors[i] & OWN(POSITION_MASK) : OWN(items_of)(vectors[i], coding);
+            OWN(store_some)(to + row.to_start + first, lanes, results);
+        }
+    }
+    return OWN(any)(gives_positions ? is_too_large : is_odd);
+}
+
+INLINE bool OWN(run_smallest_network)(const sort_batch *batch, sort_coding coding, bool gives_positions) {
+    if (batch->longest <= LANES / 2)
+        return OWN(run_network)(batch, coding, LANES / 2, gives_positions);
+    if (batch->longest <= LANES)
+        return OWN(run_network)(batch, coding, LANES, gives_positions);
+    return OWN(run_network)(batch, coding, 2 * LANES, gives_positions);
+}
+
+TARGET static bool OWN(sort_short)(const sort_batch *batch, const sort_coding *coding) {
+    return OWN(run_smallest_network)(batch, *coding, false);
 }
 
 /* --- Quicksort's partition --- */
@@ -223,11 +305,12 @@ TARGET static int64_t OWN(partition)(void *memory, int64_t count, int64_t pivot)
 
 /* --- Positions --- */
 
-typedef uint64_t OWN(unsigned_vector) __attribute__((vector_size(sizeof(VECTOR))));
+TARGET static bool OWN(order_short)(const sort_batch *batch, const sort_coding *coding) {
+    return !OWN(run_smallest_network)(batch, *coding, true);
+}
 
 TARGET static bool OWN(order_few)(const void *from, int64_t *to, int64_t count, int64_t wanted,
                                   const sort_coding *given) {
-    enum { POSITION_BITS = 7, POSITION_MASK = (1 << POSITION_BITS) - 1 };
     sort_coding coding = *given;
     VECTOR vectors[SORT_FEW_VECTORS];
     VECTOR is_odd = {0};
@@ -235,16 +318,15 @@ TARGET static bool OWN(order_few)(const void *from, int64_t *to, int64_t count, 
     int vector_count = 0;
     for (int64_t i = 0; i < count; i += LANES) {
         int64_t lanes = min_i64(count - i, LANES);
-        VECTOR keys = OWN(load_keys)(from, i, lanes, coding, &is_odd);
-        VECTOR packed = (VECTOR)((OWN(unsigned_vector))keys << POSITION_BITS);
-        is_too_large |= packed >> POSITION_BITS != keys;
-        vectors[vector_count++] = OWN(sort_lanes)(OWN(padded)(packed | (OWN(lane_numbers)() + i), lanes));
+        VECTOR packed = OWN(with_positions)(OWN(load_keys)(from, i, lanes, coding, &is_odd), i, &is_too_large);
+        vectors[vector_count++] = OWN(sort_lanes)(OWN(padded)(packed, lanes));
     }
     if (OWN(any)(is_too_large))
         return false;
-    OWN(merge_vectors)(vectors, vector_count);
+    if (vector_count > 1)
+        OWN(merge_vectors)(vectors, vector_count);
     for (int i = 0; i < vector_count && i * LANES < wanted; i++)
-        OWN(store_some)(to + (i * LANES), min_i64(wanted - (i * LANES), LANES), vectors[i] & POSITION_MASK);
+        OWN(store_some)(to + (i * LANES), min_i64(wanted - (i * LANES), LANES), vectors[i] & OWN(POSITION_MASK));
     return true;
 }
 
@@ -312,13 +394,22 @@ TARGET static int64_t OWN(find_at_most)(const int64_t *keys, int64_t count, int6
 #endif
 
 const sort_kernels TABLE = {
-    KEY_BITS / 8,    (int64_t)SORT_FEW_VECTORS *LANES,
-    OWN(encode),     OWN(decode),
-    OWN(sort_few),   OWN(partition),
+    .key_bytes = KEY_BITS / 8,
+    .few = (int64_t)SORT_FEW_VECTORS * LANES,
+    .short_length = (int64_t)2 * LANES,
+    .encode = OWN(encode),
+    .decode = OWN(decode),
+    .sort_few = OWN(sort_few),
+    .sort_short = OWN(sort_short),
+    .partition = OWN(partition),
 #if KEY_BITS == 64
-    OWN(order_few),  OWN(find_bounds),
-    OWN(pack),       OWN(unpack),
-    OWN(fold_least), OWN(find_at_most),
+    .order_few = OWN(order_few),
+    .order_short = OWN(order_short),
+    .find_bounds = OWN(find_bounds),
+    .pack = OWN(pack),
+    .unpack = OWN(unpack),
+    .fold_least = OWN(fold_least),
+    .find_at_most = OWN(find_at_most),
 #endif
 };
 

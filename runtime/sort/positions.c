@@ -6,6 +6,8 @@
 
 #include <assert.h>
 
+enum { RUNS_AHEAD = 16 };
+
 static int bit_width(uint64_t x) {
     return x ? 64 - __builtin_clzll(x) : 0;
 }
@@ -26,16 +28,12 @@ typedef struct ordering {
 static void find_bounds_of_share(void *context, int64_t share) {
     const ordering *job = context;
     const sort_kernels *kernels = job->sort->wide;
-    const sort_coding *coding = &job->row->coding;
-    bool are_keys = coding->item_bytes == 8 && !coding->magnitude && !coding->flip;
     int64_t end = sort_share_start(job->row->count, share + 1, job->share_count);
     sort_bounds all = {INT64_MAX, INT64_MIN};
     for (int64_t first = sort_share_start(job->row->count, share, job->share_count); first < end; first += SORT_BLOCK) {
-        int64_t keys[SORT_BLOCK];
-        sort_row block = sort_slice(job->row, first, min_i64(end - first, SORT_BLOCK));
-        if (!are_keys)
-            kernels->encode(block.items, keys, block.count, coding);
-        sort_bounds own = kernels->find_bounds(are_keys ? block.items : keys, block.count);
+        int64_t room[SORT_BLOCK];
+        int64_t count = min_i64(end - first, SORT_BLOCK);
+        sort_bounds own = kernels->find_bounds(sort_keys_of(kernels, job->row, first, count, room), count);
         all = (sort_bounds){min_i64(all.least, own.least), max_i64(all.most, own.most)};
     }
     job->bounds[share] = all;
@@ -76,8 +74,7 @@ static void unpack_part(void *context, int64_t part) {
                             min_i64(job->last - job->first - done, SORT_PART), &job->packing);
 }
 
-/* --- Keys that lost their low bits. Those that are left equal form runs, which are sorted again by the next bits. ---
- */
+/* --- Keys that lost their low bits: those left equal form runs, which are sorted again by the next bits --- */
 
 static int64_t end_of_run(const ordering *job, int64_t begin, int64_t end) {
     int64_t next = begin + 1;
@@ -96,11 +93,8 @@ static int repack(const ordering *job, int64_t begin, int64_t end, int dropped_b
     for (int64_t *packed = job->packed + begin; packed < job->packed + end; packed += BATCH) {
         int64_t count = min_i64(job->packed + end - packed, BATCH);
         int64_t keys[BATCH];
-        for (int64_t i = 0; i < count; i++) {
-            int64_t position = packed[i] & position_mask;
-            keys[i] = item_bytes == 4 ? ((const int32_t *)job->row->items)[position]
-                                      : ((const int64_t *)job->row->items)[position];
-        }
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = sort_bits_at(job->row->items, packed[i] & position_mask, item_bytes);
         sort_coding widened = job->row->coding;
         widened.item_bytes = 8;
         job->sort->wide->encode(keys, keys, count, &widened);
@@ -114,10 +108,14 @@ static int repack(const ordering *job, int64_t begin, int64_t end, int dropped_b
 
 static void settle_runs(const ordering *job, int64_t begin, int64_t end, int dropped_bits) {
     sorter alone = {job->sort->narrow, job->sort->wide, 1};
-    for (int64_t run_end; dropped_bits > 0 && begin < end && !stop_is_known(); begin = run_end) {
+    int64_t position_mask = (INT64_C(1) << job->packing.position_bits) - 1;
+    for (int64_t run_end, fetched = begin; dropped_bits > 0 && begin < end && !stop_is_known(); begin = run_end) {
         run_end = end_of_run(job, begin, end);
         if (run_end == begin + 1)
             continue;
+        /* Where there is one run there are often more, and their keys lie all over the row. */
+        for (fetched = max_i64(fetched, run_end); fetched < min_i64(run_end + RUNS_AHEAD, end); fetched++)
+            sort_prefetch(job->row->items, (job->packed[fetched] & position_mask) * job->row->coding.item_bytes);
         int still_dropped = repack(job, begin, run_end, dropped_bits);
         sort_keys(&alone, alone.wide, job->packed + begin, run_end - begin, 0, run_end - begin);
         settle_runs(job, begin, run_end, still_dropped);

@@ -26,11 +26,6 @@ typedef struct walk {
     int64_t starts[SORT_MOST_SHARES]; /* first the position before each share, then the rank there */
 } walk;
 
-static int64_t bits_at(const sort_row *row, int64_t position) {
-    return row->coding.item_bytes == 4 ? ((const int32_t *)row->items)[position]
-                                       : ((const int64_t *)row->items)[position];
-}
-
 static bool differ(const sort_coding *coding, int64_t a, int64_t b) {
     if (!coding->magnitude)
         return a != b;
@@ -40,11 +35,13 @@ static bool differ(const sort_coding *coding, int64_t a, int64_t b) {
 static void mark_share(void *context, int64_t share) {
     walk *job = context;
     const sort_row *row = job->row;
+    int item_bytes = row->coding.item_bytes;
     int64_t end = sort_share_start(row->count, share + 1, job->share_count);
-    int64_t before = share ? bits_at(row, job->starts[share]) : 0;
+    int64_t before = share ? sort_bits_at(row->items, job->starts[share], item_bytes) : 0;
     int64_t count = 0;
     for (int64_t i = sort_share_start(row->count, share, job->share_count); i < end; i++) {
-        int64_t bits = bits_at(row, job->order[i]);
+        sort_prefetch(row->items, job->order[min_i64(i + AHEAD, end - 1)] * item_bytes);
+        int64_t bits = sort_bits_at(row->items, job->order[i], item_bytes);
         bool is_new = i == 0 || differ(&row->coding, bits, before);
         job->order[i] ^= -(int64_t)is_new;
         count += is_new;

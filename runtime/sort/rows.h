@@ -5,9 +5,10 @@
 #include "runtime/plan/plan.h"
 
 /* Each row along the last dimension of `to` gets as much as it has room for of `kind`, from the same row of `from`.
- * Unless `starts` is NULL, it has for each row the place in the sorted row to start at; places past the end repeat the
- * last, and an empty row gives zeros. All three are packed, and on the CPU. */
-serrate_status sort_rows(const serrate_tensor *from, const serrate_tensor *starts, const serrate_tensor *to,
+ * For positions, `extra` may have for each row the place in the sorted row to start at; places past the end repeat the
+ * last, and an empty row gives zeros. For a payload, `extra` is that, and there is one row. All three are packed, and
+ * on the CPU. */
+serrate_status sort_rows(const serrate_tensor *from, const serrate_tensor *extra, const serrate_tensor *to,
                          plan_sort_kind kind, serrate_error *err);
 
 #endif

@@ -34,6 +34,28 @@ static inline sort_row sort_slice(const sort_row *row, int64_t first, int64_t co
     return (sort_row){(const char *)row->items + (first * row->coding.item_bytes), count, row->coding};
 }
 
+/* The 64-bit keys of `count` items from `first` on: the items themselves if they are that, and otherwise in `room`. */
+static inline const int64_t *sort_keys_of(const sort_kernels *wide, const sort_row *row, int64_t first, int64_t count,
+                                          int64_t *room) {
+    sort_row block = sort_slice(row, first, count);
+    if (block.coding.item_bytes == 8 && !block.coding.magnitude && !block.coding.flip)
+        return block.items;
+    wide->encode(block.items, room, count, &block.coding);
+    return room;
+}
+
+/* The bits of an item of 4 or 8 bytes, as a signed number. */
+static inline int64_t sort_bits_at(const void *items, int64_t position, int item_bytes) {
+    return item_bytes == 4 ? ((const int32_t *)items)[position] : ((const int64_t *)items)[position];
+}
+
+static inline void sort_copy_item(const void *from, int64_t position, void *to, int64_t to_position, int item_bytes) {
+    if (item_bytes == 4)
+        ((int32_t *)to)[to_position] = ((const int32_t *)from)[position];
+    else
+        ((int64_t *)to)[to_position] = ((const int64_t *)from)[position];
+}
+
 /* Who does the work. */
 typedef struct sorter {
     const sort_kernels *narrow, *wide;
@@ -79,6 +101,9 @@ void sort_positions_in(const sorter *sort, const sort_row *row, sort_bounds boun
 
 /* counting.c. All the positions; or false, if the keys are too far apart for this to be the faster way. */
 bool sort_positions_by_counting(sorter *sort, const sort_row *row, sort_bounds bounds, int64_t *to);
+
+/* counting.c. The `payload`, which has an item of 4 or 8 bytes for each of the row's, in the row's sorted order. */
+void sort_payload(sorter *sort, const sort_row *row, const void *payload, int item_bytes, void *to);
 
 /* select.c. The first `wanted` positions, in memory that is in proportion to those: `room` for sort_select_room(). */
 bool sort_should_select(const sorter *sort, int64_t count, int64_t wanted);

@@ -4,21 +4,10 @@
 
 #include <stdatomic.h>
 
-static int64_t bits_at(const void *items, int64_t position, int item_bytes) {
-    return item_bytes == 4 ? ((const int32_t *)items)[position] : ((const int64_t *)items)[position];
-}
-
-static void copy_item(const sort_row *row, int64_t from, void *to, int64_t position) {
-    if (row->coding.item_bytes == 4)
-        ((int32_t *)to)[position] = ((const int32_t *)row->items)[from];
-    else
-        ((int64_t *)to)[position] = ((const int64_t *)row->items)[from];
-}
-
 enum { ZERO, NOT_A_NUMBER, ORDINARY };
 
 static int kind_of(const void *items, int64_t position, const sort_coding *coding) {
-    int64_t magnitude = bits_at(items, position, coding->item_bytes) & coding->magnitude;
+    int64_t magnitude = sort_bits_at(items, position, coding->item_bytes) & coding->magnitude;
     if (magnitude == 0)
         return ZERO;
     return magnitude > coding->infinity ? NOT_A_NUMBER : ORDINARY;
@@ -33,7 +22,7 @@ static void restore_odd_items(const sort_row *row, void *sorted, int64_t count) 
             continue;
         while (kind_of(row->items, next[kind], &row->coding) != kind)
             next[kind]++;
-        copy_item(row, next[kind]++, sorted, i);
+        sort_copy_item(row->items, next[kind]++, sorted, i, row->coding.item_bytes);
     }
 }
 
@@ -79,7 +68,7 @@ static void sort_some(sorter *sort, const sort_row *row, void *to, int64_t count
     else
         sort_positions_in(sort, row, sort_find_bounds(sort, row), positions + count, positions, 0, count);
     for (int64_t i = 0; i < count; i++)
-        copy_item(row, positions[i], to, i);
+        sort_copy_item(row->items, positions[i], to, i, row->coding.item_bytes);
 }
 
 void sort_values(sorter *sort, const sort_row *row, void *to, int64_t last) {

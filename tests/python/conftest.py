@@ -32,3 +32,10 @@ def python(tmp_path):
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def set_threads():
+    before = sr.get_num_threads()
+    yield sr.set_num_threads
+    sr.set_num_threads(before)

@@ -3,6 +3,8 @@
 In an expression, x and y have shape [n, 6], t has a key from 0 to 5 for each of their rows, and b has shape [6, 6].
 """
 
+import re
+
 import pytest
 
 import serrate as sr
@@ -228,3 +230,66 @@ def test_short_rows_at_looked_up_places(function):
     for width in range(2, 9):
         arguments = torch.zeros(50, width, dtype=torch.int64), torch.arange(70 * width).view(70, width), t
         assert torch.equal(kernel(*arguments), function(*arguments))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.int8])
+@pytest.mark.parametrize("groups", [5, 3000, 100_000])
+def test_group_by_of_vectors_alone_and_together(dtype, groups):
+    torch.manual_seed(groups)
+    x, keys = torch.randint(100, (70_000,)).to(dtype), torch.randint(groups, (70_000,))
+    order = keys.argsort(stable=True)
+    assert torch.equal(sr.group_by(x, keys, groups).values().torch(), x[order])
+    both = sr.compile("def f(x, keys, n): return group_by(x, keys, n), group_by(keys, keys, n)")(x, keys, groups)
+    assert not fault([each.values() for each in both], [x[order], keys[order]], SAME_VALUE)
+
+
+def test_a_group_by_of_any_keys_has_two_temporaries_of_their_size():
+    kernel = sr.compile(
+        "def f(keys, x):\n"
+        "    found, which = unique(keys, return_inverse=True)\n"
+        "    return group_by(x, which, found.shape[0]).amax(1)"
+    )
+    plan = kernel.explain(torch.arange(9), torch.ones(9), stage="plan")
+    assert re.findall(r"temporary (\w+)\[b\d\.size", plan) == ["int64", "float32"]
+
+
+@pytest.mark.parametrize("bins", [7, 5000, 100_000])
+def test_sums_by_key_do_not_depend_on_the_threads(set_threads, bins):
+    """One key holds half the items."""
+    torch.manual_seed(bins)
+    x, keys = torch.randn(1 << 20), torch.randint(bins, (1 << 20,)) * torch.randint(2, (1 << 20,))
+    kernel = sr.compile(
+        "def f(base, keys, x):\n"
+        "    return base.index_add(0, keys, x), keys.bincount(x.double()), group_by(x, keys, base.shape[0]).sum(1)"
+    )
+    results = []
+    for count in (1, 2, 3):
+        set_threads(count)
+        results.append([each.torch() for each in kernel(torch.zeros(bins), keys, x)])
+    assert not fault(results[1] + results[2], results[0] * 2, SAME_VALUE)
+    for got in results[0]:
+        wanted = keys.bincount(x.double(), len(got))
+        torch.testing.assert_close(got.double(), wanted, rtol=1e-4, atol=1e-2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int32, torch.int64])
+def test_short_rows_are_ordered_in_batches(dtype):
+    """Stretches of rows for each size of network, with longer rows among them, and last with zeros and NaNs."""
+    torch.manual_seed(0)
+    lengths = torch.cat([torch.randint(limit, (40,)) for limit in (3, 5, 9, 17, 33, 45, 9)])
+    values = (torch.randn(int(lengths.sum())) * 4).round().add(0.0).to(dtype)
+    if dtype.is_floating_point:
+        values[-60::7], values[-50::5] = -0.0, torch.nan
+    x, rows = sr.ragged(values, lengths=lengths), values.split(lengths.tolist())
+    for source, of_row in {
+        "x.sort(1).values": lambda row: row.sort(stable=True).values,
+        "x.argsort(1, descending=True)": lambda row: row.argsort(descending=True, stable=True),
+        "x.topk(2, 1).values": lambda row: row.sort(descending=True, stable=True).values[:2],
+        "x.nanmedian(1).indices": lambda row: (
+            row.argsort(stable=True)[((row == row).sum() - 1).clamp(min=0) // 2][None]
+            if len(row)
+            else torch.tensor([-1])
+        ),
+    }.items():
+        got = sr.compile(f"def f(x): return {source}")(x).flatten().torch()
+        assert repr(got.tolist()) == repr(torch.cat([of_row(row) for row in rows]).tolist()), source

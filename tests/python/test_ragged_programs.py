@@ -12,13 +12,6 @@ import serrate as sr
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.fixture
-def set_threads():
-    before = sr.get_num_threads()
-    yield sr.set_num_threads
-    sr.set_num_threads(before)
-
-
 def run(expression, **arguments):
     return sr.compile(f"def f({', '.join(arguments)}): return {expression}")(**arguments)
 

@@ -112,6 +112,35 @@ static void check_ranks(sorter *sort) {
     assert_int_equal(wrong_count, 0);
 }
 
+static void check_payload(sorter *sort, int item_bytes) {
+    static int64_t payload[MOST_ITEMS];
+    for (int64_t i = 0; i < tried.row.count; i++)
+        sort_copy_item(&(int64_t){~i}, 0, payload, i, item_bytes);
+    sort_payload(sort, &tried.row, payload, item_bytes, got);
+    int64_t wrong_count = 0;
+    for (int64_t i = 0; i < tried.row.count; i++)
+        wrong_count += sort_bits_at(got, i, item_bytes) != sort_bits_at(payload, tried.order[i], item_bytes);
+    assert_int_equal(wrong_count, 0);
+}
+
+/* The row twice, around an empty one: first its leading item, and then all. A kernel may decline. */
+static void check_batch(const sorter *sort) {
+    const sort_coding *coding = &tried.row.coding;
+    int64_t count = tried.row.count;
+    sort_batch batch = {tried.row.items, got, 3, count, {{0, count, 0, 1}, {count, 0, 1, 0}, {0, count, 1, count}}};
+    got[count + 1] = -5;
+    if (count <= sort->wide->short_length && sort->wide->order_short(&batch, coding)) {
+        assert_int_equal(got[0], tried.order[0]);
+        assert_memory_equal(got + 1, tried.order, (size_t)count * sizeof *got);
+    }
+    const sort_kernels *kernels = coding->item_bytes == 4 ? sort->narrow : sort->wide;
+    if (count <= kernels->short_length && !kernels->sort_short(&batch, coding))
+        for (int64_t i = 0; i <= count; i++)
+            assert_int_equal(sort_bits_at(got, i, coding->item_bytes),
+                             sort_bits_at(tried.row.items, tried.order[max_i64(i - 1, 0)], coding->item_bytes));
+    assert_int_equal(got[count + 1], -5);
+}
+
 static void check_row(dice *dice, sorter *sort) {
     int64_t count = tried.row.count;
     int64_t middle = dice_roll(dice, count);
@@ -119,13 +148,15 @@ static void check_row(dice *dice, sorter *sort) {
     check_part(sort, 0, min_i64(1 + dice_roll(dice, 50), count));
     check_part(sort, 0, 1 + (middle / (1 + dice_roll(dice, 12))));
     check_part(sort, middle, min_i64(middle + 2, count));
+    check_payload(sort, dice_roll(dice, 2) ? 4 : 8);
+    check_batch(sort);
     if (!tried.is_descending)
         check_ranks(sort);
 }
 
 static void rows_come_out_in_stable_order(void **state) {
-    static const int64_t counts[] = {1,   2,   3,   7,   8,   9,   16,  17,   33,   64,        65,
-                                     100, 128, 129, 200, 256, 257, 700, 1025, 4100, MOST_ITEMS};
+    static const int64_t counts[] = {1,  2,   3,   4,   7,   8,   9,   16,  17,   32,   33,        64,
+                                     65, 100, 128, 129, 200, 256, 257, 700, 1025, 4100, MOST_ITEMS};
     serrate_dtype dtype = *(serrate_dtype *)*state;
     dice dice = {1};
     for (size_t size = 0; size < COUNT_OF(counts); size++) {

@@ -3,6 +3,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/operands.h"
+#include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/grouping/places.h"
 #include "frontend/functions/reduce/sorting.h"
 #include "frontend/shapes/lookup.h"
@@ -28,6 +29,19 @@ static expr order_of(expr x) {
 }
 
 /* --- group_by --- */
+
+/* The items of `x` at these places in the order of `keys`. A sort that takes the items along with it leaves each
+ * group's side by side, which is faster than looking each one up afterwards. */
+static expr in_order_of(expr keys, expr x, expr places) {
+    const call *call = x.call;
+    expr order = order_of(keys);
+    if (x.node->rank > 1 || serrate_dtype_size(x.node->dtype) < 4 || is_tracked(x) ||
+        !ir_is_in_packed_memory(call->graph, x.node))
+        return items_at(x, items_at(order, places));
+    ir_node *moved =
+        sorted_by_runtime(call, items_at(x, order).node, keys.node, 0, (plan_sort_kind){PLAN_SORT_PAYLOAD}, x.node);
+    return items_at((expr){call, moved}, places);
+}
 
 static serrate_value group_by(call *call) {
     expr x = tensor_named(call, "input");
@@ -61,7 +75,7 @@ static serrate_value group_by(call *call) {
 
     domain_push(&result, term_of(counts.node));
     term place = term_binary(&result, IR_OP_ADD, starts, domain_position(&result, dim + 1));
-    return call_result(call, items_at(x, items_at(order_of(keys), (expr){call, place.node})).node);
+    return call_result(call, in_order_of(keys, x, (expr){call, place.node}).node);
 }
 
 /* --- unique --- */
