@@ -266,7 +266,7 @@ def test_sums_by_key_do_not_depend_on_the_threads(set_threads, bins):
     for count in (1, 2, 3):
         set_threads(count)
         results.append([each.torch() for each in kernel(torch.zeros(bins), keys, x)])
-    assert not fault(results[1] + results[2], results[0] * 2, SAME_VALUE)
+    assert all(map(torch.equal, results[1] + results[2], results[0] * 2))
     for got in results[0]:
         wanted = keys.bincount(x.double(), len(got))
         torch.testing.assert_close(got.double(), wanted, rtol=1e-4, atol=1e-2)
