@@ -4,6 +4,7 @@ import pickle
 
 import awkward as ak
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 import torch
@@ -148,6 +149,7 @@ def test_equal_offsets_are_told_apart():
         ("numpy", np.ndarray),
         ("arrow", pa.Array),
         ("awkward", ak.Array),
+        ("polars", pl.Series),
     ],
 )
 def test_returns(returns, cls):

@@ -144,9 +144,16 @@ def to_arrow(tensor: Tensor) -> Any:
     return pyarrow.array(tensor)
 
 
+def to_polars(tensor: Tensor) -> Any:
+    import polars
+
+    return polars.Series(tensor)
+
+
 BY_LIBRARY: dict[str, Callable[[Tensor], Any]] = {
     "torch": to_torch,
     "numpy": to_numpy,
     "arrow": to_arrow,
     "awkward": to_awkward,
+    "polars": to_polars,
 }

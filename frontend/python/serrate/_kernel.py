@@ -92,7 +92,9 @@ class Kernel(FunctionProgram, Wrapper):
         if not callable(function):
             raise TypeError(f"jit() needs a function, not {type(function).__name__}; for text, use compile()")
         if returns != "serrate" and returns not in list(_export.BY_LIBRARY):
-            raise ValueError(f"returns must be 'serrate', 'torch', 'numpy', 'arrow' or 'awkward', not {returns!r}")
+            raise ValueError(
+                f"returns must be 'serrate', 'torch', 'numpy', 'arrow', 'awkward' or 'polars', not {returns!r}"
+            )
         _dynamo.hide_package()
         self._wrap(function)
         super().__init__(self._enter, lambda: [function])
@@ -325,7 +327,7 @@ def jit(function: Any = None, *, returns: str = "serrate") -> Any:
     numbers and other values are constants. Tensors that it closes over are read on every call, and it is traced again
     if a variable or an attribute that it reads has changed.
 
-    `returns` is the library whose arrays the results are: "serrate", "torch", "numpy", "arrow" or "awkward".
+    `returns` is the library whose arrays the results are: "serrate", "torch", "numpy", "arrow", "awkward" or "polars".
     """
     return functools.partial(Kernel, returns=returns) if function is None else Kernel(function, returns)
 
