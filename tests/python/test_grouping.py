@@ -233,7 +233,7 @@ def test_short_rows_at_looked_up_places(function):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.int8])
-@pytest.mark.parametrize("groups", [5, 3000, 100_000])
+@pytest.mark.parametrize("groups", [5, 9000, 100_000])
 def test_group_by_of_vectors_alone_and_together(dtype, groups):
     torch.manual_seed(groups)
     x, keys = torch.randint(100, (70_000,)).to(dtype), torch.randint(groups, (70_000,))

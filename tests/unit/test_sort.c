@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ITEMS = 70001, PATTERN_COUNT = 8 };
+enum { MOST_ITEMS = 70001, PATTERN_COUNT = 11 };
 
 static int64_t make_integer(dice *dice, int pattern, int64_t at) {
     switch (pattern) {
@@ -20,6 +20,9 @@ static int64_t make_integer(dice *dice, int pattern, int64_t at) {
     case 4: return dice_roll(dice, 2000) * INT64_C(1000000007000);
     case 5: return dice_roll(dice, 9) ? (int64_t[]){INT32_MIN, INT32_MAX}[at % 2] : dice_roll(dice, 100);
     case 6: return INT64_C(1) << dice_roll(dice, 1 + dice_roll(dice, 63));
+    case 7: return dice_roll(dice, 20000) - 9000;
+    case 8: return dice_roll(dice, 2) ? dice_roll(dice, 5000) : 4999;
+    case 9: return dice_roll(dice, 20) ? dice_roll(dice, 3) : dice_roll(dice, 30000);
     default: return 7;
     }
 }
