@@ -1,8 +1,8 @@
 /* A counting sort, for a long row of keys that lie close together. Each share counts its own, and so knows where each
  * of its items goes.
  *
- * With many keys, every item would go to another cache line. So they go to *buckets* of neighbouring keys first, and then
- * each bucket is sorted in cache. */
+ * With many keys, every item would go to another cache line. So they go to *buckets* of neighbouring keys first, and
+ * then each bucket is sorted in cache. */
 #include "runtime/core/util.h"
 #include "runtime/sort/sorter.h"
 
@@ -135,7 +135,8 @@ static buckets share_buckets(const counting *job) {
         int64_t end = share + 1 < all.share_count ? sort_share_start(count, share + 1, all.share_count) : INT64_MAX;
         int64_t largest = 0;
         for (; bucket < job->bucket_count && job->counts[bucket] < end; bucket++)
-            largest = max_i64(largest, (bucket + 1 < job->bucket_count ? job->counts[bucket + 1] : count) - job->counts[bucket]);
+            largest = max_i64(largest,
+                              (bucket + 1 < job->bucket_count ? job->counts[bucket + 1] : count) - job->counts[bucket]);
         all.firsts[share + 1] = bucket;
         all.room_starts[share + 1] = all.room_starts[share] + (int64_t)counts_bytes(job) + (largest * job->item_bytes);
     }
