@@ -63,7 +63,7 @@ static bool tag_passes(const loop_program *program, const loop *loop, bool only_
 /* `pass` is the chunked one that `loop` is or lies in, or NULL. */
 static bool chunks_are_independent(const loop_program *program, const loop *loop, const struct loop *pass) {
     const struct loop *row = program->rows ? program->rows : program->body;
-    if (loop == pass && !schedule_mark_rehearsal(pass, ARENA_NEW(program->arena, bool, program->instr_count)))
+    if (pass && loop == pass && !schedule_mark_rehearsal(pass, ARENA_NEW(program->arena, bool, program->instr_count)))
         return false;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];

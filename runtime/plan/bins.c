@@ -19,6 +19,7 @@ bins bins_of(const plan *plan, const plan_step *launch, serrate_tensor *const *b
                   plan->buffers[buffer].slot};
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types */
 #define EACH_BIN(type, formula) \
     for (int64_t i = first; i < count; i++) { \
         type *bin = (type *)target.data + i; \
@@ -43,7 +44,6 @@ void bins_empty(bins target) {
         memcpy((char *)target.data + done, target.data, (size_t)min_i64(run_bytes, size_bytes - done));
 }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 /* A constant count and `restrict` let compilers vectorise these at -O2. */
 #define ADD_RUN(type) \
     static void add_run_of_##type(type *restrict to, const type *restrict from) { \
@@ -87,7 +87,8 @@ void bins_merge(bins target, const void *from, int64_t stride) {
 }
 
 int64_t bins_most_shares(int64_t bin_count, double item_count) {
-    double room = item_count / ITEMS_PER_BIN < FEW_BINS ? FEW_BINS : item_count / ITEMS_PER_BIN;
+    double room = item_count / (double)ITEMS_PER_BIN;
+    room = room < (double)FEW_BINS ? (double)FEW_BINS : room;
     /* The first share has the outputs themselves. A power of two divides evenly among the usual numbers of threads. */
     double most = 1 + (room / (double)max_i64(bin_count, 1));
     int64_t count = 1;

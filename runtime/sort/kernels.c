@@ -5,6 +5,7 @@
 
 #define TARGET
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
 #define SINGLE_KEY_PRIMITIVES(key) \
     typedef key OWN(vector) __attribute__((vector_size(sizeof(key)))); \
     static inline OWN(vector) OWN(load_some)(const key *from, int64_t count) { \
@@ -34,6 +35,7 @@
         *low = high_end[-1] = x[0]; \
         return x[0] > pivot[0]; \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define KEY_BITS 32
 #define LANES 1

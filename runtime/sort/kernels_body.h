@@ -171,7 +171,7 @@ TARGET static bool OWN(sort_few)(const void *from, void *to, int64_t count, int6
         vectors[vector_count++] = OWN(sort_lanes)(OWN(padded)(OWN(load_keys)(from, i, lanes, coding, &is_odd), lanes));
     }
     OWN(merge_vectors)(vectors, vector_count);
-    for (int i = 0; i < vector_count && i * LANES < wanted; i++)
+    for (int64_t i = 0; i < vector_count && i * LANES < wanted; i++)
         OWN(store_some)((KEY *)to + (i * LANES), min_i64(wanted - (i * LANES), LANES),
                         OWN(items_of)(vectors[i], coding));
     return OWN(any)(is_odd);
@@ -281,9 +281,9 @@ TARGET static int64_t OWN(partition)(void *memory, int64_t count, int64_t pivot)
         int64_t ahead_bytes = reads_low ? SORT_AHEAD_BYTES : -SORT_AHEAD_BYTES;
         VECTOR step[STEP_VECTORS];
 #pragma GCC unroll 8
-        for (int i = 0; i < STEP_VECTORS; i++) {
+        for (int64_t i = 0; i < STEP_VECTORS; i++) {
             step[i] = OWN(load)(from + (i * LANES));
-            if (i * (int)sizeof(VECTOR) % 64 == 0)
+            if (i * (int64_t)sizeof(VECTOR) % 64 == 0)
                 sort_prefetch(from + (i * LANES), ahead_bytes);
         }
 #pragma GCC unroll 8
@@ -325,7 +325,7 @@ TARGET static bool OWN(order_few)(const void *from, int64_t *to, int64_t count, 
         return false;
     if (vector_count > 1)
         OWN(merge_vectors)(vectors, vector_count);
-    for (int i = 0; i < vector_count && i * LANES < wanted; i++)
+    for (int64_t i = 0; i < vector_count && i * LANES < wanted; i++)
         OWN(store_some)(to + (i * LANES), min_i64(wanted - (i * LANES), LANES), vectors[i] & OWN(POSITION_MASK));
     return true;
 }

@@ -86,7 +86,7 @@ static bool order_parts(const job *all, const sort_kernels *kernels, sort_batch 
     int64_t *to = (int64_t *)batch->to + batch->rows[0].to_start;
     batch->to = orders;
     for (int i = 0; i < batch->count; i++) {
-        batch->rows[i].to_start = orders[i] - orders[0];
+        batch->rows[i].to_start = (int64_t)i * SORT_LONGEST_SHORT_ORDER;
         batch->rows[i].wanted = batch->rows[i].count;
         orders[i][0] = 0;
     }
