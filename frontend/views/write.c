@@ -32,6 +32,34 @@ static ir_node *part_of_argument(ir_graph *graph, view *target) {
     return part;
 }
 
+static bool has_plain_sizes(const ir_node *x) {
+    for (int dim = 0; dim < x->rank; dim++)
+        if (x->axes[dim].parents || !ir_find(x->axes[dim].length)->on_host)
+            return false;
+    return true;
+}
+
+/* Whether `value` is the target with some slices put into it, as by `cache[:, positions] = keys`. Single elements do
+ * not count, since finding the last item for each takes as long as writing them all. */
+static bool puts_slices(const ir_put *put, const view *target, const ir_node *value) {
+    return put->after == value && put->before == target->node && put->rank < value->rank && has_plain_sizes(value) &&
+           has_plain_sizes(put->places);
+}
+
+static ir_node *slices_of(ir_graph *graph, const ir_put *put, ir_node *x) {
+    domain result = domain_of(graph, put->places, put->places->rank);
+    term indices[SERRATE_MAX_RANK] = {term_of(put->places)};
+    for (int dim = put->rank - 1; dim > 0; dim--) {
+        term length = term_binary(&result, IR_OP_MAX, term_of(x->axes[dim].length), term_int(&result, 1));
+        indices[dim] = term_binary(&result, IR_OP_REM, indices[0], length);
+        indices[0] = term_binary(&result, IR_OP_DIV, indices[0], length);
+    }
+    reading source = reading_start(&result, x, 0);
+    for (int dim = 0; dim < put->rank; dim++)
+        reading_index(&source, dim, indices[dim]);
+    return reading_finish(&source);
+}
+
 pending_write write_prepare(ir_graph *graph, view *target, ir_node *value, bool may_resize) {
     view_read(graph, target);
     view *base = view_settle(graph, target);
@@ -49,7 +77,12 @@ pending_write write_prepare(ir_graph *graph, view *target, ir_node *value, bool 
             written.values = ir_with_slopes(graph, written.values, &(ir_slope){at->source->node}, 1);
     }
     write.value = written.mask ? ir_select(graph, written.mask, written.values, base->node) : written.values;
-    if (written.mask && base->input && !repeats && shape_is_same(base->node, base->input))
+    if (!base->input || repeats || !shape_is_same(base->node, base->input))
+        return write;
+    const ir_put *put = &graph->last_put;
+    if (puts_slices(put, target, value))
+        write.patch = (ir_patch){slices_of(graph, put, part_of_argument(graph, target)), slices_of(graph, put, value)};
+    else if (written.mask)
         write.patch = (ir_patch){part_of_argument(graph, target), value};
     return write;
 }

@@ -127,11 +127,18 @@ typedef struct ir_precondition {
     const message *message;
 } ir_precondition;
 
-/* New values for a part of an argument. `part` is a view of the argument's node, with no element in it twice, and
- * `value` has its shape. */
+/* New values for a part of an argument. `part` is a view of the argument's node, and `value` has its shape. An
+ * element that is in it twice gets the same value both times. */
 typedef struct ir_patch {
     ir_node *part, *value;
 } ir_patch;
+
+/* That `after` differs from `before` only in some slices. Those of its first `rank` axes are numbered in order, and
+ * `places` has their numbers. */
+typedef struct ir_put {
+    ir_node *before, *after, *places;
+    int rank;
+} ir_put;
 
 /* The final value of a tensor argument that the kernel changes. It has the argument's dtype. */
 typedef struct ir_write {
@@ -164,6 +171,7 @@ typedef struct ir_graph {
     LIST(ir_precondition) preconditions;
     LIST(ir_write) writes;
     int write_count; /* so far, to any tensor */
+    ir_put last_put; /* so that writing it to an argument can be a patch */
     int draw_count;  /* of random tensors, so far */
     LIST(ir_result) results;
     LIST(serrate_tensor *) captures;

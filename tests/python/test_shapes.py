@@ -172,6 +172,13 @@ WRITES = [
     lambda cache, t, k: cache.view(2, -1, 2, 2).transpose(0, 1)[t].copy_(k.view(2, 2, 2)).shape,
     lambda cache, t, k: cache.flatten(1)[:, t : t + 4].copy_(k).shape,
     lambda cache, t, k: [assign(cache, t + step, cache[:, t + step - 1] + k) for step in range(3)],
+    lambda cache, t, k: assign(cache, torch.arange(2) - t, k[:, None] * k),
+    lambda cache, t, k: cache.index_copy_(1, torch.arange(1) + t, k[:, None]).shape,
+    lambda cache, t, k: cache.index_put_((torch.arange(2), torch.arange(2) * t), k).shape,
+    lambda cache, t, k: cache[1:].transpose(0, 1).index_fill_(0, torch.arange(4) // 2 + t, 5).shape,
+    lambda cache, t, k: [
+        assign(cache, torch.arange(2) * 0 + t + i, k[:, None] * k + cache[:, t, None]) for i in (0, 1)
+    ],
 ]
 
 

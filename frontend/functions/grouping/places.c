@@ -64,7 +64,7 @@ static expr totals_of_slices(const placed_items *items, expr base, expr values) 
     return places_fold(&(placed_items){places_of(base, base.node->rank), picked, items->keeps}, IR_OP_ADD, values);
 }
 
-expr places_put(const placed_items *items, expr base, expr values) {
+static expr with_items_put(const placed_items *items, expr base, expr values) {
     ir_graph *graph = base.call->graph;
     if (call_rank(base.call, values.node) <= 0)
         return choose(is_zero(places_count(items)), base, values);
@@ -82,6 +82,13 @@ expr places_put(const placed_items *items, expr base, expr values) {
     /* As in PyTorch, an item that is overwritten gets its place's gradient too. */
     expr totals = totals_of_slices(items, base, rounded_to(values, values.node->dtype));
     return differentiated_as(written, choose(is_negative(last), cast(base, totals.node->dtype), totals));
+}
+
+expr places_put(const placed_items *items, expr base, expr values) {
+    expr written = with_items_put(items, base, values);
+    if (!items->keeps.node)
+        base.call->graph->last_put = (ir_put){base.node, written.node, items->picked.node, items->places.node->rank};
+    return written;
 }
 
 int places_rank_for(expr x, int least) {
