@@ -86,7 +86,7 @@ def methods() -> Iterator[str]:
         for suffix in ("", "_"):
             if vars(serrate.Tensor).get(name + suffix) is _functions.function(f"Tensor.{name}{suffix}"):
                 yield definition(name, suffix, is_method=True)
-    yield from (f"def {name}(self) -> Tensor: ..." for name in _tensor.CASTS)
+    yield from (f"def {name}(self, *, memory_format: Any = None) -> Tensor: ..." for name in _tensor.CASTS)
     for name in _operators.ARITHMETIC:
         yield from (f"def __{form}{name}__(self, other: _Array) -> Tensor: ..." for form in ("", "r", "i"))
     for name in _operators.COMPARISONS:

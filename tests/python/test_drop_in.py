@@ -160,7 +160,7 @@ def gnn_aggregate(x, edge_index):
 @case(randn(4, 7))
 def older_spellings(x):
     assert (x.is_cpu, x.is_sparse, x.is_complex(), x.ndimension()) == (True, False, False, 2)
-    x = x.clone().fill_diagonal_(3)
+    x = x.clone().fill_diagonal_(3).float(memory_format=torch.contiguous_format).to("cpu", torch.float32, True, True)
     return x.type(torch.float64) * x.data.type(torch.LongTensor) / x.nelement() + x.element_size()
 
 

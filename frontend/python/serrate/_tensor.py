@@ -199,10 +199,18 @@ class Tensor(Methods):
     # --- Conversions ---
 
     def to(
-        self, *targets: Any, dtype: Any = None, device: Any = None, non_blocking: bool = False, copy: bool = False
+        self,
+        *targets: Any,
+        dtype: Any = None,
+        device: Any = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+        memory_format: Any = None,
     ) -> Tensor:
         """The tensor with another dtype or device, or with those of a given tensor; or itself, if nothing changes."""
-        for target in targets:
+        flags = [target for target in targets if isinstance(target, bool)]  # non_blocking and copy
+        copy = copy or any(flags[1:])
+        for target in targets[: len(targets) - len(flags)]:
             is_device_name = isinstance(target, str) and target not in _dtypes.DTYPES
             if is_device_name or _dtypes.is_instance(target, "torch", "device"):
                 device = target
@@ -215,6 +223,8 @@ class Tensor(Methods):
         where = None if device is None else _devices.as_device(device)
         kind = self.dtype if dtype is None else _dtypes.as_dtype(dtype)
         result: Tensor = self if kind == self.dtype else _functions.operation("to")(self, kind)
+        if memory_format is not None:
+            result = _functions.operation("to")(result, memory_format=memory_format)
         if where is not None and where is not result.device:
             return result._moved(where)
         return self.clone() if copy and result is self else result
@@ -388,8 +398,8 @@ def _index_of(key: Any) -> Any:
 
 
 def _cast_to(name: str, kind: _dtypes.dtype) -> Any:
-    def cast(self: Tensor) -> Tensor:
-        return self.to(kind)
+    def cast(self: Tensor, *, memory_format: Any = None) -> Tensor:
+        return self.to(kind, memory_format=memory_format)
 
     cast.__name__, cast.__qualname__, cast.__doc__ = name, f"Tensor.{name}", f"The same as `to({kind})`."
     return cast
