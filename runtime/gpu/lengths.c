@@ -31,7 +31,7 @@ static row_partition *find_cause(const device_call *call, const plan_step *step,
     const plan *plan = call->plan;
     const plan_stage *stage = find_writer(plan, step);
     int64_t code = device_image_serial(plan->image, call->device);
-    if (!stage || !code || stage->on_device->slot_count > ROWS_CAUSE_WORDS - 3)
+    if (!stage || !code || !stage->on_device || stage->on_device->slot_count > ROWS_CAUSE_WORDS - 3)
         return NULL;
     *cause = (rows_cause){
         {code, step - plan->steps, stage->row_count_slot == PLAN_NONE ? 1 : call->frame[stage->row_count_slot]}};
