@@ -37,7 +37,7 @@ x[y > 0], x[t > 1], x.masked_select(y < 0), torch.combinations(x[:, 0]), F.embed
 x.index_add(0, t % 2, y), x.scatter(1, t[:, None], y[:, :1]), x.index_copy(0, t % 2, y), x.masked_scatter(y > 0, y)
 x.index_put((t % 2, t), y[:, 0]), x.index_put((t % 2,), y, True), x.index_fill(1, t, 2.0), x.put(t, y[:, 0], True)
 x.index_reduce(0, t % 2, y, 'prod'), x.index_reduce(0, t % 2, y.round(), 'amax'), x.index_reduce(0, t % 2, y, 'mean')
-x.scatter_reduce(1, t[:, None].expand_as(x), y.round(), 'amin', include_self=False), x.select_scatter(w, 0, 1)
+x.scatter_reduce(1, t[:, None].expand_as(x), y.round(), 'amin', include_self=False), x.select_scatter(w * w, 0, 1)
 x @ w, x.T @ y, x @ y.T, F.linear(x, y[:2], w[:2]), torch.einsum('ni,nj,j->ij', x, y, w), torch.outer(x[:, 0], w)
 F.scaled_dot_product_attention(x, y, x * w, is_causal=True), F.scaled_dot_product_attention(x, y, y, x @ y.T > 1)
 F.layer_norm(x, (6,), w, y[0]), F.rms_norm(x, (6,), w), F.batch_norm(x, None, None, w, y[0], training=True)
@@ -58,7 +58,8 @@ WITHOUT_TIES = ("clamp", "clip", "sort", "mode", "digamma", "psi")
 
 
 def sample(start):
-    return LINES[start % EVERY :: EVERY]
+    step = 2 * EVERY - 1
+    return LINES[start % step :: step]
 
 
 def inputs(n, has_ties=True):
