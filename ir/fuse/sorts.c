@@ -57,7 +57,7 @@ static void mark_sources(const ir_node *node, bool *is_needed) {
             is_needed[node->operands[i]->id] = true;
     for (int dim = 0; dim < node->rank; dim++)
         is_needed[node->axes[dim].length->id] = true;
-    for (int dim = 0; node->operand_count > 0 && node->indices && dim < node->operands[0]->rank; dim++)
+    for (int dim = 0; node->kind == IR_REINDEX && dim < node->operands[0]->rank; dim++)
         if (node->indices[dim].value)
             is_needed[node->indices[dim].value->id] = true;
 }
