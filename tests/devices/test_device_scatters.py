@@ -37,3 +37,13 @@ def test_a_large_table_is_divided_over_threads(device):
     stages = [stage for stage in kernel.explain(*arguments, stage="loops").split("stage ") if "add=" in stage]
     assert stages
     assert all("over threads" in stage for stage in stages)
+
+
+@pytest.mark.parametrize(
+    ("expression", "instruction"), [("x.argsort(1)", " sort "), ("vmap(bincount)(x, minlength=9)", "add=")]
+)
+def test_a_huge_row_is_divided_over_groups(device, expression, instruction):
+    kernel = sr.compile(f"def f(x): return {expression}")
+    loops = kernel.explain(sr.nested_tensor([[3, 1], [2]]).to(device), stage="loops")
+    (stage,) = (stage for stage in loops.split("stage ") if instruction in stage)
+    assert instruction in stage.partition("for a huge row:")[2]
