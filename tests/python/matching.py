@@ -108,6 +108,14 @@ def run_torch(text, arguments):
     return outcome(lambda: eval(text, {"torch": torch, "F": torch.nn.functional, "math": math}, arguments))
 
 
+def run_serrate_on_rows(source, rows):
+    """Under vmap. Each row names its arguments; the last is not mapped, and the others are joined into ragged ones."""
+    *mapped, shared = rows[0]
+    names, in_dims = ", ".join(rows[0]), (*[0] * len(mapped), None)
+    kernel = sr.compile(f"def g({names}): return {source}\ndef f({names}): return vmap(g, {in_dims})({names})")
+    return kernel(*[sr.nested_tensor([row[name] for row in rows]) for name in mapped], rows[0][shared])
+
+
 def run_serrate(text, arguments):
     source = f"import math\ndef f({', '.join(arguments)}):\n    return {text}\n"
     return outcome(lambda: sr.compile(source)(**arguments))

@@ -6,7 +6,17 @@ In an expression, x and y have shape [n, 6], t has a class from 0 to 5 for each 
 import pytest
 
 import serrate as sr
-from matching import NEAR, SAME_VALUE, assert_all_match, fault, run_serrate, run_torch, table, torch
+from matching import (
+    NEAR,
+    SAME_VALUE,
+    assert_all_match,
+    fault,
+    run_serrate,
+    run_serrate_on_rows,
+    run_torch,
+    table,
+    torch,
+)
 
 F = torch.nn.functional
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -76,11 +86,7 @@ def test_dense(source, precision):
 @pytest.mark.parametrize(("source", "precision"), EXPRESSIONS)
 def test_each_ragged_row_gets_the_dense_result(source, precision):
     rows = [inputs(n) for n in (4, 19, 2)]
-    ragged = [sr.nested_tensor([row[name] for row in rows]) for name in "xyt"]
-    kernel = sr.compile(
-        f"def g(x, y, t, w): return {source}\ndef f(x, y, t, w): return vmap(g, (0, 0, 0, None))(x, y, t, w)"
-    )
-    results = kernel(*ragged, rows[0]["w"])
+    results = run_serrate_on_rows(source, rows)
     for at, row in enumerate(rows):
         wanted = run_torch(f"({source})", row)
         got = [result.unbind()[at] for result in results]

@@ -8,7 +8,17 @@ import re
 import pytest
 
 import serrate as sr
-from matching import NEAR, SAME_VALUE, assert_all_match, fault, run_serrate, run_torch, table, torch
+from matching import (
+    NEAR,
+    SAME_VALUE,
+    assert_all_match,
+    fault,
+    run_serrate,
+    run_serrate_on_rows,
+    run_torch,
+    table,
+    torch,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -101,11 +111,7 @@ def test_dense(source, precision):
 @pytest.mark.parametrize(("source", "precision"), EXPRESSIONS)
 def test_each_ragged_row_gets_the_dense_result(source, precision):
     rows = [inputs(n) for n in (6, 19, 8)]
-    ragged = [sr.nested_tensor([row[name] for row in rows]) for name in "xyt"]
-    kernel = sr.compile(
-        f"def g(x, y, t, b): return {source}\ndef f(x, y, t, b): return vmap(g, (0, 0, 0, None))(x, y, t, b)"
-    )
-    results = kernel(*ragged, rows[0]["b"])
+    results = run_serrate_on_rows(source, rows)
     for at, row in enumerate(rows):
         got = [result.unbind()[at] for result in results]
         assert not fault(got, run_torch(f"({source})", row), precision), f"row {at}"
