@@ -43,7 +43,8 @@ def is_work(node: Node) -> bool:
     return node.op == "call_function" and not is_free and node.meta.get("val") is not None
 
 
-def looked_up(node: Node) -> Node | None:
+def looked_up(node: Node) -> Node:
+    """The tensor that it picks from, or None."""
     return node.args[0] if lowerings.name_of(node.target) in lowerings.LOOK_UPS else None
 
 
@@ -116,7 +117,7 @@ def _why_not_device(device: Any) -> str | None:
 
 def _why_not_traced(recipe: Recipe, arguments: list[Any], expected: list[Any]) -> str | None:
     """Traces one operator, which compiles nothing, and compares its dtypes and shapes with PyTorch's."""
-    found = []
+    found: list[Any] = []
 
     def trace(*symbols: Any) -> Any:
         results = [each for each in leaves_of(recipe.trace_steps(*symbols)[-1]) if each is not None]
