@@ -50,7 +50,7 @@ loop_instr *lower_position(loop_program *program, loop_instr *start, loop_instr 
         index = index->operands[1];
     }
     loop_instr *position = loop_binary(program, IR_OP_ADD, start, index);
-    position->is_position |= position != start && position != index;
+    position->is_position |= position->kind == LOOP_MAP && position != start && position != index;
     return position;
 }
 

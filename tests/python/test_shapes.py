@@ -153,6 +153,14 @@ def test_reshaping_stores_nothing_and_compiles_once(function):
     assert "1 stage, 0 temporaries" in kernel.explain(x, stage="plan")
 
 
+def test_an_element_at_a_constant_position_is_read():
+    def function(x):
+        return (x + torch.stack(x.unbind(0), 1)).sum(0, keepdim=True)
+
+    x = torch.arange(16.0).view(4, 4)
+    assert sr.jit(function)(x).tolist() == function(x).tolist()
+
+
 def test_merged_heads_are_read_without_a_division():
     loops = sr.jit(heads).explain(torch.ones(2, 3, 64), stage="loops")
     in_loops = [line for line in loops.splitlines() if line.startswith("    ")]
