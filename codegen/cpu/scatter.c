@@ -17,7 +17,9 @@ static LLVMValueRef divert_idle_lanes(emitter *emit, const loop_instr *store, LL
                                       LLVMValueRef active) {
     code_builder *code = emit->code;
     LLVMTypeRef type = emit_stored_type(emit, store->dtype, emit->lanes);
-    LLVMValueRef idle = element_address(emit, store, code_variable(code, type), emit_lane_numbers(emit, 64));
+    LLVMValueRef idle = code_variable(code, type);
+    if (emit->lanes)
+        idle = element_address(emit, store, idle, emit_lane_numbers(emit, 64));
     return LLVMBuildSelect(code->builder, active, addresses, idle, "");
 }
 
@@ -27,15 +29,10 @@ void emit_scatter(emitter *emit, const loop_instr *store) {
         element_address(emit, store, emit_value(emit, store->operands[0]), emit_vector(emit, store->operands[1]));
     LLVMValueRef values = emit_vector(emit, store->operands[2]);
     LLVMValueRef active = emit_active(emit, store);
-    if (!emit->lanes) {
-        LLVMBasicBlockRef after = active ? code_if(code, active) : NULL;
-        fold_into(emit, store, addresses, values);
-        if (after)
-            code_continue_in(code, after);
-        return;
-    }
     if (active)
         addresses = divert_idle_lanes(emit, store, addresses, active);
+    if (!emit->lanes)
+        fold_into(emit, store, addresses, values);
     for (unsigned lane = 0; lane < emit->lanes; lane++) {
         LLVMValueRef number = emit_index(emit, lane);
         fold_into(emit, store, LLVMBuildExtractElement(code->builder, addresses, number, ""),
