@@ -99,8 +99,8 @@ LLVMValueRef emit_vector(emitter *emit, const loop_instr *instr);
 /* Where a varying `instr` takes effect: the active lanes that pass its predicate. NULL if all do. */
 LLVMValueRef emit_active(emitter *emit, const loop_instr *instr);
 
-/* Whether the lanes that a store writes go to consecutive places. */
-bool emit_is_compaction(const loop_instr *store);
+/* Whether the lanes that a load or store takes are at consecutive places. */
+bool emit_is_compaction(const loop_instr *access);
 
 /* 0, 1, 2... */
 LLVMValueRef emit_lane_numbers(emitter *emit, unsigned bits);

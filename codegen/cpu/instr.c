@@ -93,9 +93,9 @@ LLVMValueRef emit_active(emitter *emit, const loop_instr *instr) {
     return emit->mask ? LLVMBuildAnd(emit->code->builder, emit->mask, passes, "") : passes;
 }
 
-bool emit_is_compaction(const loop_instr *store) {
-    return store->operands[1]->pattern == LOOP_COMPACT &&
-           count_behind(store->operands[1])->predicate == store->predicate;
+bool emit_is_compaction(const loop_instr *access) {
+    return access->operands[1]->pattern == LOOP_COMPACT &&
+           count_behind(access->operands[1])->predicate == access->predicate;
 }
 
 static LLVMValueRef map(emitter *emit, const loop_instr *instr) {

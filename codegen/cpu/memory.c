@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { CACHE_LINE_BYTES = 64, AVX2_LANES = 8 };
+enum { CACHE_LINE_BYTES = 64, AVX2_LANES = 8, AVX512_LANES = 16 };
 
 LLVMTypeRef emit_stored_type(emitter *emit, serrate_dtype dtype, unsigned lanes) {
     return emit_type(emit->code, dtype == SERRATE_BOOL ? SERRATE_UINT8 : dtype, lanes);
@@ -117,11 +117,38 @@ LLVMValueRef emit_load_run(emitter *emit, const loop_instr *load, LLVMValueRef f
                    load);
 }
 
+/* Whether the lanes that pass take consecutive elements, and one instruction for each register can spread those. */
+static bool can_expand(const emitter *emit, const loop_instr *load) {
+    int64_t size = serrate_dtype_size(load->dtype);
+    return emit->code->target->has_avx512 && size >= 4 && emit->lanes == AVX512_LANES && emit_is_compaction(load);
+}
+
+static LLVMValueRef load_expanded(emitter *emit, const loop_instr *load, LLVMValueRef mask) {
+    code_builder *code = emit->code;
+    unsigned all = emit->lanes;
+    emit->lanes = (unsigned)(code->target->vector_bytes / serrate_dtype_size(load->dtype));
+    LLVMTypeRef type = emit_stored_type(emit, load->dtype, emit->lanes);
+    LLVMValueRef element = emit_value(emit, load->operands[1]);
+    LLVMValueRef parts[2] = {0};
+    for (unsigned first = 0; first < all; first += emit->lanes) {
+        LLVMValueRef kept = code_slice(code, mask, first, emit->lanes);
+        parts[first > 0] =
+            code_intrinsic(code, "llvm.masked.expandload", &type, 1,
+                           (LLVMValueRef[]){address_of(emit, load, element), kept, LLVMConstNull(type)}, 3);
+        element = LLVMBuildAdd(code->builder, element, emit_lane_count(emit, kept), "");
+    }
+    emit->lanes = all;
+    return parts[1] ? LLVMBuildShuffleVector(code->builder, parts[0], parts[1], emit_lane_numbers(emit, 32), "")
+                    : parts[0];
+}
+
 static LLVMValueRef load_vector(emitter *emit, const loop_instr *load) {
     const loop_instr *element = load->operands[1];
     LLVMValueRef shuffled = emit_strided_load(emit, load);
     if (shuffled)
         return shuffled;
+    if (can_expand(emit, load))
+        return load_expanded(emit, load, emit_active(emit, load));
     if (emit_can_permute(emit, load))
         return emit_permuting_load(emit, load);
     LLVMValueRef mask = mask_for(emit, load);

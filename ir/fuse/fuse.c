@@ -239,6 +239,29 @@ static bool has_no_room(const placer *placer, const fuse_use *use) {
     return use->height > MAX_HEIGHT || (!is_small && fuse_is_full(use->stage));
 }
 
+static bool is_scanned(const fuse_coord *coord, const fuse_stage *stage) {
+    for (int i = 0; i < stage->uses.count; i++) {
+        const fuse_use *use = stage->uses.items[i];
+        if (use->node->kind == IR_SCAN && use->coords[use->node->dim] == coord)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the totals of ragged rows are read down the rows, by a scan or one column at a time. Tasks could not share
+ * those rows, nor take them in blocks, so a stage of their own is worth the few values that it stores for each. */
+static bool is_read_down_rows(const placer *placer, const fuse_use *use) {
+    const ir_node *node = use->node;
+    if (node->kind != IR_REDUCE || node->is_contraction || node->rank == 0 || node->rank > 2 ||
+        !node->operands[0]->axes[dims_last(node->dims)].parents || node->axes[node->rank - 1].parents ||
+        is_of_combinations(placer, node->operands[0]))
+        return false;
+    const fuse_coord *row = use->coords[0];
+    if (!row || row->kind != COORD_INDEX || row->scope == use->stage->rows)
+        return false;
+    return row->scope->depth > 1 || is_scanned(row, use->stage);
+}
+
 static bool needs_buffer(const placer *placer, const ir_node *node, use_list uses) {
     if (uses.count == 0 || node->operand_count == 0)
         return false;
@@ -253,6 +276,8 @@ static bool needs_buffer(const placer *placer, const ir_node *node, use_list use
     if (!must_not_repeat(node) && !is_overused(placer, node, uses))
         return node->kind == IR_PACKED || (placer->facts[node->id].cost >= COSTLY && repeats_for_every_row(node, uses));
     if (node->kind == IR_PACKED || node->kind == IR_SCATTER || node->kind == IR_SORTED || !in_one_stage(uses))
+        return true;
+    if (is_read_down_rows(placer, uses.items[0]))
         return true;
     home home = home_of(node, uses);
     return !fits_in_place(node, uses, home) && !fits_in_scratch(node, uses, home);

@@ -10,6 +10,7 @@ enum {
     UNKNOWN_LENGTH = 32,
     MANY_ROWS = 1024,
     LANE_FOLD_COST = 8,
+    SERIAL_TAIL = 14,
     /* A loop of a known length up to this many vectors is one wide step. */
     MOST_VECTORS = 8,
     UNROLL = 4,
@@ -191,10 +192,15 @@ static bool scatters_runs_inside(const loop *outer) {
 /* Tags the best choice at or inside `loop`, and returns its cost. */
 static double choose(loop *loop, const schedule_options *options) {
     double step_cost = 0;
+    double tail_cost = 0;
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
         step_cost += instr->inner ? choose(instr->inner, options) : instr_cost(instr, NULL, 1);
+        tail_cost = instr->inner ? 0 : tail_cost + (instr->kind == LOOP_MAP ? ir_ops[instr->op].cost : 0);
     }
+    /* Costly work after the passes of a row gets lanes either way: see row_tails.c. */
+    if (!loop->length && loop->parent && loop_count(loop, LOOP_FOR) > 0)
+        step_cost -= fmax(tail_cost - SERIAL_TAIL, 0) * (1 - (1.0 / options->lanes));
     double serial = trips(loop) * step_cost;
     /* Further out, a scatter's lanes would take turns, and an idle lane's turn takes as long as any. */
     bool keeps_runs = options->preference == SCHEDULE_CHEAPEST && scatters_runs_inside(loop);

@@ -97,6 +97,13 @@ static shape_case cases[] = {
     {"x * positions(x, 1), x.cummax(1).indices, (y * positions(x, 1) ** 2).sum(1)", SERRATE_INT16},
     {"x.cumsum(1), (y > 0).cumsum(1).amax(1), masked_select(x, y > 0, dim=1).cumsum(1).sum(1)", SERRATE_FLOAT32},
     {"tanh(x.roll(1, 1)).amax(1), tanh(tanh(x.flip(1))) * y", SERRATE_FLOAT32, 1e-6},
+    /* Scratch that is read by the count of kept items; and totals of rows that are read down the rows. */
+    {"(lambda a: (a - a.amax(1, keepdim=True), (a * 2).double().cumsum(1).sum(1)))(masked_select(x, y > -2, "
+     "dim=1).cumsum(1))",
+     SERRATE_FLOAT32},
+    {"(lambda a: a - a.amax(1, keepdim=True))(masked_select(x, y > -2, dim=1).cumsum(1)), x.amax(1).cumsum(0), "
+     "(w.sum(1) * 2).sum(0)",
+     SERRATE_INT64},
     /* Costly work that is put off or packed, for a strip of rows. */
     {"(x[:, ::2].sum(1) % 7 * m[:, 0]), gcd(x[:, 1:], m[:, :1]).cumsum(1), (cat([x, z], 1) % 5).sort(1).values",
      SERRATE_INT32},
