@@ -25,6 +25,19 @@ bool aside_is_useful(void) {
     return request && request->should_stop && threads_may_start();
 }
 
+bool aside_has_more_stack(void) {
+    void *lowest = NULL;
+    size_t size_bytes = 0;
+    pthread_attr_t attributes;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &lowest, &size_bytes);
+        pthread_attr_destroy(&attributes);
+    }
+    /* A fiber's frames lie outside its thread's stack. */
+    uintptr_t free_bytes = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest;
+    return (free_bytes > size_bytes || free_bytes < THREADS_STACK_BYTES / 2) && threads_may_start();
+}
+
 static void destroy(aside *task) {
     pthread_cond_destroy(&task->ended);
     pthread_mutex_destroy(&task->lock);

@@ -7,6 +7,9 @@
 /* Whether the present call can be stopped, and a thread may be started for it. */
 bool aside_is_useful(void);
 
+/* Whether this thread may lack the stack for a compile, and another can be started. */
+bool aside_has_more_stack(void);
+
 /* Runs `work` on a copy of `state`, which must own all that it points to, and then copies it back. If the call is
  * stopped first, this gives SERRATE_STOPPED at once, and `discard` gets the copy when `work` has ended. */
 serrate_status aside_run(void (*work)(void *state), void (*discard)(void *state), void *state, size_t state_bytes,

@@ -377,7 +377,11 @@ serrate_status compile_objects(const ir_program *program, const target *machine,
     serrate_status status = out->items ? SERRATE_OK : error_set(err, SERRATE_NO_MEMORY, "no memory to generate code");
     if (status == SERRATE_OK) {
         out->count = cut_into_pieces(&whole, is_one_piece, shop.pieces);
-        threads_run(out->count, compile_pieces, &shop);
+        /* Writing bitcode is too quick to be worth a further thread each. */
+        int thread_count = 0;
+        for (int i = 0; i < out->count; i++)
+            thread_count += shop.pieces[i].unit.forms != DEFERRED_FORMS;
+        threads_run(max_i64(thread_count, min_i64(out->count, 2)), compile_pieces, &shop);
         stopwatch_lap(program->watch, PHASE_MACHINE_CODE);
     }
     for (int i = 0; i < out->count && status == SERRATE_OK; i++)
@@ -404,8 +408,8 @@ serrate_status compile_deferred(const target *machine, const char *bitcode, size
         made.status = error_set(&made.error, SERRATE_INTERNAL, "LLVM cannot read the bitcode that it wrote");
     LLVMDisposeMemoryBuffer(buffer);
     leave_llvm(machine, &hosts);
-    /* Always aside, since only a first call is promised the stack that a compile needs. */
-    if (threads_may_start())
+    /* Only a first call is promised the stack that a compile needs. */
+    if (aside_is_useful() || aside_has_more_stack())
         TRY(aside_run(finish_aside, discard_code, &made, sizeof made, err));
     else
         finish_aside(&made);

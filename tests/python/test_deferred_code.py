@@ -1,5 +1,6 @@
 """The code that splits a huge row is compiled when a call first has one."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,12 +15,16 @@ def f(x):
 """
 
 
-def test_threads_that_meet_a_huge_row_at_once():
+def test_small_threads_that_meet_a_huge_row_at_once():
     kernel = sr.compile(LAYERS)
     x = np.random.default_rng(0).integers(0, 9, (2, 1 << 20))
     kernel(x[:, :300].copy())
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(kernel, [x] * 4))
+    usual_stack_bytes = threading.stack_size(128 << 10)  # musl's, and less than a first call needs
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            results = list(pool.map(kernel, [x] * 4))
+    finally:
+        threading.stack_size(usual_stack_bytes)
     for _ in range(5):
         x = x[::-1] * 2 - x.max(1, keepdims=True)[::-1]
     assert all(np.array_equal(result, x) for result in results)

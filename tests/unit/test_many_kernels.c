@@ -21,7 +21,20 @@ typedef struct footprint {
     int64_t heap_bytes, mapped_bytes, resident_bytes;
 } footprint;
 
+/* glibc counts the small freed blocks that it keeps for each thread as in use. So that is full at every measurement. */
+static void fill_thread_cache(void) {
+    enum { MOST_BYTES = 1040, STEP_BYTES = 16, BLOCK_COUNT = 32 };
+    for (size_t size_bytes = STEP_BYTES; size_bytes <= MOST_BYTES; size_bytes += STEP_BYTES) {
+        void *volatile blocks[BLOCK_COUNT];
+        for (int i = 0; i < BLOCK_COUNT; i++)
+            blocks[i] = malloc(size_bytes);
+        for (int i = 0; i < BLOCK_COUNT; i++)
+            free(blocks[i]);
+    }
+}
+
 static footprint measure(void) {
+    fill_thread_cache();
     char line[128] = "";
     int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     if (file >= 0) {

@@ -120,7 +120,8 @@ class TracedTensor(StandIn):
 
     def type(self, dtype: Any, non_blocking: bool = False) -> Tensor:
         """Takes a dtype, or a class such as `torch.FloatTensor`."""
-        return self.to(dtype.dtype if isinstance(dtype, type) and dtype.__module__ == "torch" else dtype)
+        is_class = isinstance(dtype, type) and dtype.__module__ == "torch"
+        return self.to(dtype.dtype if is_class else dtype)
 
 
 class TracedNumber(Dispatching):
