@@ -24,11 +24,11 @@ static struct {
     const exchange_api *api;
     PyObject *tensor_class, *parameter_class;
     PyObject *get_default_dtype, *is_grad_enabled, *is_autocast_enabled, *note_write;
-    PyObject *usual_modes; /* bindings */
+    PyObject *usual_modes;                                          /* bindings */
+    PyObject *is_neg, *clone, *untyped_storage, *data_ptr, *nbytes; /* methods, which are slow to look up */
 } torch;
 
-#define ATTRIBUTE_NAMES(X) \
-    X(requires_grad) X(is_neg) X(untyped_storage) X(data_ptr) X(nbytes) X(clone) X(_torch_shortcuts) X(_finish)
+#define ATTRIBUTE_NAMES(X) X(requires_grad) X(_torch_shortcuts) X(_finish)
 
 static struct {
 #define DECLARE_NAME(name) PyObject *name;
@@ -38,9 +38,10 @@ static struct {
 
 static PyObject *configure_torch(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *capsule;
-    if (!PyArg_ParseTuple(args, "OOOOOOOO!", &capsule, &torch.tensor_class, &torch.parameter_class,
+    if (!PyArg_ParseTuple(args, "OOOOOOOO!(OOOOO)", &capsule, &torch.tensor_class, &torch.parameter_class,
                           &torch.get_default_dtype, &torch.is_grad_enabled, &torch.is_autocast_enabled,
-                          &torch.note_write, &PyTuple_Type, &torch.usual_modes))
+                          &torch.note_write, &PyTuple_Type, &torch.usual_modes, &torch.is_neg, &torch.clone,
+                          &torch.untyped_storage, &torch.data_ptr, &torch.nbytes))
         return NULL;
     Py_INCREF(args); /* for the life of the process */
     native_find_openmp();
@@ -77,7 +78,7 @@ static int64_t integer_of(PyObject *answer) {
 }
 
 static PyObject *ask(PyObject *object, PyObject *method) {
-    return PyErr_Occurred() ? NULL : PyObject_CallMethodObjArgs(object, method, NULL);
+    return PyErr_Occurred() ? NULL : PyObject_CallFunctionObjArgs(method, object, NULL);
 }
 
 static bool find_dtype(const dlpack_tensor *described, serrate_dtype *out) {
@@ -106,16 +107,16 @@ static bool lies_within(const serrate_layout *layout, PyObject *storage) {
         last += (layout->sizes[dim] - 1) * layout->strides[dim];
     }
     int64_t size_bytes = serrate_dtype_size(layout->dtype);
-    int64_t start = integer_of(ask(storage, names.data_ptr));
+    int64_t start = integer_of(ask(storage, torch.data_ptr));
     int64_t end = (intptr_t)layout->data + ((last + 1) * size_bytes);
-    return start > 0 && end <= start + integer_of(ask(storage, names.nbytes));
+    return start > 0 && end <= start + integer_of(ask(storage, torch.nbytes));
 }
 
 static serrate_tensor *borrow(PyObject *object, bool is_copy);
 
 /* Weights that are mapped from a file may lie at any address. A kernel reads a copy of those, and cannot write it. */
 static serrate_tensor *borrow_copy(PyObject *object) {
-    PyObject *copy = ask(object, names.clone);
+    PyObject *copy = ask(object, torch.clone);
     serrate_tensor *tensor = copy ? borrow(copy, true) : NULL;
     Py_XDECREF(copy);
     return tensor;
@@ -123,7 +124,7 @@ static serrate_tensor *borrow_copy(PyObject *object) {
 
 /* NULL if it is not plain, and then an exception may be set. */
 static serrate_tensor *borrow(PyObject *object, bool is_copy) {
-    PyObject *storage = is_false(ask(object, names.is_neg)) ? ask(object, names.untyped_storage) : NULL;
+    PyObject *storage = is_false(ask(object, torch.is_neg)) ? ask(object, torch.untyped_storage) : NULL;
     dlpack_tensor described;
     serrate_layout layout = {.struct_size = sizeof layout, .read_only = is_copy, .resizable = !is_copy};
     serrate_tensor *tensor = NULL;

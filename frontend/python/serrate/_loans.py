@@ -151,7 +151,9 @@ def open_shortcut() -> None:
     if api := getattr(torch.Tensor, "__dlpack_c_exchange_api__", None):
         modes = torch.get_default_dtype, torch.is_grad_enabled, _torch_private.any_autocast_test()
         usual = (_torch_private.forward_mode_binding(),)
-        _native.configure_torch(api, torch.Tensor, torch.nn.Parameter, *modes, _note_write_to, usual)
+        tensor, storage = torch.Tensor, torch.UntypedStorage
+        methods = tensor.is_neg, tensor.clone, tensor.untyped_storage, storage.data_ptr, storage.nbytes
+        _native.configure_torch(api, tensor, torch.nn.Parameter, *modes, _note_write_to, usual, methods)
 
 
 def of_offsets(offsets: Tensor) -> tuple[Loan, ...]:

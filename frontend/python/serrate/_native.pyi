@@ -72,6 +72,7 @@ def configure_torch(
     is_autocast_enabled: Callable[[], bool],
     note_write: Callable[[Any, Tensor], None],
     usual_modes: tuple[Any, ...],
+    methods: tuple[Callable[[Any], Any], ...],
     /,
 ) -> None: ...
 def to_torch(tensor: Tensor, /) -> Any:
