@@ -420,6 +420,10 @@ static fuse_loop *home_of_items(const fuse_use *use, int picked) {
         if (dim != picked && !fuse_is_constant(use->coords[dim]) && use->coords[dim]->scope->depth > home->depth)
             home = use->coords[dim]->scope;
     }
+    /* Even a constant may be held inside a loop, and is not there outside it. */
+    for (int dim = 0; dim < use->node->rank; dim++)
+        if (dim != picked && use->coords[dim] && use->coords[dim]->scope->depth > home->depth)
+            return NULL;
     bool is_in_row = !use->stage->rows || home != use->stage->body;
     /* A filter's positions can be kept outside a loop that the row is blind to. */
     bool repeats = home->depth > counter_count && !fuse_is_unrank(use->coords[picked]->value->node);
