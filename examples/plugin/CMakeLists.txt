@@ -9,5 +9,5 @@ target_link_libraries(toy_firmware PRIVATE serrate::plugin ${CMAKE_DL_LIBS})
 
 add_library(toy MODULE driver.c)
 target_link_libraries(toy PRIVATE serrate::plugin Threads::Threads)
-target_compile_definitions(toy PRIVATE "TOY_FIRMWARE=\"$<TARGET_FILE:toy_firmware>\"")
+target_compile_definitions(toy PRIVATE _GNU_SOURCE "TOY_FIRMWARE=\"$<TARGET_FILE:toy_firmware>\"")
 add_dependencies(toy toy_firmware)

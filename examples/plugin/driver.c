@@ -1,6 +1,5 @@
 /* A plug-in with two devices. toy:0 takes C, which it gives to $TOY_CC, or else to cc. toy:1 takes LLVM IR, which it
  * gives to $TOY_CLANG, or else to clang-22. Each request is done before it returns, so there are no streams. */
-#define _GNU_SOURCE
 #include "link.h"
 
 #include <fcntl.h>
@@ -12,6 +11,10 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef TOY_FIRMWARE
+#define TOY_FIRMWARE "toy_firmware" /* found by PATH */
+#endif
 
 typedef struct toy {
     int link;
@@ -46,8 +49,8 @@ static serrate_status open_toy(serrate_device *device, serrate_error *err) {
     toys[device->index].link = ends[0];
     device->state = &toys[device->index];
     device->task_count = 4;
-    strcpy(device->name, "Toy accelerator");
-    strcpy(device->target, device->index == 0 ? "plugin-c" : "plugin-llvm");
+    snprintf(device->name, sizeof device->name, "Toy accelerator");
+    snprintf(device->target, sizeof device->target, "%s", device->index == 0 ? "plugin-c" : "plugin-llvm");
     return SERRATE_OK;
 }
 
@@ -71,7 +74,7 @@ static serrate_status check(int64_t reply, serrate_error *err) {
 static serrate_status allocate(serrate_device *device, void *stream, size_t size_bytes, void **out,
                                serrate_error *err) {
     (void)stream;
-    *out = (void *)(intptr_t)ask(device, (toy_request){TOY_ALLOCATE, {(int64_t)size_bytes}, 0}, NULL, NULL);
+    *out = toy_pointer(ask(device, (toy_request){TOY_ALLOCATE, {(int64_t)size_bytes}, 0}, NULL, NULL));
     return *out ? SERRATE_OK : serrate_driver_fail(err, SERRATE_NO_MEMORY, "the toy device is out of memory");
 }
 
@@ -123,7 +126,7 @@ static serrate_status load(serrate_device *device, const void *code, size_t size
     close(file);
     bool is_compiled = compile(device, code, path);
     toy_request request = {TOY_LOAD, {0}, (int64_t)strlen(path) + 1};
-    *module = is_compiled ? (void *)(intptr_t)ask(device, request, path, NULL) : NULL;
+    *module = is_compiled ? toy_pointer(ask(device, request, path, NULL)) : NULL;
     unlink(path);
     return is_compiled ? check((intptr_t)*module, err)
                        : serrate_driver_fail(err, SERRATE_INTERNAL, "the toy device's compiler has failed");
@@ -136,7 +139,7 @@ static void unload(serrate_device *device, void *module) {
 static serrate_status find_kernel(serrate_device *device, void *module, const char *name, void **kernel,
                                   serrate_error *err) {
     toy_request request = {TOY_FIND, {(intptr_t)module}, (int64_t)strlen(name) + 1};
-    *kernel = (void *)(intptr_t)ask(device, request, name, NULL);
+    *kernel = toy_pointer(ask(device, request, name, NULL));
     return check((intptr_t)*kernel, err);
 }
 

@@ -9,10 +9,6 @@
 
 enum { LINK = STDIN_FILENO, ALIGNMENT = 64, MOST_WORDS = 512 };
 
-static void *at(int64_t address) {
-    return (void *)(intptr_t)address;
-}
-
 static void run(serrate_thread_fn *kernel, int64_t thread_count, const int64_t *words) {
     /* Any order will do, and a real device would run them at once. */
     for (int64_t thread = thread_count - 1; thread >= 0; thread--)
@@ -24,12 +20,12 @@ static int64_t act(const toy_request *request, const int64_t *attached) {
     void *memory;
     switch ((toy_action)request->action) {
     case TOY_ALLOCATE: return posix_memalign(&memory, ALIGNMENT, (size_t)operands[0]) == 0 ? (intptr_t)memory : 0;
-    case TOY_RELEASE: free(at(operands[0])); break;
-    case TOY_MOVE: memmove(at(operands[0]), at(operands[1]), (size_t)operands[2]); break;
+    case TOY_RELEASE: free(toy_pointer(operands[0])); break;
+    case TOY_MOVE: memmove(toy_pointer(operands[0]), toy_pointer(operands[1]), (size_t)operands[2]); break;
     case TOY_LOAD: return (intptr_t)dlopen((const char *)attached, RTLD_NOW);
-    case TOY_UNLOAD: dlclose(at(operands[0])); break;
-    case TOY_FIND: return (intptr_t)dlsym(at(operands[0]), (const char *)attached);
-    case TOY_RUN: run((serrate_thread_fn *)(intptr_t)operands[0], operands[1], attached); break;
+    case TOY_UNLOAD: dlclose(toy_pointer(operands[0])); break;
+    case TOY_FIND: return (intptr_t)dlsym(toy_pointer(operands[0]), (const char *)attached);
+    case TOY_RUN: run((serrate_thread_fn *)toy_pointer(operands[0]), operands[1], attached); break;
     case TOY_WRITE:
     case TOY_READ: break;
     }
@@ -43,11 +39,12 @@ static bool serve(void) {
         return false;
     bool is_write = request.action == TOY_WRITE;
     if ((!is_write && (size_t)request.size_bytes > sizeof attached) ||
-        !toy_receive(LINK, is_write ? at(request.operands[0]) : attached, (size_t)request.size_bytes))
+        !toy_receive(LINK, is_write ? toy_pointer(request.operands[0]) : attached, (size_t)request.size_bytes))
         return false;
     int64_t reply = act(&request, attached);
     return toy_send(LINK, &reply, sizeof reply) &&
-           (request.action != TOY_READ || toy_send(LINK, at(request.operands[0]), (size_t)request.operands[1]));
+           (request.action != TOY_READ ||
+            toy_send(LINK, toy_pointer(request.operands[0]), (size_t)request.operands[1]));
 }
 
 int main(void) {

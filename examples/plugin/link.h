@@ -25,6 +25,10 @@ typedef struct toy_request {
     int64_t action, operands[3], size_bytes;
 } toy_request;
 
+static inline void *toy_pointer(int64_t address) {
+    return (void *)(intptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline bool toy_send(int link, const void *bytes, size_t size_bytes) {
     for (size_t done = 0; done < size_bytes;) {
         ssize_t part = send(link, (const char *)bytes + done, size_bytes - done, MSG_NOSIGNAL);
@@ -37,6 +41,7 @@ static inline bool toy_send(int link, const void *bytes, size_t size_bytes) {
 
 static inline bool toy_receive(int link, void *bytes, size_t size_bytes) {
     for (size_t done = 0; done < size_bytes;) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the link takes one request at a time
         ssize_t part = recv(link, (char *)bytes + done, size_bytes - done, 0);
         if (part == 0 || (part < 0 && errno != EINTR))
             return false;

@@ -10,6 +10,7 @@
 
 /* The library stays loaded whatever happens, since its constructors have run. */
 static serrate_status add_plugin(const char *path, serrate_error *err) {
+    // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the user chooses the plug-ins
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return error_set(err, SERRATE_UNSUPPORTED, "%s", dlerror());

@@ -75,7 +75,7 @@ serrate_status partition_mirror_rebased(row_partition *source, row_partition *re
     return refuse(err);
 }
 
-serrate_status sort_rows(const serrate_tensor *from, const serrate_tensor *starts, const serrate_tensor *to,
+serrate_status sort_rows(const serrate_tensor *from, const serrate_tensor *extra, const serrate_tensor *to,
                          plan_sort_kind kind, serrate_error *err) {
     return error_set(err, SERRATE_UNSUPPORTED, "a freestanding library sorts only within its stages");
 }

@@ -23,7 +23,7 @@ static struct {
 } workspace;
 
 static header *block_at(size_t offset) {
-    return (header *)(void *)(workspace.given + offset);
+    return (void *)(workspace.given + offset);
 }
 
 /* Joins free neighbours, and gives those at the end back to the rest. */
@@ -109,8 +109,10 @@ void *memory_allocate(size_t size_bytes) {
 
 /* It may be in an earlier workspace. */
 void memory_free(void *block) {
-    if (block)
-        ((header *)(void *)((char *)block - UNIT_BYTES))->is_free = true;
+    if (!block)
+        return;
+    header *own = (void *)((char *)block - UNIT_BYTES);
+    own->is_free = true;
 }
 
 void memory_return_buffer(memory_buffer buffer) {

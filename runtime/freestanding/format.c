@@ -1,6 +1,7 @@
 /* As much of vsnprintf() as the runtime's messages use: %s, %d and %zu, with a precision and a length. */
 #include "runtime/core/format.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct sink {
@@ -43,13 +44,15 @@ int format_list(char *out, size_t size_bytes, const char *format, va_list argume
         int longs = 0;
         for (; *at == 'l'; at++)
             longs++;
+        bool is_size = *at == 'z';
+        at += is_size;
         if (*at == 's')
             put_text(&to, va_arg(arguments, const char *), precision);
         else if (*at == 'd' && longs == 2)
             put_signed(&to, va_arg(arguments, long long));
         else if (*at == 'd')
             put_signed(&to, longs ? va_arg(arguments, long) : va_arg(arguments, int));
-        else if (*at == 'z' && *++at == 'u')
+        else if (*at == 'u' && is_size)
             put_unsigned(&to, va_arg(arguments, size_t));
         else
             put(&to, *at);

@@ -14,9 +14,7 @@ typedef struct counted_kernel {
 
 extern const counted_kernel counted_kernels[];
 
-void mark(void);
-
-__attribute__((noinline)) void mark(void) {
+__attribute__((noinline)) static void mark(void) {
     __asm__ volatile("" ::: "memory");
 }
 
@@ -57,7 +55,7 @@ static void call(const counted_kernel *kernel, int64_t row_count) {
 
 int main(void) {
     /* Lengths from 33 to 95, which come in pairs that add up to twice the mean. */
-    for (int row = 0; row < ROWS; row++)
+    for (int64_t row = 0; row < ROWS; row++)
         offsets[row + 1] = offsets[row] + MEAN_LENGTH + ((row % 2 ? 1 : -1) * (row / 2 * 2 % FEWER_ROWS + 1));
     for (int i = 0; i < ITEMS; i++) {
         doubles[i] = floats[i] = (float)((i * 37 % 256) + 1) / 64;

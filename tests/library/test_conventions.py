@@ -168,3 +168,8 @@ def test_an_llvm_that_was_not_checked_is_refused(tmp_path):
     (tmp_path / "llvm-config").chmod(0o755)
     options = [f"-DLLVM_CONFIG={tmp_path}/llvm-config", "-S", ROOT, "-B", tmp_path / "build"]
     assert "-DSERRATE_TRY_LLVM=22.0.1" in run("cmake", *options, status=1)
+
+
+def test_a_build_without_llvm_says_what_to_install(tmp_path):
+    output = run("cmake", "-S", ROOT, "-B", tmp_path, f"-DLLVM_CONFIG={tmp_path}/absent", status=1)
+    assert "apt install llvm-22-dev" in output and "conda install" in output

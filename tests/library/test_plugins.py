@@ -70,11 +70,10 @@ def test_conformance(toy, prefix, device, full_step, step):
     assert int(re.fullmatch(r"(\d+) passed, 0 failed\n", output)[1]) >= 2500 / every
 
 
+@pytest.mark.skipif(not is_full_run(), reason="the program with two libraries is the sample")
 @pytest.mark.parametrize(("target", "device"), [("plugin-c", "toy:0"), ("plugin-llvm", "toy:1")])
 def test_conformance_through_a_library(toy, target, device):
     needs_clang(device)
-    if device == "toy:1" and not is_full_run():
-        pytest.skip("only in a full run")
     check_conformance(target, "cc", "--cflags=-O0", "--device", device)
 
 
@@ -83,6 +82,7 @@ def test_conformance_through_a_library(toy, target, device):
     "source",
     [
         "x.sort(1), x.cumsum(1), masked_select(x, x % 3 == 0, dim=1).sum(1), bincount(x.values() % 7)",
+        "x[:, 1:], masked_select(x, x % 3 == 0, dim=1)",
         "1000 // (x.argsort(1) - 2000)",
     ],
 )
@@ -116,7 +116,7 @@ def test_only_a_library_for_a_device_has_drivers(toy_folder, tmp_path):
     assert not re.search(rb"libcuda|libOpenCL|SERRATE_PLUGINS", (tmp_path / "alone").read_bytes())
     assert "a library for the CPU has no drivers" in run(tmp_path / "alone")
 
-    driver = [PLUGIN / "driver.c", f'-DTOY_FIRMWARE="{toy_folder / "toy_firmware"}"']
+    driver = [PLUGIN / "driver.c", "-D_GNU_SOURCE", f'-DTOY_FIRMWARE="{toy_folder / "toy_firmware"}"']
     run(*link, "-DUSES_TOY", *driver, "on_toy/build/libon_toy.a", "-lm", "-o", "both", cwd=tmp_path)
     assert run(tmp_path / "both") == "there is no device 'cuda:99': devices are numbered below 32\n12 16\n"
 
@@ -137,7 +137,7 @@ def test_only_a_library_for_a_device_has_drivers(toy_folder, tmp_path):
 def test_a_wrong_plugin_is_a_clear_error(toy_folder, tmp_path, monkeypatch, right, wrong, message):
     (tmp_path / "driver.c").write_text((PLUGIN / "driver.c").read_text().replace(right, wrong))
     options = [f"-I{ROOT}/include", f"-I{PLUGIN}", f'-DTOY_FIRMWARE="{toy_folder / "toy_firmware"}"']
-    run("cc", "-shared", "-fPIC", *options, "driver.c", "-o", "wrong.so", cwd=tmp_path)
+    run("cc", "-shared", "-fPIC", "-D_GNU_SOURCE", *options, "driver.c", "-o", "wrong.so", cwd=tmp_path)
     monkeypatch.setenv("SERRATE_PLUGINS", str(tmp_path / "wrong.so"))
     assert message in run(COMMAND, "run", "-e", "x + 1", "x=[1]", "--device", "toy", status=1)
     assert message in run(COMMAND, "info")
