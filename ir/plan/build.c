@@ -205,8 +205,9 @@ static void prepare_stage(planner *planner, int number) {
     described->row_count_slot = stage->rows ? row_count_slot(planner, stage->rows) : PLAN_NONE;
     described->row_step = row_step_of(lowered->forms[FORM_PLAIN]);
     ir_estimate_stage(planner->fusion, stage, planner->lasting, described, length_slot, planner);
-    /* Rows that share tiles are alike, and must be taken together. */
-    if (lowered->forms[FORM_PLAIN]->tiles_span_rows)
+    /* Rows that share tiles or lanes are alike, and must be taken together. */
+    if (lowered->forms[FORM_PLAIN]->tiles_span_rows ||
+        (described->row_step > 1 && !lowered->forms[FORM_PLAIN]->is_tiled))
         described->guide = PLAN_NONE;
     if (planner->program->schedule.is_for_gpu)
         described->on_device = ir_describe_device_stage(planner->fusion, stage, lowered, planner->lasting);

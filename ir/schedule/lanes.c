@@ -108,7 +108,7 @@ static double access_cost(const loop_instr *access, int lanes) {
      */
     if (stride && loop_fields_of(access).count)
         return (2 * stride) - 1;
-    return stride && !stores ? fmin((3 * stride) - 2, one_by_one) : one_by_one;
+    return stride && !stores ? fmin(stride * (1 + (stride / 2.0)), one_by_one) : one_by_one;
 }
 
 /* Of one step, with patterns marked for `wide`; infinite if it cannot run in those lanes. */
@@ -232,13 +232,24 @@ static bool has_tuple(const loop *loop) {
     return false;
 }
 
+static bool folds_doubles(const loop *loop) {
+    for (int i = 0; i < loop->instrs.count; i++) {
+        const loop_instr *instr = loop->instrs.items[i];
+        if (instr->inner ? folds_doubles(instr->inner) : instr->kind == LOOP_FOLD && instr->dtype == SERRATE_FLOAT64)
+            return true;
+    }
+    return false;
+}
+
 static void choose_width(loop *loop, bool is_for_chunks) {
     double step_cost = body_cost(loop, loop, loop->lanes);
     bool is_leaf = loop_count(loop, LOOP_FOR) == 0;
     bool is_carried = loop_has_carries(loop);
     int64_t length = loop->length && !loop->first && loop->length->kind == LOOP_CONST ? loop->length->number : 0;
+    /* Totals in float64 take twice the registers. */
+    int most_vectors = folds_doubles(loop) ? MOST_VECTORS / 2 : MOST_VECTORS;
     loop->unroll = 1;
-    if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : MOST_VECTORS) && !loop->is_chunked) {
+    if (length > 0 && length <= (int64_t)loop->lanes * (is_carried ? 1 : most_vectors) && !loop->is_chunked) {
         for (loop->lanes = 4; loop->lanes < length;)
             loop->lanes *= 2;
     } else if (has_tuple(loop)) {
