@@ -161,11 +161,12 @@ static const char freestanding_needs[] =
     "if(CMAKE_C_COMPILER_ID MATCHES \"GNU|Clang|Intel\")\n"
     "  target_compile_options(${library} PRIVATE -fno-math-errno -fno-stack-protector)\n"
     "  # Only the kernels need to be fast.\n"
+    "  set(small $<$<CONFIG:>:$<IF:$<C_COMPILER_ID:Clang>,-Oz,-Os>>)\n"
     "  get_target_property(sources ${library} SOURCES)\n"
     "  list(FILTER sources INCLUDE REGEX ^src/)\n"
     "  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS\n"
     "                              "
-    "\"-ffreestanding;-fomit-frame-pointer;-fno-asynchronous-unwind-tables;-fno-unwind-tables;$<$<CONFIG:>:-Os>\")\n"
+    "\"-ffreestanding;-fomit-frame-pointer;-fno-asynchronous-unwind-tables;-fno-unwind-tables;${small}\")\n"
     "endif()\n";
 
 text build_write_cmake(build *build) {

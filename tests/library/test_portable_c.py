@@ -58,7 +58,12 @@ def test_a_32_bit_machine(tmp_path):
     )
     (tmp_path / "main.c").write_text(TOO_LARGE)
     build(tmp_path / "k.py", "lib", tmp_path / "lib", "--sig", "result(int)", "scratch(int)", "--target", "c")
-    sources = ["main.c", "lib/src/kernels.c", *tmp_path.glob("lib/objects/*.c")]
+    sources = [
+        "main.c",
+        "lib/src/kernels.c",
+        *tmp_path.glob("lib/objects/*.c"),
+        *tmp_path.glob("lib/src/runtime/sort/*.c"),
+    ]
     run(ARM.cc, *sources, "-Ilib/include", "-Ilib/src", "libcases.a", "-lm", "-o", "main", cwd=tmp_path)
     assert run(*ARM.runner, tmp_path / "main").splitlines() == [
         "cannot allocate more than 2147483647 bytes for a float32 tensor of shape [4294967297]",
