@@ -54,20 +54,16 @@ def test_a_32_bit_machine(tmp_path):
     check_conformance("c", ARM.cc, "--cflags", STRICT, "--runner", " ".join(ARM.runner), "--keep", tmp_path)
 
     (tmp_path / "k.py").write_text(
-        "def result(n):\n    return ones(n)\ndef scratch(n):\n    return (arange(n)[None] % 7).argsort(1)[:, 0]\n"
+        "def result(n):\n    return ones(n)\n"
+        "def scratch(n):\n    return (arange(n)[None] % 7).cumsum(1).flip(1)[:, 0]\n"
     )
     (tmp_path / "main.c").write_text(TOO_LARGE)
     build(tmp_path / "k.py", "lib", tmp_path / "lib", "--sig", "result(int)", "scratch(int)", "--target", "c")
-    sources = [
-        "main.c",
-        "lib/src/kernels.c",
-        *tmp_path.glob("lib/objects/*.c"),
-        *tmp_path.glob("lib/src/runtime/sort/*.c"),
-    ]
+    sources = ["main.c", "lib/src/kernels.c", *tmp_path.glob("lib/objects/*.c")]
     run(ARM.cc, *sources, "-Ilib/include", "-Ilib/src", "libcases.a", "-lm", "-o", "main", cwd=tmp_path)
     assert run(*ARM.runner, tmp_path / "main").splitlines() == [
         "cannot allocate more than 2147483647 bytes for a float32 tensor of shape [4294967297]",
-        "cannot allocate 137438953504 bytes to work on a row",
+        "cannot allocate 34359738376 bytes to work on a row",
         "the tensor's size overflows the limit: this machine's address space, or 2^61 along an axis",
     ]
 

@@ -2,6 +2,8 @@
 #ifndef SERRATE_RUNTIME_FREESTANDING_LIBC_MATH_H
 #define SERRATE_RUNTIME_FREESTANDING_LIBC_MATH_H
 
+/* A newer <float.h> has it too. */
+#undef INFINITY
 #ifdef __GNUC__
 #define INFINITY __builtin_inff()
 #else
