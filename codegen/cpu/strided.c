@@ -64,7 +64,7 @@ LLVMValueRef emit_strided_load(emitter *emit, const loop_instr *load) {
     LLVMValueRef picked = NULL;
     for (int start = 0; start < (lanes * size) - spare; start += lanes) {
         int skipped = count ? start : (int)min_i64(start, (lanes * (size - 1)) - spare);
-        int sources[CODE_MAX_LANES];
+        int sources[CODE_MAX_LANES] = {0};
         for (int lane = 0, at = fields.own; lane < lanes; lane++, at += size)
             sources[lane] = at >= start && at < start + lanes ? at - skipped : -1;
         LLVMValueRef element =
@@ -83,7 +83,7 @@ static void store_fields(emitter *emit, const loop_fields *fields) {
     for (int number = 0; number < fields->count; number++) {
         LLVMValueRef run = NULL;
         for (int field = 0; field < fields->count; field++) {
-            int sources[CODE_MAX_LANES];
+            int sources[CODE_MAX_LANES] = {0};
             for (int lane = 0, at = number * lanes; lane < lanes; lane++, at++)
                 sources[lane] = at % fields->count == field ? at / fields->count : -1;
             LLVMValueRef value = emit_vector(emit, fields->accesses[field]->operands[2]);

@@ -200,7 +200,7 @@ static double choose(loop *loop, const schedule_options *options) {
     }
     /* Costly work after the passes of a row gets lanes either way: see row_tails.c. */
     if (!loop->length && loop->parent && loop_count(loop, LOOP_FOR) > 0)
-        step_cost -= fmax(tail_cost - SERIAL_TAIL, 0) * (1 - (1.0 / options->lanes));
+        step_cost -= fmax(tail_cost - (double)SERIAL_TAIL, 0) * (1 - (1.0 / options->lanes));
     double serial = trips(loop) * step_cost;
     /* Further out, a scatter's lanes would take turns, and an idle lane's turn takes as long as any. */
     bool keeps_runs = options->preference == SCHEDULE_CHEAPEST && scatters_runs_inside(loop);

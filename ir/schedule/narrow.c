@@ -19,15 +19,21 @@ typedef struct unroller {
     bool *stays_in_memory; /* by id, for scratch */
 } unroller;
 
-static bool is_narrow(const loop *loop) {
+/* Zero unless the loop is narrow. */
+static int narrow_width(const loop *loop) {
     const loop_instr *length = loop->length;
-    return length && length->kind == LOOP_CONST && length->number > 0 && length->number <= LOOP_LARGEST_STRIDE;
+    bool is_few = length && length->kind == LOOP_CONST && length->number <= LOOP_LARGEST_STRIDE;
+    return is_few ? (int)length->number : 0;
+}
+
+static bool is_narrow(const loop *loop) {
+    return narrow_width(loop) > 0;
 }
 
 static int steps_around(const loop *loop) {
     int steps = 1;
     for (; loop && steps <= MOST_STEPS; loop = loop->parent)
-        steps *= is_narrow(loop) ? (int)loop->length->number : 1;
+        steps *= (int)max_i64(narrow_width(loop), 1);
     return steps;
 }
 
@@ -99,9 +105,13 @@ static void find_memory(const loop *loop, bool *stays_in_memory) {
 
 static loop_instr *copy_at(const loop_rewriter *rewriter, const loop_instr *value, int step) {
     const unroller *unroll = rewriter->context;
-    if (!value || !unroll->copies[value->id])
-        return loop_rewritten(rewriter, value);
+    if (!unroll->copies[value->id])
+        return rewriter->values[value->id];
     return unroll->copies[value->id][step / (unroll->steps / steps_around(value->loop))];
+}
+
+static loop_instr *predicate_at(const loop_rewriter *rewriter, const loop_instr *instr, int step) {
+    return instr->predicate ? copy_at(rewriter, instr->predicate, step) : NULL;
 }
 
 static loop_instr *add_map(loop_program *program, loop_instr draft) {
@@ -150,18 +160,17 @@ static bool may_hoist(const loop_instr *load) {
 
 static loop_instr *copy_step(loop_rewriter *rewriter, const loop_instr *instr, int step) {
     const unroller *unroll = rewriter->context;
-    loop_instr *operands[IR_MAX_OPERANDS + SERRATE_MAX_RANK] = {0};
     loop_instr draft = *instr;
-    draft.operands = operands;
-    draft.predicate = copy_at(rewriter, instr->predicate, step);
+    draft.operands = ARENA_NEW(rewriter->program->arena, loop_instr *, instr->operand_count);
+    draft.predicate = predicate_at(rewriter, instr, step);
     if (draft.predicate && draft.predicate->kind == LOOP_CONST && draft.predicate->number && instr->kind == LOOP_LOAD)
         draft.predicate = NULL;
-    const loop_instr *address = instr->operand_count > 0 ? instr->operands[0] : NULL;
-    bool is_kept = address && address->kind == LOOP_SCRATCH && !unroll->stays_in_memory[address->id];
+    bool is_kept = instr->operand_count > 0 && instr->operands[0]->kind == LOOP_SCRATCH &&
+                   !unroll->stays_in_memory[instr->operands[0]->id];
     for (int i = is_kept; i < instr->operand_count; i++)
-        operands[i] = copy_at(rewriter, instr->operands[i], step);
+        draft.operands[i] = copy_at(rewriter, instr->operands[i], step);
     if (is_kept)
-        return access_kept(rewriter->program, unroll->copies[address->id], &draft);
+        return access_kept(rewriter->program, unroll->copies[instr->operands[0]->id], &draft);
     if (instr->kind == LOOP_MAP && !is_held(instr))
         return add_map(rewriter->program, draft);
     if (instr->kind == LOOP_LOAD && may_hoist(instr)) {
@@ -189,7 +198,7 @@ static void advance(const loop_rewriter *rewriter, const loop_instr *instr, int 
         next[0] = loop_map(program, instr->op, instr->dtype, (loop_instr *[]){kept, next[1]});
     }
     for (int part = 0; part < count; part++)
-        state[part] = choose(program, copy_at(rewriter, instr->predicate, step), next[part], state[part]);
+        state[part] = choose(program, predicate_at(rewriter, instr, step), next[part], state[part]);
 }
 
 static void write_out_carried(const loop_rewriter *rewriter, const loop_instr *instr, loop_instr **copies) {

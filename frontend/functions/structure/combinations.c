@@ -1,6 +1,7 @@
 /* Combinations. They are one axis, and a position along it says by itself which items it combines. So nothing is
  * stored, and whatever works on an axis works on this one. */
 #include "frontend/calls/call.h"
+#include "frontend/functions/catalog.h"
 #include "frontend/shapes/shape.h"
 #include "ir/graph/node.h"
 #include "ir/graph/unrank.h"

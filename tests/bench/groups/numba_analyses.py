@@ -1,13 +1,15 @@
 """The analyses as an expert writes them in Numba. A histogram is its underflow, 100 bins and its overflow."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
 from data import Array, Rows
+from numba_loops import Loop
 
-loop: Any = numba.njit(nogil=True)
-inline: Any = numba.njit(inline="always")
+loop: Callable[[Loop], Loop] = numba.njit(nogil=True)
+inline: Callable[[Loop], Loop] = numba.njit(inline="always")
 
 BINS = 100
 PI = np.float32(np.pi)
