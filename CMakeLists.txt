@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(serrate VERSION 0.1.0 DESCRIPTION "A kernel compiler for dense and ragged tensors" LANGUAGES C CXX)
+project(serrate VERSION 0.2.0 DESCRIPTION "A kernel compiler for dense and ragged tensors" LANGUAGES C CXX)
 
 option(SERRATE_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(SERRATE_WERROR "Treat warnings as errors" OFF)

@@ -17,7 +17,7 @@ HEADER = '''"""The library's functions and methods. Written by tools/make_python
 
 import builtins
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 from ._dispatch import Dispatching
 from ._tensor import Tensor
@@ -46,6 +46,10 @@ SELECTIONS = ("sort", "topk", "cummax", "cummin", "max", "min")
 # The parameters of functions that also take their sizes or tensors one by one, and the names of those that give tuples.
 VARIADIC = re.compile(r"(\w+: Tensor, )?\w+: (Ints|Shape)(, \*.*)?|tensors: Tensor \| Tensors.*")
 PIECES = re.compile(r".*split.*|chunk|unbind.*|broadcast_tensors|meshgrid")
+WHERE = """@overload
+def where(condition: _Array) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: _Array, input: _Array, other: _Array, *, out: _Array = None) -> Tensor: ..."""
 RESULTS = dict.fromkeys(("numel", "aminmax", "frexp", "nonzero", "where"), "Any")
 RESULTS |= dict.fromkeys(("var_mean", "std_mean", "unravel_index"), "tuple[Tensor, ...]")
 RESULTS |= dict.fromkeys(("allclose", "equal"), "builtins.bool")
@@ -70,6 +74,8 @@ def parameters_of(text: str, is_method: bool, takes_out: bool) -> str:
 
 def definition(name: str, suffix: str = "", is_method: bool = False) -> str:
     """A function with several overloads takes any arguments."""
+    if name == "where" and not is_method:
+        return WHERE
     overloads = _functions.PARAMETERS[name]
     result = "_Selection" if name in SELECTIONS else RESULTS.get(name, "Tensor")
     result = "tuple[Tensor, ...]" if PIECES.fullmatch(name) else "Any" if name.startswith("atleast") else result

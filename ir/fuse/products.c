@@ -253,6 +253,7 @@ static bool has_free_length(roles dims, uint32_t among, ir_node *length) {
     return false;
 }
 
+/* Small attention too: exp() magnifies a score's rounding, and tiles round as PyTorch does, with FMA and in order. */
 static bool suits_attention(ir_graph *graph, const ir_node *online) {
     const ir_node *scores = product_of_scores(online);
     if (!scores || !has_rows_and_columns(roles_of(online)) || scores->dtype != online->dtype)
@@ -260,7 +261,8 @@ static bool suits_attention(ir_graph *graph, const ir_node *online) {
     roles dims = roles_of(scores);
     ir_node *key_count = online->operands[0]->axes[dims_last(online->dims)].length;
     return has_free_length(dims, dims.rows | dims.columns, key_count) && dims_count(dims.steps) == 1 &&
-           suits_tiles(graph, scores);
+           dtype_is_float(scores->dtype) && has_rows_and_columns(dims) &&
+           !decide(graph, has_at_most(graph, dims.axes, dims.steps, FEW_STEPS));
 }
 
 /* Gives the scores to the attention's stage, and returns true, if nothing else needs them. */

@@ -185,3 +185,12 @@ def test_a_model_compiles_twice_for_all_lengths_of_its_padded_batch():
         ids = torch.randint(9, (2, length))
         torch.testing.assert_close(kernel(ids).torch(), model(ids), rtol=1e-4, atol=1e-4)
     assert len(traces) == 2
+
+
+def test_small_attention_rounds_its_scores_as_large_attention_does():
+    """exp() magnifies any difference, and PyTorch's products are those of the tiles."""
+    torch.manual_seed(0)
+    q, k, v = (torch.rand(4, 4, n, 8) * 18 - 9 for n in (60, 6, 6))
+    attend = sr.jit(lambda q, k, v: F.scaled_dot_product_attention(q, k, v), returns="torch")
+    assert torch.equal(attend(q[:, :, :3].contiguous(), k, v), attend(q, k, v)[:, :, :3])
+    assert "in tiles" in attend.explain(q[:, :, :3].contiguous(), k, v, stage="plan")

@@ -5,7 +5,7 @@
 #include "frontend/functions/formula/operands.h"
 #include "frontend/functions/gradients/rule.h"
 #include "frontend/functions/grouping/places.h"
-#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/lookup/gather.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 #include "frontend/symbols/value.h"

@@ -3,7 +3,7 @@
 #include "frontend/functions/construct/options.h"
 #include "frontend/functions/formula/fold.h"
 #include "frontend/functions/gradients/rule.h"
-#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/lookup/gather.h"
 #include "frontend/shapes/shape.h"
 
 #include <string.h>

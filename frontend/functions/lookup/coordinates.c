@@ -3,7 +3,7 @@
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/compose.h"
 #include "frontend/functions/formula/operands.h"
-#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/lookup/gather.h"
 #include "frontend/shapes/shape.h"
 
 /* The coordinates of `places` among `rank` dimensions of `sizes`. The first is not wrapped around. */

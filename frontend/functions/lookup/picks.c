@@ -2,7 +2,7 @@
 #include "frontend/functions/construct/extent.h"
 #include "frontend/functions/formula/align.h"
 #include "frontend/functions/formula/fold.h"
-#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/lookup/gather.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/shapes/shape.h"
 

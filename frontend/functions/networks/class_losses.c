@@ -1,7 +1,7 @@
 /* Losses over classes, which lie along dimension 1 of the input, or along its only one: nll_loss and cross_entropy. */
 #include "frontend/functions/formula/compose.h"
+#include "frontend/functions/lookup/gather.h"
 #include "frontend/functions/networks/loss.h"
-#include "frontend/functions/structure/lookup.h"
 #include "frontend/shapes/shape.h"
 
 typedef struct classes {

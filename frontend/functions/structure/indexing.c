@@ -3,7 +3,7 @@
 #include "frontend/functions/catalog.h"
 #include "frontend/functions/grouping/items.h"
 #include "frontend/functions/grouping/places.h"
-#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/lookup/gather.h"
 #include "frontend/functions/structure/subscript.h"
 #include "frontend/shapes/broadcast.h"
 #include "frontend/symbols/value.h"

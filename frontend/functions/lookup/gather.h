@@ -1,6 +1,6 @@
 /* What indexing shares with the look-up functions. */
-#ifndef SERRATE_FRONTEND_FUNCTIONS_STRUCTURE_LOOKUP_H
-#define SERRATE_FRONTEND_FUNCTIONS_STRUCTURE_LOOKUP_H
+#ifndef SERRATE_FRONTEND_FUNCTIONS_LOOKUP_GATHER_H
+#define SERRATE_FRONTEND_FUNCTIONS_LOOKUP_GATHER_H
 
 #include "frontend/calls/call.h"
 #include "frontend/shapes/lookup.h"

@@ -1,5 +1,5 @@
 /* Reading at positions that come from data: gather, embedding and masked_select. */
-#include "frontend/functions/structure/lookup.h"
+#include "frontend/functions/lookup/gather.h"
 
 #include "frontend/functions/catalog.h"
 #include "frontend/functions/formula/align.h"
