@@ -1,15 +1,7 @@
 /* runtime/device/cuda_api.h against NVIDIA's cuda.h. Types and constants are checked as this compiles. */
 #include "runtime/device/cuda_api.h"
+#include "tests/cuda/stand_in/cuda_12.h"
 #include "tests/support/testing.h"
-
-#include <cuda.h>
-
-/* Since CUDA 12.8 this names a second version, which older drivers lack. Newer ones still export the first. */
-#ifdef cuEventElapsedTime
-typedef __typeof__(cuEventElapsedTime) elapsed_time_function;
-#undef cuEventElapsedTime
-extern elapsed_time_function cuEventElapsedTime; /* NOLINT(*-redundant-declaration) */
-#endif
 
 #define SAME_VALUE(ours, theirs, value) _Static_assert((long)(ours) == (long)(theirs), #theirs " has another value");
 CUDA_CONSTANTS(SAME_VALUE)

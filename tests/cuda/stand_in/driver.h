@@ -7,10 +7,7 @@
 #include "tests/cuda/stand_in/stand_in.h"
 
 #pragma GCC visibility push(default)
-#include <cuda.h>
-/* Newer headers rename this; drivers export both. */
-#undef cuEventElapsedTime
-CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd); /* NOLINT(*-redundant-declaration) */
+#include "tests/cuda/stand_in/cuda_12.h"
 #pragma GCC visibility pop
 
 enum { MAX_DEVICES = 2, MAX_STREAMS = 64 };
