@@ -46,7 +46,7 @@ loop_instr *loop_add(loop_program *program, const loop_instr *draft) {
     follow(&placed, draft->predicate);
 
     int64_t key[6 + IR_MAX_OPERANDS + SERRATE_MAX_RANK] = {placed.kind | (placed.dtype << 8) | (placed.op << 16) |
-                                                               (placed.merges << 24),
+                                                               ((unsigned)placed.merges << 24),
                                                            placed.number,
                                                            (intptr_t)placed.predicate,
                                                            (intptr_t)placed.loop,
