@@ -61,7 +61,5 @@ serrate_status device_sum_lengths(const device_call *call, const plan_step *step
         return SERRATE_OK;
     const serrate_tensor *lengths = call->buffers[step->from[0]];
     TRY(partition_sum_on(call->device, lengths->data, tensor_position_count(lengths, lengths->type.rank), out, err));
-    if (keeper && *out)
-        partition_mirror_remember(keeper, &cause, *out);
-    return SERRATE_OK;
+    return keeper && *out ? partition_mirror_remember(keeper, &cause, *out, err) : SERRATE_OK;
 }

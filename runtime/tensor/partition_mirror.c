@@ -15,15 +15,19 @@ typedef struct derived_rows {
     row_partition *rows;
 } derived_rows;
 
-void partition_mirror_remember(partition_mirror *mirror, const rows_cause *cause, row_partition *rows) {
+serrate_status partition_mirror_remember(partition_mirror *mirror, const rows_cause *cause, row_partition *rows,
+                                         serrate_error *err) {
     derived_rows *first = atomic_load(&mirror->derived);
     int number = first ? first->number + 1 : 0;
-    derived_rows *made = number < MOST_DERIVED_ROWS ? memory_allocate(sizeof *made) : NULL;
+    if (number >= MOST_DERIVED_ROWS)
+        return SERRATE_OK;
+    derived_rows *made = memory_allocate(sizeof *made);
     if (!made)
-        return;
+        return error_set(err, SERRATE_NO_MEMORY, "no memory for a ragged dimension");
     *made = (derived_rows){first, number, *cause, partition_retain(rows)};
     while (!atomic_compare_exchange_weak(&mirror->derived, &made->next, made))
         continue;
+    return SERRATE_OK;
 }
 
 row_partition *partition_mirror_recall(const partition_mirror *mirror, const rows_cause *cause) {

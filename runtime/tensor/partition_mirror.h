@@ -23,7 +23,8 @@ typedef struct rows_cause {
 } rows_cause;
 
 /* Keeps `rows` as long as the mirror, unless it has enough already. None is dropped, since a graph may replay it. */
-void partition_mirror_remember(partition_mirror *mirror, const rows_cause *cause, row_partition *rows);
+serrate_status partition_mirror_remember(partition_mirror *mirror, const rows_cause *cause, row_partition *rows,
+                                         serrate_error *err);
 
 /* A reference to them, or NULL. */
 row_partition *partition_mirror_recall(const partition_mirror *mirror, const rows_cause *cause);

@@ -58,7 +58,7 @@ def test_wrong_usage(serrate, line, message):
 
 def test_help_lists_the_released_options(serrate):
     text = serrate.output("--help")
-    released = "-e -o --args --default --device --help --json --keep --kernel --name --nulls --output"
+    released = "-e -o --args --default --device --freestanding --help --json --keep --kernel --name --nulls --output"
     released += " --rows --seconds --seed --sig --size --stage --target --threads --version"
     assert set(re.findall(r"(?<![\w-])--?[a-z]+", text)) == set(released.split())
     assert serrate.output("run", "-h") == serrate.output("help", "run") == text

@@ -96,7 +96,7 @@ os.wait()
 
 
 def test_listing_skips_an_unusable_gpu_starts_no_context_and_works_in_a_forked_child():
-    done = run(sys.executable, "-c", LISTING, STAND_IN_OLD_DEVICES="1")
+    done = run(sys.executable, "-c", LISTING, STAND_IN_OLD_DEVICES="1", PYTHONPATH=str(BUILD / "python"))
     assert done.stdout.splitlines() == ["['cpu', 'cuda:1']", "0 contexts", "['cpu']"], done.stderr
     listed = run(BUILD / "serrate", "info", STAND_IN_OLD_DEVICES="1").stdout
     assert "no cuda:0: cuda:0 (Simulated GPU 0) is too old" in listed and "  cuda:1: Simulated GPU 1" in listed
