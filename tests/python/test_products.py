@@ -84,12 +84,12 @@ def test_each_ragged_row_gets_the_dense_result(source):
     ragged = [sr.nested_tensor([row[name] for row in rows]) for name in "xy"]
     ragged += [sr.nested_tensor([row[name].transpose(0, 1) for row in rows]).transpose(1, 2) for name in "qku"]
     kernel = sr.compile(
-        f"def g(x, y, q, k, u, w, b, v): return {source}\n"
+        f"def g(x, y, q, k, u, w, b, v): return {source},\n"
         "def f(x, y, q, k, u, w, b, v): return vmap(g, (0, 0, 0, 0, 0, None, None, None))(x, y, q, k, u, w, b, v)"
     )
     results = kernel(*ragged, *(rows[0][name] for name in "wbv"))
     for at, row in enumerate(rows):
-        wanted = run_torch(f"({source})", row)
+        wanted = run_torch(f"({source},)", row)
         got = [sr.tensor(r.tolist()[at], dtype=r.dtype).reshape(w.shape) for r, w in zip(results, wanted, strict=True)]
         assert not fault(got, wanted, NEAR), f"row {at}"
 
