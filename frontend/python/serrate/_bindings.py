@@ -23,7 +23,7 @@ MOST_BINDINGS = 20_000
 LONGEST_CONTAINER = 1024
 LARGEST_ARRAY_BYTES = 1 << 16  # whose values are compared on every call
 
-_LIBRARIES = sys.stdlib_module_names | {"serrate", "torch", "numpy", "pyarrow", "awkward", "jax"}
+_LIBRARIES = sys.stdlib_module_names | {"serrate", "torch", "numpy", "pyarrow", "awkward", "jax", "_pytest"}
 _CODE = (types.FunctionType, types.BuiltinFunctionType, types.ModuleType, type, _native.Kernel)
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, enum.Enum)
 _IMPLICIT_NAMES = {"forward", "__call__", "__getattr__", "__getitem__", "__iter__", "__wrapped__"}
@@ -95,14 +95,16 @@ class Survey:
         self._codes: list[types.CodeType] = []
         self._generators: list[tuple[Callable[[], Any], Any]] = []
         self._seen: dict[int, Any] = {}
-        self._objects: list[tuple[Any, set[str]]] = []  # each with the names that have been looked up in it
+        self._objects: list[Any] = []
         self._waiting = list(roots)
+        searched_count, searched_names = 0, set[str]()
         while self._waiting and len(self.bindings) < MOST_BINDINGS:
             while self._waiting and len(self.bindings) < MOST_BINDINGS:
                 self._visit(self._waiting.pop())
-            for value, done in self._objects:
-                self._visit_attributes(value, self.names - done)
-                done |= self.names
+            new_names = self.names - searched_names
+            for at, value in enumerate(self._objects):
+                self._visit_attributes(value, new_names if at < searched_count else self.names)
+            searched_count, searched_names = len(self._objects), set(self.names)
         for module, path in (("random", "random"), ("numpy.random", "rand")):  # their own generators
             self._visit(getattr(getattr(sys.modules.get(module), path, None), "__self__", None))
 
@@ -134,11 +136,11 @@ class Survey:
             self._generators.append((read_state, read_state()))
         elif isinstance(value, types.ModuleType | type):
             is_own = not _is_library(value.__module__ if isinstance(value, type) else value.__name__)
-            self._objects += [(value, set())] * is_own
+            self._objects += [value] * is_own
         elif type(value).__module__.startswith("serrate"):
             self._waiting.append(getattr(value, "__wrapped__", None))
         elif not _arrays.is_array(value):
-            self._objects.append((value, set()))
+            self._objects.append(value)
             if hasattr(value, "__dict__"):
                 self._watch(vars(value), None, LENGTH, "an attribute")
 
@@ -170,7 +172,7 @@ class Survey:
     def _visit_attributes(self, value: Any, names: set[str]) -> None:
         own = getattr(value, "__dict__", {})
         is_module = is_instance(value, "torch.nn", "Module")
-        for name in names & own.keys():
+        for name in own.keys() & names:
             if is_module and name in ("_parameters", "_buffers", "_modules"):
                 self._seen[id(own[name])] = own[name]
                 self._visit_container(own[name], are_attributes=True)
@@ -181,7 +183,7 @@ class Survey:
         for cls in value.__mro__[1:] if isinstance(value, type) else type(value).__mro__:
             if _is_library(cls.__module__) and (not is_module or cls.__name__ == "Module"):
                 continue
-            for name in (names & vars(cls).keys()) - own.keys():
+            for name in (vars(cls).keys() & names) - own.keys():
                 if isinstance(vars(cls)[name], types.MemberDescriptorType):
                     self._watch(value, name, ATTRIBUTE, name)
                 elif isinstance(vars(cls)[name], (*_CODE, property, staticmethod, classmethod)):
