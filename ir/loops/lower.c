@@ -4,6 +4,9 @@
 #include "ir/graph/node.h"
 #include "runtime/plan/stage.h"
 
+/* value_of() recurses as deep as a stage is tall, so what needs much stack is kept out of it. */
+#define OWN_FRAME __attribute__((noinline))
+
 typedef struct lowering {
     const fusion *fusion;
     const fuse_stage *stage;
@@ -17,7 +20,7 @@ typedef struct lowering {
 
 static loop_instr *value_of(lowering *lower, const fuse_use *use);
 static loop_instr *coord_predicate(lowering *lower, const fuse_coord *coord);
-static lower_indices indices_of(lowering *lower, const fuse_coord *const *coords, int count);
+static void find_indices(lowering *lower, const fuse_coord *const *coords, int count, lower_indices *indices);
 
 static loop_instr *integer(lowering *lower, int64_t value) {
     return loop_const(lower->program, SERRATE_INT64, value);
@@ -40,7 +43,8 @@ static loop_instr *flat_length(lowering *lower, const fuse_loop *outer) {
         if (length->node->rank == 0) {
             count = loop_binary(lower->program, IR_OP_MUL, count, value_of(lower, length));
         } else {
-            lower_indices first_row = indices_of(lower, length->coords, length->node->rank);
+            lower_indices first_row;
+            find_indices(lower, length->coords, length->node->rank, &first_row);
             count = lower_item_count(lower->program, lower->fusion, lower->fusion->buffers.items[length->node->input],
                                      &first_row, length->node->dim, count);
         }
@@ -114,13 +118,11 @@ static loop_instr *coord_value(lowering *lower, const fuse_coord *coord) {
                                                   .loop = scope});
 }
 
-static lower_indices indices_of(lowering *lower, const fuse_coord *const *coords, int count) {
-    lower_indices indices;
+static void find_indices(lowering *lower, const fuse_coord *const *coords, int count, lower_indices *indices) {
     for (int dim = 0; dim < count; dim++) {
-        indices.at[dim] = coord_value(lower, coords[dim]);
-        indices.predicates[dim] = coord_predicate(lower, coords[dim]);
+        indices->at[dim] = coord_value(lower, coords[dim]);
+        indices->predicates[dim] = coord_predicate(lower, coords[dim]);
     }
-    return indices;
 }
 
 /* A load, or with a `value` a store. Stores come last in their loops, so a buffer may be written in place. */
@@ -137,7 +139,8 @@ static loop_instr *access(lowering *lower, loop_instr *address, loop_instr *elem
 
 static loop_instr *access_buffer(lowering *lower, const fuse_buffer *buffer, const fuse_coord *const *coords,
                                  loop_instr *value, loop *scope) {
-    lower_indices indices = indices_of(lower, coords, buffer->type.rank);
+    lower_indices indices;
+    find_indices(lower, coords, buffer->type.rank, &indices);
     return access(lower, lower_address(lower->program, buffer),
                   lower_element(lower->program, lower->fusion, buffer, &indices),
                   lower_predicate(lower->program, &indices, buffer->type.rank), value, scope);
@@ -146,7 +149,8 @@ static loop_instr *access_buffer(lowering *lower, const fuse_buffer *buffer, con
 static loop_instr *access_scratch(lowering *lower, const fuse_scratch *scratch, const fuse_coord *const *coords,
                                   loop_instr *value, loop *scope) {
     int rank = scratch->node->rank;
-    lower_indices indices = indices_of(lower, coords, rank);
+    lower_indices indices;
+    find_indices(lower, coords, rank, &indices);
     loop_instr *element = integer(lower, 0);
     for (int dim = 0; dim < rank; dim++) {
         if (!dims_have(scratch->dims, dim))
@@ -158,7 +162,7 @@ static loop_instr *access_scratch(lowering *lower, const fuse_scratch *scratch, 
                   scope);
 }
 
-static void fill_scratch(lowering *lower, const fuse_scratch *scratch) {
+OWN_FRAME static void fill_scratch(lowering *lower, const fuse_scratch *scratch) {
     loop_instr *room[SERRATE_MAX_RANK + 1];
     int count = 0;
     for (int dim = 0; dim < scratch->node->rank; dim++)
@@ -243,7 +247,7 @@ static void fold_over(lowering *lower, const fuse_use *use, const fuse_loop *fus
                                                               .order = flat_start(fused)->order});
 }
 
-static loop_instr *reduce(lowering *lower, const fuse_use *use) {
+OWN_FRAME static loop_instr *reduce(lowering *lower, const fuse_use *use) {
     loop_instr *values[IR_MAX_PARTS] = {value_of(lower, use->operands[0])};
     for (int i = 1; i < use->node->operand_count; i++)
         values[i] = value_of(lower, use->operands[i]);
@@ -256,7 +260,7 @@ static loop_instr *reduce(lowering *lower, const fuse_use *use) {
     return values[0];
 }
 
-static loop_instr *scan(lowering *lower, const fuse_use *use) {
+OWN_FRAME static loop_instr *scan(lowering *lower, const fuse_use *use) {
     const ir_node *node = use->node;
     const fuse_coord *along = use->coords[node->dim];
     loop_instr *operands[2] = {value_of(lower, use->operands[0])};
@@ -275,12 +279,13 @@ static loop_instr *scan(lowering *lower, const fuse_use *use) {
 }
 
 /* It stays inside the loops of its coordinates: an empty row has nothing to check. */
-static loop_instr *check(lowering *lower, const fuse_use *use) {
+OWN_FRAME static loop_instr *check(lowering *lower, const fuse_use *use) {
     const ir_node *node = use->node;
     loop_instr *operands[IR_MAX_OPERANDS + SERRATE_MAX_RANK];
     for (int i = 0; i < node->operand_count; i++)
         operands[i] = value_of(lower, use->operands[i]);
-    lower_indices place = indices_of(lower, use->coords, node->rank);
+    lower_indices place;
+    find_indices(lower, use->coords, node->rank, &place);
     for (int dim = 0; dim < node->rank; dim++)
         operands[node->operand_count + dim] = place.at[dim];
     return loop_add(lower->program, &(loop_instr){.kind = LOOP_CHECK,
@@ -293,7 +298,7 @@ static loop_instr *check(lowering *lower, const fuse_use *use) {
                                                   .loop = loop_of(lower, use->scope)});
 }
 
-static loop_instr *from_input(lowering *lower, const fuse_use *use) {
+OWN_FRAME static loop_instr *from_input(lowering *lower, const fuse_use *use) {
     const ir_node *node = use->node;
     const fuse_buffer *input = lower->fusion->buffers.items[node->input];
     if (node->kind == IR_SIZE)
@@ -304,7 +309,8 @@ static loop_instr *from_input(lowering *lower, const fuse_use *use) {
         serrate_dtype held = node->dtype == SERRATE_BOOL ? SERRATE_INT64 : node->dtype;
         return loop_cast(lower->program, lower_slot(lower->program, held, input->slot), node->dtype);
     }
-    lower_indices row = indices_of(lower, use->coords, node->rank);
+    lower_indices row;
+    find_indices(lower, use->coords, node->rank, &row);
     return lower_item_count(lower->program, lower->fusion, input, &row, node->dim, integer(lower, 1));
 }
 

@@ -126,7 +126,9 @@ static void device_offsets_are_checked_and_borrowed(void **state) {
     serrate_tensor *jagged;
     assert_refused(wrap_jagged(values, bad, &jagged), &err, SERRATE_BAD_VALUE, "row 1 ends at 3");
     assert_ok(wrap_jagged(values, good, &jagged), &err);
-    assert_memory_equal(jagged->public_rows->offsets, expected, sizeof expected);
+    serrate_layout layout = {sizeof layout};
+    serrate_tensor_layout(jagged, &layout);
+    assert_memory_equal(layout.rows->offsets, expected, sizeof expected);
     const void *offsets;
     assert_ok(serrate_tensor_device_offsets(jagged, 1, &offsets, &err), &err);
     assert_ptr_equal(offsets, good->data);
