@@ -79,6 +79,8 @@ void gpu_carried_start(gpu_emitter *emit, const loop *loop) {
             continue;
         code_state nothing = instr->combiner ? state_init(emit->code, instr, 0)
                                              : state_of_one(identity(emit, instr->op, carried_dtype(instr)));
+        if (loop_is_recurrence(instr) && instr->operand_count > 2)
+            nothing = state_of_one(gpu_value(emit, instr->operands[2], 0));
         emit->instrs[instr->id].carried = state_variables_from(emit->code, nothing);
     }
 }

@@ -138,7 +138,8 @@ static void save_totals(loop_rewriter *rewriter, const phase *phase) {
 static bool must_keep_order(const phase *phase) {
     for (int i = 0; i < phase->saved.count; i++) {
         const loop_instr *scan = phase->saved.items[i].of;
-        if (scan->kind == LOOP_SCAN && scan->op == IR_OP_ADD && dtype_is_float(scan->dtype))
+        if (loop_is_recurrence(scan) ||
+            (scan->kind == LOOP_SCAN && scan->op == IR_OP_ADD && dtype_is_float(scan->dtype)))
             return true;
     }
     return false;
@@ -332,14 +333,18 @@ static void split_chunks(loop_rewriter *rewriter, const loop_instr *instr) {
     }
 }
 
-/* A team cannot divide a recurrence, and lanes around one could not each choose whether to. */
+static bool is_in_divided_loop(const loop *loop) {
+    return loop && (loop->thread_items || is_in_divided_loop(loop->parent));
+}
+
+/* Lanes or threads around a recurrence could not each choose whether to divide it. */
 static bool has_whole_recurrence(const loop *loop, bool is_for_gpu) {
     for (int i = 0; i < loop->instrs.count; i++) {
         const loop_instr *instr = loop->instrs.items[i];
         if (instr->inner && has_whole_recurrence(instr->inner, is_for_gpu))
             return true;
         if (loop->is_chunked && loop_is_recurrence(instr) &&
-            (is_for_gpu || (!loop->lanes && instr->pattern != LOOP_UNIFORM)))
+            (is_for_gpu ? is_in_divided_loop(loop) : !loop->lanes && instr->pattern != LOOP_UNIFORM))
             return true;
     }
     return false;

@@ -80,6 +80,10 @@ static row_case cases[] = {
     {"cumsum(table[ids[:, :3, None] * ids[:, None, :3] % 50], 2).flip(1)"},
     /* Few teams have room, so they take the rows in turn. */
     {"cumsum(n[:, :9, None, None] * table[ids[:, None, :3]], 1).flip(2) + argsort(n[:, :9], 1)[:, :, None, None]"},
+    /* Recurrences in chunks: exact ones that never fade, one that may not be divided, and beside a team's loop. */
+    {"linear_scan(where(x > 3, -1.0, 1.0), x, 1), linear_scan(n % 3 * 2 + 1, n, 1, reverse=True)"},
+    {"linear_scan(where(positions(x, 1) == 5, 2.0, 1.0), x, 1)"},
+    {"linear_scan(1.0, x - x.amax(1, keepdim=True), 1), linear_scan(-1.0, tall, 0)"},
     /* Sorts and scatters that many groups share. */
     {"argsort(n, dim=1, stable=True)"},
     {"group_by(tall[:, 0], (tall[:, 1] + 3).long(), 7)"},
