@@ -42,8 +42,8 @@ static void begin_line(const fuse_loop *loop, const char *verb, const fuse_use *
 static void print_carried(const fuse_stage *stage, const fuse_loop *loop, text *out) {
     for (int i = 0; i < stage->uses.count; i++) {
         const fuse_use *use = stage->uses.items[i];
-        bool is_scan = use->operands && use->node->kind == IR_SCAN && use->scope == loop;
-        if (!is_scan && use->fold != loop)
+        bool is_scan = use->node->kind == IR_SCAN && use->scope == loop;
+        if (!use->operands || (!is_scan && use->fold != loop))
             continue;
         begin_line(loop, is_scan ? "scan" : "fold", use->operands[0], out);
         text_append(out, " into ");

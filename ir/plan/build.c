@@ -248,7 +248,7 @@ static plan_step launch_step(planner *planner, int number) {
     int count = stage->scatters ? stage->stores.count : 0;
     int *operators = ARENA_NEW(planner->lasting, int, count);
     for (int i = 0; i < count; i++)
-        operators[i] = operator_for(stage->stores.items[i].scatter->op);
+        operators[i] = (int)operator_for(stage->stores.items[i].scatter->op);
     return (plan_step){PLAN_LAUNCH, number, .list_count = count, .list = operators};
 }
 

@@ -79,7 +79,8 @@ INLINE VECTOR OWN(items_of)(VECTOR keys, sort_coding coding) {
     if (!coding.magnitude)
         return keys;
     VECTOR is_negative = keys >> (KEY_BITS - 1);
-    return ((keys ^ is_negative) - is_negative) | (is_negative & ~KEY_MAX);
+    /* The sign and the magnitude, in a way that cannot overflow for a lane of padding. */
+    return ((keys & KEY_MAX) + is_negative) ^ is_negative;
 }
 
 INLINE bool OWN(any)(VECTOR flags) {

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include <math.h>
-
 static ir_op op_of(const call *call) {
     return (ir_op)call->function->variant;
 }

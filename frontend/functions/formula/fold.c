@@ -44,10 +44,10 @@ static int nodes_of(const fold_tuple *tuple, ir_node *nodes[IR_MAX_PARTS]) {
     return count_parts(tuple);
 }
 
-static const ir_formula *formula_of(fold_tuple results) {
+static const ir_formula *formula_of(ir_graph *graph, fold_tuple results) {
     ir_node *nodes[IR_MAX_PARTS];
     int count = nodes_of(&results, nodes);
-    return ir_formula_of(results.parts[0].call->graph, nodes, count);
+    return ir_formula_of(graph, nodes, count);
 }
 
 /* If `is_filtered`, the last part of an item says whether it counts. */
@@ -62,7 +62,8 @@ static const ir_combiner *combiner_of(const fold_rule *rule, fold_tuple init, fo
         stepped.parts[i] = choose(item.parts[count_parts(&item) - 1], stepped.parts[i], state.parts[i]);
     fold_tuple other = variables_like(init, count);
     rule->merge(state.parts, other.parts);
-    return ir_combiner_of(init.parts[0].call->graph, constants, formula_of(stepped), formula_of(state));
+    ir_graph *graph = init.parts[0].call->graph;
+    return ir_combiner_of(graph, constants, formula_of(graph, stepped), formula_of(graph, state));
 }
 
 expr fold_by_rule(const fold *along, const fold_rule *rule, fold_tuple init, fold_tuple item) {
@@ -80,7 +81,7 @@ expr fold_by_rule(const fold *along, const fold_rule *rule, fold_tuple init, fol
     }
     const ir_combiner *combiner = combiner_of(rule, init, item, items.keeps != NULL);
     fold_tuple state = variables_like(init, 0);
-    const ir_formula *finish = formula_of((fold_tuple){{rule->finish(state.parts)}});
+    const ir_formula *finish = formula_of(call->graph, (fold_tuple){{rule->finish(state.parts)}});
     ir_node *operands[IR_MAX_PARTS];
     int count = nodes_of(&item, operands);
     return (expr){call, ir_reduce_tuple(call->graph, combiner, finish, operands, count, items.dims)};

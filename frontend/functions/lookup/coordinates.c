@@ -59,7 +59,7 @@ static serrate_value nonzero(call *call) {
     expr x = tensor_named(call, "input");
     int rank = call_rank(call, x.node);
     expr places = {call, lookup_filter(call, call_argument(call, "input"), 0)};
-    expr coordinates[SERRATE_MAX_RANK];
+    expr coordinates[SERRATE_MAX_RANK] = {0};
     locate(x, places, coordinates);
     return call_bool(call, "as_tuple") ? as_tuple(call, coordinates, rank > 0 ? rank : 1)
                                        : as_columns(places, coordinates, rank);

@@ -62,8 +62,8 @@ static ir_node *with_counted_copies(const call *call, ir_node *x, int dim, ir_no
                                        "repeats must have the same size as input along dim, but got repeats.size(0) = "
                                        "{} and input.size(%d) = {}",
                                        dim - call->hidden);
-    length = term_match(
-        &result, (term_diagnostic){SERRATE_BAD_ARGUMENT, pattern, reading_length(&counted, call->hidden), length});
+    (void)term_match(&result,
+                     (term_diagnostic){SERRATE_BAD_ARGUMENT, pattern, reading_length(&counted, call->hidden), length});
 
     /* Only the positions are stored, however large the items are. */
     domain copies = domain_of(call->graph, counts, counts->rank);
