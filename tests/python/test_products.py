@@ -194,3 +194,11 @@ def test_small_attention_rounds_its_scores_as_large_attention_does():
     attend = sr.jit(lambda q, k, v: F.scaled_dot_product_attention(q, k, v), returns="torch")
     assert torch.equal(attend(q[:, :, :3].contiguous(), k, v), attend(q, k, v)[:, :, :3])
     assert "in tiles" in attend.explain(q[:, :, :3].contiguous(), k, v, stage="plan")
+
+
+def test_a_dropout_of_zero_at_run_time_is_no_dropout():
+    q = sr.tensor(torch.rand(2, 2, 40, 8))
+    attend = sr.jit(lambda q, p: F.scaled_dot_product_attention(q, q, q, dropout_p=p))
+    plan = attend.explain(q, 0.0, stage="plan")
+    assert "0 temporaries" in plan and "seed" not in plan
+    assert attend(q, 0.0).tolist() == sr.scaled_dot_product_attention(q, q, q).tolist() != attend(q, 0.5).tolist()

@@ -99,6 +99,10 @@ static expr with_dropout(expr weights) {
 }
 
 static serrate_value attention(call *call) {
+    /* A zero that comes at run time would otherwise use up a seed, and have the weights stored. */
+    ir_node *dropped_share = ir_find(scalar_named(call, "dropout_p").node);
+    if (dropped_share->has_example && dropped_share->bits == 0)
+        ir_specialize(call->graph, dropped_share, &(element){0});
     if (!expr_is(scalar_named(call, "dropout_p"), 0))
         noise_begin(call);
     expr query = tensor_named(call, "query");
