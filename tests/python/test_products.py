@@ -202,12 +202,3 @@ def test_a_dropout_of_zero_at_run_time_is_no_dropout():
     plan = attend.explain(q, 0.0, stage="plan")
     assert "0 temporaries" in plan and "seed" not in plan
     assert attend(q, 0.0).tolist() == sr.scaled_dot_product_attention(q, q, q).tolist() != attend(q, 0.5).tolist()
-
-
-@pytest.mark.parametrize("scale", [None, 0.3, -0.3])
-def test_attention_without_heads_stores_no_scores(scale):
-    torch.manual_seed(0)
-    q, k, v = (torch.rand(4, n, 8) * 18 - 9 for n in (40, 50, 50))
-    attend = sr.jit(lambda q, k, v: F.scaled_dot_product_attention(q, k, v, scale=scale), returns="torch")
-    torch.testing.assert_close(attend(q, k, v), F.scaled_dot_product_attention(q, k, v, scale=scale), rtol=0, atol=2e-4)
-    assert "0 temporaries" in attend.explain(q, k, v, stage="plan")

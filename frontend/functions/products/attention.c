@@ -70,35 +70,10 @@ static expr for_each_query_head(expr x, expr query) {
 
 static expr scale_of(expr query) {
     if (call_has(query.call, "scale"))
-        return cast(scalar_named(query.call, "scale"), SERRATE_FLOAT64);
+        return scalar_like(query, "scale");
     expr width = axis_length(query, query.node->rank - 1);
     width = cast(larger(width, like(width, 1)), SERRATE_FLOAT64);
-    return reciprocal_of(apply(IR_OP_SQRT, width));
-}
-
-static bool is_dense(expr x) {
-    for (int dim = 0; dim < x.node->rank; dim++)
-        if (x.node->axes[dim].parents)
-            return false;
-    return true;
-}
-
-/* exp() magnifies a score's rounding, so the scale goes where PyTorch puts it: on the product if that has four
- * dimensions, and otherwise its root on each factor. */
-static expr scaled_scores(expr query, expr key) {
-    const call *call = query.call;
-    serrate_dtype dtype = query.node->dtype;
-    expr scale = scale_of(query);
-    bool has_four = call_rank(call, query.node) == 4 && call_rank(call, key.node) == 4;
-    bool scales_factors = !has_four && is_dense(query) && is_dense(key);
-    if (scales_factors) {
-        expr root = cast(apply(IR_OP_SQRT, magnitude(scale)), dtype);
-        query = times(query, choose(at_most(like(scale, 0), scale), root, negated(root)));
-        key = times(key, root);
-    }
-    serrate_value keys = COMPOSE_VALUE(call, "transpose", tensor_value(key), int_value(-2), int_value(-1));
-    expr scores = COMPOSE(call, "matmul", tensor_value(query), keys);
-    return scales_factors ? scores : times(scores, cast(scale, dtype));
+    return cast(reciprocal_of(apply(IR_OP_SQRT, width)), query.node->dtype);
 }
 
 /* A mask is added, as in PyTorch, so it does not hide a NaN. A key that lies in a query's future is never looked at. */
@@ -143,7 +118,9 @@ static serrate_value attention(call *call) {
         value = for_each_query_head(value, query);
     }
 
-    expr scores = masked(scaled_scores(query, key));
+    serrate_value keys = COMPOSE_VALUE(call, "transpose", tensor_value(key), int_value(-2), int_value(-1));
+    expr scores = COMPOSE(call, "matmul", tensor_value(query), keys);
+    scores = masked(times(scores, scale_of(query)));
 
     /* A query that may attend to no key gives zeros. */
     fold along = fold_over(scores, dim_bit(scores.node->rank - 1));
