@@ -145,11 +145,12 @@ static bool must_keep_order(const phase *phase) {
     return false;
 }
 
+static bool is_in_divided_loop(const loop *loop) {
+    return loop && (loop->thread_items || is_in_divided_loop(loop->parent));
+}
+
 static bool has_idle_team(const loop_rewriter *rewriter) {
-    for (const loop *around = rewriter->open; around; around = around->parent)
-        if (around->thread_items)
-            return false;
-    return rewriter->program->has_teams;
+    return rewriter->program->has_teams && !is_in_divided_loop(rewriter->open);
 }
 
 /* A fold of `parts`, which are one chunk's total of `source`. */
@@ -331,10 +332,6 @@ static void split_chunks(loop_rewriter *rewriter, const loop_instr *instr) {
     } else {
         copy_around_phases(rewriter, instr);
     }
-}
-
-static bool is_in_divided_loop(const loop *loop) {
-    return loop && (loop->thread_items || is_in_divided_loop(loop->parent));
 }
 
 /* Lanes or threads around a recurrence could not each choose whether to divide it. */

@@ -20,7 +20,6 @@ typedef struct CUuserObject_st *cuda_user_object;
 /* Our name, cuda.h's name, and the value. */
 #define CUDA_CONSTANTS(X) \
     X(CUDA_OK, CUDA_SUCCESS, 0) \
-    X(CUDA_BAD_VALUE, CUDA_ERROR_INVALID_VALUE, 1) \
     X(CUDA_NO_MEMORY, CUDA_ERROR_OUT_OF_MEMORY, 2) \
     X(CUDA_NO_DEVICE, CUDA_ERROR_NO_DEVICE, 100) \
     X(CUDA_PTX_TOO_NEW, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222) \
