@@ -55,4 +55,8 @@ void loop_close(loop_rewriter *rewriter);
 void loop_open_branch(loop_rewriter *rewriter);
 void loop_close_branch(loop_rewriter *rewriter, loop_instr *condition);
 
+static inline loop_instr *loop_integer(const loop_rewriter *rewriter, int64_t value) {
+    return loop_const(rewriter->program, SERRATE_INT64, value);
+}
+
 #endif

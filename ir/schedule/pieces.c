@@ -1,10 +1,6 @@
 /* Cutting a loop into pieces. */
 #include "ir/schedule/pieces.h"
 
-static loop_instr *integer(const loop_rewriter *rewriter, int64_t value) {
-    return loop_const(rewriter->program, SERRATE_INT64, value);
-}
-
 static loop_instr *task_value(const loop_rewriter *rewriter, loop_task_value which) {
     return loop_add(rewriter->program, &(loop_instr){.kind = LOOP_TASK, .dtype = SERRATE_INT64, .number = which});
 }
@@ -14,7 +10,7 @@ piece piece_of_loop(const loop_rewriter *rewriter, const loop *source) {
     if (first)
         return (piece){first, loop_binary(rewriter->program, IR_OP_SUB, loop_rewritten(rewriter, source->end), first)};
     if (source->length)
-        return (piece){integer(rewriter, 0), loop_rewritten(rewriter, source->length)};
+        return (piece){loop_integer(rewriter, 0), loop_rewritten(rewriter, source->length)};
     return (piece){task_value(rewriter, TASK_FIRST_ROW), task_value(rewriter, TASK_ROW_COUNT)};
 }
 
@@ -24,12 +20,12 @@ loop_instr *piece_end(const loop_rewriter *rewriter, piece range) {
 
 piece piece_open_all(loop_rewriter *rewriter, piece whole, int64_t size) {
     loop_program *program = rewriter->program;
-    loop_instr *padded = loop_binary(program, IR_OP_ADD, whole.count, integer(rewriter, size - 1));
-    loop *pieces = loop_open(rewriter, loop_binary(program, IR_OP_DIV, padded, integer(rewriter, size)));
-    loop_instr *skipped = loop_binary(program, IR_OP_MUL, pieces->index, integer(rewriter, size));
+    loop_instr *padded = loop_binary(program, IR_OP_ADD, whole.count, loop_integer(rewriter, size - 1));
+    loop *pieces = loop_open(rewriter, loop_binary(program, IR_OP_DIV, padded, loop_integer(rewriter, size)));
+    loop_instr *skipped = loop_binary(program, IR_OP_MUL, pieces->index, loop_integer(rewriter, size));
     loop_instr *left = loop_binary(program, IR_OP_SUB, whole.count, skipped);
     return (piece){loop_binary(program, IR_OP_ADD, whole.first, skipped),
-                   loop_binary(program, IR_OP_MIN, left, integer(rewriter, size))};
+                   loop_binary(program, IR_OP_MIN, left, loop_integer(rewriter, size))};
 }
 
 loop *piece_open(loop_rewriter *rewriter, const loop *source, piece range) {
@@ -47,7 +43,7 @@ loop_instr *piece_put_array(loop_rewriter *rewriter, serrate_dtype dtype, int64_
     return loop_put(rewriter, (loop_instr){.kind = LOOP_SCRATCH,
                                            .dtype = dtype,
                                            .operand_count = 1,
-                                           .operands = (loop_instr *[]){integer(rewriter, count)},
+                                           .operands = (loop_instr *[]){loop_integer(rewriter, count)},
                                            .is_on_stack = true});
 }
 

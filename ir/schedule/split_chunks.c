@@ -37,10 +37,6 @@ static int saved_part_count(const loop_instr *instr) {
     return loop_is_recurrence(instr) ? RECURRENCE_PARTS : loop_part_count(instr);
 }
 
-static loop_instr *integer(const loop_rewriter *rewriter, int64_t value) {
-    return loop_const(rewriter->program, SERRATE_INT64, value);
-}
-
 static loop_instr *task_value(const loop_rewriter *rewriter, loop_task_value which) {
     return loop_add(rewriter->program, &(loop_instr){.kind = LOOP_TASK, .dtype = SERRATE_INT64, .number = which});
 }
@@ -79,7 +75,7 @@ static void add_to_turn(const loop_rewriter *rewriter, const loop *around, bool 
 
 /* A loop with lanes counts fastest, so that its lanes are saved side by side; a uniform total is saved once for all. */
 static turn turn_in(const loop_rewriter *rewriter, const loop *parent, bool is_uniform) {
-    turn turn = {integer(rewriter, 0), integer(rewriter, 1)};
+    turn turn = {loop_integer(rewriter, 0), loop_integer(rewriter, 1)};
     for (const loop *around = parent; around->parent; around = around->parent)
         if (around->lanes)
             add_to_turn(rewriter, around, !is_uniform, &turn);
@@ -92,13 +88,13 @@ static turn turn_in(const loop_rewriter *rewriter, const loop *parent, bool is_u
 /* `parent` is the new program's loop that the pass is in, here and below. */
 static loop_instr *saved_address(loop_rewriter *rewriter, const phase *phase, const loop *parent, loop_instr *chunk) {
     loop_instr *size_bytes = times(rewriter, turn_in(rewriter, parent, false).count,
-                                   integer(rewriter, (int64_t)TOTAL_BYTES * phase->saved.count));
-    return loop_put(rewriter,
-                    (loop_instr){.kind = LOOP_SAVED,
-                                 .dtype = SERRATE_INT64,
-                                 .number = phase->first_total,
-                                 .operand_count = 3,
-                                 .operands = (loop_instr *[]){chunk, integer(rewriter, phase->number), size_bytes}});
+                                   loop_integer(rewriter, (int64_t)TOTAL_BYTES * phase->saved.count));
+    return loop_put(
+        rewriter, (loop_instr){.kind = LOOP_SAVED,
+                               .dtype = SERRATE_INT64,
+                               .number = phase->first_total,
+                               .operand_count = 3,
+                               .operands = (loop_instr *[]){chunk, loop_integer(rewriter, phase->number), size_bytes}});
 }
 
 /* Loads the phase's total `number` from `address`, or stores `value` as that. */
@@ -107,7 +103,7 @@ static loop_instr *access_total(loop_rewriter *rewriter, const phase *phase, con
     total total = phase->saved.items[number];
     serrate_dtype dtype = loop_part_dtype(total.of, total.part);
     turn turn = turn_in(rewriter, parent, total.of->pattern == LOOP_UNIFORM);
-    loop_instr *skipped = integer(rewriter, (int64_t)number * TOTAL_BYTES / serrate_dtype_size(dtype));
+    loop_instr *skipped = loop_integer(rewriter, (int64_t)number * TOTAL_BYTES / serrate_dtype_size(dtype));
     loop_instr *element = plus(rewriter, times(rewriter, turn.count, skipped), turn.number);
     return loop_put(rewriter, (loop_instr){.kind = value ? LOOP_STORE : LOOP_LOAD,
                                            .dtype = dtype,
@@ -207,8 +203,8 @@ static phase begin_phase(loop_rewriter *rewriter, const loop *pass, bool is_rehe
 /* How many iterations the pass takes at once. */
 static loop_instr *step_size(const loop_rewriter *rewriter, const loop *pass) {
     if (pass->thread_items)
-        return times(rewriter, task_value(rewriter, TASK_TEAM_SIZE), integer(rewriter, pass->thread_items));
-    return integer(rewriter, pass->lanes ? (int64_t)pass->lanes * pass->unroll : 1);
+        return times(rewriter, task_value(rewriter, TASK_TEAM_SIZE), loop_integer(rewriter, pass->thread_items));
+    return loop_integer(rewriter, pass->lanes ? (int64_t)pass->lanes * pass->unroll : 1);
 }
 
 /* Every chunk has the same number of whole steps, until the row ends. */
@@ -217,7 +213,7 @@ static void run_own_chunk(loop_rewriter *rewriter, const loop *pass, loop_instr 
     loop_instr *length = loop_rewritten(rewriter, pass->length);
     loop_instr *step = step_size(rewriter, pass);
     loop_instr *round = times(rewriter, task_value(rewriter, TASK_CHUNK_COUNT), step);
-    loop_instr *padded = plus(rewriter, length, plus(rewriter, round, integer(rewriter, -1)));
+    loop_instr *padded = plus(rewriter, length, plus(rewriter, round, loop_integer(rewriter, -1)));
     loop_instr *size = times(rewriter, loop_binary(program, IR_OP_DIV, padded, round), step);
     if (is_divided)
         size = loop_map(program, IR_OP_SELECT, SERRATE_INT64, (loop_instr *[]){is_divided, size, length});
@@ -232,7 +228,8 @@ static void run_own_chunk(loop_rewriter *rewriter, const loop *pass, loop_instr 
 }
 
 static loop_instr *phase_is(const loop_rewriter *rewriter, ir_op comparison, int number) {
-    return loop_compare(rewriter->program, comparison, task_value(rewriter, TASK_PHASE), integer(rewriter, number));
+    return loop_compare(rewriter->program, comparison, task_value(rewriter, TASK_PHASE),
+                        loop_integer(rewriter, number));
 }
 
 static void end_phase(loop_rewriter *rewriter, const phase *phase) {
@@ -291,7 +288,7 @@ static void split_sort(loop_rewriter *rewriter, const loop_instr *sort) {
     loop_instr *operands[4];
     for (int i = 0; i < 3; i++)
         operands[i] = loop_rewritten(rewriter, sort->operands[i]);
-    operands[3] = plus(rewriter, task_value(rewriter, TASK_PHASE), integer(rewriter, -program->phase_count));
+    operands[3] = plus(rewriter, task_value(rewriter, TASK_PHASE), loop_integer(rewriter, -program->phase_count));
     program->phase_count += SCHEDULE_SORT_STEPS;
     loop_open_branch(rewriter);
     loop_put(rewriter, (loop_instr){.kind = LOOP_SORT, .operand_count = 4, .operands = operands});

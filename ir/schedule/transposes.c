@@ -140,10 +140,6 @@ static bool find_rows(transposer *found, const loop *rows, arena *arena) {
 
 /* --- Building --- */
 
-static loop_instr *integer(const loop_rewriter *rewriter, int64_t value) {
-    return loop_const(rewriter->program, SERRATE_INT64, value);
-}
-
 static loop_instr *compute(const loop_rewriter *rewriter, ir_op op, loop_instr *a, loop_instr *b) {
     return loop_binary(rewriter->program, op, a, b);
 }
@@ -177,21 +173,21 @@ static void fill_panel(loop_rewriter *rewriter, int panel) {
     int64_t size = serrate_dtype_size(load->dtype);
     int64_t side = min_i64(4L * t->lanes / size, LARGEST_SIDE);
     loop_instr *least = compute(rewriter, IR_OP_MIN, t->down.count, t->across.count);
-    loop_instr *has_squares = loop_compare(rewriter->program, IR_OP_LE, integer(rewriter, side), least);
+    loop_instr *has_squares = loop_compare(rewriter->program, IR_OP_LE, loop_integer(rewriter, side), least);
     piece columns = piece_open_all(rewriter, t->across, side);
     piece rows = piece_open_all(rewriter, t->down, side);
     rewriter->open->is_brief = true;
 
-    loop_instr *row = compute(rewriter, IR_OP_SUB, piece_end(rewriter, rows), integer(rewriter, side));
-    loop_instr *column = compute(rewriter, IR_OP_SUB, piece_end(rewriter, columns), integer(rewriter, side));
-    loop_instr *zero = integer(rewriter, 0);
+    loop_instr *row = compute(rewriter, IR_OP_SUB, piece_end(rewriter, rows), loop_integer(rewriter, side));
+    loop_instr *column = compute(rewriter, IR_OP_SUB, piece_end(rewriter, columns), loop_integer(rewriter, side));
+    loop_instr *zero = loop_integer(rewriter, 0);
     loop_instr *operands[] = {t->panels[panel],
                               place_in_panel(rewriter, panel, row, column),
                               t->strides[panel],
                               address,
                               index_at(rewriter, load->operands[1], row, column),
                               compute(rewriter, IR_OP_SUB,
-                                      index_at(rewriter, load->operands[1], zero, integer(rewriter, 1)),
+                                      index_at(rewriter, load->operands[1], zero, loop_integer(rewriter, 1)),
                                       index_at(rewriter, load->operands[1], zero, zero))};
     loop_open_branch(rewriter);
     loop_put(rewriter, (loop_instr){.kind = LOOP_TRANSPOSE,
@@ -215,9 +211,10 @@ static void fill_panel(loop_rewriter *rewriter, int panel) {
 static void add_panel(loop_rewriter *rewriter, int panel) {
     transposer *t = rewriter->context;
     serrate_dtype dtype = t->loads.items[panel]->dtype;
-    loop_instr *line = integer(rewriter, LINE_BYTES / serrate_dtype_size(dtype));
+    loop_instr *line = loop_integer(rewriter, LINE_BYTES / serrate_dtype_size(dtype));
     loop_instr *lines = compute(rewriter, IR_OP_DIV, compute(rewriter, IR_OP_ADD, t->across.count, line), line);
-    t->strides[panel] = compute(rewriter, IR_OP_MUL, compute(rewriter, IR_OP_OR, lines, integer(rewriter, 1)), line);
+    t->strides[panel] =
+        compute(rewriter, IR_OP_MUL, compute(rewriter, IR_OP_OR, lines, loop_integer(rewriter, 1)), line);
     t->panels[panel] = loop_put(rewriter, (loop_instr){.kind = LOOP_SCRATCH,
                                                        .dtype = dtype,
                                                        .number = rewriter->program->scratch_count++,
@@ -236,7 +233,7 @@ static void copy_in_tiles(loop_rewriter *rewriter) {
     transposer *t = rewriter->context;
     const loop *outer = rewriter->open;
     piece all = piece_of_loop(rewriter, t->rows);
-    t->across = (piece){integer(rewriter, 0), loop_rewritten(rewriter, t->length)};
+    t->across = (piece){loop_integer(rewriter, 0), loop_rewritten(rewriter, t->length)};
     if (t->cuts_rows)
         t->across = piece_open_all(rewriter, t->across, TILE_COLUMNS);
     t->down = piece_open_all(rewriter, all, t->cuts_rows ? TILE_ROWS : WHOLE_ROWS);
